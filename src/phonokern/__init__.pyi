@@ -1,0 +1,2 @@
+from . import svm as svm
+from .core.errors import PhonokernError as PhonokernError

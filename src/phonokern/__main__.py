@@ -1,0 +1,3 @@
+from phonokern.cli.main import main
+
+main()

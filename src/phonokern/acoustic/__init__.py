@@ -1,0 +1,1 @@
+"""Acoustic models: frames in, a (frames, states) matrix of log scores out."""

@@ -1,0 +1,1 @@
+"""What every layer needs: errors, progress, parallel work, compilation, safe output."""

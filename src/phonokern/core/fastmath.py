@@ -1,0 +1,32 @@
+"""float32 functions that LLVM can vectorise, where libm's would force one call per element."""
+
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
+
+from phonokern.core.compiled import vectorised
+
+f32 = np.float32
+
+
+@intrinsic
+def float_from_bits(_context: Any, _bits: Any) -> Any:
+    def generate(_target: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        return builder.bitcast(arguments[0], ir.FloatType())
+
+    return types.float32(types.int32), generate
+
+
+@vectorised
+def exp32(x: Any) -> Any:
+    """e**x for a float32 x below 88, to about 3e-7 relative; never less than e**-60."""
+    # The floor keeps products of results clear of denormal numbers, which are slow.
+    power = max(x, f32(-60)) * f32(1.4426950408889634)
+    whole = np.floor(power + f32(0.5))
+    r = (power - whole) * f32(0.6931471805599453)
+    series = f32(1 / 24) + r * (f32(1 / 120) + r * f32(1 / 720))
+    series = f32(1) + r * (f32(1) + r * (f32(0.5) + r * (f32(1 / 6) + r * series)))
+    return series * float_from_bits(np.int32(np.int32(np.int32(whole) + 127) << 23))

@@ -1,0 +1,1 @@
+"""Folder layouts become a Corpus; text normalisation; checks."""

@@ -1,0 +1,1 @@
+"""Error rates, boundary errors, confusions and the HTML report."""

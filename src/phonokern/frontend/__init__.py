@@ -1,0 +1,1 @@
+"""Samples become feature frames; transforms of frames."""

@@ -1,0 +1,1 @@
+"""The thesis's start-middle-end method: partition, centres, correlations, graph kernel."""

@@ -1,0 +1,1 @@
+"""Kernels, solvers, multi-class schemes, probabilities and kernel learning; knows no speech."""

@@ -1,0 +1,48 @@
+"""CPU time of MFCCs on one core, beside kaldi-native-fbank: python benchmarks/mfcc.py"""
+
+import time
+
+import kaldi_native_fbank as knf
+import numpy as np
+
+from phonokern.core.parallel import workers
+from phonokern.formats.records import Audio
+from phonokern.frontend.mfcc import MfccSettings, mfcc
+
+RATE = 16000
+
+
+def kaldi(samples):
+    options = knf.MfccOptions()
+    options.frame_opts.dither = 0
+    options.use_energy = False
+    computer = knf.OnlineMfcc(options)
+    computer.accept_waveform(RATE, samples)
+    return np.array([computer.get_frame(i) for i in range(computer.num_frames_ready)])
+
+
+def best_time(function, *arguments):
+    times = []
+    for _ in range(3):
+        started = time.process_time()
+        result = function(*arguments)
+        times.append(time.process_time() - started)
+    return min(times), result
+
+
+def main():
+    print("audio s  phonokern ms  kaldi-native-fbank ms  ratio  largest difference")
+    for seconds in (3, 30, 300):
+        samples = np.random.default_rng(0).normal(0, 0.1, seconds * RATE).astype(np.float32)
+        ours, found = best_time(mfcc, Audio(samples, RATE), MfccSettings())
+        # The peer is fastest on a list, and making the list is not counted against it.
+        theirs, expected = best_time(kaldi, (samples * 32768).tolist())
+        print(
+            f"{seconds:7}  {ours * 1e3:12.1f}  {theirs * 1e3:21.1f}  {theirs / ours:5.1f}"
+            f"  {np.abs(found - expected).max():18.1e}"
+        )
+
+
+if __name__ == "__main__":
+    with workers(jobs=1):
+        main()

@@ -1,0 +1,53 @@
+"""Frames with their context: deltas, splices and autocorrelations. Edge frames are repeated."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from phonokern.core.types import Array
+
+
+def splice(frames: Array, offsets: Sequence[int], rows: Array | None = None) -> Array:
+    """(frames, offsets * width) float32: the frames at each offset, side by side.
+
+    `rows` picks the frames to splice, so that a long recording can be done a block at a time.
+    """
+    frames = np.asarray(frames, dtype=np.float32)
+    centres = np.arange(len(frames)) if rows is None else np.asarray(rows)
+    taken = np.take(frames, centres[:, None] + np.asarray(offsets), axis=0, mode="clip")
+    return taken.reshape(len(centres), len(offsets) * frames.shape[1])
+
+
+def add_deltas(frames: Array) -> Array:
+    """(frames, 3 * width) float32: the frames, their slopes and the slopes of those, as in HTK."""
+    frames = np.asarray(frames, dtype=np.float32)
+    slopes = _slopes(frames)
+    return np.hstack([frames, slopes, _slopes(slopes)])
+
+
+def stack(frames: Array) -> Array:
+    """The thesis's sMFCC: each frame between its two neighbours."""
+    return splice(frames, (-1, 0, 1))
+
+
+def add_autocorrelation(frames: Array, *, all_lags: bool = False) -> Array:
+    """The frames, then for each lag the correlation of every coefficient's track with itself.
+
+    The track over frames n-1..n+1 is correlated with that over n..n+2, at lags -1, 0 and 1 (or
+    all five), and divided by the norms of both.
+    """
+    count, width = frames.shape
+    tracks = splice(frames, (-1, 0, 1, 2)).reshape(count, 4, width)
+    early, late = tracks[:, :3], tracks[:, 1:]
+    norms = np.linalg.norm(early, axis=1) * np.linalg.norm(late, axis=1)
+    columns = [tracks[:, 1]]
+    for lag in range(-2, 3) if all_lags else range(-1, 2):
+        overlap = np.arange(max(0, -lag), min(3, 3 - lag))
+        products = (early[:, overlap + lag] * late[:, overlap]).sum(axis=1)
+        columns.append(np.divide(products, norms, out=np.zeros_like(norms), where=norms > 0))
+    return np.hstack(columns)
+
+
+def _slopes(frames: Array) -> Array:
+    padded = np.concatenate([frames[:1], frames[:1], frames, frames[-1:], frames[-1:]])
+    return (padded[3:-1] - padded[1:-3] + 2 * (padded[4:] - padded[:-4])) / 10

@@ -1,0 +1,49 @@
+import re
+import shutil
+import subprocess
+
+import kaldialign
+import numpy as np
+import pytest
+
+from phonokern.evaluation.edits import GAP, pair_up
+
+
+def random_strings(count, longest):
+    rng = np.random.default_rng(0)
+    sizes = rng.integers(0, longest, (count, 2))
+    return [[rng.choice(list("abcde"), size).tolist() for size in pair] for pair in sizes]
+
+
+def edit_counts(said, heard, **options):
+    pairs = pair_up(said, heard, **options).tolist()
+    assert [i for i, _ in pairs if i != GAP] == list(range(len(said)))
+    assert [j for _, j in pairs if j != GAP] == list(range(len(heard)))
+    substitutions = sum(said[i] != heard[j] for i, j in pairs if GAP not in (i, j))
+    return substitutions, len(pairs) - len(heard), len(pairs) - len(said)
+
+
+@pytest.mark.parametrize(("count", "longest"), [(500, 12), (20, 700)])
+def test_the_number_of_edits_is_the_levenshtein_distance(count, longest):
+    for said, heard in random_strings(count, longest):
+        assert sum(edit_counts(said, heard)) == kaldialign.edit_distance(said, heard)["total"]
+
+
+@pytest.mark.skipif(not shutil.which("sctk"), reason="needs sclite, from the sctk package")
+def test_agrees_with_sclite(tmp_path):
+    strings = random_strings(1500, 14) + random_strings(10, 400)
+    for side, name in enumerate(("ref", "hyp")):
+        lines = (f"{' '.join(pair[side])} (s_{n:04})\n" for n, pair in enumerate(strings))
+        (tmp_path / name).write_text("".join(lines))
+    command = "sctk sclite -r ref trn -h hyp trn -i rm -o pra stdout"
+    output = subprocess.check_output(command.split(), cwd=tmp_path, text=True)
+    rows = re.findall(r"Scores: \(#C #S #D #I\) \d+ (\d+) (\d+) (\d+)", output)
+    for (said, heard), row in zip(strings, rows, strict=True):
+        expected, fewest = tuple(map(int, row)), edit_counts(said, heard)
+        assert edit_counts(said, heard, sclite=True) == expected
+        assert fewest == expected or sum(fewest) < sum(expected)
+
+
+def test_sclite_spends_an_extra_edit_to_gain_matches():
+    assert edit_counts("xxxab", "abyyy") == (5, 0, 0)
+    assert edit_counts("xxxab", "abyyy", sclite=True) == (0, 3, 3)

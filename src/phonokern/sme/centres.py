@@ -1,0 +1,65 @@
+"""The centres of each phone's sections, and the cross-correlation matrices made of them."""
+
+import numpy as np
+
+from phonokern.core.types import Array
+from phonokern.sme.partition import CLASS_SECTIONS, CLASS_STATES
+from phonokern.sme.windows import Windows
+
+
+def section_centres(windows: Windows, phone_count: int, clusters: int = 1) -> Array:
+    """(phones, clusters, 3, coefficients): the mean frame of each phone's start, middle and end.
+
+    Several centres come from k-means on the phone's frames, so that cluster k means the same in
+    each section. An empty section takes the mean of its cluster.
+    """
+    centres = np.zeros((phone_count, clusters, 3, windows.frames.shape[1]), np.float32)
+    for phone in np.unique(windows.phones):
+        own = windows.phones == phone
+        frames, sections = windows.frames[windows.rows[own]], windows.sections[own]
+        for cluster, members in enumerate(_clusters(frames, clusters)):
+            for section in range(3):
+                inside = members & (sections == section)
+                chosen = frames[inside if inside.any() else members]
+                centres[phone, cluster, section] = chosen.mean(axis=0)
+    return centres
+
+
+def state_templates(centres: Array, states: int, window: int = 3, pure: bool = False) -> Array:
+    """(states, phones, clusters, window, coefficients): the centres in the order of each state.
+
+    Class SSM has (start, start, middle). One of three states has the mean of its classes' triples
+    or, if `pure`, that of SSS, MMM or EEE. A longer window repeats the outer two.
+    """
+    triples = np.moveaxis(centres[:, :, CLASS_SECTIONS], 2, 0)
+    if states == 3 and pure:
+        templates = triples[[0, 3, 6]]
+    else:
+        members = [CLASS_STATES[states] == state for state in range(states)]
+        templates = np.stack([triples[classes].mean(axis=0) for classes in members])
+    return np.repeat(templates, [window // 2, 1, window // 2], axis=3)
+
+
+def correlation_matrix(template: Array) -> Array:
+    """The matrix T that cross-correlates a stacked window with a (window, coefficients) template.
+
+    Each coefficient's track is correlated with the template's own, at all 2 * window - 1 lags.
+    Rows are ordered by lag and columns by frame, then both by coefficient.
+    """
+    window, width = template.shape
+    matrix = np.zeros((2 * window - 1, width, window, width), np.float32)
+    each = np.arange(width)
+    for frame in range(window):
+        for place in range(window):
+            matrix[place - frame + window - 1, each, frame, each] = template[place]
+    return matrix.reshape(-1, window * width)
+
+
+def _clusters(frames: Array, count: int) -> list[Array]:
+    """A mask of each cluster's members; all frames each time where too few differ."""
+    if count == 1 or len(np.unique(frames, axis=0)) < count:
+        return [np.ones(len(frames), bool)] * count
+    from sklearn.cluster import KMeans
+
+    found = KMeans(count, n_init=1, random_state=0).fit_predict(frames)
+    return [found == cluster for cluster in range(count)]

@@ -1,0 +1,54 @@
+"""A phone's frames in three sections (start, middle, end), and the classes of its windows."""
+
+import numpy as np
+
+from phonokern.core.types import Array
+
+SECTIONS = "SME"
+CLASSES = ("SSS", "SSM", "SMM", "MMM", "MME", "MEE", "EEE", "SME")
+CLASS_SECTIONS = np.array([[SECTIONS.index(letter) for letter in name] for name in CLASSES])
+NO_STATE = -1
+
+# For each number of states, the state of each class.
+CLASS_STATES = {
+    3: np.array([0, 0, 1, 1, 1, 2, 2, NO_STATE]),
+    7: np.array([0, 1, 2, 3, 4, 5, 6, NO_STATE]),
+    8: np.arange(8),
+}
+
+_CLASS_OF_SECTIONS = np.full((3, 3, 3), CLASSES.index("SME"))
+_CLASS_OF_SECTIONS[tuple(CLASS_SECTIONS.T)] = np.arange(len(CLASSES))
+_MOST_CUTS = 64  # places tried for each cut, so that a long silence costs no more than a vowel
+
+
+def thirds(frames: Array) -> Array:
+    """The section of each frame of one phone: a third each, and the remainder to the middle."""
+    third, rest = divmod(len(frames), 3)
+    return np.repeat(np.arange(3), [third, third + rest, third])
+
+
+def learned(frames: Array) -> Array:
+    """The section of each frame, cut where the frames lie closest to their section's mean."""
+    count = len(frames)
+    if count <= 3:
+        return thirds(frames)
+    cuts = np.unique(np.linspace(1, count - 1, _MOST_CUTS).round().astype(int))
+    first, second = (cuts[index] for index in np.triu_indices(len(cuts), 1))
+    sums = np.vstack([np.zeros(frames.shape[1]), np.cumsum(frames, axis=0, dtype=np.float64)])
+    edges = np.stack([np.zeros_like(first), first, second, np.full_like(first, count)], axis=1)
+    lengths = np.diff(edges)
+    explained = ((np.diff(sums[edges], axis=1) ** 2).sum(axis=2) / lengths).sum(axis=1)
+    return np.repeat(np.arange(3), lengths[explained.argmax()])
+
+
+PARTITIONS = {"thirds": thirds, "learned": learned}
+
+
+def window_classes(sections: Array, reach: int = 1) -> Array:
+    """The class of the window around each frame, from its first, middle and last frame's sections.
+
+    A window has `reach` frames on each side. Those beyond the phone count as its outer frames.
+    """
+    places = np.arange(len(sections))
+    first, last = (sections.take(places + step, mode="clip") for step in (-reach, reach))
+    return _CLASS_OF_SECTIONS[first, sections, last]

@@ -30,3 +30,23 @@ def exp32(x: Any) -> Any:
     series = f32(1 / 24) + r * (f32(1 / 120) + r * f32(1 / 720))
     series = f32(1) + r * (f32(1) + r * (f32(0.5) + r * (f32(1 / 6) + r * series)))
     return series * float_from_bits(np.int32(np.int32(np.int32(whole) + 127) << 23))
+
+
+@intrinsic
+def bits_of_float(_context: Any, _value: Any) -> Any:
+    def generate(_target: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        return builder.bitcast(arguments[0], ir.IntType(32))
+
+    return types.int32(types.float32), generate
+
+
+@vectorised
+def log32(x: Any) -> Any:
+    """The natural log of a positive, normal float32, to about 2e-7."""
+    # Split x into a power of two and a factor between 1/sqrt(2) and sqrt(2).
+    bits = bits_of_float(x)
+    power = np.int32(np.int32(bits - 0x3F3504F3) >> 23)
+    factor = float_from_bits(np.int32(bits - np.int32(power << 23)))
+    s = (factor - f32(1)) / (factor + f32(1))
+    series = f32(2) + s * s * (f32(2 / 3) + s * s * (f32(2 / 5) + s * s * f32(2 / 7)))
+    return s * series + f32(power) * f32(0.6931471805599453)

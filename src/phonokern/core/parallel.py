@@ -1,11 +1,13 @@
 """One way to spread work, over local threads or an existing Dask cluster."""
 
+import sys
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
+from threading import Event
 from typing import Any, TypeVar
 
 from threadpoolctl import ThreadpoolController
@@ -17,6 +19,7 @@ R = TypeVar("R")
 
 _jobs: ContextVar[int | None] = ContextVar("jobs", default=None)
 _cluster: ContextVar[Any] = ContextVar("cluster", default=None)
+_cancelled: ContextVar[Event | None] = ContextVar("cancelled", default=None)
 _CONNECT_SECONDS = 5
 
 
@@ -43,6 +46,13 @@ def job_count() -> int:
     return _jobs.get() or _core_count()
 
 
+def stop_if_cancelled() -> None:
+    """For long work on a worker thread, which Ctrl-C does not reach."""
+    cancelled = _cancelled.get()
+    if cancelled and cancelled.is_set():
+        raise CancelledError
+
+
 def parallel_map(
     function: Callable[..., R], items: Sequence[Any], *shared: Any, title: str | None = None
 ) -> Iterator[R]:
@@ -65,10 +75,11 @@ def _on_threads(
 ) -> Iterator[R]:
     jobs = min(job_count(), len(items))
     if jobs <= 1:
-        yield from (function(item, *shared) for item in items)
+        with _one_blas_thread():
+            yield from (function(item, *shared) for item in items)
         return
-    # A worker's own parallel calls stay on its thread.
-    pool = ThreadPoolExecutor(jobs, initializer=_jobs.set, initargs=(1,))
+    cancelled = Event()
+    pool = ThreadPoolExecutor(jobs, initializer=_start_thread, initargs=(cancelled,))
     pending: deque[Future[R]] = deque()
     try:
         with _one_blas_thread():
@@ -79,7 +90,13 @@ def _on_threads(
             while pending:
                 yield pending.popleft().result()
     finally:
+        cancelled.set()
         pool.shutdown(cancel_futures=True)
+
+
+def _start_thread(cancelled: Event) -> None:
+    _jobs.set(1)  # a worker's own parallel calls stay on its thread
+    _cancelled.set(cancelled)
 
 
 def _on_cluster(
@@ -117,12 +134,13 @@ def _connect(address: str) -> Any:
 
 def _one_blas_thread() -> Any:
     """Threads of our own beat BLAS's, and give the same sums whatever their number."""
-    return _blas().limit(limits=1, user_api="blas")
+    return _blas("scipy.linalg" in sys.modules).limit(limits=1, user_api="blas")
 
 
 @cache
-def _blas() -> ThreadpoolController:
-    import numpy  # noqa: F401  (the controller sees only libraries that are loaded)
+def _blas(_scipy_loaded: bool) -> ThreadpoolController:
+    """Slow to make, and sees only the libraries loaded so far; SciPy brings a BLAS of its own."""
+    import numpy  # noqa: F401
 
     return ThreadpoolController()
 

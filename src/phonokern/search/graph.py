@@ -1,0 +1,165 @@
+"""Expands a phone graph into HMM states, with phonetic context across word boundaries."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from phonokern.core.compiled import compiled
+from phonokern.core.types import Array
+from phonokern.search.hmm import (
+    LEFT,
+    PHONE,
+    POSITION,
+    RIGHT,
+    SILENCE,
+    STEP,
+    Hmm,
+    Tying,
+    tied_state,
+)
+from phonokern.search.phone_graph import PhoneGraph
+
+START = 0  # the one node that consumes no frame
+WITHIN_PHONE = -1
+NODE = np.dtype(
+    [
+        ("column", np.int32),  # of the score matrix
+        ("arc", np.int32),
+        ("step", np.int32),
+        ("first_edge", np.int32),
+        ("end_edge", np.int32),
+        ("final", np.int32),
+        ("stay", np.float32),
+        ("leave", np.float32),
+    ]
+)
+# `column` repeats the target's, and `arc` is the phone entered or WITHIN_PHONE.
+EDGE = np.dtype([("target", np.int32), ("column", np.int32), ("arc", np.int32)])
+
+
+class Graph(NamedTuple):
+    nodes: Array
+    edges: Array  # sorted by source; self-loops are implied
+    arcs: Array  # the phone graph's
+    states: Array  # the acoustic state that each column of the score matrix must hold
+    steps: int
+
+
+class Expander:
+    """Turns phone graphs into search graphs for one HMM."""
+
+    def __init__(self, hmm: Hmm) -> None:
+        self.hmm = hmm
+        self._left, self._right = hmm.context_classes(LEFT), hmm.context_classes(RIGHT)
+
+    def __call__(self, phones: PhoneGraph, *, all_states: bool = False) -> Graph:
+        """Scores are needed for the states used alone, unless `all_states` keeps every column."""
+        hmm, arcs, count = self.hmm, phones.arcs, self.hmm.phone_count
+        before = np.append(arcs["target"], 0).astype(np.int64) * count
+        before += self._left[np.append(arcs["phone"], SILENCE)]
+        after = np.append(arcs["source"], phones.end).astype(np.int64) * count
+        after += self._right[np.append(arcs["phone"], SILENCE)]
+        table, inner, entries, exits = _phone_models(
+            arcs, np.unique(before), np.unique(after), hmm.tying, self._left, self._right
+        )
+        if all_states:
+            states, columns = np.arange(hmm.state_count), table[:, 0]
+        else:
+            states, columns = np.unique(table[:, 0], return_inverse=True)
+        nodes = np.zeros(len(table), NODE)
+        nodes["column"], nodes["arc"], nodes["step"] = columns, table[:, 1], table[:, 2]
+        nodes["stay"], nodes["leave"] = np.log([hmm.stay, 1 - hmm.stay])[:, table[:, 0]]
+        nodes["stay"][START], nodes["leave"][START] = -np.inf, 0
+        vertex, right = exits[:, 0] // count**2, exits[:, 0] % count
+        nodes["final"][exits[(vertex == phones.end) & (right == SILENCE), 1]] = True
+        edges = _edges(nodes, self._with_jumps(inner), _joined(exits, entries))
+        return Graph(nodes, edges, arcs, states.astype(np.int32), hmm.topology.steps)
+
+    def _with_jumps(self, inner: Array) -> Array:
+        pairs = [inner]
+        if self.hmm.topology.skips:
+            pairs.append(_joined(inner[:, ::-1], inner))
+        if self.hmm.topology.back_jumps:
+            pairs.append(inner[:, ::-1])
+        return np.concatenate(pairs)
+
+
+def _joined(exits: Array, entries: Array) -> Array:
+    """Every (exit node, entry node) whose rows of (key, node) have the same key."""
+    entries = entries[np.argsort(entries[:, 0], kind="stable")]
+    low = np.searchsorted(entries[:, 0], exits[:, 0])
+    counts = np.searchsorted(entries[:, 0], exits[:, 0], "right") - low
+    chosen = np.repeat(low - counts.cumsum() + counts, counts) + np.arange(counts.sum())
+    return np.column_stack([np.repeat(exits[:, 1], counts), entries[chosen, 1]])
+
+
+def _edges(nodes: Array, within: Array, between: Array) -> Array:
+    """The edge table; also tells each node where its edges lie."""
+    pairs = np.concatenate([within, between])
+    order = np.argsort(pairs[:, 0], kind="stable")
+    sources, targets = pairs[order].T
+    edges = np.empty(len(pairs), EDGE)
+    edges["target"], edges["column"] = targets, nodes["column"][targets]
+    edges["arc"] = np.where(order < len(within), WITHIN_PHONE, nodes["arc"][targets])
+    bounds = np.searchsorted(sources, np.arange(len(nodes) + 1))
+    nodes["first_edge"], nodes["end_edge"] = bounds[:-1], bounds[1:]
+    return edges
+
+
+@compiled
+def _phone_models(
+    arcs: Array, before: Array, after: Array, tying: Tying, left_class: Array, right_class: Array
+) -> tuple[Array, Array, Array, Array]:
+    """One small tree of states for each arc and left context, branching on the right context.
+
+    `before` and `after` are sorted keys, vertex * phones + phone, of what may precede and follow
+    each vertex. Returns the nodes (state, arc, step), the edges within phones, and the rows
+    (junction, node) by which phones are entered and left. A junction is a vertex with the phones
+    on each side of it.
+    """
+    count, steps = tying.roots.shape
+    spans = np.empty((len(arcs), 4), np.int64)
+    chains = count  # room for the exits of START
+    for a in range(len(arcs)):
+        for side in range(2):
+            spans[a, side] = np.searchsorted(before, (np.int64(arcs[a].source) + side) * count)
+            spans[a, 2 + side] = np.searchsorted(after, (np.int64(arcs[a].target) + side) * count)
+        chains += (spans[a, 1] - spans[a, 0]) * (spans[a, 3] - spans[a, 2])
+    table, inner = np.empty((chains * steps, 4), np.int32), np.empty((chains * steps, 2), np.int64)
+    entries, exits = np.empty((chains, 2), np.int64), np.empty((chains, 2), np.int64)
+    table[START] = 0
+    nodes, inner_count, entry_count, exit_count = 1, 0, 0, 0
+    for key in after:
+        if key < count:  # the start is a junction after silence, before anything
+            exits[exit_count, 0], exits[exit_count, 1] = key, START
+            exit_count += 1
+    context = np.empty(5, np.int32)
+    for a in range(len(arcs)):
+        arc = arcs[a]
+        context[PHONE], context[POSITION] = arc.phone, arc.position
+        for left in before[spans[a, 0] : spans[a, 1]]:
+            first = nodes
+            for right in after[spans[a, 2] : spans[a, 3]]:
+                context[LEFT], context[RIGHT], parent = left % count, right % count, -1
+                for step in range(steps):
+                    context[STEP] = step
+                    state, node = tied_state(tying, context), first
+                    while node < nodes and (table[node, 0] != state or table[node, 3] != parent):
+                        node += 1
+                    if node == nodes:
+                        table[node, 0], table[node, 1] = state, a
+                        table[node, 2], table[node, 3] = step, parent
+                        nodes += 1
+                        if step:
+                            inner[inner_count, 0], inner[inner_count, 1] = parent, node
+                            inner_count += 1
+                        else:
+                            entries[entry_count, 0] = left * count + right_class[arc.phone]
+                            entries[entry_count, 1] = node
+                            entry_count += 1
+                    parent = node
+                junction = np.int64(arc.target) * count + left_class[arc.phone]
+                exits[exit_count, 0] = junction * count + right % count
+                exits[exit_count, 1] = parent
+                exit_count += 1
+    return table[:nodes], inner[:inner_count], entries[:entry_count], exits[:exit_count]

@@ -1,0 +1,158 @@
+"""Word lattices: how sure each word is, and the next-best sentences."""
+
+import heapq
+
+import numpy as np
+
+from phonokern.core.compiled import compiled
+from phonokern.core.types import Array
+from phonokern.search.beam import Search
+from phonokern.search.grammar import Grammar, narrow
+from phonokern.search.paths import Span
+
+_BEAM = 9.0
+_HISTORIES = 12  # kept at each frame
+LINK = np.dtype(
+    [("source", np.int32), ("target", np.int32), ("word_end", np.int32), ("weight", np.float32)]
+)
+
+
+class Lattice:
+    """The word ends of a finished search, joined wherever one ends as another starts.
+
+    Joining by time alone ignores phonetic context across the join, so scores are approximate.
+    """
+
+    def __init__(self, search: Search, frames: int) -> None:
+        ends = search.word_ends()
+        ends = ends[np.lexsort((-ends["sound"], ends["arc"], ends["start"], ends["end"]))]
+        keys = ends[["start", "end", "arc"]]
+        self._ends = ends[np.append(True, keys[1:] != keys[:-1])[: len(ends)]]
+        arcs = search.graph.arcs[self._ends["arc"]]
+        self._words = arcs["word"]
+        self._links, self._endings = _link(
+            self._ends, arcs, search.grammar, float(search.weights.penalty), frames
+        )
+
+    def confidences(self, words: list[Span]) -> list[float]:
+        """For each span, the probability that its word is being said at its middle."""
+        shares = _posteriors(self._links, self._endings, len(self._ends))
+        likely = shares > 1e-4
+        ends, numbers, shares = self._ends[likely], self._words[likely], shares[likely]
+        found = []
+        for start, end, number in words:
+            middle = (start + end) // 2
+            covers = (numbers == number) & (ends["start"] <= middle) & (middle < ends["end"])
+            found.append(min(1.0, float(shares[covers].sum())))
+        return found
+
+    def sentences(self, count: int) -> list[tuple[int, ...]]:
+        """Up to `count` different word sequences, the best first, by A* from the end."""
+        ahead = _forward(self._links, len(self._endings), True)
+        order = np.argsort(self._links["target"], kind="stable")
+        bounds = np.searchsorted(self._links["target"][order], np.arange(len(ahead) + 1))
+        queue: list[tuple[float, float, int, tuple[int, ...]]] = [
+            (-ahead[node] - self._endings[node], self._endings[node], node, ())
+            for node in np.flatnonzero(np.isfinite(self._endings + ahead)).tolist()
+        ]
+        heapq.heapify(queue)
+        seen, found = set(), []
+        while queue and len(found) < count:
+            _, behind, node, words = heapq.heappop(queue)
+            if (node, words) in seen:
+                continue
+            seen.add((node, words))
+            if node == 0:
+                found.append(words)
+            for source, _, end, weight in self._links[
+                order[bounds[node] : bounds[node + 1]]
+            ].tolist():
+                word = int(self._words[end])
+                longer = (word, *words) if word >= 0 else words
+                entry = (-ahead[source] - weight - behind, weight + behind, source, longer)
+                heapq.heappush(queue, entry)
+        return found
+
+
+@compiled
+def _link(
+    ends: Array, arcs: Array, grammar: Grammar, penalty: float, frames: int
+) -> tuple[Array, Array]:
+    """Links between nodes (frame, history), in time order; and each node's weight as an ending."""
+    histories = np.zeros((frames + 1, _HISTORIES), np.int32)
+    scores = np.full((frames + 1, _HISTORIES), -np.inf)
+    histories[0, 0], scores[0, 0] = grammar.start, 0.0
+    links, made = np.empty(len(ends) * _HISTORIES, LINK), 0
+    reached = np.empty(len(links), np.int32)
+    first = 0
+    while first < len(ends):
+        frame, last, begun = ends[first].end, first, made
+        while last < len(ends) and ends[last].end == frame:
+            end, arc = ends[last], arcs[last]
+            for place in range(_HISTORIES):
+                if scores[end.start, place] == -np.inf:
+                    continue
+                history, weight = histories[end.start, place], 0.0
+                if arc.word >= 0:
+                    history, weight, _ = narrow(grammar, history, arc.low, arc.high, True)
+                    weight -= penalty
+                weight += end.sound + arc.weight
+                link = links[made]
+                link.source, link.word_end = end.start * _HISTORIES + place, last
+                link.weight, reached[made] = weight, history
+                made += 1
+                _offer(histories[frame], scores[frame], history, scores[end.start, place] + weight)
+            last += 1
+        floor, candidates, made = scores[frame].max() - _BEAM, made, begun
+        for place in range(_HISTORIES):
+            if scores[frame, place] < floor:
+                scores[frame, place] = -np.inf
+        for index in range(begun, candidates):
+            for place in range(_HISTORIES):
+                if scores[frame, place] > -np.inf and histories[frame, place] == reached[index]:
+                    links[made] = links[index]
+                    links[made].target = frame * _HISTORIES + place
+                    made += 1
+        first = last
+    endings = np.full((frames + 1) * _HISTORIES, -np.inf)
+    for place in range(_HISTORIES):
+        if scores[frames, place] > -np.inf:
+            endings[frames * _HISTORIES + place] = grammar.ending[histories[frames, place]]
+    return links[:made], endings
+
+
+@compiled
+def _offer(histories: Array, scores: Array, history: int, score: float) -> None:
+    """Keep the best score of each of the best histories."""
+    chosen = 0
+    for place in range(len(scores)):
+        if scores[place] > -np.inf and histories[place] == history:
+            chosen = place
+            break
+        if scores[place] < scores[chosen]:
+            chosen = place
+    if score > scores[chosen]:
+        histories[chosen], scores[chosen] = history, score
+
+
+@compiled
+def _forward(links: Array, nodes: int, best_only: bool) -> Array:
+    ahead = np.full(nodes, -np.inf)
+    ahead[0] = 0.0
+    for link in links:
+        old, new = ahead[link.target], ahead[link.source] + link.weight
+        ahead[link.target] = max(old, new) if best_only else np.logaddexp(old, new)
+    return ahead
+
+
+@compiled
+def _posteriors(links: Array, endings: Array, word_ends: int) -> Array:
+    ahead, behind = _forward(links, len(endings), False), endings.copy()
+    for link in links[::-1]:
+        behind[link.source] = np.logaddexp(behind[link.source], link.weight + behind[link.target])
+    shares = np.zeros(word_ends)
+    if behind[0] > -np.inf:
+        for link in links:
+            through = ahead[link.source] + link.weight + behind[link.target]
+            shares[link.word_end] += np.exp(through - behind[0])
+    return shares

@@ -1,11 +1,14 @@
 """What every corpus layout is read into."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Literal, TypeAlias
 
 from phonokern.core.errors import Problem
 from phonokern.core.types import Seconds
 from phonokern.formats.records import Annotation, Interval, Lexicon
+
+Need: TypeAlias = Literal["audio", "text", "phone_times"]  # what a task needs of a recording
 
 
 @dataclass(frozen=True)
@@ -16,9 +19,12 @@ class Utterance:
     start: Seconds
     end: Seconds
     text: str | None = None  # the transcript as typed; None where there is none
-    # Times count from the start of the recording. Silence keeps the label that the file gave it.
+    # Times count from the start of the recording. Silence keeps the label that the file gave it,
+    # which for a blank interval of a phone tier is "".
     phones: tuple[Interval, ...] = ()
     words: tuple[Interval, ...] = ()
+    source: Path | None = field(default=None, compare=False)  # the file that gave the text
+    line: int | None = field(default=None, compare=False)  # where, if it holds several
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """The records that files are read into and written from."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple, TypeAlias
 
 from phonokern.core.types import Array, Seconds
@@ -22,6 +22,9 @@ class Tier:
     name: str | None
     intervals: tuple[Interval, ...]
     points: bool = False
+    # Intervals that the file spells out but leaves unlabelled: their boundaries are work too.
+    blanks: tuple[Interval, ...] = field(default=(), compare=False)
+    dependent: bool = field(default=False, compare=False)  # ELAN: it annotates another tier
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,9 @@ class Annotation:
     tiers: tuple[Tier, ...]
     end: Seconds
     start: Seconds = 0.0
+    text: str | None = None  # the words of a label file that gives no times
+    rate: int = field(default=16000, compare=False)  # for formats that count in samples
+    media: str | None = field(default=None, compare=False)  # the audio's absolute path, if known
 
     def tier(self, name: str) -> Tier | None:
         return next((tier for tier in self.tiers if tier.name == name), None)
@@ -69,3 +75,9 @@ class Audio:
     @property
     def duration(self) -> Seconds:
         return len(self.samples) / self.rate
+
+
+class AudioInfo(NamedTuple):
+    seconds: Seconds
+    rate: int
+    channels: int

@@ -1,0 +1,165 @@
+"""The one way to write a file: whole or not at all, and never over the user's work.
+
+Each output folder has a hidden ledger of what was written there. A file is ours to replace
+only while its name and the digest of its content are in that ledger.
+"""
+
+import hashlib
+import json
+import os
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import lru_cache
+from pathlib import Path
+
+from phonokern.core.errors import FileError
+from phonokern.core.types import StrPath
+
+LEDGER_NAME = ".phonokern-written"
+
+Replaceable = Callable[[Path], bool]
+
+
+def check_output(path: StrPath, *, replaceable: Replaceable | None = None) -> None:
+    """Raise FileError unless `write_output` could write `path`. Nothing is created."""
+    path = Path(path)
+    with _writing(path):
+        target = _behind_link(path)
+        check_folder(target.parent)
+        _guard(target, replaceable)
+
+
+def check_folder(folder: Path) -> None:
+    """Raise FileError unless `folder` is, or can be made as, a folder that takes new files."""
+    nearest = next(place for place in (folder, *folder.absolute().parents) if _taken(place))
+    if not nearest.is_dir():
+        raise FileError(nearest, "is not a folder, so nothing can be written under it")
+    if not os.access(nearest, os.W_OK | os.X_OK):
+        raise FileError(nearest, "cannot be written to: permission denied")
+
+
+def write_output(
+    path: StrPath,
+    data: bytes,
+    *,
+    replaceable: Replaceable | None = None,
+    stamp: str | None = None,
+) -> None:
+    """Write `data` beside `path`, then rename it.
+
+    Without `replaceable` the ledger decides whether an existing file may go. A `stamp` is kept
+    in the ledger for `written_stamp`.
+    """
+    path = Path(path)
+    with _writing(path):
+        target = _behind_link(path)
+        check_folder(target.parent)
+        target.parent.mkdir(parents=True, exist_ok=True)
+        partial = target.with_name(f".phonokern-{os.urandom(6).hex()}.part")
+        try:
+            with partial.open("xb") as file:
+                file.write(data)
+                if target.exists():  # a power cut must not trade a good file for an empty one
+                    file.flush()
+                    os.fsync(file.fileno())
+            _guard(target, replaceable)
+            if replaceable is None or stamp is not None:
+                # Entered first, so that a kill leaves either version of the file known as ours.
+                digest = hashlib.sha256(data).hexdigest()
+                _ledger(target.parent.absolute()).add(target.name, digest, stamp or "")
+            partial.replace(target)
+        except BaseException:
+            with suppress(OSError):
+                partial.unlink()
+            raise
+
+
+def written_stamp(path: Path) -> str | None:
+    """The stamp (maybe "") of a file that we wrote and nobody has changed; else None."""
+    path = _behind_link(path)
+    versions = _ledger(path.parent.absolute()).versions(path.name)
+    if not versions or not path.is_file():
+        return None
+    with path.open("rb") as file:
+        return versions.get(hashlib.file_digest(file, "sha256").hexdigest())
+
+
+def _guard(path: Path, replaceable: Replaceable | None) -> None:
+    if not path.exists():
+        return
+    if not path.is_file():
+        kind = "a folder" if path.is_dir() else "not an ordinary file"
+        raise FileError(path, f"is {kind}; give the name of a file to write")
+    if not path.stat().st_size:
+        return
+    if not (replaceable(path) if replaceable else written_stamp(path) is not None):
+        raise FileError(
+            path,
+            "is already there, and is not an unchanged earlier output of this kind, so it will "
+            "not be overwritten; move it or choose another place",
+        )
+
+
+def _behind_link(path: Path) -> Path:
+    return Path(os.path.realpath(path)) if path.is_symlink() else path
+
+
+def _taken(path: Path) -> bool:
+    return os.path.lexists(path)
+
+
+@contextmanager
+def _writing(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise FileError(path, f"cannot be written: {error.strerror or error}") from None
+
+
+class _Ledger:
+    """An append-only file of JSON lines, of which each is read once."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._lock = threading.Lock()
+        self._forget()
+
+    def versions(self, name: str) -> dict[str, str]:
+        """The stamp of each content, by digest, that was written under `name`."""
+        with self._lock:
+            self._catch_up()
+            return dict(self._versions.get(name, {}))
+
+    def add(self, name: str, digest: str, stamp: str) -> None:
+        if self.versions(name).get(digest) != stamp:
+            with self._lock, self._path.open("ab") as file:
+                # The leading line end parts this entry from one that a full disk cut short.
+                file.write(f"\n{json.dumps([name, digest, stamp])}\n".encode())
+
+    def _forget(self) -> None:
+        self._versions: dict[str, dict[str, str]] = {}
+        self._offset, self._tail = 0, b""
+
+    def _catch_up(self) -> None:
+        if not self._path.is_file():
+            self._forget()
+            return
+        with self._path.open("rb") as file:
+            file.seek(self._offset - len(self._tail))
+            if file.read(len(self._tail)) != self._tail:  # removed and begun again
+                self._forget()
+                file.seek(0)
+            fresh = file.read()
+        fresh = fresh[: fresh.rfind(b"\n") + 1]
+        self._offset += len(fresh)
+        self._tail = (self._tail + fresh)[-256:]
+        for line in filter(None, fresh.splitlines()):
+            with suppress(ValueError, TypeError):
+                name, digest, stamp = json.loads(line)
+                self._versions.setdefault(name, {})[digest] = stamp
+
+
+@lru_cache(maxsize=1024)
+def _ledger(folder: Path) -> _Ledger:
+    return _Ledger(folder / LEDGER_NAME)

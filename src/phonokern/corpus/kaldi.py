@@ -1,0 +1,84 @@
+"""Kaldi data directories: wav.scp, with segments, text and utt2spk where they exist."""
+
+from pathlib import Path
+
+from phonokern.core.errors import FileError, Problem
+from phonokern.corpus.listing import AudioFinder, Entry, gather
+from phonokern.corpus.records import Corpus, Need
+from phonokern.formats.text import filled_lines, read_text, shown
+from phonokern.formats.tiers import parse_time
+
+_Table = dict[str, tuple[int, str]]
+
+
+def read_kaldi(folder: Path, need: Need) -> Corpus:
+    problems: list[Problem] = []
+    scripts = _table(folder / "wav.scp")
+    audio = _audio(folder / "wav.scp", scripts, problems)
+    texts = _table(folder / "text") if need != "audio" else {}
+    speakers = _table(folder / "utt2spk") if (folder / "utt2spk").exists() else {}
+    listing = folder / ("segments" if (folder / "segments").exists() else "wav.scp")
+    segments = (
+        _table(listing)
+        if listing.name == "segments"
+        else {name: (line, f"{name} 0 -1") for name, (line, _) in scripts.items()}
+    )
+    entries = []
+    for name, (line, segment) in segments.items():
+        try:
+            recording, start, end = _segment(segment, scripts, listing, line)
+            if need == "text" and name not in texts:
+                raise FileError(listing, f"{shown(name)} has no line in `text`; add one", line)
+        except FileError as error:
+            problems.append(error.problem)
+            continue
+        if recording in audio:
+            source, (line, text) = (
+                (folder / "text", texts[name]) if name in texts else (listing, (line, ""))
+            )
+            speaker = speakers.get(name, (0, ""))[1] or recording
+            entries.append(Entry(audio[recording], source, line, text or None, speaker, start, end))
+    problems += [
+        Problem(folder / "text", f"{shown(name)} is not in {listing.name}; add it there", line)
+        for name, (line, _) in texts.items()
+        if name not in segments
+    ]
+    return gather(entries, folder, problems)
+
+
+def _table(path: Path) -> _Table:
+    """Each line's first field, with the line's number and the rest of it."""
+    table: _Table = {}
+    for number, line in filled_lines(read_text(path)):
+        key, *rest = line.split(None, 1)
+        if key in table:
+            raise FileError(
+                path, f"{shown(key)} is on line {table[key][0]} too; remove one", number
+            )
+        table[key] = number, "".join(rest)
+    return table
+
+
+def _audio(scp: Path, scripts: _Table, problems: list[Problem]) -> dict[str, Path]:
+    # Paths count from where the recipe runs, which is usually two folders above data/train.
+    finder = AudioFinder([scp.parent, Path(), *scp.absolute().parents[1:4]])
+    audio = {}
+    for name, (line, target) in scripts.items():
+        try:
+            if target.endswith("|") or target.startswith("|"):
+                cause = "is a command, and commands are never run; give the audio file's path"
+                raise FileError(scp, f"{cause} (FLAC and SPHERE are read as they are)", line)
+            audio[name] = finder.find(target.strip('"'), scp, line)
+        except FileError as error:
+            problems.append(error.problem)
+    return audio
+
+
+def _segment(row: str, scripts: _Table, path: Path, line: int) -> tuple[str, float, float | None]:
+    fields = row.split()
+    if len(fields) != 3:
+        raise FileError(path, "expected an utterance, a recording, a start and an end", line)
+    if fields[0] not in scripts:
+        raise FileError(path, f"the recording {shown(fields[0])} is not in wav.scp; add it", line)
+    end = parse_time(fields[2], path, line)
+    return fields[0], parse_time(fields[1], path, line), None if end == -1 else end

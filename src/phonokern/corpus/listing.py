@@ -1,0 +1,132 @@
+"""What the layouts that list their audio share: Sphinx, Kaldi and manifests."""
+
+import os
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+from phonokern.core.errors import FileError, Problem
+from phonokern.core.types import Seconds
+from phonokern.corpus.folder import speaker_names
+from phonokern.corpus.near_names import NearNames
+from phonokern.corpus.records import Corpus, Recording, Utterance
+from phonokern.corpus.utterances import UTTERANCE_OVERRUN
+from phonokern.formats.audio import AUDIO_SUFFIXES, audio_info
+from phonokern.formats.text import shown
+
+
+class Entry(NamedTuple):
+    """One utterance of a list, and the line that gave it."""
+
+    audio: Path
+    source: Path
+    line: int | None
+    text: str | None = None
+    speaker: str | None = None  # None: the audio's folder
+    start: Seconds = 0.0
+    end: Seconds | None = None
+
+
+class AudioFinder:
+    """Finds listed audio, also where its name differs in case, accent encoding or suffix."""
+
+    def __init__(self, folders: Sequence[Path]) -> None:
+        self._folders = folders
+        self._listings: dict[Path, dict[str, str]] = {}
+        self._near: dict[Path, NearNames] = {}
+
+    def find(self, name: str, source: Path, line: int) -> Path:
+        parts = Path(os.path.expanduser(name.replace("\\", "/"))).parts  # noqa: PTH111
+        for folder in self._folders:
+            if os.path.isfile(exact := folder.joinpath(*parts)):  # noqa: PTH113  (never raises)
+                return exact
+            for part in parts:
+                folder = folder / self._listing(folder).get(_loose(part), part)
+            if os.path.isfile(folder):  # noqa: PTH113
+                return folder
+        place = self._folders[0].joinpath(*parts).parent
+        if place not in self._near:
+            names = self._listing(place).values()
+            self._near[place] = NearNames(n for n in names if n.lower().endswith(AUDIO_SUFFIXES))
+        near = self._near[place].nearest(parts[-1] if parts else "")
+        advice = f"is {near} meant?" if near else "correct the name, or remove the line"
+        raise FileError(source, f"there is no audio file {name!r}; {advice}", line)
+
+    def _listing(self, folder: Path) -> dict[str, str]:
+        if folder not in self._listings:
+            try:
+                names = os.listdir(folder)  # noqa: PTH208
+            except (OSError, ValueError):
+                names = []
+            listing = self._listings[folder] = {_loose(name): name for name in names}
+            for suffix in AUDIO_SUFFIXES:
+                for loose in [key for key in listing if key.endswith(suffix)]:
+                    listing.setdefault(loose.removesuffix(suffix), listing[loose])
+        return self._listings[folder]
+
+
+def gather(entries: Iterable[Entry], root: Path, problems: list[Problem]) -> Corpus:
+    """Join entries into recordings. The root moves to hold all the audio, if it does not."""
+    by_audio: dict[Path, list[Entry]] = defaultdict(list)
+    for entry in entries:
+        by_audio[_absolute(entry.audio)].append(entry)
+    folders = {path.parent for path in by_audio}
+    if not all(folder.is_relative_to(_absolute(root)) for folder in folders):
+        root = Path(os.path.commonpath(list(folders)))
+    speakers, base = speaker_names(folders, root), _absolute(root)
+    recordings: dict[str, Recording] = {}
+    for path, rows in by_audio.items():
+        name = path.relative_to(base).with_suffix("").as_posix()
+        try:
+            if name in recordings:
+                raise FileError(path, f"has the same name as {recordings[name].path}; rename one")
+            seconds, rate, _ = audio_info(rows[0].audio)
+        except FileError as error:
+            problems.append(error.problem)
+            continue
+        whole = Utterance(speakers[path.parent], 0.0, seconds)
+        if utterances := _utterances(rows, whole, problems):
+            several = len({utterance.speaker for utterance in utterances}) > 1
+            recordings[name] = Recording(
+                rows[0].audio, name, seconds, rate, utterances, None, several
+            )
+    return Corpus(root, tuple(recordings.values()), problems=tuple(problems))
+
+
+def _utterances(
+    rows: list[Entry], whole: Utterance, problems: list[Problem]
+) -> tuple[Utterance, ...]:
+    found: dict[tuple[Seconds, Seconds, str], Utterance] = {}
+    for row in rows:
+        end = whole.end if row.end is None else row.end
+        key = row.start, min(end, whole.end), row.speaker or whole.speaker
+        if end > whole.end + UTTERANCE_OVERRUN or row.start >= whole.end:
+            cause = f"the times run past the end of {shown(row.audio.name)} ({whole.end:g} s)"
+        elif not 0 <= row.start < end:
+            cause = f"the stretch from {row.start:g} s to {end:g} s holds no audio"
+        elif key in found:
+            cause = f"this audio is listed already, on line {found[key].line}"
+        else:
+            found[key] = replace(
+                whole,
+                start=key[0],
+                end=key[1],
+                speaker=key[2],
+                text=row.text,
+                source=row.source,
+                line=row.line,
+            )
+            continue
+        problems.append(Problem(row.source, f"{cause}; correct or remove the line", row.line))
+    return tuple(found[key] for key in sorted(found))
+
+
+def _absolute(path: Path) -> Path:
+    return Path(os.path.abspath(path))  # noqa: PTH100  (links keep the user's names)
+
+
+def _loose(name: str) -> str:
+    return unicodedata.normalize("NFC", name).lower()

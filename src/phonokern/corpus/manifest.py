@@ -1,0 +1,95 @@
+"""A manifest: a table with a row for each utterance, as a spreadsheet saves it."""
+
+import re
+from pathlib import Path
+
+from phonokern.core.errors import FileError, Problem
+from phonokern.corpus.listing import AudioFinder, Entry, gather
+from phonokern.corpus.records import Corpus, Need
+from phonokern.formats.table import Row, parse_table
+from phonokern.formats.text import read_text, shown
+from phonokern.formats.tiers import parse_time
+
+MANIFEST_SUFFIXES = (".csv", ".tsv")
+MANIFEST_NAMES = ("manifest.csv", "manifest.tsv")  # these make a folder a manifest corpus
+
+# Headings without their case, spaces and punctuation; of two that are present, the earlier counts.
+_HEADINGS = {
+    "audio": "path audio audiopath audiofile audiofilepath filepath file filename wav wavfile "
+    "wavpath wavfilename soundfile recording",
+    "text": "text transcript transcription sentence words utterance",
+    "speaker": "speaker speakerid speakername spk spkid talker participant clientid",
+    "start": "start starts startsec startseconds starttime starttimes begin begintime onset tmin",
+    "end": "end ends endsec endseconds endtime endtimes stop tmax",
+}
+_CLOCK = re.compile(r"(?:(\d{1,3}):)?(\d{1,4}):(\d\d(?:[.,]\d+)?)")
+
+
+def read_manifest(path: Path, need: Need) -> Corpus:
+    rows = parse_table(read_text(path), path)
+    header = next((row for row in rows[:50] if _is_header(row, rows)), None)
+    if header is None:
+        raise FileError(
+            path, "needs a row of headings: path and text, and perhaps speaker, start and end"
+        )
+    columns = _columns(header)
+    if need == "text" and "text" not in columns:
+        raise FileError(path, "has no column headed text or transcript", header.line)
+    if ("start" in columns) != ("end" in columns) or any(
+        re.search(r"^(start|end|begin).*(ms|msec|milli\w*|samples?|frames?)$", _bare(cell))
+        for cell in header.cells
+    ):
+        raise FileError(path, "times need both a start and an end column, in seconds", header.line)
+    folder = path.parent
+    finder = AudioFinder([folder, *(folder / name for name in ("wav", "wavs", "audio", "clips"))])
+    entries, problems = [], list[Problem]()
+    for row in rows:
+        if row.line > header.line and row.cells != header.cells:
+            try:
+                entries.append(_entry(row, header, columns, finder, path, need))
+            except FileError as error:
+                problems.append(error.problem)
+    return gather(entries, folder, problems)
+
+
+def _bare(heading: str) -> str:
+    return "".join(filter(str.isalnum, heading.lower()))
+
+
+def _columns(header: Row) -> dict[str, int]:
+    headings = [_bare(cell) for cell in header.cells]
+    found = {
+        column: next((headings.index(name) for name in names.split() if name in headings), None)
+        for column, names in _HEADINGS.items()
+    }
+    return {column: index for column, index in found.items() if index is not None}
+
+
+def _is_header(row: Row, rows: list[Row]) -> bool:
+    columns = _columns(row)
+    return "audio" in columns and (len(columns) > 1 or row is rows[0] or all(row.cells))
+
+
+def _entry(
+    row: Row, header: Row, columns: dict[str, int], finder: AudioFinder, path: Path, need: Need
+) -> Entry:
+    if any(row.cells[len(header.cells) :]):
+        cause = 'has more cells than there are headings; put text that holds commas in "quotes"'
+        raise FileError(path, f"the row {cause}", row.line)
+    cells = {name: "".join(row.cells[index : index + 1]) for name, index in columns.items()}
+    if not cells["audio"]:
+        raise FileError(path, "the row names no audio file; fill it in or remove it", row.line)
+    audio = finder.find(cells["audio"], path, row.line)
+    if need == "text" and not cells["text"]:
+        raise FileError(path, f"{shown(cells['audio'])} has no transcript; type it in", row.line)
+    start, end = (_seconds(cells.get(name, ""), path, row.line) for name in ("start", "end"))
+    text = cells.get("text") if need != "audio" else None
+    return Entry(
+        audio, path, row.line, text or None, cells.get("speaker") or None, start or 0.0, end
+    )
+
+
+def _seconds(cell: str, path: Path, line: int) -> float | None:
+    if clock := _CLOCK.fullmatch(cell):
+        return int(clock[1] or 0) * 3600 + int(clock[2]) * 60 + parse_time(clock[3], path, line)
+    return parse_time(cell, path, line) if cell else None

@@ -1,0 +1,78 @@
+"""Recognise a corpus's layout, read it, and keep the recordings that a task can use."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from phonokern.core.errors import FileError, Problem
+from phonokern.core.types import StrPath
+from phonokern.corpus.folder import read_folder, read_single
+from phonokern.corpus.kaldi import read_kaldi
+from phonokern.corpus.manifest import MANIFEST_NAMES, MANIFEST_SUFFIXES, read_manifest
+from phonokern.corpus.records import Corpus, Need
+from phonokern.corpus.sphinx import read_sphinx
+from phonokern.corpus.utterances import serves
+from phonokern.formats.text import file_size, unreadable
+
+_LACKING = {
+    "text": "has no transcript; put its words in a .txt file of the same name beside it",
+    "phone_times": "has no phone times; add a TextGrid with a tier named phones, or a .phn file",
+}
+
+
+def read_corpus(source: StrPath | Corpus, *, need: Need) -> Corpus:
+    """Read headers and labels, but no samples. What cannot be used is listed in `problems`.
+
+    With `need="audio"` no transcript is opened. "text" asks for a transcript or phone times,
+    and "phone_times" for the times, whatever their labels.
+    """
+    corpus = source if isinstance(source, Corpus) else _read_layout(Path(source), need)
+    recordings, problems = [], list(corpus.problems)
+    for recording in corpus.recordings:
+        usable = tuple(one for one in recording.utterances if serves(one, need))
+        if not usable:
+            problems.append(Problem(recording.path, _LACKING[need]))
+            continue
+        problems += [
+            Problem(
+                recording.path, f"the stretch at {one.start:g} s has no {need.replace('_', ' ')}"
+            )
+            for one in recording.utterances
+            if not serves(one, need)
+        ]
+        recordings.append(replace(recording, utterances=usable))
+    return replace(corpus, recordings=tuple(recordings), problems=tuple(problems))
+
+
+def _read_layout(path: Path, need: Need) -> Corpus:
+    try:
+        corpus = _read_directory(path, need) if path.is_dir() else _read_file(path, need)
+    except OSError as error:
+        raise unreadable(Path(error.filename or path), error) from None
+    if not corpus.recordings and not corpus.problems:
+        raise FileError(path, "holds no recordings (WAV, FLAC, AIFF, SPHERE, Ogg, Opus or MP3)")
+    return corpus
+
+
+def _read_file(path: Path, need: Need) -> Corpus:
+    if not path.exists() and not path.is_symlink():
+        raise FileError(path, "no such file or folder")
+    file_size(path)
+    if path.suffix.lower() == ".fileids":
+        return read_sphinx(path, need)
+    if path.name == "wav.scp":
+        return read_kaldi(path.parent, need)
+    if path.suffix.lower() in MANIFEST_SUFFIXES:
+        return read_manifest(path, need)
+    return read_single(path, need)
+
+
+def _read_directory(folder: Path, need: Need) -> Corpus:
+    if (folder / "wav.scp").is_file():
+        return read_kaldi(folder, need)
+    lists = [
+        *(path for path in sorted(folder.glob("etc/*.fileids")) if path.name[0] != "."),
+        *(folder / name for name in MANIFEST_NAMES if (folder / name).is_file()),
+    ]
+    if len(lists) > 1:
+        raise FileError(folder, f"has several lists; give one of {', '.join(map(str, lists))}")
+    return _read_file(lists[0], need) if lists else read_folder(folder, need)

@@ -1,0 +1,103 @@
+"""A recording and the transcript and label files that lie beside it."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+from phonokern.core.errors import FileError
+from phonokern.corpus.records import Need, Recording, Utterance
+from phonokern.corpus.utterances import cut_utterances, guess_role, serves
+from phonokern.formats import audacity, timit
+from phonokern.formats.labels import format_by_content, read_labels
+from phonokern.formats.records import Annotation, AudioInfo, Tier
+from phonokern.formats.text import decode_text, read_bytes
+from phonokern.formats.tiers import meaning
+
+# Where two files give the same thing, the earlier suffix wins.
+LABEL_SUFFIXES = (".textgrid", ".eaf", ".phn", ".wrd", ".lab", ".txt", ".rec", ".ctm", ".mlf")
+
+
+class Source(NamedTuple):
+    """A file that speaks of a recording."""
+
+    path: Path
+    is_result: bool = False  # we wrote it, and nobody has corrected it
+    labels: Annotation | None = None  # this recording's part of a file that serves many
+    line: int | None = None
+
+
+def labelled(recording: Recording, sources: Sequence[Source], need: Need) -> Recording:
+    """Fill in a recording's utterances. Our uncorrected results count only for want of others."""
+    own = [source for source in sources if not source.is_result]
+    found = _from_sources(recording, own, need)
+    if len(own) < len(sources) and not any(serves(one, need) for one in found.utterances):
+        return _from_results(recording, sources, need)
+    if need == "text" and own and not any(serves(one, need) for one in found.utterances):
+        raise FileError(own[0].path, "the transcript is empty; type the words that are said")
+    return found
+
+
+def _from_results(recording: Recording, sources: Sequence[Source], need: Need) -> Recording:
+    found = _from_sources(recording, sources, need)
+    if need == "phone_times":
+        return found
+    # Training on our own guesses, as if they were corrections, would only entrench them.
+    return replace(
+        found, utterances=tuple(replace(u, phones=(), words=()) for u in found.utterances)
+    )
+
+
+def _from_sources(recording: Recording, sources: Sequence[Source], need: Need) -> Recording:
+    audio = AudioInfo(recording.duration, recording.rate, 1)
+    ranked = sorted(sources, key=lambda source: LABEL_SUFFIXES.index(source.path.suffix.lower()))
+    files = [(source, source.labels or _read(source.path, audio)) for source in ranked]
+    whole: Utterance = recording.utterances[0]
+    for source, labels in files:
+        if labels.text:
+            whole = replace(whole, text=labels.text, source=source.path, line=source.line)
+            break
+    tiers: list[Tier] = []
+    for source, labels in files:
+        earlier = {tier.name for tier in tiers if tier.intervals}
+        named = _named(labels.tiers, source.path, whole.text, recording.path.stem)
+        tiers += [tier for tier in named if tier.name not in earlier]
+    if not tiers:
+        return replace(recording, utterances=(whole,))
+    source, labels = next(file for file in files if file[1].tiers)
+    utterances, speaker_tiers = cut_utterances(tiers, whole, need, source.path)
+    annotation = Annotation(tuple(tiers), labels.end, labels.start)
+    return replace(
+        recording, utterances=utterances, annotation=annotation, speaker_tiers=speaker_tiers
+    )
+
+
+def _read(path: Path, audio: AudioInfo) -> Annotation:
+    if path.suffix.lower() != ".txt":
+        return read_labels(path, audio)
+    data = read_bytes(path)
+    text = decode_text(data, path)
+    if format_by_content(data) or audacity.is_label_track(text):
+        return read_labels(path)
+    if text.startswith("{\\rtf"):
+        raise FileError(path, "is rich text (RTF); save it as plain text")
+    return Annotation((), 0.0, text=timit.sentence_text(text, audio).strip())
+
+
+def _named(tiers: Sequence[Tier], path: Path, text: str | None, recording: str) -> list[Tier]:
+    """Name the tiers of a format that has no names: by the file's name, or else by their look."""
+    suffix = path.suffix.lower()
+    if suffix != ".ctm" and all(tier.name is not None for tier in tiers):
+        return list(tiers)
+    if len(tiers) > 1 and suffix != ".ctm":  # HTK's levels go from the smallest units upwards
+        names = ["phones", *["syllables"] * (len(tiers) - 2), "words"]
+        return [replace(tier, name=name) for tier, name in zip(tiers, names, strict=True)]
+    last_word = path.stem.replace("_", ".").replace("-", ".").rpartition(".")[2]
+    stated = meaning(suffix[1:]).role if suffix in (".phn", ".wrd") else None
+    if not stated and path.stem != recording and meaning(last_word).role in ("phones", "words"):
+        stated = meaning(last_word).role
+    named = []
+    for tier in tiers:
+        channel = f"{recording} {tier.name} - " if tier.name else ""
+        named.append(replace(tier, name=channel + (stated or guess_role(tier, text))))
+    return named

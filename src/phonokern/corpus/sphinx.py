@@ -1,0 +1,68 @@
+"""The Sphinx layout: etc/NAME.fileids lists the audio under wav/; its transcripts lie beside it."""
+
+import re
+from dataclasses import replace
+from pathlib import Path
+
+from phonokern.core.errors import FileError, Problem
+from phonokern.corpus.listing import AudioFinder, Entry, gather
+from phonokern.corpus.records import Corpus, Need
+from phonokern.formats.lexicon import read_lexicon
+from phonokern.formats.records import Lexicon
+from phonokern.formats.text import filled_lines, read_text, shown
+
+_MARKUP = re.compile(r"</?s>|(?<=[^\s(])\(\d+\)(?!\S)")  # sentence marks, and WORD(2)'s number
+
+
+def read_sphinx(fileids: Path, need: Need) -> Corpus:
+    etc = fileids.parent
+    above = etc.parent if etc.name not in ("", "..") else etc / ".."
+    folders = [folder for folder in (above / "wav", etc / "wav", etc, above) if folder.is_dir()]
+    finder = AudioFinder(folders)
+    transcription = fileids.with_suffix(".transcription")
+    texts = _transcripts(transcription) if need != "audio" else {}
+    entries, problems = [], []
+    for number, name in filled_lines(read_text(fileids)):
+        # Names repeat across speakers' folders; their transcripts then come in the same order.
+        waiting = texts.get(name) or texts.get(name.rpartition("/")[2])
+        line, text = waiting.pop() if waiting else (None, None)
+        try:
+            if text is None and need == "text":
+                raise FileError(transcription, f"has no line for {shown(name)}; add one")
+            audio = finder.find(name, fileids, number)
+            entries.append(Entry(audio, transcription if line else fileids, line or number, text))
+        except FileError as error:
+            problems.append(error.problem)
+    problems += [
+        Problem(transcription, f"{shown(name)} is not in {fileids.name}; add it there", line)
+        for name, waiting in texts.items()
+        for line, _ in waiting
+    ]
+    return replace(gather(entries, folders[0], problems), lexicon=_lexicon(fileids))
+
+
+def _transcripts(path: Path) -> dict[str, list[tuple[int, str]]]:
+    """Each name's lines, last first."""
+    texts: dict[str, list[tuple[int, str]]] = {}
+    for number, line in reversed(list(filled_lines(read_text(path)))):
+        words, bracket, name = line.rpartition("(")
+        if not bracket or not name.endswith(")"):
+            raise FileError(path, "the line must end with the recording's name in brackets", number)
+        text = " ".join(_MARKUP.sub(" ", words).split())
+        texts.setdefault(name[:-1].strip(), []).append((number, text))
+    return texts
+
+
+def _lexicon(fileids: Path) -> Lexicon | None:
+    """an4_train.fileids takes an4.dic and an4.filler; failing those, the only ones there."""
+    lexicons = []
+    for suffixes in ((".dic", ".dict"), (".filler",)):
+        found = [
+            p for p in sorted(fileids.parent.iterdir()) if p.suffix in suffixes and p.name[0] != "."
+        ]
+        named = [path for path in found if fileids.stem.startswith(path.stem)]
+        if named or len(found) == 1:
+            lexicons.append(read_lexicon(max(named or found, key=lambda path: len(path.stem))))
+        elif not lexicons:
+            return None
+    return {word: variants for lexicon in reversed(lexicons) for word, variants in lexicon.items()}

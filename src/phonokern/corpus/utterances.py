@@ -1,0 +1,264 @@
+"""From a recording's tiers and transcript to its utterances."""
+
+from bisect import bisect_right
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import pairwise
+from pathlib import Path
+from statistics import median
+
+from phonokern.core.errors import FileError
+from phonokern.core.types import Seconds
+from phonokern.corpus.records import Need, Utterance
+from phonokern.corpus.words import fold, is_silence
+from phonokern.formats.records import Interval, Tier
+from phonokern.formats.text import shown
+from phonokern.formats.tiers import Role, lanes, meaning
+
+PHONE_OVERRUN = 0.05  # seconds past the audio's end that are rounding, not the wrong file
+UTTERANCE_OVERRUN = 0.5
+_TURN_PAUSE = 1.0
+_TURN_MARGIN = 0.1
+
+_BySpeaker = dict[str | None, Tier]
+
+
+def serves(utterance: Utterance, need: Need) -> bool:
+    return need == "audio" or bool(utterance.phones or (need == "text" and utterance.text))
+
+
+def guess_role(tier: Tier, text: str | None = None) -> Role:
+    """What a tier holds whose file gives it no name."""
+    rows = [row for row in tier.intervals if not is_silence(row.label)] or tier.blanks
+    if not rows or tier.points:
+        return "notes"
+    if any(" " in row.label for row in rows):
+        return "utterances"
+    if text and _spells(rows, text) and len(rows) < 1.5 * len(text.split()):
+        return "words"
+    length = median(row.end - row.start for row in rows)
+    pauses = [after.start - row.end for row, after in pairwise(rows)]
+    if length > 1.5 or median(pauses or [0]) > 0.3:
+        return "utterances"
+    # Modifier letters and marks lie above U+02AF, and so do the scripts that phones are not in.
+    letters = [
+        sum(2 if c > "\u2e80" else c.isalpha() and c < "\u02b0" for c in r.label) for r in rows
+    ]
+    short = sum(count <= 2 for count in letters) >= 0.75 * len(rows)
+    ideographic = any(row.label > "\u2e80" for row in rows)
+    return "phones" if length < 0.11 or (length < 0.25 and short and not ideographic) else "words"
+
+
+def cut_utterances(
+    tiers: Sequence[Tier], whole: Utterance, need: Need, path: Path
+) -> tuple[tuple[Utterance, ...], bool]:
+    """The utterances, and whether each speaker has tiers of their own.
+
+    `whole` spans the recording, with its folder's speaker and its transcript file's text.
+    """
+    tiers = [tier for tier in tiers if not tier.points and (tier.intervals or tier.blanks[1:])]
+    phones, words = _with_role(tiers, "phones"), _with_role(tiers, "words")
+    if not (phones or words or whole.text) and _is_lone_phone_tier(tiers):
+        phones = {None: tiers[0]}
+    turns = _turn_tiers(tiers, phones, words, whole.text)
+    speakers = list(dict.fromkeys([*turns, *words, *phones])) or [None]
+    if len(speakers) == 2 and None in speakers and not (None in turns and len(turns) > 1):
+        # One speaker, whom only some of the tiers name.
+        speakers.remove(None)
+        turns, words, phones = (
+            dict(zip(speakers, by.values(), strict=False)) for by in (turns, words, phones)
+        )
+    utterances = []
+    for speaker in speakers:
+        own = replace(whole, speaker=speaker or whole.speaker)
+        timed = _phone_rows(phones.get(speaker), whole.end, need, path)
+        said = (
+            _within(words[speaker].intervals, whole.end, PHONE_OVERRUN, path)
+            if speaker in words
+            else []
+        )
+        if speaker in turns:
+            spoken = [row for row in turns[speaker].intervals if not is_silence(row.label)]
+            spans = _within(spoken, whole.end, UTTERANCE_OVERRUN, path)
+        elif len(speakers) > 1:
+            spans = _runs(said or timed, whole.end)
+        else:
+            spans = [Interval(whole.start, whole.end, whole.text or "")]
+        utterances += _filled(own, spans, timed, said, need, path)
+    utterances.sort(key=lambda utterance: utterance.start)
+    prefixed = any(" - " in (t.name or "") for t in (*phones.values(), *words.values()))
+    return tuple(utterances) or (whole,), len(speakers) > 1 or prefixed
+
+
+def _with_role(tiers: Sequence[Tier], role: Role) -> _BySpeaker:
+    """Of two tiers with one meaning, the first that has labels counts."""
+    found: _BySpeaker = {}
+    for tier in sorted(tiers, key=lambda tier: not tier.intervals):
+        if (sense := meaning(tier.name)).role == role:
+            found.setdefault(sense.speaker, tier)
+    return found
+
+
+def _is_lone_phone_tier(tiers: Sequence[Tier]) -> bool:
+    if len(tiers) != 1 or meaning(tiers[0].name).role or len(rows := tiers[0].intervals) < 3:
+        return False
+    joined = sum(row.end == after.start for row, after in pairwise(rows))
+    return joined >= 0.7 * (len(rows) - 1) and guess_role(tiers[0]) == "phones"
+
+
+def _turn_tiers(
+    tiers: Sequence[Tier], phones: _BySpeaker, words: _BySpeaker, text: str | None
+) -> _BySpeaker:
+    """The tiers whose intervals are utterances. As in MFA, any other name is a speaker's."""
+    named = {speaker for speaker in (*phones, *words) if speaker}
+    if text and not named:
+        return {}
+    tiers = [tier for tier in tiers if tier.intervals]
+    turns = _with_role(tiers, "utterances")
+    others: _BySpeaker = {}
+    for tier in tiers:
+        if meaning(tier.name).role is None and not tier.dependent:
+            earlier = others[tier.name].intervals if tier.name in others else ()
+            others[tier.name] = Tier(
+                tier.name, tuple(sorted(earlier + tier.intervals, key=lambda row: row.start))
+            )
+    if named:
+        return {name: tier for name, tier in (others | turns).items() if name in named}
+    if None in words:  # another tier may be the utterances, or a translation, or anything else
+        spelt = [
+            t
+            for t in (turns or others).items()
+            if _spells(words[None].intervals, _text(t[1].intervals))
+        ]
+        return dict(spelt[:1])
+    return turns if phones else turns or others
+
+
+def _spells(rows: Sequence[Interval], text: str) -> bool:
+    """Whether most of the labels are words of the text."""
+
+    def bare(word: str) -> str:
+        return "".join(filter(str.isalnum, fold(word)))
+
+    typed = set(map(bare, text.split()))
+    labels = [bare(row.label) for row in rows if not is_silence(row.label)]
+    return sum(label in typed for label in labels) >= 0.7 * len(labels) > 0
+
+
+def _text(rows: Sequence[Interval]) -> str:
+    return " ".join(row.label for row in rows if not is_silence(row.label))
+
+
+def _phone_rows(tier: Tier | None, duration: Seconds, need: Need, path: Path) -> list[Interval]:
+    if tier is None or not (tier.intervals or need == "phone_times"):
+        return []
+    rows = _within(tier.intervals, duration, PHONE_OVERRUN, path) + _clipped(
+        tier.blanks, 0, duration
+    )
+    rows.sort(key=lambda row: row.start)
+    if any(after.start < row.end for row, after in pairwise(rows)):
+        rows, *overlapping = lanes(rows)
+        if overlapping:
+            first = overlapping[0][0]
+            cause = f"the phone {shown(first.label)} at {first.start:g} s overlaps another"
+            raise FileError(path, f"{cause}; correct its times")
+    # A .phn file or an HTK label file fills one row for each phone, with no spaces in it.
+    return [r._replace(label="".join(r.label.split())) if " " in r.label else r for r in rows]
+
+
+def _within(
+    rows: Sequence[Interval], duration: Seconds, overrun: Seconds, path: Path
+) -> list[Interval]:
+    for row in rows:
+        if row.end > duration + overrun and not is_silence(row.label):
+            raise FileError(
+                path,
+                f"the label {shown(row.label)} ends at {row.end:g} s, past the end of the audio "
+                f"({duration:g} s); check that the two files belong together",
+            )
+    return _clipped(rows, 0, duration)
+
+
+def _clipped(rows: Sequence[Interval], start: Seconds, end: Seconds) -> list[Interval]:
+    clipped = (
+        row
+        if start <= row.start and row.end <= end
+        else row._replace(start=max(start, row.start), end=min(end, row.end))
+        for row in rows
+    )
+    return [row for row in clipped if row.start < row.end]
+
+
+def _runs(rows: Sequence[Interval], duration: Seconds) -> list[Interval]:
+    """One speaker's stretches of speech: in the long gaps between, others may be talking."""
+    runs: list[Interval] = []
+    for row in [row for row in rows if not is_silence(row.label)] or rows:
+        start = (
+            runs.pop().start
+            if runs and row.start - runs[-1].end < _TURN_PAUSE
+            else row.start - _TURN_MARGIN
+        )
+        runs.append(Interval(start, row.end + _TURN_MARGIN, ""))
+    return _clipped(runs, 0, duration)
+
+
+def _filled(
+    own: Utterance,
+    spans: list[Interval],
+    phones: list[Interval],
+    words: list[Interval],
+    need: Need,
+    path: Path,
+) -> list[Utterance]:
+    """An utterance for each span, widened to the words and phones that lie nearest to it."""
+    utterances = []
+    for span, timed, said in zip(spans, _shares(phones, spans), _shares(words, spans), strict=True):
+        speech = [row for row in timed + said if not is_silence(row.label)]
+        start = min([span.start, *(row.start for row in speech)])
+        end = max([span.end, *(row.end for row in speech)])
+        text = span.label or _text(said) or None
+        if need == "text" and text and not _covers(timed, said):
+            timed = []
+        utterances.append(
+            replace(
+                own,
+                start=start,
+                end=end,
+                text=text,
+                phones=tuple(_clipped(timed, start, end)),
+                words=tuple(_clipped(said, start, end)),
+                source=own.source if span.label == own.text else path,
+            )
+        )
+    return utterances
+
+
+def _shares(rows: list[Interval], spans: list[Interval]) -> list[list[Interval]]:
+    """A row goes to the span nearest its middle; silence goes to every span that it touches."""
+    if len(spans) < 2:
+        return [rows] * len(spans)
+    cuts = [(span.end + after.start) / 2 for span, after in pairwise(spans)]
+    shares: list[list[Interval]] = [[] for _ in spans]
+    for row in rows:
+        middle = (row.start + row.end) / 2
+        first, last = (row.start, row.end) if is_silence(row.label) else (middle, middle)
+        for share in shares[bisect_right(cuts, first) : bisect_right(cuts, last) + 1]:
+            share.append(row)
+    return shares
+
+
+def _covers(phones: list[Interval], words: list[Interval]) -> bool:
+    """False for a phone tier that is only partly filled in, whose blanks are then no silence."""
+    spoken = [row for row in phones if not is_silence(row.label)]
+    ends = [row.end for row in spoken]
+    for word in words:
+        following = bisect_right(ends, word.start)
+        bare = following == len(spoken) or spoken[following].start >= word.end
+        if (
+            bare
+            and word.end - word.start > 0.15
+            and word.label[0].isalpha()
+            and not is_silence(word.label)
+        ):
+            return False
+    return bool(spoken)

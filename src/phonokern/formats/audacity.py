@@ -1,0 +1,42 @@
+"""Audacity label tracks: `start<tab>end<tab>label`, in seconds."""
+
+import re
+from pathlib import Path
+
+from phonokern.core.errors import FileError
+from phonokern.formats.records import Annotation
+from phonokern.formats.text import decode_text, filled_lines, shown
+from phonokern.formats.tiers import (
+    main_intervals,
+    make_annotation,
+    make_tier,
+    one_line,
+    parse_interval,
+)
+
+_NUMBER = r"-?\d++(?:[.,]\d*+)?(?:[eE][-+]?\d++)?"
+_DECIMAL = r"-?\d++[.,]\d++"
+_FIRST_ROW = re.compile(rf"\s*+(?:{_NUMBER} *\t *{_NUMBER}|{_DECIMAL} +{_DECIMAL})(?:\s|\Z)")
+
+
+def is_label_track(text: str) -> bool:
+    """Tell a label track from a transcript, as both are named .txt."""
+    return bool(_FIRST_ROW.match(text))
+
+
+def parse_audacity(data: bytes, path: Path) -> Annotation:
+    rows = []
+    for number, line in filled_lines(decode_text(data, path)):
+        if line[0] == "\\":  # the frequency range of the label above
+            continue
+        start, *rest = line.split(None, 2)
+        if not rest:
+            raise FileError(path, f"expected a start, an end and a label: {shown(line)}", number)
+        rows.append(parse_interval(start, rest[0], rest[1] if rest[1:] else "", path, number))
+    return make_annotation([make_tier(None, rows)])
+
+
+def dump_audacity(annotation: Annotation, name: str) -> bytes:
+    rows = main_intervals(annotation, "words", "phones")
+    lines = (f"{row.start:.6f}\t{row.end:.6f}\t{one_line(row.label)}\n" for row in rows)
+    return "".join(lines).encode(errors="replace")

@@ -1,0 +1,113 @@
+"""Audio, in every container that libsndfile reads. The content decides, not the suffix."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import soundfile
+
+from phonokern.core.errors import FileError
+from phonokern.core.types import Array, Seconds, StrPath
+from phonokern.formats import limits
+from phonokern.formats.records import Audio, AudioInfo
+from phonokern.formats.text import file_size
+
+AUDIO_SUFFIXES = (
+    *(".wav", ".flac", ".aiff", ".aif", ".aifc", ".sph", ".nist", ".wv1", ".w64", ".rf64"),
+    *(".bwf", ".wave", ".caf", ".au", ".snd", ".voc", ".ircam", ".sf", ".paf", ".avr", ".pvf"),
+    *(".svx", ".8svx", ".sds", ".wve", ".opus", ".ogg", ".oga", ".mp3", ".mp2"),
+)  # lossless first: of two files with one name, the earlier suffix is used
+
+_BLOCK_FRAMES = 2**20
+_UNKNOWN_LENGTH = 2**62
+_LOUDEST = 2.0**32  # float files are sometimes written on an integer scale
+_CONVERT = "convert it to WAV or FLAC, for example with Audacity or ffmpeg"
+
+
+def audio_info(path: StrPath) -> AudioInfo:
+    """Length, rate and channels, from the header alone."""
+    with _opened(Path(path)) as file:
+        return AudioInfo(file.frames / file.samplerate, file.samplerate, file.channels)
+
+
+def read_audio(path: StrPath, start: Seconds = 0.0, end: Seconds | None = None) -> Audio:
+    """Decode the stretch from `start` to `end`, and no more, with its channels averaged."""
+    path = Path(path)
+    with _opened(path) as file:
+        rate = file.samplerate
+        first = max(0, round(start * rate))
+        last = file.frames if end is None else round(min(end * rate, file.frames))
+        if last <= first:
+            raise FileError(path, f"has no audio at {start:g} s: it lasts {file.frames / rate:g} s")
+        if last - first > limits.AUDIO_SAMPLES:
+            raise FileError(
+                path, f"is over the limit of {limits.AUDIO_SAMPLES:,} samples; split it"
+            )
+        if first and file.seekable():
+            file.seek(first)
+        elif first:
+            file.read(first, dtype="int16")
+        samples = _mono(file, last - first)
+        # An MP3 header may hold an estimate of the length, and no more.
+        if len(samples) < (1 if file.format == "MP3" else last - first):
+            raise FileError(
+                path,
+                f"the audio is truncated: it stops at {(first + len(samples)) / rate:g} s "
+                f"of {file.frames / rate:g} s; copy it again",
+            )
+    if not -_LOUDEST <= samples.min() <= samples.max() <= _LOUDEST:
+        bad = first + int(np.argmin(np.abs(samples) <= _LOUDEST))
+        raise FileError(
+            path,
+            f"has samples that are NaN or infinite, first at {bad / rate:g} s; export it again",
+        )
+    return Audio(samples, rate)
+
+
+def _mono(file: soundfile.SoundFile, frames: int) -> Array:
+    if file.channels == 1:
+        return np.asarray(file.read(frames, dtype="float32"))
+    # soundfile seeks after every read, and a seek restarts the MP3 decoder with a click.
+    step = frames if file.format == "MP3" else max(1, 2 * _BLOCK_FRAMES // file.channels)
+    weights = np.full(file.channels, 1 / file.channels, dtype=np.float32)
+    samples, filled = np.empty(frames, dtype=np.float32), 0
+    while filled < frames and len(block := file.read(min(step, frames - filled), "float32")):
+        with np.errstate(invalid="ignore", over="ignore"):
+            np.matmul(block, weights, out=samples[filled : filled + len(block)])
+        filled += len(block)
+    return samples[:filled]
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[soundfile.SoundFile]:
+    if not file_size(path):
+        raise FileError(path, "is empty (0 bytes); copy or record it again")
+    try:
+        file = soundfile.SoundFile(str(path) if os.name == "nt" else os.fsencode(path))
+    except (soundfile.SoundFileError, TypeError):  # TypeError: named .raw, so it has no header
+        if not os.access(path, os.R_OK):
+            raise FileError(path, "cannot be read: permission denied") from None
+        raise FileError(path, f"is not audio in a format that can be decoded; {_CONVERT}") from None
+    with file:
+        _check_header(file, path)
+        try:
+            yield file
+        except soundfile.SoundFileError:
+            raise FileError(path, "the audio is truncated or damaged; copy it again") from None
+
+
+def _check_header(file: soundfile.SoundFile, path: Path) -> None:
+    if file.frames <= 0:
+        raise FileError(path, "the recording is empty: it has no samples; remove or replace it")
+    if file.frames >= _UNKNOWN_LENGTH:
+        raise FileError(path, f"states no length, so it is cut short or was streamed; {_CONVERT}")
+    if file.samplerate not in limits.AUDIO_RATES:
+        low, high = limits.AUDIO_RATES[0], limits.AUDIO_RATES[-1]
+        raise FileError(
+            path,
+            f"its rate of {file.samplerate:,} Hz is outside the limits, {low:,} to {high:,} Hz",
+        )
+    if file.frames > limits.AUDIO_HOURS * 3600 * file.samplerate:
+        raise FileError(path, f"is longer than the limit of {limits.AUDIO_HOURS} hours; split it")

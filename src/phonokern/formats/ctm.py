@@ -1,0 +1,63 @@
+"""NIST CTM: `recording channel start duration label [confidence]`, for any number of recordings."""
+
+from collections import defaultdict
+from pathlib import Path
+
+from phonokern.core.errors import FileError
+from phonokern.formats.records import Annotation, Interval
+from phonokern.formats.text import decode_text, filled_lines, shown
+from phonokern.formats.tiers import (
+    main_intervals,
+    make_annotation,
+    make_tier,
+    one_field,
+    parse_time,
+)
+
+
+def parse_ctm(data: bytes, path: Path) -> dict[str, Annotation]:
+    """Each channel is a tier, which is named only where a recording has several."""
+    recordings: dict[str, dict[str, list[Interval]]] = defaultdict(lambda: defaultdict(list))
+    for number, line in filled_lines(decode_text(data, path)):
+        if line.startswith(";;"):
+            continue
+        fields = line.split()
+        if len(fields) < 5:
+            cause = f"expected recording, channel, start, duration and label, found {shown(line)}"
+            raise FileError(path, cause, number)
+        start, duration = parse_time(fields[2], path, number), parse_time(fields[3], path, number)
+        if duration < 0:
+            raise FileError(path, f"the duration {shown(fields[3])} is negative", number)
+        confidence = _confidence(fields[5], path, number) if len(fields) > 5 else None
+        end = round(start + duration, 9) if duration else start
+        recordings[fields[0]][fields[1]].append(
+            Interval(start, max(start, end), fields[4], confidence)
+        )
+    return {
+        name: make_annotation(
+            make_tier(channel if len(channels) > 1 else None, rows)
+            for channel, rows in channels.items()
+        )
+        for name, channels in recordings.items()
+    }
+
+
+def dump_ctm(annotation: Annotation, name: str) -> bytes:
+    recording = one_field(name.rpartition("/")[2]).lstrip(";") or "_"
+    lines = []
+    for row in main_intervals(annotation, "words", "phones"):
+        start, end = round(row.start, 6), round(row.end, 6)
+        confidence = "" if row.confidence is None else f" {row.confidence:.4f}"
+        label = one_field(row.label)
+        lines.append(f"{recording} 1 {start:.6f} {end - start:.6f} {label}{confidence}\n")
+    return "".join(lines).encode(errors="replace")
+
+
+def _confidence(field: str, path: Path, line: int) -> float | None:
+    if field.upper() in ("NA", "<NA>", "-") or field.startswith(";;"):
+        return None
+    try:
+        return parse_time(field, path, line)
+    except FileError:
+        cause = f"expected a confidence, found {shown(field)}; a CTM label cannot hold a space"
+        raise FileError(path, cause, line) from None

@@ -1,0 +1,93 @@
+"""The table of label formats, and reading a file of any of them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from phonokern.core.errors import FileError, PhonokernError
+from phonokern.core.types import StrPath
+from phonokern.formats import audacity, ctm, elan, htk_labels, subtitles, textgrid, timit
+from phonokern.formats.records import Annotation, AudioInfo
+from phonokern.formats.text import read_bytes
+
+_Parse = Callable[[bytes, Path], Annotation | dict[str, Annotation]]
+
+
+@dataclass(frozen=True)
+class LabelFormat:
+    suffix: str
+    dump: Callable[[Annotation, str], bytes]  # takes the recording's name too
+    parse: _Parse | None  # None: written only. A dict: the file names its recordings
+    tiered: bool = False  # holds any number of named tiers
+
+
+LABEL_FORMATS = {
+    "textgrid": LabelFormat(".TextGrid", textgrid.dump_textgrid, textgrid.parse_textgrid, True),
+    "eaf": LabelFormat(".eaf", elan.dump_elan, elan.parse_elan, True),
+    "audacity": LabelFormat(".txt", audacity.dump_audacity, audacity.parse_audacity),
+    "htk": LabelFormat(".lab", htk_labels.dump_htk, htk_labels.parse_htk),
+    "mlf": LabelFormat(".mlf", htk_labels.dump_mlf, htk_labels.parse_mlf),
+    "ctm": LabelFormat(".ctm", ctm.dump_ctm, ctm.parse_ctm),
+    "timit": LabelFormat(".phn", timit.dump_timit, timit.parse_timit),
+    "wrd": LabelFormat(".wrd", partial(timit.dump_timit, role="words"), timit.parse_timit),
+    "txt": LabelFormat(".txt", subtitles.dump_plain, None),
+    "srt": LabelFormat(".srt", subtitles.dump_srt, None),
+}
+# The earlier of two formats with one suffix has it.
+FORMAT_BY_SUFFIX = {form.suffix.lower(): form for form in reversed(LABEL_FORMATS.values())}
+FORMAT_BY_SUFFIX[".rec"] = LABEL_FORMATS["htk"]
+
+
+def label_format(name: str) -> LabelFormat:
+    if name.lower() not in LABEL_FORMATS:
+        raise PhonokernError(f"unknown format {name!r}; choose from {', '.join(LABEL_FORMATS)}")
+    return LABEL_FORMATS[name.lower()]
+
+
+def read_labels(path: StrPath, audio: AudioInfo | None = None) -> Annotation:
+    """Read one recording's labels. `audio` gives the rate for formats that count in samples."""
+    recordings = read_label_sets(path, audio)
+    if len(recordings) > 1:
+        raise FileError(Path(path), f"holds labels of {len(recordings)} recordings, not of one")
+    return next(iter(recordings.values()), Annotation((), 0.0))
+
+
+def read_label_sets(path: StrPath, audio: AudioInfo | None = None) -> dict[str, Annotation]:
+    """Read the labels of each recording in a file: CTM and MLF can hold several."""
+    path = Path(path)
+    data = read_bytes(path)
+    return parse_label_sets(data, path, _format_of(data, path), audio)
+
+
+def parse_label_sets(
+    data: bytes, path: Path, form: LabelFormat, audio: AudioInfo | None = None
+) -> dict[str, Annotation]:
+    if form.parse is None:
+        raise FileError(path, f"{form.suffix} files can be written but not read")
+    if form.parse is timit.parse_timit:
+        return {path.stem: timit.parse_timit(data, path, audio)}
+    found = form.parse(data, path)
+    return found if isinstance(found, dict) else {path.stem: found}
+
+
+def format_by_content(data: bytes) -> LabelFormat | None:
+    """The format of a file that announces it in its first line or two."""
+    head = data[:800].replace(b"\0", b"")  # UTF-16 keeps ASCII as it is, between zeros
+    marks = {
+        "textgrid": (b'"ooTextFile', b"ooBinaryFile", b'"Praat chronological'),
+        "eaf": (b"<ANNOTATION_DOCUMENT",),
+        "mlf": (b"#!MLF!#",),
+    }
+    first_lines = b"".join(head.lstrip().splitlines()[:2])
+    found = (name for name, signs in marks.items() if any(s in first_lines for s in signs))
+    return next((LABEL_FORMATS[name] for name in found), None)
+
+
+def _format_of(data: bytes, path: Path) -> LabelFormat:
+    suffix = Path(path.name.lower().removesuffix(".gz")).suffix
+    form = format_by_content(data) or FORMAT_BY_SUFFIX.get(suffix)
+    if form is None:
+        known = ", ".join(form.suffix for form in LABEL_FORMATS.values() if form.parse)
+        raise FileError(path, f"is not a label file of a known kind ({known})")
+    return form

@@ -1,0 +1,134 @@
+"""Pronunciation dictionaries in the CMUdict, HTK, Kaldi, MFA and TIMIT layouts, or as a table."""
+
+import re
+from functools import partial
+from itertools import islice
+from pathlib import Path
+
+from phonokern.core.errors import FileError
+from phonokern.core.types import StrPath
+from phonokern.formats.htk_labels import unescaped
+from phonokern.formats.records import Lexicon, Pronunciation
+from phonokern.formats.table import parse_table
+from phonokern.formats.text import filled_lines, read_text, shown
+
+_COMMENT_LINE = re.compile(r";;;|(?:;++|#++|//)(?:\s|\Z)")
+_TRAILING_COMMENT = re.compile(r"\s(?:#|;;;)")
+_VARIANT = re.compile(r"(?<=.)\(\d+\)\Z")
+_DECIMAL = r"(?:\d*+[.,]\d++(?:[eE][-+]?\d++)?|\d++\.|\d[eE]-\d++)"
+_IS_DECIMAL = re.compile(_DECIMAL).fullmatch
+_IS_NUMBER = re.compile(rf"-?(?:{_DECIMAL}|\d++)").fullmatch
+_HAS_PROBABILITIES = re.compile(rf"[ \t]{_DECIMAL}[ \t]")
+_HEADER = re.compile(
+    r"(word|orthography|spelling|headword|entry)s?\s+(phone|phoneme|pronunciation|ipa|transcription)s?",
+    re.IGNORECASE,
+)
+_CELLS = re.compile(r'sep=|"[^"]++"[,;\t]|[^\s,;]++[,;](?:\S| ++\S)')
+_MORE_THAN_A_PHONE = frozenset("0123456789.[/")  # first characters that need a closer look
+_LEAST_PROBABILITY = 1e-6
+_new_pronunciation = partial(tuple.__new__, Pronunciation)  # skips the Python-level constructor
+
+
+def read_lexicon(path: StrPath) -> Lexicon:
+    """Words as written, each with its distinct pronunciations in file order."""
+    path = Path(path)
+    text = read_text(path)
+    lines = _entry_lines(text, path)
+    weighted = _has_probability_column(lines)
+    lexicon: Lexicon = {}
+    for number, line in lines:
+        fields = line.split()
+        word = fields[0]
+        if (
+            len(fields) < 2
+            or fields[1][0] in _MORE_THAN_A_PHONE
+            or "#" in line
+            or ";" in line
+            or ("\t" in line and line[len(word)] != "\t")
+        ):
+            word, pronunciation = _entry(line, weighted, path, number)
+        else:
+            pronunciation = _new_pronunciation((tuple(fields[1:]), 1.0))
+        if word[-1] == ")" or "\\" in word:
+            word = unescaped(_VARIANT.sub("", word), path)
+        if word in lexicon:
+            lexicon[word].append(pronunciation)
+        else:
+            lexicon[word] = [pronunciation]
+    if not lexicon:
+        raise FileError(path, "the dictionary is empty; each line needs a word and its phones")
+    for variants in lexicon.values():
+        if len(variants) > 1:
+            variants[:] = distinct(variants)
+    return lexicon
+
+
+def distinct(pronunciations: list[Pronunciation]) -> list[Pronunciation]:
+    """Each sequence of phones once, with the best probability that it was given."""
+    best: dict[tuple[str, ...], Pronunciation] = {}
+    for entry in pronunciations:
+        if entry.probability >= best.get(entry.phones, entry).probability:
+            best[entry.phones] = entry
+    return list(best.values())
+
+
+def _entry_lines(text: str, path: Path) -> list[tuple[int, str]]:
+    lines = [
+        row
+        for row in filled_lines(text)
+        if row[1][0] not in ";#/" or not _COMMENT_LINE.match(row[1])
+    ]
+    sample = lines[:: len(lines) // 50 + 1]
+    if 2 * sum(bool(_CELLS.match(line)) for _, line in sample) > len(sample):
+        rows = ((row.line, "\t".join(filter(None, row.cells))) for row in parse_table(text, path))
+        lines = [row for row in rows if not _COMMENT_LINE.match(row[1])]
+    header = next((i for i, row in enumerate(lines[:5]) if _HEADER.fullmatch(row[1])), -1)
+    return lines[header + 1 :]
+
+
+def _has_probability_column(lines: list[tuple[int, str]]) -> bool:
+    """Whether a bare 1 after a word is a probability, rather than the X-SAMPA phone."""
+    rows = [line.split() for _, line in islice(lines, 1000)]
+    if len(rows) > 1 and all(
+        len(row) > 2 and (row[1] == "1" or _IS_DECIMAL(row[1])) for row in rows
+    ):
+        return True
+    # With tabs, a column shows by itself.
+    return any("\t" not in line and _HAS_PROBABILITIES.search(line) for _, line in lines[:1000])
+
+
+def _entry(line: str, weighted: bool, path: Path, number: int) -> tuple[str, Pronunciation]:
+    if comment := _TRAILING_COMMENT.search(line):
+        line = line[: comment.start()].rstrip()
+    word, *rest = line.split()
+    columns = [column.strip() for column in line.split("\t") if column.strip()]
+    head = columns[0].split()
+    if columns[1:] and head[1:] and head[1][0] not in _MORE_THAN_A_PHONE:  # "new york<tab>..."
+        word, rest = " ".join(head), rest[len(head) - 1 :]
+    if len(rest) > 1 and rest[0][0] == "[" and rest[0][-1] == "]":  # HTK's output symbol
+        del rest[0]
+    probability = 1.0
+    own_column = (
+        len(columns) > 2
+        and columns[1] == "1"
+        and (len(columns) == 3 or " " in columns[-1] or any(map(_IS_DECIMAL, columns[2:5])))
+    )
+    if rest and (
+        _IS_DECIMAL(rest[0]) or (rest[0] == "1" and rest[1:] and (weighted or own_column))
+    ):
+        probability = float(rest[0].replace(",", "."))
+        if probability > 1:
+            raise FileError(path, f"the probability {rest[0]} of {shown(word)} is above 1", number)
+        silence = rest[1:4]  # MFA's three further numbers
+        four = len(rest) > 4 and all(map(_IS_NUMBER, silence))
+        del rest[: 4 if four and (len(columns) > 5 or any(map(_IS_DECIMAL, silence))) else 1]
+    phones = " ".join(rest)
+    if len(phones) > 1 and phones[0] + phones[-1] in ("//", "[]"):
+        rest = phones[1:-1].split()
+    if not rest:
+        cause = f"{shown(word)} has no phones; add them after it, with spaces between, or remove it"
+        raise FileError(path, cause, number)
+    if stray := next(filter(_IS_DECIMAL, rest), None):
+        cause = f"{shown(stray)} stands among the phones; a word takes none, one or four numbers"
+        raise FileError(path, cause, number)
+    return word, Pronunciation(tuple(rest), max(probability, _LEAST_PROBABILITY))

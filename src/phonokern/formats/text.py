@@ -1,0 +1,116 @@
+"""Files become text here, and nowhere else: composed (NFC), with \\n for every line end."""
+
+import gzip
+import re
+import stat
+import unicodedata
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+
+from charset_normalizer import from_bytes
+
+from phonokern.core.errors import FileError
+from phonokern.core.types import StrPath
+from phonokern.formats import limits
+
+_MARK = r"[^\w\s\x00-\x7f]"
+_PILE_OF_MARKS = re.compile(f"(?<!{_MARK}){_MARK}{{{limits.COMBINING_MARKS + 1}}}")
+
+
+def read_text(path: StrPath, limit: int = limits.TEXT_BYTES) -> str:
+    """Read UTF-8, UTF-16 or Windows-1252, gzipped or not."""
+    return decode_text(read_bytes(Path(path), limit), Path(path))
+
+
+def file_size(path: Path) -> int:
+    """The size of an ordinary file; anything else is refused."""
+    try:
+        status = path.stat()
+    except FileNotFoundError:
+        cause = "is a link to a file that does not exist" if path.is_symlink() else "no such file"
+        raise FileError(path, cause) from None
+    except (OSError, ValueError) as error:
+        raise unreadable(path, error) from None
+    if not stat.S_ISREG(status.st_mode):
+        kind = "a folder" if stat.S_ISDIR(status.st_mode) else "a pipe or device"
+        raise FileError(path, f"is {kind}, not a file")
+    return status.st_size
+
+
+def unreadable(path: Path, error: Exception) -> FileError:
+    return FileError(path, f"cannot be read: {getattr(error, 'strerror', None) or error}")
+
+
+def read_bytes(path: Path, limit: int = limits.TEXT_BYTES) -> bytes:
+    too_large = f"holds more than the limit of {limit // 2**20:,} MB; split it"
+    if file_size(path) > limit:
+        raise FileError(path, too_large)
+    try:
+        data = path.read_bytes()
+        if not data.startswith(b"\x1f\x8b"):
+            return data
+        with gzip.open(path) as file:
+            if file.seek(limit + 1) > limit:  # measures it without holding it
+                raise FileError(path, f"once decompressed, {too_large}")
+            file.seek(0)
+            return file.read()
+    except (EOFError, zlib.error, gzip.BadGzipFile):
+        raise FileError(path, "the gzip file is truncated or damaged; copy it again") from None
+    except OSError as error:
+        raise unreadable(path, error) from None
+
+
+def decode_text(data: bytes, path: Path) -> str:
+    match = from_bytes(
+        data, cp_isolation=["utf_8", "utf_16", "cp1252"], preemptive_behaviour=False
+    ).best()
+    if match is None or "\0" in (text := str(match)):
+        raise FileError(path, "is not plain text in a known encoding; save it as UTF-8 text")
+    # Files that were joined keep their byte-order marks; DOS editors end a file with Ctrl-Z.
+    text = text.replace("\r\n", "\n").replace("\r", "\n").replace("\ufeff", "").rstrip("\x1a")
+    _check_line_lengths(text, path)
+    return composed(text, path)
+
+
+def composed(text: str, path: Path) -> str:
+    if unicodedata.is_normalized("NFC", text):
+        return text
+    if pile := _PILE_OF_MARKS.search(text):
+        cause = f"more than the limit of {limits.COMBINING_MARKS:,} marks in a row"
+        raise FileError(path, cause, line_at(text, pile.start()))
+    return unicodedata.normalize("NFC", text)
+
+
+def line_at(text: str, offset: int) -> int:
+    return text.count("\n", 0, offset) + 1
+
+
+def filled_lines(text: str, first: int = 1) -> Iterator[tuple[int, str]]:
+    """Yield the number and stripped text of each line that is not blank, in bounded memory."""
+    start = 0
+    while start < len(text):
+        end = text.find("\n", start + 2**20)
+        end = len(text) if end < 0 else end
+        block = text[start:end]
+        if not block.isspace():
+            for number, line in enumerate(block.split("\n"), first):
+                if line := line.strip():
+                    yield number, line
+        first += block.count("\n") + 1
+        start = end + 1
+
+
+def shown(text: str) -> str:
+    """Users' text as a message quotes it: short, and with control characters escaped."""
+    return repr(text if len(text) <= 40 else text[:37] + "...")
+
+
+def _check_line_lengths(text: str, path: Path) -> None:
+    start = 0
+    while len(text) - start > limits.LINE_CHARACTERS:
+        last_break = text.rfind("\n", start, start + limits.LINE_CHARACTERS + 1)
+        if last_break < 0:
+            cause = f"the line is longer than the limit of {limits.LINE_CHARACTERS:,} characters"
+            raise FileError(path, cause, line_at(text, start))
+        start = last_break + 1

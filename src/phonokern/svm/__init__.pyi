@@ -1,0 +1,2 @@
+from . import kernels as kernels
+from .svc import SVC as SVC

@@ -1,0 +1,125 @@
+"""The two-class problems into which a classifier splits, and how they are shared among cores."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from phonokern.core.parallel import job_count, parallel_map
+from phonokern.core.progress import track
+from phonokern.core.types import Array
+from phonokern.svm.kernels import Rows
+from phonokern.svm.lanes import padded
+from phonokern.svm.points import CompiledPoints, Points
+from phonokern.svm.row_cache import Memory
+from phonokern.svm.solver import Problem, SolverSettings
+
+R = TypeVar("R")
+_BATCHES_PER_JOB = 16
+_OVERHEAD = 1e7  # of one contest, in multiply-adds
+
+
+@dataclass(eq=False)
+class TrainingSet:
+    """Rows of weight 0 take no part. `weights` multiply C."""
+
+    rows: Rows
+    labels: Array  # class numbers
+    weights: Array
+    classes: int
+
+    @cached_property
+    def members(self) -> list[Array]:
+        kept = np.flatnonzero(self.weights > 0)
+        labels = self.labels[kept]
+        ends = np.cumsum(np.bincount(labels, minlength=self.classes))
+        return np.split(kept[np.argsort(labels, kind="stable")], ends[:-1])
+
+    @cached_property
+    def sizes(self) -> Array:
+        return np.array([len(members) for members in self.members])
+
+
+class Contest(NamedTuple):
+    """Class `first` against class `second`, or against all others. `number` is its score's."""
+
+    number: int
+    first: int
+    second: int | None
+    cost: float
+
+    def size(self, data: TrainingSet) -> int:
+        if self.second is None:
+            return int(data.sizes.sum())
+        return len(data.members[self.first]) + len(data.members[self.second])
+
+
+@dataclass(eq=False)
+class Arena:
+    """What all contests under one kernel share."""
+
+    data: TrainingSet
+    points: Points
+    settings: SolverSettings
+    memory: Memory = field(default_factory=Memory)
+
+    def run(
+        self, play: Callable[..., R], contests: Sequence[Contest], *shared: Any, title: str
+    ) -> Iterator[tuple[Contest, R]]:
+        """Yield each contest with its `play(contest, problem, signs, arena, *shared)`.
+
+        Contests run side by side, but for any so large that it would keep other cores waiting:
+        those come first, each on all cores.
+        """
+        jobs = job_count() if isinstance(self.points, CompiledPoints) else 1
+        work = {c: c.size(self.data) ** 2 * self.points.cost / 4 + _OVERHEAD for c in contests}
+        queue, total = sorted(contests, key=work.__getitem__), sum(work.values())
+        large = []
+        while jobs > 1 and queue and work[queue[-1]] > total / jobs:
+            large.append(queue.pop())
+            total -= work[large[-1]]
+        batches: list[list[Contest]] = []
+        share, filled = max(total / (_BATCHES_PER_JOB * jobs), 4 * _OVERHEAD), np.inf
+        for contest in reversed(queue):
+            if filled >= share:
+                batches.append([])
+                filled = 0
+            batches[-1].append(contest)
+            filled += work[contest]
+
+        def results() -> Iterator[list[tuple[Contest, R]]]:
+            for contest in large:
+                yield _play_all([contest], self, 1, play, shared)
+            self.memory.release()
+            if isinstance(self.points, CompiledPoints):
+                yield from parallel_map(_play_all, batches, self, jobs, play, shared)
+            else:
+                yield from (_play_all(batch, self, 1, play, shared) for batch in batches)
+
+        for batch_results in track(results(), title, len(large) + len(batches)):
+            yield from batch_results
+        self.memory.release()
+
+    def problem(self, ids: Array, jobs: int = 1) -> Problem:
+        dtype = self.points.dtype
+        values = min(self.settings.cache_bytes // jobs // dtype.itemsize, 2 * padded(len(ids)) ** 2)
+        return Problem(
+            self.points, ids, self.settings, self.memory.take(values // 128 * 128, dtype)
+        )
+
+
+def _play_all(
+    batch: list[Contest], arena: Arena, jobs: int, play: Callable[..., R], shared: tuple[Any, ...]
+) -> list[tuple[Contest, R]]:
+    data, results, problem = arena.data, [], None
+    for contest in batch:
+        if contest.second is not None:
+            ids = np.concatenate([data.members[contest.first], data.members[contest.second]])
+            problem = arena.problem(ids, jobs)
+        elif problem is None:  # contests against all others share their rows and so their cache
+            problem = arena.problem(np.concatenate(data.members), jobs)
+        signs = np.where(data.labels[problem.ids] == contest.first, 1.0, -1.0)
+        results.append((contest, play(contest, problem, signs, arena, *shared)))
+    return results

@@ -1,0 +1,35 @@
+"""Chooses the fastest `Points` that can serve a kernel on some rows."""
+
+from typing import Any
+
+import numpy as np
+
+from phonokern.svm.dense import DensePoints, LinearPoints
+from phonokern.svm.kernels import Kernel, Linear, Precomputed, Rows, is_sparse
+from phonokern.svm.points import GramPoints, Points
+from phonokern.svm.sparse import SparsePoints
+
+_DENSE_ENOUGH = 0.3  # above this share of entries, dense rows are no larger than sparse ones
+_SMALL = 2**20  # values
+
+
+def embed(kernel: Kernel, rows: Rows, dtype: Any) -> Points:
+    """`dtype` is the precision of compiled kernels; the others are always float64."""
+    if isinstance(kernel, Precomputed):
+        return GramPoints(kernel, rows)
+    terms = kernel.terms()
+    if not terms:
+        return Points(kernel, rows)
+    size = rows.shape[0] * rows.shape[1]
+    points: Points
+    if not is_sparse(rows) or rows.nnz >= _DENSE_ENOUGH * size:
+        points = (LinearPoints if isinstance(kernel, Linear) else DensePoints)(kernel, rows, dtype)
+    elif len(terms) == 1 and len(terms[0][1]) == 1:
+        points = SparsePoints(kernel, rows, dtype)
+    else:
+        points = DensePoints(kernel, rows, dtype) if size < _SMALL else Points(kernel, rows)
+    if not np.isfinite(points.magnitude):
+        raise ValueError(
+            "the kernel's values overflow: scale the features, or lower gamma or degree"
+        )
+    return points

@@ -1,7 +1,6 @@
 """What the layouts that list their audio share: Sphinx, Kaldi and manifests."""
 
 import os
-import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -10,10 +9,10 @@ from typing import NamedTuple
 
 from phonokern.core.errors import FileError, Problem
 from phonokern.core.types import Seconds
-from phonokern.corpus.folder import speaker_names
 from phonokern.corpus.near_names import NearNames
 from phonokern.corpus.records import Corpus, Recording, Utterance
 from phonokern.corpus.utterances import UTTERANCE_OVERRUN
+from phonokern.corpus.walk import absolute, composed_name, speaker_names
 from phonokern.formats.audio import AUDIO_SUFFIXES, audio_info
 from phonokern.formats.text import shown
 
@@ -72,11 +71,11 @@ def gather(entries: Iterable[Entry], root: Path, problems: list[Problem]) -> Cor
     """Join entries into recordings. The root moves to hold all the audio, if it does not."""
     by_audio: dict[Path, list[Entry]] = defaultdict(list)
     for entry in entries:
-        by_audio[_absolute(entry.audio)].append(entry)
+        by_audio[absolute(entry.audio)].append(entry)
     folders = {path.parent for path in by_audio}
-    if not all(folder.is_relative_to(_absolute(root)) for folder in folders):
+    if not all(folder.is_relative_to(absolute(root)) for folder in folders):
         root = Path(os.path.commonpath(list(folders)))
-    speakers, base = speaker_names(folders, root), _absolute(root)
+    speakers, base = speaker_names(folders, root), absolute(root)
     recordings: dict[str, Recording] = {}
     for path, rows in by_audio.items():
         name = path.relative_to(base).with_suffix("").as_posix()
@@ -124,9 +123,5 @@ def _utterances(
     return tuple(found[key] for key in sorted(found))
 
 
-def _absolute(path: Path) -> Path:
-    return Path(os.path.abspath(path))  # noqa: PTH100  (links keep the user's names)
-
-
 def _loose(name: str) -> str:
-    return unicodedata.normalize("NFC", name).lower()
+    return composed_name(name).lower()

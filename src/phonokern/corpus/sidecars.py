@@ -51,7 +51,7 @@ def _from_results(recording: Recording, sources: Sequence[Source], need: Need) -
 def _from_sources(recording: Recording, sources: Sequence[Source], need: Need) -> Recording:
     audio = AudioInfo(recording.duration, recording.rate, 1)
     ranked = sorted(sources, key=lambda source: LABEL_SUFFIXES.index(source.path.suffix.lower()))
-    files = [(source, source.labels or _read(source.path, audio)) for source in ranked]
+    files = [(source, source.labels or read_sidecar(source.path, audio)) for source in ranked]
     whole: Utterance = recording.utterances[0]
     for source, labels in files:
         if labels.text:
@@ -60,7 +60,7 @@ def _from_sources(recording: Recording, sources: Sequence[Source], need: Need) -
     tiers: list[Tier] = []
     for source, labels in files:
         earlier = {tier.name for tier in tiers if tier.intervals}
-        named = _named(labels.tiers, source.path, whole.text, recording.path.stem)
+        named = named_tiers(labels.tiers, source.path, whole.text, recording.path.stem)
         tiers += [tier for tier in named if tier.name not in earlier]
     if not tiers:
         return replace(recording, utterances=(whole,))
@@ -72,7 +72,7 @@ def _from_sources(recording: Recording, sources: Sequence[Source], need: Need) -
     )
 
 
-def _read(path: Path, audio: AudioInfo) -> Annotation:
+def read_sidecar(path: Path, audio: AudioInfo) -> Annotation:
     if path.suffix.lower() != ".txt":
         return read_labels(path, audio)
     data = read_bytes(path)
@@ -84,7 +84,7 @@ def _read(path: Path, audio: AudioInfo) -> Annotation:
     return Annotation((), 0.0, text=timit.sentence_text(text, audio).strip())
 
 
-def _named(tiers: Sequence[Tier], path: Path, text: str | None, recording: str) -> list[Tier]:
+def named_tiers(tiers: Sequence[Tier], path: Path, text: str | None, recording: str) -> list[Tier]:
     """Name the tiers of a format that has no names: by the file's name, or else by their look."""
     suffix = path.suffix.lower()
     if suffix != ".ctm" and all(tier.name is not None for tier in tiers):

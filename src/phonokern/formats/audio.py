@@ -1,8 +1,10 @@
 """Audio, in every container that libsndfile reads. The content decides, not the suffix."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -21,6 +23,9 @@ AUDIO_SUFFIXES = (
 )  # lossless first: of two files with one name, the earlier suffix is used
 
 _BLOCK_FRAMES = 2**20
+_BLOCK_SECONDS = 300
+_MISSING_BYTES = re.compile(r"^ *(?:data|SSND) : (\d+) \(should be (\d+)\)", re.MULTILINE)
+_STREAMED_BYTES = 0x3F00_0000  # programs that write to a pipe state some huge size
 _UNKNOWN_LENGTH = 2**62
 _LOUDEST = 2.0**32  # float files are sometimes written on an integer scale
 _CONVERT = "convert it to WAV or FLAC, for example with Audacity or ffmpeg"
@@ -66,6 +71,13 @@ def read_audio(path: StrPath, start: Seconds = 0.0, end: Seconds | None = None) 
     return Audio(samples, rate)
 
 
+def read_blocks(path: Path, start: Seconds, end: Seconds) -> Iterator[Array]:
+    """The samples of a stretch, a few minutes at a time."""
+    edges = np.linspace(start, end, int((end - start) // _BLOCK_SECONDS) + 2).tolist()
+    for first, last in pairwise(edges):
+        yield read_audio(path, first, last).samples
+
+
 def _mono(file: soundfile.SoundFile, frames: int) -> Array:
     if file.channels == 1:
         return np.asarray(file.read(frames, dtype="float32"))
@@ -103,6 +115,12 @@ def _check_header(file: soundfile.SoundFile, path: Path) -> None:
         raise FileError(path, "the recording is empty: it has no samples; remove or replace it")
     if file.frames >= _UNKNOWN_LENGTH:
         raise FileError(path, f"states no length, so it is cut short or was streamed; {_CONVERT}")
+    # libsndfile reads what is left of a half-copied file, and says so only in its log.
+    if sizes := _MISSING_BYTES.search(file.extra_info):
+        stated, present = int(sizes[1]), int(sizes[2])
+        if 1.01 * present < stated < _STREAMED_BYTES:
+            cause = f"the audio is truncated: {present / stated:.0%} of it is there"
+            raise FileError(path, f"{cause}; copy it again, or export what is left")
     if file.samplerate not in limits.AUDIO_RATES:
         low, high = limits.AUDIO_RATES[0], limits.AUDIO_RATES[-1]
         raise FileError(

@@ -5,7 +5,7 @@ from functools import partial
 from itertools import islice
 from pathlib import Path
 
-from phonokern.core.errors import FileError
+from phonokern.core.errors import FileError, Problem
 from phonokern.core.types import StrPath
 from phonokern.formats.htk_labels import unescaped
 from phonokern.formats.records import Lexicon, Pronunciation
@@ -29,8 +29,11 @@ _LEAST_PROBABILITY = 1e-6
 _new_pronunciation = partial(tuple.__new__, Pronunciation)  # skips the Python-level constructor
 
 
-def read_lexicon(path: StrPath) -> Lexicon:
-    """Words as written, each with its distinct pronunciations in file order."""
+def read_lexicon(path: StrPath, problems: list[Problem] | None = None) -> Lexicon:
+    """Words as written, each with its distinct pronunciations in file order.
+
+    A bad line is an error, or is added to `problems` if that is given.
+    """
     path = Path(path)
     text = read_text(path)
     lines = _entry_lines(text, path)
@@ -46,7 +49,13 @@ def read_lexicon(path: StrPath) -> Lexicon:
             or ";" in line
             or ("\t" in line and line[len(word)] != "\t")
         ):
-            word, pronunciation = _entry(line, weighted, path, number)
+            try:
+                word, pronunciation = _entry(line, weighted, path, number)
+            except FileError as error:
+                if problems is None:
+                    raise
+                problems.append(error.problem)
+                continue
         else:
             pronunciation = _new_pronunciation((tuple(fields[1:]), 1.0))
         if word[-1] == ")" or "\\" in word:

@@ -1,0 +1,183 @@
+"""The checks that `check`, `train` and `align` share."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from phonokern.core.errors import FileError, Problem
+from phonokern.core.types import Array
+from phonokern.corpus.records import Corpus, Recording, Utterance
+from phonokern.corpus.words import Speller, fold, is_noise, is_silence
+from phonokern.formats.audio import read_audio, read_blocks
+from phonokern.formats.records import Audio, Lexicon
+from phonokern.formats.text import shown
+
+SHORTEST_SECONDS = 0.1
+_MOST_PHONES_PER_SECOND = 50  # fast speech has 20
+_SILENT_RANGE = 2e-4  # from the lowest sample to the highest: a few steps of 16-bit dither
+_CLIPPED_SHARE = 0.001
+
+
+class Missing(NamedTuple):
+    """A word that the lexicon lacks, or a phone that the model lacks, and its first use."""
+
+    name: str
+    uses: int
+    path: Path
+    line: int | None
+
+
+def screen(corpus: Corpus, lexicon: Lexicon | None = None) -> Corpus:
+    """Leave out utterances that are too short, in themselves or for their transcripts.
+
+    `lexicon` is a folded one. No audio is read; `read_speech` makes the remaining checks.
+    """
+    speller = Speller(lexicon or {})
+    recordings, problems = [], list(corpus.problems)
+    for recording in corpus.recordings:
+        kept = []
+        for utterance in recording.utterances:
+            if problem := _unfit(recording, utterance, speller, lexicon or {}):
+                problems.append(problem)
+            else:
+                kept.append(utterance)
+        if kept:
+            recordings.append(replace(recording, utterances=tuple(kept)))
+    return replace(corpus, recordings=tuple(recordings), problems=tuple(problems))
+
+
+def read_speech(recording: Recording, utterance: Utterance) -> Audio:
+    """An utterance's audio. Raises FileError if it is damaged or silent."""
+    audio = read_audio(recording.path, utterance.start, utterance.end)
+    if np.ptp(audio.samples) < _SILENT_RANGE:
+        raise FileError(recording.path, _silent(recording, utterance))
+    return audio
+
+
+def listen(recording: Recording) -> tuple[list[Problem], list[Problem]]:
+    """Decode a recording in blocks: what `read_speech` would refuse, and what deserves a look."""
+    problems, clipped, total = [], 0, 0
+    try:
+        for utterance in recording.utterances:
+            loudest = 0.0
+            for samples in read_blocks(recording.path, utterance.start, utterance.end):
+                loudest = max(loudest, np.ptp(samples))
+                clipped, total = clipped + _clipped(samples), total + len(samples)
+            if loudest < _SILENT_RANGE:
+                problems.append(Problem(recording.path, _silent(recording, utterance)))
+    except FileError as error:
+        return [error.problem], []
+    if clipped <= _CLIPPED_SHARE * total:
+        return problems, []
+    cause = f"{clipped / total:.1%} of the samples are clipped; record at a lower level if you can"
+    return problems, [Problem(recording.path, cause)]
+
+
+def mixed_rates(corpus: Corpus) -> list[Problem]:
+    """One warning for each sample rate but the commonest."""
+    by_rate: dict[int, list[Recording]] = defaultdict(list)
+    for recording in corpus.recordings:
+        by_rate[recording.rate].append(recording)
+    usual, *others = sorted(by_rate, key=lambda rate: (-len(by_rate[rate]), -rate)) or [0]
+    return [
+        Problem(
+            by_rate[rate][0].path,
+            f"mixed sample rates: {len(by_rate[rate]):,} recording(s), this among them, at {rate} "
+            f"Hz and {len(by_rate[usual]):,} at {usual} Hz; "
+            + (
+                "the narrower audio lacks the band that tells fricatives apart, so use wider "
+                "originals if there are any"
+                if min(rate, usual) < 16000
+                else "they are resampled, so nothing needs doing"
+            ),
+        )
+        for rate in others
+    ]
+
+
+def unknown_words(corpus: Corpus, lexicon: Lexicon) -> list[Missing]:
+    """The words that a folded lexicon cannot spell, commonest first. Noises are not words."""
+    speller = Speller(lexicon)
+    return _by_count(
+        corpus,
+        (
+            [
+                fold(word.spelling)
+                for word in speller.words(utterance.text or "")
+                if not word.keys and not is_noise(word.spelling)
+            ]
+            for _, utterance in _utterances(corpus)
+        ),
+    )
+
+
+def unknown_phones(corpus: Corpus, lexicon: Lexicon, phones: Collection[str]) -> list[Missing]:
+    """The phones that the corpus needs, by its labels or its words, and a model lacks."""
+    speller, known = Speller(lexicon), {*phones, "spn"}
+
+    def needed(utterance: Utterance) -> list[str]:
+        keys = (key for word in speller.words(utterance.text or "") for key in word.keys)
+        spelt = [p for key in keys for p in {p: 0 for v in lexicon[key] for p in v.phones}]
+        used = spelt + [phone.label for phone in utterance.phones]
+        return [phone for phone in used if phone not in known and not is_silence(phone)]
+
+    return _by_count(corpus, (needed(utterance) for _, utterance in _utterances(corpus)))
+
+
+def _utterances(corpus: Corpus) -> Iterator[tuple[Recording, Utterance]]:
+    return ((recording, one) for recording in corpus.recordings for one in recording.utterances)
+
+
+def _by_count(corpus: Corpus, names_by_utterance: Iterator[list[str]]) -> list[Missing]:
+    uses: Counter[str] = Counter()
+    first: dict[str, tuple[Path, int | None]] = {}
+    for (recording, utterance), names in zip(_utterances(corpus), names_by_utterance, strict=True):
+        uses.update(names)
+        for name in names:
+            first.setdefault(name, (utterance.source or recording.path, utterance.line))
+    return [Missing(name, count, *first[name]) for name, count in uses.most_common()]
+
+
+def _unfit(
+    recording: Recording, utterance: Utterance, speller: Speller, lexicon: Lexicon
+) -> Problem | None:
+    seconds, subject = utterance.end - utterance.start, _subject(recording, utterance)
+    if seconds < SHORTEST_SECONDS - 1e-9:
+        cause = f"is too short to analyse ({seconds:.3g} s); it needs {SHORTEST_SECONDS} s or more"
+        return Problem(recording.path, f"{subject} {cause}")
+    if utterance.phones or not utterance.text:
+        return None
+    if not (words := speller.words(utterance.text)):
+        cause = f"the transcript {shown(utterance.text)} has no words; type those that are said"
+        return Problem(utterance.source or recording.path, cause, utterance.line)
+    phones = sum(
+        sum(min(len(variant.phones) for variant in lexicon[key]) for key in word.keys) or 2
+        for word in words
+    )
+    if phones > _MOST_PHONES_PER_SECOND * seconds:
+        cause = f"is too short ({seconds:.3g} s) for its {len(words):,} word(s)"
+        return Problem(recording.path, f"{subject} {cause}; check that the transcript is its own")
+    return None
+
+
+def _subject(recording: Recording, utterance: Utterance) -> str:
+    if utterance.start == 0 and utterance.end == recording.duration:
+        return "the audio"
+    return f"the stretch from {utterance.start:g} s to {utterance.end:g} s"
+
+
+def _silent(recording: Recording, utterance: Utterance) -> str:
+    return f"{_subject(recording, utterance)} is silent; record or export it again"
+
+
+def _clipped(samples: Array) -> int:
+    """Samples that stay at a peak near full scale, which a smooth wave only touches."""
+    peak = max(samples.max(), -samples.min())
+    if peak < 0.9:
+        return 0
+    at_peak = np.abs(samples) >= 0.99 * peak
+    return int(np.count_nonzero(at_peak[1:] & (samples[1:] == samples[:-1])))

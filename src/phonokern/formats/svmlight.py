@@ -1,0 +1,239 @@
+"""Data for an SVM: svmlight (LIBSVM) rows, or a table with a column of labels."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from phonokern.core.errors import FileError
+from phonokern.core.types import Array, StrPath
+from phonokern.formats import limits
+from phonokern.formats.table import Numbers, Row, parse_table
+from phonokern.formats.text import filled_lines, read_text, shown
+
+_VALUE = r"[-+]?+(?:[0-9]++\.?+[0-9]*+|\.[0-9]++)(?:[eE][-+]?+[0-9]++)?+"
+_PAIR = re.compile(rf"[0-9]++:{_VALUE}")
+_ROW = re.compile(rf"({_VALUE})(?:[ \t]++qid:\S++)?+((?:[ \t]++{_PAIR.pattern})*+)")
+_LABEL_HEADINGS = ("label", "class", "target", "y", "category")
+_BLOCK_CHARACTERS = 2**22
+
+
+class LabelledRows(NamedTuple):
+    features: Array  # (rows, columns) float64
+    labels: Array | None  # int64 where all are whole numbers, else str
+    columns: list[str]  # the features' headings, or "column 2", ... in a table that has none
+    label: str | None  # the labels' heading
+
+
+def read_svmlight(path: StrPath, first_index: int | None = None) -> tuple[Any, Array]:
+    """A CSR matrix whose column 0 holds feature `first_index`, and the labels.
+
+    By default that is 1, or 0 in a file that uses 0. Labels are int64 if all are whole.
+    """
+    from scipy.sparse import csr_matrix
+
+    path = Path(path)
+    blocks = [_parse_block(block, path) for block in _blocks(path)]
+    if not blocks:
+        raise FileError(path, "holds no rows; each needs a label and then index:value pairs")
+    lines, labels, counts, indices, values = map(np.concatenate, zip(*blocks, strict=True))
+    starts = np.concatenate([[0], np.cumsum(counts)])
+
+    def refuse(bad: Array, cause: str) -> None:
+        if bad.any():
+            row = np.searchsorted(starts, bad.argmax(), side="right") - 1
+            raise FileError(path, cause, int(lines[row]))
+
+    first = int(indices.min(initial=1)) if first_index is None else first_index
+    refuse(indices < first, f"has a feature numbered 0, but the numbers must start at {first}")
+    refuse(
+        indices > limits.FEATURE_INDEX, f"an index is over the limit of {limits.FEATURE_INDEX:,}"
+    )
+    refuse(~np.isfinite(values), "a value is too large to be a number")
+    if not np.isfinite(labels).all():
+        raise FileError(path, "the label is too large", int(lines[np.isfinite(labels).argmin()]))
+    shape = len(labels), int(indices.max(initial=first)) - first + 1
+    matrix = csr_matrix((values, indices.astype(np.int32) - first, starts), shape=shape)
+    matrix.sort_indices()
+    repeated = np.append(False, np.diff(matrix.indices) == 0)
+    repeated[starts[starts < len(repeated)]] = False
+    refuse(repeated, "a feature index occurs twice in this row")
+    return matrix, _whole_if_possible(labels)
+
+
+def read_csv_rows(
+    path: StrPath, label: str | None = None, columns: Sequence[str] | None = None
+) -> LabelledRows:
+    """Read a table of numbers with one column of labels.
+
+    Given `columns` (as to predict), those are the features and the `label` column may be absent.
+    """
+    path = Path(path)
+    headings, rows = _headed(parse_table(read_text(path, limits.DATA_BYTES), path), path)
+    table = dict(zip(headings, zip(*(row.cells for row in rows), strict=True), strict=True))
+    if columns is None:
+        label = _named(label, table, path) if label else _label_column(table, path)
+        columns = [name for name in table if name != label]
+    elif headings[0] == "column 1" and len(headings) == len(columns):
+        columns, label = headings, None
+    else:
+        columns = [_named(name, table, path) for name in columns]
+        label = next((name for name in table if name.lower() == (label or "").lower()), None)
+    if not columns:
+        raise FileError(path, "has no columns of numbers besides its labels")
+    lines = [row.line for row in rows]
+    features = _numbers({name: table[name] for name in columns}, lines, path)
+    labels = _labels(table[label], lines, label, path) if label else None
+    return LabelledRows(features, labels, list(columns), label)
+
+
+def _blocks(path: Path) -> Iterator[list[tuple[int, str]]]:
+    block, size = [], 0
+    for number, line in filled_lines(read_text(path, limits.DATA_BYTES)):
+        if line := line.partition("#")[0].rstrip():
+            block.append((number, line))
+            if (size := size + len(line)) > _BLOCK_CHARACTERS:
+                yield block
+                block, size = [], 0
+    if block:
+        yield block
+
+
+def _parse_block(block: list[tuple[int, str]], path: Path) -> tuple[Array, ...]:
+    """Line numbers, labels, and features per row; then every index and every value."""
+    labels, pairs = [], []
+    for number, line in block:
+        row = _ROW.fullmatch(line) or _ROW.fullmatch(" ".join(line.replace("−", "-").split()))
+        if row is None:
+            raise FileError(path, _fault(line.split()), number)
+        labels.append(float(row[1]))
+        pairs.append(row[2])
+    counts = np.array([text.count(":") for text in pairs])
+    text = "".join(pairs).replace(":", " ")
+    numbers = np.fromstring(text, sep=" ") if text else np.empty(0)
+    lines = np.array([number for number, _ in block])
+    return lines, np.array(labels), counts, numbers[::2], numbers[1::2]
+
+
+def _fault(fields: list[str]) -> str:
+    if not re.fullmatch(_VALUE, fields[0]):
+        return f"expected a number as the label, found {shown(fields[0])}"
+    bad = (f for f in fields[1:] if not _PAIR.fullmatch(f) and not f.startswith("qid:"))
+    found = shown(next(bad, fields[-1]))
+    return f"expected index:value with a decimal point, found {found}; leave a missing value out"
+
+
+def _whole_if_possible(labels: Array) -> Array:
+    whole = (labels == np.floor(labels)).all() and np.abs(labels).max() < 2**53
+    return labels.astype(np.int64) if whole else labels
+
+
+def _headed(rows: list[Row], path: Path) -> tuple[list[str], list[Row]]:
+    """The headings and data, without titles, empty columns and a data frame's row numbers."""
+    rows = [row for row in rows if not row.cells[0].startswith("#") or _numeric(row.cells)]
+    start = next((i for i, row in enumerate(rows) if _is_data(row, rows[len(rows) // 2])), None)
+    if start is None:
+        raise FileError(path, "has no rows of numbers with a label")
+    above, rows = rows[:start], rows[start:]
+    width = Counter(len(row.cells) for row in rows).most_common(1)[0][0]
+    header = next(
+        (
+            r.cells
+            for r in reversed(above)
+            if 2 * sum(map(bool, r.cells)) > sum(map(bool, rows[0].cells))
+        ),
+        None,
+    )
+    if lost := [
+        row
+        for row in above
+        if _numeric(row.cells)
+        and row.cells is not header
+        and len(row.cells) == width
+        and sum(map(bool, row.cells)) > 2
+    ]:
+        rows = lost + rows  # data with a fault in it, which is then reported
+    rows = [row for row in rows if row.cells != header]
+    width = max(width, len(header or ()))
+    for row in rows:
+        if any(row.cells[width:]):
+            raise FileError(path, f"has {len(row.cells)} cells where others have {width}", row.line)
+        row.cells.extend([""] * (width - len(row.cells)))
+    names = [*(header or ()), *[""] * width]
+    kept = [i for i in range(width) if names[i] or any(row.cells[i] for row in rows)]
+    if header and kept[0] == 0 and names[0] in ("", "Unnamed: 0"):
+        del kept[0]
+    if header and any(row.cells[i] for i in kept if not names[i] for row in rows):
+        raise FileError(path, "a column has no heading; add one, or remove it", above[-1].line)
+    headings = [names[i] or f"column {n}" for n, i in enumerate(kept, 1)]
+    if twice := [name for name, uses in Counter(headings).items() if uses > 1]:
+        raise FileError(path, f"two columns are headed {shown(twice[0])}; rename one")
+    if kept == list(range(width)):
+        return headings, [Row(row.line, row.cells[:width]) for row in rows]
+    return headings, [Row(row.line, [row.cells[i] for i in kept]) for row in rows]
+
+
+def _numeric(cells: Sequence[str]) -> int:
+    return sum(map(Numbers.is_number, cells))
+
+
+def _is_data(row: Row, typical: Row) -> bool:
+    """Data has about as many numbers as a row from the middle; headings may be 0, 1, 2..."""
+    if _numeric(row.cells) > 2 and _numeric(typical.cells) > 2:
+        counted = [cell for cell in row.cells if Numbers.is_number(cell)]
+        if row is not typical and counted == [str(i) for i in range(len(counted))]:
+            return False
+    return _numeric(row.cells) >= max(1, _numeric(typical.cells))
+
+
+def _named(name: str, table: dict[str, Any], path: Path) -> str:
+    for heading in (name, f"column {name}", *(h for h in table if h.lower() == name.lower())):
+        if heading in table:
+            return heading
+    raise FileError(path, f"has no column {shown(name)}; it has {', '.join(list(table)[:20])}")
+
+
+def _label_column(table: dict[str, tuple[str, ...]], path: Path) -> str:
+    """The column that is headed as labels, or the only one that can hold them."""
+    names = list(table)
+    headed = [name for name in names if name.lower() in _LABEL_HEADINGS]
+    worded = [name for name in names if 2 * _numeric(table[name][:200]) < len(table[name][:200])]
+    classes = [
+        name
+        for name in dict.fromkeys([names[0], names[-1]])
+        if all(re.fullmatch(r"[-+]?\d+([.,]0*)?", cell) for cell in set(table[name]))
+        and len(set(table[name])) <= max(2, len(table[name]) // 2)
+    ]
+    # Beside x, a column headed y is a coordinate.
+    headed = [name for name in headed if name.lower() != "y" or name in (worded or classes)]
+    if len(candidates := headed or worded or classes) == 1:
+        return candidates[0]
+    among = ", ".join((candidates or names)[:20])
+    raise FileError(path, f"which column holds the labels ({among})? Name it, or head it `label`")
+
+
+def _numbers(table: dict[str, tuple[str, ...]], lines: list[int], path: Path) -> Array:
+    try:
+        plain = np.array([list(map(float, cells)) for cells in table.values()])
+        if np.isfinite(plain).all():
+            return np.ascontiguousarray(plain.T)
+    except ValueError:
+        pass
+    numbers = Numbers({cell for cells in table.values() for cell in cells}, path)
+    return np.array(
+        [
+            [numbers.read(cells[row], line, name) for name, cells in table.items()]
+            for row, line in enumerate(lines)
+        ]
+    )
+
+
+def _labels(cells: tuple[str, ...], lines: list[int], name: str, path: Path) -> Array:
+    if "" in cells:
+        raise FileError(path, f"{name}: the label is missing", lines[cells.index("")])
+    whole = {cell: re.fullmatch(r"([-+−]?\d{1,15})(?:[.,]0*)?", cell) for cell in set(cells)}
+    numbers = {cell: int(match[1].replace("−", "-")) for cell, match in whole.items() if match}
+    return np.array([numbers[cell] for cell in cells] if len(numbers) == len(whole) else cells)

@@ -1,0 +1,142 @@
+"""Convert between label formats, and say what the target cannot hold."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path, PurePosixPath
+
+from phonokern.core.errors import FileError, Problem
+from phonokern.core.output import check_folder, write_output
+from phonokern.core.types import StrPath
+from phonokern.corpus.sidecars import LABEL_SUFFIXES, named_tiers, read_sidecar
+from phonokern.corpus.walk import Folder, list_folder, walk
+from phonokern.formats.labels import (
+    FORMAT_BY_SUFFIX,
+    LABEL_FORMATS,
+    LabelFormat,
+    label_format,
+    read_label_sets,
+)
+from phonokern.formats.losses import losses
+from phonokern.formats.records import Annotation, AudioInfo, Tier
+from phonokern.formats.text import file_size, shown
+from phonokern.formats.tiers import meaning
+
+
+@dataclass(frozen=True)
+class Conversion:
+    written: tuple[Path, ...]
+    losses: tuple[Problem, ...]  # what a written file could not hold
+    problems: tuple[Problem, ...]  # files that were left out
+
+
+def convert(
+    source: StrPath, out: StrPath, format: str | None = None, tier: str | None = None
+) -> Conversion:
+    """Convert a label file, or a folder of them. `tier` picks one tier, by name or number.
+
+    `out` is a file if its suffix is the format's, and else a folder with a file per recording.
+    """
+    source, out = Path(source), Path(out)
+    by_suffix = None if out.is_dir() else FORMAT_BY_SUFFIX.get(out.suffix.lower())
+    if not format and not by_suffix and out.suffix and not out.is_dir():
+        raise FileError(out, f"its suffix names no format; choose from {', '.join(LABEL_FORMATS)}")
+    form = label_format(format) if format else by_suffix or LABEL_FORMATS["textgrid"]
+    one_file = bool(by_suffix or (out.suffix and not out.is_dir() and not source.is_dir()))
+    check_folder(out.parent if one_file else out)
+    problems: list[Problem] = []
+    found = _read_folder(source, form, problems) if source.is_dir() else _read_file(source, form)
+    if not found and not problems:
+        raise FileError(source, "holds no labels with times")
+    if one_file and len(found) > 1 and form.suffix not in (".ctm", ".mlf"):
+        raise FileError(source, f"holds {len(found):,} recordings; give a folder to write them to")
+    files: dict[Path, list[bytes]] = defaultdict(list)
+    lost: dict[Path, dict[str, None]] = defaultdict(dict)
+    for name, labels in sorted(found.items()):
+        target = out if one_file else out / (name + form.suffix)
+        try:
+            labels = _only(labels, tier, source / name if source.is_dir() else source)
+        except FileError as error:
+            problems.append(error.problem)
+            continue
+        data = form.dump(labels, name)
+        lost[target] |= dict.fromkeys(losses(labels, data, form))
+        files[target].append(data.removeprefix(b"#!MLF!#\n") if files[target] else data)
+    written = []
+    for target, parts in files.items():
+        try:
+            if source.is_file() and target.exists() and target.samefile(source):
+                raise FileError(target, "is the file being converted; choose another name")
+            write_output(target, b"".join(parts))
+            written.append(target)
+        except FileError as error:
+            problems.append(error.problem)
+    if len(problems) == 1 and not written:
+        raise FileError(problems[0].path, problems[0].cause, problems[0].line)
+    told = tuple(Problem(target, loss) for target in written for loss in lost[target])
+    return Conversion(tuple(written), told, tuple(problems))
+
+
+def _read_file(path: Path, form: LabelFormat) -> dict[str, Annotation]:
+    file_size(path)
+    folder = list_folder(path.parent)
+    stem = next((stem for stem, names in folder.labels.items() if path.name in names), path.stem)
+    return dict(_recordings(folder, stem, path.name, form, strict=True))
+
+
+def _read_folder(root: Path, form: LabelFormat, problems: list[Problem]) -> dict[str, Annotation]:
+    """Files of one recording, such as x.phn and x.wrd, become tiers of one file."""
+    found: dict[str, Annotation] = {}
+    for folder in walk(root, problems):
+        files = [(stem, name) for stem, names in folder.labels.items() for name in names]
+        files += [(Path(name).stem, name) for name in folder.unmatched]
+        files.sort(key=lambda file: LABEL_SUFFIXES.index(Path(file[1]).suffix.lower()))
+        for stem, file in files:
+            try:
+                for name, labels in _recordings(folder, stem, file, form, strict=False):
+                    earlier = found.setdefault(folder.relative + name, replace(labels, tiers=()))
+                    fresh = tuple(one for one in labels.tiers if one not in earlier.tiers)
+                    found[folder.relative + name] = replace(earlier, tiers=earlier.tiers + fresh)
+            except FileError as error:
+                problems.append(error.problem)
+    return found
+
+
+def _recordings(
+    folder: Folder, stem: str, file: str, form: LabelFormat, *, strict: bool
+) -> Iterator[tuple[str, Annotation]]:
+    """The timed labels in a file. Audio beside it gives their rate and the recording's length."""
+    path = folder.path / file
+    audio_path, audio = folder.readable_audio(stem)
+    if path.suffix.lower() == ".txt" and not strict:  # it may be a transcript
+        sets = {stem: read_sidecar(path, audio or AudioInfo(0.0, 1, 1))}
+    else:
+        sets = read_label_sets(path, audio)
+    for name, labels in sets.items():
+        if labels.text is not None:
+            if strict:
+                raise FileError(path, "holds words without times, so there is nothing to convert")
+            continue
+        if form.tiered or not strict:
+            labels = replace(labels, tiers=tuple(named_tiers(labels.tiers, path, None, stem)))
+        if audio and len(sets) == 1:
+            end = max(labels.end, audio.seconds)
+            labels = replace(labels, end=end, rate=audio.rate, media=str(audio_path.absolute()))
+        if name == path.stem:
+            name = stem
+        # A name from inside the file must not lead out of the output folder.
+        parts = PurePosixPath(name.replace("\\", "/").replace(":", "_")).parts
+        yield "/".join(part for part in parts if part.strip("./")) or stem, labels
+
+
+def _only(labels: Annotation, wanted: str | None, path: Path) -> Annotation:
+    if wanted is None:
+        return labels
+
+    def is_wanted(number: int, tier: Tier) -> bool:
+        return wanted in (tier.name, str(number), meaning(tier.name).role)
+
+    if tiers := tuple(t for number, t in enumerate(labels.tiers, 1) if is_wanted(number, t)):
+        return replace(labels, tiers=tiers)
+    names = ", ".join(tier.name or str(n) for n, tier in enumerate(labels.tiers, 1))
+    raise FileError(path, f"has no tier {shown(wanted)}; it has {names or 'none'}")

@@ -1,0 +1,182 @@
+"""Show how a file is read."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+from phonokern.core.errors import FileError, PhonokernError
+from phonokern.core.types import StrPath
+from phonokern.corpus.walk import audio_beside
+from phonokern.formats import audacity, limits
+from phonokern.formats.arpa import read_arpa, sentence_log10
+from phonokern.formats.audio import AUDIO_SUFFIXES, audio_info, read_blocks
+from phonokern.formats.labels import FORMAT_BY_SUFFIX, format_by_content, read_label_sets
+from phonokern.formats.lexicon import read_lexicon
+from phonokern.formats.model_file import model_kind, read_model
+from phonokern.formats.svmlight import read_csv_rows, read_svmlight
+from phonokern.formats.text import composed, file_size, read_text
+
+_SHOWN = 8
+_Reading = tuple[dict[str, Any], list[str]]
+
+
+@dataclass(frozen=True)
+class Inspection:
+    kind: str
+    content: dict[str, Any]  # plain JSON values
+    summary: str
+
+    def __str__(self) -> str:
+        return self.summary
+
+    def to_json(self) -> str:
+        return json.dumps(self.content)
+
+
+def inspect(path: StrPath, kind: str | None = None, sentences: Sequence[str] = ()) -> Inspection:
+    """Read a file as `kind` (by default, what it looks like). An `lm` scores the `sentences`."""
+    path = Path(path)
+    file_size(path)
+    kind = kind or ("lm" if sentences else _kind(path))
+    if kind == "lm":
+        content, lines = _lm(path, sentences)
+    elif sentences:
+        raise PhonokernError("only a language model can score a sentence")
+    elif kind in _READERS:
+        content, lines = _READERS[kind](path)
+    else:
+        raise PhonokernError(f"unknown kind {kind!r}; choose from lm, {', '.join(_READERS)}")
+    return Inspection(kind, content, f"{path}: " + "\n".join(lines))
+
+
+def _kind(path: Path) -> str:
+    suffix = Path(path.name.lower().removesuffix(".gz")).suffix
+    if model_kind(path) or suffix in (".model", ".safetensors"):
+        return "model"
+    if suffix in AUDIO_SUFFIXES:
+        return "audio"
+    if suffix in FORMAT_BY_SUFFIX.keys() - {".txt"}:
+        return "labels"
+    by_suffix = {
+        ".arpa": "lm",
+        ".lm": "lm",
+        ".dict": "lexicon",
+        ".dic": "lexicon",
+        ".svm": "svmlight",
+    }
+    if suffix in by_suffix:
+        return by_suffix[suffix]
+    try:
+        audio_info(path)
+    except FileError:
+        return _kind_of_text(read_text(path, limits.DATA_BYTES)[: 2**16], suffix)
+    return "audio"
+
+
+def _kind_of_text(head: str, suffix: str) -> str:
+    if format_by_content(head.encode()) or (suffix == ".txt" and audacity.is_label_track(head)):
+        return "labels"
+    if re.search(r"^[ \t]*\\data\\[ \t]*$", head, re.MULTILINE):
+        return "lm"
+    if re.search(r"^[-+\d.]++[ \t]++(?:qid|\d++):[-+\d.]", head, re.MULTILINE):
+        return "svmlight"
+    decimals = len(re.findall(r"[,;\t] *\"?-?\d", head))
+    return (
+        "svmlight" if suffix in (".csv", ".tsv") and decimals > head.count("\n") / 2 else "lexicon"
+    )
+
+
+def _audio(path: Path) -> _Reading:
+    info = audio_info(path)
+    for _ in read_blocks(path, 0.0, info.seconds):  # only decoding finds damaged samples
+        pass
+    line = f"audio, {info.seconds:.3f} s at {info.rate} Hz, {info.channels} channel(s)"
+    return {"audio": info._asdict()}, [line]
+
+
+def _labels(path: Path) -> _Reading:
+    recordings = read_label_sets(path, audio_beside(path))
+    tiers: list[dict[str, Any]] = [
+        {
+            "name": tier.name,
+            "entries": [list(row[:3]) for row in tier.intervals],
+            **({"recording": name} if len(recordings) > 1 else {}),
+        }
+        for name, labels in recordings.items()
+        for tier in labels.tiers
+    ]
+    texts = {name: labels.text for name, labels in recordings.items() if labels.text}
+    lines = [f"labels, {len(tiers):,} tier(s) of {len(recordings):,} recording(s)"]
+    for number, tier in enumerate(tiers, 1):
+        title = " ".join(filter(None, [tier.get("recording"), tier["name"] or f"tier {number}"]))
+        lines.append(f"{title}: {len(tier['entries']):,} label(s)")
+        lines += _first(f"{a:9.3f} {b:9.3f}  {label!r}" for a, b, label in tier["entries"])
+    lines += _first(f"{name}, without times: {text}" for name, text in texts.items())
+    return {"tiers": tiers, **({"text": texts} if texts else {})}, lines
+
+
+def _lexicon(path: Path) -> _Reading:
+    words = {w: [list(v.phones) for v in variants] for w, variants in read_lexicon(path).items()}
+    phones = sorted({phone for variants in words.values() for v in variants for phone in v})
+    count = sum(map(len, words.values()))
+    lines = [f"dictionary, {len(words):,} word(s), {count:,} pronunciation(s)"]
+    lines += _first(f"{word}: {' | '.join(map(' '.join, v))}" for word, v in words.items())
+    return {"words": words}, [*lines, f"{len(phones):,} phone(s): {' '.join(phones[:300])}"]
+
+
+def _lm(path: Path, sentences: Sequence[str]) -> _Reading:
+    model = read_arpa(path)
+    scores = {text: sentence_log10(model, composed(text, path).split()) for text in sentences}
+    counts = (f"{len(ngrams.log10):,} {n}-grams" for n, ngrams in enumerate(model.orders, 1))
+    lines = [f"language model, {', '.join(counts)}"]
+    return {"log10": scores}, lines + [f"{score:9.4f}  {text}" for text, score in scores.items()]
+
+
+def _svm_data(path: Path) -> _Reading:
+    if path.suffix.lower() in (".csv", ".tsv"):
+        table = read_csv_rows(path)
+        labels = table.labels.tolist() if table.labels is not None else []
+        features = [dict(zip(table.columns, row, strict=True)) for row in table.features.tolist()]
+    else:
+        matrix, label_array = read_svmlight(path, first_index=0)
+        labels, pairs = (
+            label_array.tolist(),
+            [*zip(map(str, matrix.indices), matrix.data.tolist(), strict=True)],
+        )
+        features = [dict(pairs[start:end]) for start, end in pairwise(matrix.indptr)]
+    width = len({name for row in features for name in row})
+    lines = [f"SVM data, {len(labels):,} row(s), {width:,} feature(s) in use"]
+    lines += _first(f"label {label}: {n:,} row(s)" for label, n in Counter(labels).most_common())
+    return {"rows": [list(row) for row in zip(labels, features, strict=True)]}, lines
+
+
+def _model(path: Path) -> _Reading:
+    kind = model_kind(path) or "speech"
+    metadata, arrays = read_model(path, kind)
+    shapes = {name: list(array.shape) for name, array in sorted(arrays.items())}
+    numbers = sum(array.size for array in arrays.values())
+    lines = [f"{kind} model, intact, {numbers:,} numbers in {len(arrays):,} array(s)"]
+    for key, value in metadata.items():
+        text = json.dumps(value, ensure_ascii=False)
+        long = len(text) > 300 and isinstance(value, list | dict)
+        lines.append(f"  {key}: {f'{len(value):,} entries' if long else text[:300]}")
+    return {"model": {"kind": kind, "metadata": metadata, "arrays": shapes}}, lines
+
+
+def _first(lines: Iterator[str]) -> list[str]:
+    first = [f"  {line}" for _, line in zip(range(_SHOWN), lines, strict=False)]
+    return first + ["  ..."] * (next(lines, None) is not None)
+
+
+_READERS: dict[str, Callable[[Path], _Reading]] = {
+    "audio": _audio,
+    "labels": _labels,
+    "lexicon": _lexicon,
+    "svmlight": _svm_data,
+    "model": _model,
+}

@@ -1,0 +1,105 @@
+import itertools
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from tone_corpus import write_tone_corpus
+
+from phonokern.acoustic.segment_examples import gather_examples
+from phonokern.acoustic.segment_features import _means_between, measure_recording
+from phonokern.acoustic.segment_order import UNLABELLED, affinities, in_context
+from phonokern.acoustic.segments import SegmentClassifier
+from phonokern.corpus.read import read_corpus
+
+
+@pytest.fixture(scope="module")
+def recordings(tmp_path_factory):
+    folder = write_tone_corpus(tmp_path_factory.mktemp("tones"))
+    return read_corpus(folder, need="phone_times").recordings
+
+
+def relabelled(recording, rename):
+    (utterance,) = recording.utterances
+    phones = tuple(p._replace(label=rename(i, p.label)) for i, p in enumerate(utterance.phones))
+    return replace(recording, utterances=(replace(utterance, phones=phones),))
+
+
+def labels_of(recording):
+    return [phone.label for phone in recording.utterances[0].phones]
+
+
+def probabilities(classifier, recording):
+    (segments,) = measure_recording(recording)
+    return classifier.probabilities(segments, segments.speech)
+
+
+def guesses(classifier, recording):
+    return [classifier.labels[best] for best in probabilities(classifier, recording).argmax(axis=1)]
+
+
+def test_a_new_speaker_is_labelled_and_the_arrays_give_the_same(recordings):
+    classifier = SegmentClassifier.fit(recordings[:9])
+    assert guesses(classifier, recordings[-1]) == labels_of(recordings[-1])
+    found = probabilities(classifier, recordings[-1])
+    np.testing.assert_allclose(found.sum(axis=1), 1)
+    restored = SegmentClassifier.from_arrays(classifier.to_arrays())
+    np.testing.assert_array_equal(probabilities(restored, recordings[-1]), found)
+
+
+@pytest.mark.parametrize("name", ["labels", "projection", "affinity", "usual_mean"])
+def test_damaged_arrays_are_refused(recordings, name):
+    arrays = SegmentClassifier.fit(recordings[:1]).to_arrays()
+    with pytest.raises(ValueError):
+        SegmentClassifier.from_arrays(arrays | {name: arrays[name][1:]})
+
+
+def test_a_coding_of_the_users_own_is_learned(recordings):
+    coding = {"aa": "back r", "iy": '"front" ɹ'}
+    coded = [relabelled(r, lambda _, label: coding.get(label, "other")) for r in recordings]
+    assert guesses(SegmentClassifier.fit(coded[:9]), coded[-1]) == labels_of(coded[-1])
+
+
+@pytest.mark.parametrize("count", [2, 3, 18])
+def test_labels_seen_once_are_told_apart(recordings, count):
+    (utterance,) = relabelled(recordings[0], lambda place, _: str(place)).utterances
+    only = replace(recordings[0], utterances=(replace(utterance, phones=utterance.phones[:count]),))
+    assert guesses(SegmentClassifier.fit([only]), only) == labels_of(only)
+
+
+@pytest.mark.parametrize("label", ["", "a"])
+def test_fewer_than_two_labels_give_no_classifier(recordings, label):
+    assert SegmentClassifier.fit([relabelled(recordings[0], lambda *_: label)]) is None
+
+
+def test_blanks_in_a_row_are_not_examples_but_a_lone_one_is(recordings):
+    partly = relabelled(recordings[0], lambda place, label: "" if place in (0, 2, 5, 6) else label)
+    labels = gather_examples([partly], 100).labels
+    assert np.flatnonzero(labels == UNLABELLED).tolist() == [5, 6]
+
+
+def test_the_budget_loses_no_rare_label(recordings):
+    rare = relabelled(recordings[3], lambda place, label: "rare" if place == 4 else label)
+    examples = gather_examples([*recordings * 20, rare], budget=100)
+    assert "rare" in examples.names
+    assert (examples.labels != UNLABELLED).sum() == 6 * 50 + 1
+
+
+def test_section_means_count_fractions_of_frames():
+    frames = np.array([[1.0], [3.0], [7.0]])
+    assert _means_between(frames, np.array([[-2, 0.5, 1.5, 1.75, 9]])).ravel().tolist() == [
+        1,
+        2,
+        3,
+        pytest.approx((0.25 * 3 + 7 * 7) / 7.25),
+    ]
+
+
+def test_context_equals_the_sum_over_all_sequences():
+    rng = np.random.default_rng(0)
+    alone, affinity = rng.random((4, 3)), affinities([rng.integers(-1, 3, 30)], 3)
+    expected = np.zeros((4, 3))
+    for path in itertools.product(range(3), repeat=4):
+        expected[range(4), path] += (
+            alone[range(4), path].prod() * affinity[path[:-1], path[1:]].prod()
+        )
+    np.testing.assert_allclose(in_context(alone, affinity), expected / expected[0].sum())

@@ -18,7 +18,7 @@ from phonokern.formats.text import shown
 
 SHORTEST_SECONDS = 0.1
 _MOST_PHONES_PER_SECOND = 50  # fast speech has 20
-_SILENT_RANGE = 2e-4  # from the lowest sample to the highest: a few steps of 16-bit dither
+SILENT_RANGE = 2e-4  # from the lowest sample to the highest: a few steps of 16-bit dither
 _CLIPPED_SHARE = 0.001
 
 
@@ -53,7 +53,7 @@ def screen(corpus: Corpus, lexicon: Lexicon | None = None) -> Corpus:
 def read_speech(recording: Recording, utterance: Utterance) -> Audio:
     """An utterance's audio. Raises FileError if it is damaged or silent."""
     audio = read_audio(recording.path, utterance.start, utterance.end)
-    if np.ptp(audio.samples) < _SILENT_RANGE:
+    if np.ptp(audio.samples) < SILENT_RANGE:
         raise FileError(recording.path, _silent(recording, utterance))
     return audio
 
@@ -67,7 +67,7 @@ def listen(recording: Recording) -> tuple[list[Problem], list[Problem]]:
             for samples in read_blocks(recording.path, utterance.start, utterance.end):
                 loudest = max(loudest, np.ptp(samples))
                 clipped, total = clipped + _clipped(samples), total + len(samples)
-            if loudest < _SILENT_RANGE:
+            if loudest < SILENT_RANGE:
                 problems.append(Problem(recording.path, _silent(recording, utterance)))
     except FileError as error:
         return [error.problem], []

@@ -33,11 +33,10 @@ def read_kaldi(folder: Path, need: Need) -> Corpus:
             problems.append(error.problem)
             continue
         if recording in audio:
-            source, (line, text) = (
-                (folder / "text", texts[name]) if name in texts else (listing, (line, ""))
-            )
+            number, text = texts.get(name, (None, ""))
             speaker = speakers.get(name, (0, ""))[1] or recording
-            entries.append(Entry(audio[recording], source, line, text or None, speaker, start, end))
+            entry = Entry(audio[recording], folder / "text", number, text or None, speaker)
+            entries.append(entry._replace(start=start, end=end, timed_at=(listing, line)))
     problems += [
         Problem(folder / "text", f"{shown(name)} is not in {listing.name}; add it there", line)
         for name, (line, _) in texts.items()

@@ -27,6 +27,7 @@ class Entry(NamedTuple):
     speaker: str | None = None  # None: the audio's folder
     start: Seconds = 0.0
     end: Seconds | None = None
+    timed_at: tuple[Path, int] | None = None  # where the times stand, if not beside the text
 
 
 class AudioFinder:
@@ -119,7 +120,8 @@ def _utterances(
                 line=row.line,
             )
             continue
-        problems.append(Problem(row.source, f"{cause}; correct or remove the line", row.line))
+        source, line = row.timed_at or (row.source, row.line)
+        problems.append(Problem(source, f"{cause}; correct or remove the line", line))
     return tuple(found[key] for key in sorted(found))
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from phonokern.core.errors import FileError
 from phonokern.formats.records import Annotation
+from phonokern.formats.table import parse_table
 from phonokern.formats.text import decode_text, filled_lines, shown
 from phonokern.formats.tiers import (
     main_intervals,
@@ -21,7 +22,7 @@ _FIRST_ROW = re.compile(rf"\s*+(?:{_NUMBER} *\t *{_NUMBER}|{_DECIMAL} +{_DECIMAL
 
 def is_label_track(text: str) -> bool:
     """Tell a label track from a transcript, as both are named .txt."""
-    return bool(_FIRST_ROW.match(text))
+    return bool(_FIRST_ROW.match(text[:1000].replace('"', "")))
 
 
 def parse_audacity(data: bytes, path: Path) -> Annotation:
@@ -29,6 +30,8 @@ def parse_audacity(data: bytes, path: Path) -> Annotation:
     for number, line in filled_lines(decode_text(data, path)):
         if line[0] == "\\":  # the frequency range of the label above
             continue
+        if line[0] == '"':  # saved again by a spreadsheet
+            line = "\t".join(cell for row in parse_table(line, path) for cell in row.cells) or line
         start, *rest = line.split(None, 2)
         if not rest:
             raise FileError(path, f"expected a start, an end and a label: {shown(line)}", number)

@@ -102,7 +102,7 @@ def _document(data: bytes, path: Path) -> Element:
     try:
         document: Element = fromstring(text)
     except ParseError as error:
-        cause = f"the XML is truncated or damaged ({error.msg.partition(':')[0]})"
+        cause = f"the XML is truncated or damaged ({str(error).partition(':')[0]})"
         raise FileError(path, cause, error.position[0]) from None
     except ValueError:  # what defusedxml raises
         raise FileError(path, "declares XML entities, which ELAN never does; remove them") from None

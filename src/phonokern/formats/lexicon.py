@@ -2,7 +2,7 @@
 
 import re
 from functools import partial
-from itertools import islice
+from itertools import islice, takewhile
 from pathlib import Path
 
 from phonokern.core.errors import FileError, Problem
@@ -117,11 +117,9 @@ def _entry(line: str, weighted: bool, path: Path, number: int) -> tuple[str, Pro
     if len(rest) > 1 and rest[0][0] == "[" and rest[0][-1] == "]":  # HTK's output symbol
         del rest[0]
     probability = 1.0
-    own_column = (
-        len(columns) > 2
-        and columns[1] == "1"
-        and (len(columns) == 3 or " " in columns[-1] or any(map(_IS_DECIMAL, columns[2:5])))
-    )
+    # Phones may have tabs between them too, and then a 1 alone in its column is one of them.
+    numbers = sum(1 for _ in takewhile(_IS_NUMBER, columns[1:-1]))
+    own_column = numbers in (1, 4) and (len(columns) == numbers + 2)
     if rest and (
         _IS_DECIMAL(rest[0]) or (rest[0] == "1" and rest[1:] and (weighted or own_column))
     ):

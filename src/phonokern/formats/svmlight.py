@@ -3,12 +3,14 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import takewhile
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from phonokern.core.errors import FileError
+from phonokern.core.progress import log
 from phonokern.core.types import Array, StrPath
 from phonokern.formats import limits
 from phonokern.formats.table import Numbers, Row, parse_table
@@ -76,7 +78,9 @@ def read_csv_rows(
     table = dict(zip(headings, zip(*(row.cells for row in rows), strict=True), strict=True))
     if columns is None:
         label = _named(label, table, path) if label else _label_column(table, path)
-        columns = [name for name in table if name != label]
+        columns = [name for name in table if name != label and _holds_features(name, table[name])]
+        if others := [name for name in table if name != label and name not in columns]:
+            log.warning(f"{path}: not used as features: {', '.join(others)}")
     elif headings[0] == "column 1" and len(headings) == len(columns):
         columns, label = headings, None
     else:
@@ -133,29 +137,9 @@ def _whole_if_possible(labels: Array) -> Array:
 
 def _headed(rows: list[Row], path: Path) -> tuple[list[str], list[Row]]:
     """The headings and data, without titles, empty columns and a data frame's row numbers."""
-    rows = [row for row in rows if not row.cells[0].startswith("#") or _numeric(row.cells)]
-    start = next((i for i, row in enumerate(rows) if _is_data(row, rows[len(rows) // 2])), None)
-    if start is None:
-        raise FileError(path, "has no rows of numbers with a label")
-    above, rows = rows[:start], rows[start:]
+    heading, rows = _split_at_data(rows, path)
+    header = heading.cells if heading else None
     width = Counter(len(row.cells) for row in rows).most_common(1)[0][0]
-    header = next(
-        (
-            r.cells
-            for r in reversed(above)
-            if 2 * sum(map(bool, r.cells)) > sum(map(bool, rows[0].cells))
-        ),
-        None,
-    )
-    if lost := [
-        row
-        for row in above
-        if _numeric(row.cells)
-        and row.cells is not header
-        and len(row.cells) == width
-        and sum(map(bool, row.cells)) > 2
-    ]:
-        rows = lost + rows  # data with a fault in it, which is then reported
     rows = [row for row in rows if row.cells != header]
     width = max(width, len(header or ()))
     for row in rows:
@@ -166,8 +150,8 @@ def _headed(rows: list[Row], path: Path) -> tuple[list[str], list[Row]]:
     kept = [i for i in range(width) if names[i] or any(row.cells[i] for row in rows)]
     if header and kept[0] == 0 and names[0] in ("", "Unnamed: 0"):
         del kept[0]
-    if header and any(row.cells[i] for i in kept if not names[i] for row in rows):
-        raise FileError(path, "a column has no heading; add one, or remove it", above[-1].line)
+    if heading and any(row.cells[i] for i in kept if not names[i] for row in rows):
+        raise FileError(path, "a column has no heading; add one, or remove it", heading.line)
     headings = [names[i] or f"column {n}" for n, i in enumerate(kept, 1)]
     if twice := [name for name, uses in Counter(headings).items() if uses > 1]:
         raise FileError(path, f"two columns are headed {shown(twice[0])}; rename one")
@@ -180,13 +164,35 @@ def _numeric(cells: Sequence[str]) -> int:
     return sum(map(Numbers.is_number, cells))
 
 
-def _is_data(row: Row, typical: Row) -> bool:
-    """Data has about as many numbers as a row from the middle; headings may be 0, 1, 2..."""
-    if _numeric(row.cells) > 2 and _numeric(typical.cells) > 2:
-        counted = [cell for cell in row.cells if Numbers.is_number(cell)]
-        if row is not typical and counted == [str(i) for i in range(len(counted))]:
-            return False
-    return _numeric(row.cells) >= max(1, _numeric(typical.cells))
+def _split_at_data(rows: list[Row], path: Path) -> tuple[Row | None, list[Row]]:
+    """The row of headings, if there is one, and the data. Titles above them are dropped."""
+    typical = rows[-1 if len(rows) < 20 else len(rows) // 2].cells if rows else []
+    above = list(
+        takewhile(
+            lambda row: _is_heading(row) or _numeric(row.cells) < _numeric(typical), rows[:-1]
+        )
+    )
+    wide = [row for row in above if 2 * _filled(row.cells) > _filled(typical)]
+    headings = list(filter(_is_heading, wide))
+    heading = max(reversed(headings), key=lambda row: _filled(row.cells), default=None)
+    if heading:
+        rows = [row for row in rows if row.line > heading.line]
+    else:  # a wide row with too few numbers is data with a fault, which is then reported
+        rows = [row for row in wide if _numeric(row.cells)] + rows[len(above) :]
+    if not any(_numeric(row.cells) for row in rows):
+        raise FileError(path, "has no rows of numbers with a label")
+    return heading, rows
+
+
+def _filled(cells: Sequence[str]) -> int:
+    return sum(map(bool, cells))
+
+
+def _is_heading(row: Row) -> bool:
+    """Headings are words, or a data frame's 0, 1, 2..., or numbers beside the word `label`."""
+    numbers = [c for c in row.cells if Numbers.is_number(c) or c.lower() in ("nan", "na", "n/a")]
+    counted = len(numbers) > 3 and numbers == [str(i) for i in range(len(numbers))]
+    return not numbers or counted or any(cell.lower() in ("label", "class") for cell in row.cells)
 
 
 def _named(name: str, table: dict[str, Any], path: Path) -> str:
@@ -194,6 +200,10 @@ def _named(name: str, table: dict[str, Any], path: Path) -> str:
         if heading in table:
             return heading
     raise FileError(path, f"has no column {shown(name)}; it has {', '.join(list(table)[:20])}")
+
+
+def _holds_features(name: str, cells: tuple[str, ...]) -> bool:
+    return name.lower() not in ("id", "index", "row") and any(map(Numbers.is_number, cells))
 
 
 def _label_column(table: dict[str, tuple[str, ...]], path: Path) -> str:

@@ -1,6 +1,7 @@
 """Files become text here, and nowhere else: composed (NFC), with \\n for every line end."""
 
 import gzip
+import math
 import re
 import stat
 import unicodedata
@@ -14,6 +15,8 @@ from phonokern.core.errors import FileError
 from phonokern.core.types import StrPath
 from phonokern.formats import limits
 
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_GARBLED = re.compile(rb"[\x80-\xff]{6}")  # no Western word, but any Cyrillic or Greek one
 _MARK = r"[^\w\s\x00-\x7f]"
 _PILE_OF_MARKS = re.compile(f"(?<!{_MARK}){_MARK}{{{limits.COMBINING_MARKS + 1}}}")
 
@@ -62,10 +65,13 @@ def read_bytes(path: Path, limit: int = limits.TEXT_BYTES) -> bytes:
 
 
 def decode_text(data: bytes, path: Path) -> str:
-    match = from_bytes(
-        data, cp_isolation=["utf_8", "utf_16", "cp1252"], preemptive_behaviour=False
-    ).best()
-    if match is None or "\0" in (text := str(match)):
+    # Valid UTF-8 is never rejected for looking odd: IPA does, to a detector made for prose.
+    readings = from_bytes(
+        data, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False
+    )
+    match = min(readings, key=lambda reading: reading.encoding == "cp1252", default=None)
+    garbled = match is not None and match.encoding == "cp1252" and _GARBLED.search(data)
+    if match is None or garbled or "\0" in (text := str(match)):
         raise FileError(path, "is not plain text in a known encoding; save it as UTF-8 text")
     # Files that were joined keep their byte-order marks; DOS editors end a file with Ctrl-Z.
     text = text.replace("\r\n", "\n").replace("\r", "\n").replace("\ufeff", "").rstrip("\x1a")

@@ -1,5 +1,6 @@
 """What the label formats share: making tiers from rows, and telling what a tier's name means."""
 
+import math
 import re
 from collections.abc import Iterable
 from operator import itemgetter
@@ -72,7 +73,9 @@ def parse_time(field: str, path: Path, line: int | None, per_second: float = 1.0
     try:
         seconds = float(field.replace(",", ".")) / per_second
     except ValueError:
-        raise FileError(path, f"expected a time, found {shown(field)}", line) from None
+        seconds = math.nan
+    if math.isnan(seconds):
+        raise FileError(path, f"expected a time, found {shown(field)}", line)
     if not abs(seconds) <= limits.LABEL_SECONDS:
         cause = f"the time {shown(field)} is not within the limit of {limits.LABEL_SECONDS:,.0f} s"
         raise FileError(path, cause, line)

@@ -65,7 +65,7 @@ def convert(
     written = []
     for target, parts in files.items():
         try:
-            if source.is_file() and target.exists() and target.samefile(source):
+            if _is_source(target, source, form):
                 raise FileError(target, "is the file being converted; choose another name")
             write_output(target, b"".join(parts))
             written.append(target)
@@ -75,6 +75,12 @@ def convert(
         raise FileError(problems[0].path, problems[0].cause, problems[0].line)
     told = tuple(Problem(target, loss) for target in written for loss in lost[target])
     return Conversion(tuple(written), told, tuple(problems))
+
+
+def _is_source(target: Path, source: Path, form: LabelFormat) -> bool:
+    """Whether writing `target` would replace a file that was read, even one that we wrote."""
+    inside = target.resolve().is_relative_to(source.resolve())
+    return inside and target.exists() and form.parse is not None
 
 
 def _read_file(path: Path, form: LabelFormat) -> dict[str, Annotation]:

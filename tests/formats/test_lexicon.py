@@ -1,0 +1,43 @@
+import pytest
+from recordings import put
+
+from phonokern.core.errors import FileError
+from phonokern.formats.lexicon import read_lexicon
+
+
+@pytest.mark.parametrize(
+    ("text", "wanted"),
+    [
+        ("a 1 x y\nb 1 z\n", {"a": [("x y", 1)], "b": [("z", 1)]}),
+        (
+            "a\t1 x y\nb\t0.5\t1 z\nc\tz\n",
+            {"c": [("z", 1)], "a": [("1 x y", 1)], "b": [("1 z", 0.5)]},
+        ),
+        ("a\t1\tx y\nb\tz\n", {"a": [("x y", 1)], "b": [("z", 1)]}),
+        ("a\t1\t0\t0\t0\tx\nb\tz\n", {"a": [("x", 1)], "b": [("z", 1)]}),
+        ("a\t0,25\t2 9\n", {"a": [("2 9", 0.25)]}),
+        ("a\tx\ty\tz\n", {"a": [("x y z", 1)]}),
+        ("a 0.2 x\na 0.7 x\na(2) 0.1 y\n", {"a": [("x", 0.7), ("y", 0.1)]}),
+        ("new york\tn u\n", {"new york": [("n u", 1)]}),
+        ("word,phones\ncat,k a t\n", {"cat": [("k a t", 1)]}),
+        ('"Word";"IPA"\n"cat";"/k a t/"\n', {"cat": [("k a t", 1)]}),
+        ("# by Ana\ncat [k a t]\n\\'em @ m\n", {"cat": [("k a t", 1)], "'em": [("@ m", 1)]}),
+        (
+            "1,000 w a n\n<s> h#\nr\\a r\\ a\n",
+            {"1,000": [("w a n", 1)], "<s>": [("h#", 1)], "r\\a": [("r\\ a", 1)]},
+        ),
+        ("cafe\u0301 k e\u0301\ncafé k é\n", {"café": [("k é", 1)]}),
+    ],
+)
+def test_layouts(tmp_path, text, wanted):
+    lexicon = read_lexicon(put(tmp_path / "d", text))
+    assert {w: [(" ".join(p), x) for p, x in v] for w, v in lexicon.items()} == wanted
+
+
+@pytest.mark.parametrize("line", ["b 0.5", "b 2.5 x", "b 0.5 0.1 x", "b # to do", "b //"])
+def test_a_bad_line_is_an_error_or_is_listed(tmp_path, line):
+    path, problems = put(tmp_path / "d", f"a x\n{line}\nc y\n"), []
+    with pytest.raises(FileError, match="line 2"):
+        read_lexicon(path)
+    assert list(read_lexicon(path, problems)) == ["a", "c"]
+    assert [problem.line for problem in problems] == [2]

@@ -1,0 +1,72 @@
+import numpy as np
+import pytest
+from recordings import put
+from sklearn.datasets import dump_svmlight_file
+
+from phonokern.core.errors import FileError
+from phonokern.formats.svmlight import read_csv_rows, read_svmlight
+from phonokern.formats.table import dump_csv
+
+
+@pytest.mark.parametrize("zero_based", [True, False])
+def test_what_scikit_learn_writes_reads_back(tmp_path, zero_based):
+    random = np.random.default_rng(0)
+    features = random.normal(size=(50, 9)) * (random.random((50, 9)) < 0.3)
+    labels = random.integers(-1, 3, 50)
+    dump_svmlight_file(features, labels, str(tmp_path / "d"), zero_based=zero_based)
+    matrix, found = read_svmlight(tmp_path / "d")
+    np.testing.assert_allclose(matrix.toarray(), features, rtol=1e-14)
+    np.testing.assert_array_equal(found, labels, strict=True)
+
+
+@pytest.mark.parametrize(
+    "row", ["1 2:1 1:1 2:3", "1 1:nan", "1 1:1e999", "x 1:1", "1 1:0,5", "1 2"]
+)
+def test_a_bad_row_is_named(tmp_path, row):
+    with pytest.raises(FileError, match="line 3"):
+        read_svmlight(put(tmp_path / "d", f"1 2:1 1:1\n\n{row}\n"))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "f1,f2,vowel\n1200.5,-2,i\n3,0.25,a\n",
+        "1200.5,-2,i\n3,0.25,a\n",
+        "sep=;\nf1;f2;vowel\n1.200,5;−2;i\n3;0,25;a\n",
+        'Vowels,,\nmade on,2024\n\nf1,f2,vowel,\n"1,200.5",-2, i ,\n,,,\n3,.25,a,\n',
+        ",f1,f2,label,notes\n0,1200.5,-2,i,checked\n1,3,0.25,a,\n",
+        "id\tclass\tf1\tf2\n7\ti\t1 200,5\t-2\n8\ta\t3\t0,25\n",
+    ],
+)
+def test_a_table_as_spreadsheets_save_it(tmp_path, text):
+    table = read_csv_rows(put(tmp_path / "d.csv", text))
+    assert table.features.tolist() == [[1200.5, -2], [3, 0.25]]
+    assert table.labels.tolist() == ["i", "a"]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("f1,f2,label\nn/a,2,i\n3,4,a\n", "line 2: f1: expected a number"),
+        ("f1,f2,label\nNaN,NaN,i\n3,4,a\n", "line 2: f1: expected a number"),
+        (",2,i\n3,4,a\n5,6,a\n", "line 1: column 1: expected a number"),
+        ("f1;label\n1,200;i\n3;a\n", "thousands or a decimal"),
+        ("f1,label\n1,i\n3,\n", "line 3: label: the label is missing"),
+        ("f1,label\n1,i\n2,i\n3,5,a\n", "line 4: has 3 cells"),
+        ('f1,label\n1,"i\n3,a\n', "line 2: a quote"),
+        ("a,b,c\n1,0.5,0\n1,0.7,1\n2,0.1,1\n2,0.2,0\n", "which column"),
+    ],
+)
+def test_a_faulty_or_ambiguous_table_is_refused(tmp_path, text, message):
+    with pytest.raises(FileError, match=message):
+        read_csv_rows(put(tmp_path / "d.csv", text))
+
+
+def test_columns_are_found_by_name_when_predicting(tmp_path):
+    table = read_csv_rows(put(tmp_path / "d.csv", "F2,x,f1\n2,0,1\n"), "vowel", ["f1", "f2"])
+    assert (table.features.tolist(), table.labels) == ([[1, 2]], None)
+
+
+def test_cells_that_look_like_formulas_are_written_as_text():
+    data = dump_csv(["@"], [["=1+1"], [" -a"], ["a,\rb"], [-1.5], ["-1"]])
+    assert data == b"'@\n'=1+1\n' -a\n\"a,\nb\"\n-1.5\n-1\n"

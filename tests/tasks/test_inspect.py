@@ -1,0 +1,51 @@
+import json
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+
+from phonokern.cli.main import main
+from phonokern.formats.model_file import write_model
+
+CASES = Path(__file__).parents[1] / "cases"
+EXPECTED = json.loads((CASES / "expected.json").read_text(encoding="utf-8"))
+
+
+def run(*arguments):
+    return CliRunner().invoke(main, ["inspect", *map(str, arguments)], catch_exceptions=False)
+
+
+@pytest.mark.parametrize("name", EXPECTED)
+def test_each_case_is_read_or_refused_as_expected(name):
+    ((key, wanted),) = ((k, v) for k, v in EXPECTED[name].items() if k != "why")
+    sentences = [f"--sentence={text}" for text in wanted] if key == "log10" else []
+    result = run(CASES / name, "--json", *sentences)
+    if key == "refuse":
+        assert result.exit_code == 1
+        assert Path(name).name in result.stderr
+        assert any(word in result.stderr.replace(str(CASES), "").lower() for word in wanted)
+        return
+    tolerance = {"log10": 1e-4, "audio": 0.03 if name.endswith(("mp3", "ogg")) else 1e-6}
+    found = json.loads(result.stdout)
+    assert found == {key: pytest.approx(wanted, abs=tolerance[key]) if key in tolerance else wanted}
+    assert list(found[key]) == list(wanted)
+    assert Path(name).name in run(CASES / name).stdout
+
+
+def test_the_kind_is_found_from_content_where_the_name_says_nothing(tmp_path):
+    kinds = {
+        "lm/spaces.arpa": "language model",
+        "labels/utf16be_bom.TextGrid": "labels",
+        "audio/SPHERE.WAV": "audio",
+        "svmlight/qid.svm": "SVM data",
+        "lexicons/numeric_phones.dict": "dictionary",
+    }
+    for name, kind in kinds.items():
+        (tmp_path / "file").write_bytes((CASES / name).read_bytes())
+        assert f"file: {kind}," in run(tmp_path / "file").stdout
+
+
+def test_a_model_shows_its_kind_and_settings(tmp_path):
+    write_model(tmp_path / "m", "speech", {"phones": ["a"]}, {})
+    found = json.loads(run(tmp_path / "m", "--json").stdout)["model"]
+    assert (found["kind"], found["metadata"]) == ("speech", {"phones": ["a"]})

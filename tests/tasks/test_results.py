@@ -1,0 +1,77 @@
+import pytest
+from recordings import annotation, put, put_audio, put_grid, rows
+
+from phonokern.corpus.read import read_corpus
+from phonokern.formats.labels import LABEL_FORMATS, read_labels
+from phonokern.tasks.convert import convert
+from phonokern.tasks.results import ResultFolder
+
+RESULT = annotation({"words": [(0.1, 0.5, "hi")], "phones": [(0.1, 0.3, "h"), (0.3, 0.5, "i")]})
+
+
+@pytest.fixture
+def corpus(tmp_path):
+    for name in ("s/a", "t/a"):
+        put_audio(tmp_path / "corpus" / f"{name}.wav")
+        put(tmp_path / "corpus" / f"{name}.txt", "hi")
+    return tmp_path / "corpus"
+
+
+def run(corpus, out, stamp="model", format="textgrid"):
+    results = ResultFolder(out, read_corpus(corpus, need="text"), format, stamp)
+    for recording in results.todo:
+        results.write(recording, RESULT)
+    return [r.name for r in results.todo], [r.name for r in results.done], len(results.problems)
+
+
+@pytest.mark.parametrize("place", ["out", "corpus", "corpus/aligned"])
+def test_a_rerun_does_what_has_changed_and_no_more(corpus, place):
+    out = corpus.parent / place
+    assert run(corpus, out) == (["s/a", "t/a"], [], 0)
+    assert run(corpus, out) == ([], ["s/a", "t/a"], 0)
+    put(corpus / "s" / "a.txt", "ho")
+    assert run(corpus, out) == (["s/a"], ["t/a"], 0)
+    put_audio(corpus / "t" / "a.wav", 1.5)
+    assert run(corpus, out) == (["t/a"], ["s/a"], 0)
+    assert run(corpus, out, "another model") == (["s/a", "t/a"], [], 0)
+    assert not read_corpus(corpus, need="text").problems
+
+
+def test_a_corrected_result_is_kept_and_only_it_is_learnt_from(corpus):
+    run(corpus, corpus)
+    grid = corpus / "s" / "a.TextGrid"
+    corrected = grid.read_text().replace("0.3 ", "0.25 ")
+    grid.write_text(corrected)
+    assert run(corpus, corpus, "another model") == (["t/a"], [], 1)
+    assert grid.read_text() == corrected
+    first, second = read_corpus(corpus, need="text").recordings
+    assert rows(first.utterances[0].phones)[1:3] == [(0.1, 0.25, "h"), (0.25, 0.5, "i")]
+    assert second.utterances[0].phones == ()
+
+
+@pytest.mark.parametrize("format", LABEL_FORMATS)
+def test_no_format_touches_the_users_files_in_the_corpus_folder(corpus, format):
+    put(corpus / "s" / "a.phn", "0 8000 a\n")
+    convert(corpus / "s" / "a.phn", corpus / "s" / "a.TextGrid")
+    before = {path: path.read_bytes() for path in corpus.glob("*/a.*")}
+    for stamp in ("one", "two"):
+        run(corpus, corpus, stamp, format)
+    assert {path: path.read_bytes() for path in before} == before
+
+
+def test_the_users_tiers_are_kept_after_ours(corpus, tmp_path):
+    theirs = {"Phone": [(0, 0.5, "x")], "words": [], "notes": [(0, 0.2, ""), (0.2, 1, "")]}
+    put_grid(corpus / "s" / "a.TextGrid", theirs)
+    run(corpus, tmp_path / "out")
+    read = read_labels(tmp_path / "out" / "s" / "a.TextGrid")
+    assert [tier.name for tier in read.tiers] == ["words", "phones", "Phone (original)", "notes"]
+    assert rows(read.tier("notes").blanks) == theirs["notes"]
+
+
+def test_discarding_removes_a_stale_result_but_not_a_corrected_one(corpus, tmp_path):
+    run(corpus, out := tmp_path / "out")
+    put(out / "t" / "a.TextGrid", "mine")
+    found = read_corpus(corpus, need="text")
+    for recording in found.recordings:
+        ResultFolder(out, found).discard(recording)
+    assert list(out.glob("*/*.TextGrid")) == [out / "t" / "a.TextGrid"]

@@ -1,2 +1,16 @@
 from . import svm as svm
 from .core.errors import PhonokernError as PhonokernError
+from .corpus.read import read_corpus as read_corpus
+from .frontend.mfcc import MfccSettings as MfccSettings
+from .search.hmm import Topology as Topology
+from .tasks.align import align as align
+from .tasks.check import check as check
+from .tasks.convert import convert as convert
+from .tasks.demo import demo as demo
+from .tasks.features import features as features
+from .tasks.inspect import inspect as inspect
+from .tasks.lm import lm as lm
+from .tasks.model import SpeechModel as SpeechModel
+from .tasks.recognize import recognize as recognize
+from .tasks.score import score as score
+from .tasks.train import train as train

@@ -17,6 +17,20 @@ scheduler_option = click.option(
     "--scheduler", metavar="ADDRESS", help="Run on this Dask scheduler's workers."
 )
 lexicon_option = click.option("--lexicon", type=PATH, help="Pronunciation dictionary.")
+format_option = click.option(
+    "--format",
+    type=click.Choice(
+        ["textgrid", "eaf", "audacity", "htk", "mlf", "ctm", "timit", "wrd", "txt", "srt"],
+        case_sensitive=False,
+    ),
+    default="textgrid",
+    show_default=True,
+    help="The format of the results.",
+)
+ACOUSTIC = click.Choice(["kernel", "pairwise", "sme", "gmm"])
+acoustic_option = click.option(
+    "--acoustic", type=ACOUSTIC, help="The model's own, or gmm, which every model also holds."
+)
 
 
 def exit_if_left_out(problems: Sequence[Problem]) -> None:

@@ -1,6 +1,7 @@
 """How a user's mistake is reported: raised when nothing can be done, listed when work goes on."""
 
 from dataclasses import dataclass
+from os import PathLike
 from pathlib import Path
 
 
@@ -24,7 +25,7 @@ class PhonokernError(Exception):
 class FileError(PhonokernError):
     """A file that cannot be read or written."""
 
-    def __init__(self, path: Path | str, cause: str, line: int | None = None) -> None:
+    def __init__(self, path: str | PathLike[str], cause: str, line: int | None = None) -> None:
         super().__init__(path, cause, line)
         self.problem = Problem(Path(path), cause, line)
 

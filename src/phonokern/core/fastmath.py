@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic
+from numba import extending, types
 
 from phonokern.core.compiled import vectorised
 
 f32 = np.float32
+intrinsic: Any = extending.intrinsic  # its type hints keep the typing context as an argument
 
 
 @intrinsic

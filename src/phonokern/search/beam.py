@@ -9,7 +9,7 @@ from phonokern.core.types import Array
 from phonokern.search import tokens
 from phonokern.search.grammar import Grammar, no_grammar
 from phonokern.search.graph import START, Graph
-from phonokern.search.paths import Path
+from phonokern.search.paths import StatePath
 from phonokern.search.tokens import FRAME, TOKENS, TRACES, WORD_ENDS, Buffers, Pruning
 
 _RETRIES = (Pruning(12.0, 400), Pruning(50.0, 2000), Pruning(1e4, 20_000))
@@ -70,7 +70,7 @@ class Search:
         if 2 * buffers.counts[TRACES] > len(buffers.traces):
             self._buffers = buffers._replace(traces=_doubled(buffers.traces))
 
-    def best_path(self) -> Path:
+    def best_path(self) -> StatePath:
         """The best path that reaches the end of the graph, or failing that the best of all."""
         buffers, graph = self._buffers, self.graph
         alive = buffers.tokens[: buffers.counts[TOKENS]]
@@ -81,7 +81,7 @@ class Search:
         traces = buffers.traces[tokens.trace_back(buffers.traces, alive["trace"][winner], frames)]
         nodes = graph.nodes[traces["node"]]
         steps = nodes["step"]
-        return Path(
+        return StatePath(
             arcs=graph.arcs[nodes["arc"]],
             steps=steps,
             bounds=np.append(traces["frame"], frames),
@@ -97,7 +97,7 @@ class Search:
 
 def force_align(
     graph: Graph, score_blocks: Callable[[], Iterable[Array]], scale: float = 0.1
-) -> Path | None:
+) -> StatePath | None:
     """The best path through a transcript's graph, widening the beam until one is found.
 
     None means that there are too few frames for the transcript.

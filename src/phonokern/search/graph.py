@@ -136,7 +136,7 @@ def _phone_models(
     context = np.empty(5, np.int32)
     for a in range(len(arcs)):
         arc = arcs[a]
-        context[PHONE], context[POSITION] = arc.phone, arc.position
+        context[PHONE], context[POSITION] = arc.phone, arc.heard_as
         for left in before[spans[a, 0] : spans[a, 1]]:
             first = nodes
             for right in after[spans[a, 2] : spans[a, 3]]:

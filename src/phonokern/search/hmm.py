@@ -1,5 +1,6 @@
 """Phone HMMs: their shape, and which acoustic state each one uses in which context."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
@@ -83,6 +84,15 @@ class Hmm:
         first: dict[bytes, int] = {}
         answers = self.tying.questions[asked, : self.phone_count].T
         return np.array([first.setdefault(a.tobytes(), p) for p, a in enumerate(answers)], np.int32)
+
+    def with_stand_ins(self, stand_ins: Sequence[int]) -> Self:
+        """Further phones, each of which borrows the states of a known one."""
+        roots, nodes, questions = self.tying
+        phones = np.append(np.arange(len(roots)), stand_ins).astype(np.int32)
+        answers = np.zeros((len(questions), max(len(phones), 4)), np.bool_)
+        answers[:, : questions.shape[1]] = questions
+        answers[:, : len(phones)] = questions[:, phones]
+        return replace(self, tying=Tying(roots[phones], nodes, answers))
 
     def with_durations(self, frames: Array, visits: Array) -> Self:
         """Self-loop probabilities from how long each state lasted, smoothed towards 0.7."""

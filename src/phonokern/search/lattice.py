@@ -48,6 +48,8 @@ class Lattice:
 
     def sentences(self, count: int) -> list[tuple[int, ...]]:
         """Up to `count` different word sequences, the best first, by A* from the end."""
+        if not count:
+            return []
         ahead = _forward(self._links, len(self._endings), True)
         order = np.argsort(self._links["target"], kind="stable")
         bounds = np.searchsorted(self._links["target"][order], np.arange(len(ahead) + 1))
@@ -56,7 +58,7 @@ class Lattice:
             for node in np.flatnonzero(np.isfinite(self._endings + ahead)).tolist()
         ]
         heapq.heapify(queue)
-        seen, found = set(), []
+        seen, found = set(), list[tuple[int, ...]]()
         while queue and len(found) < count:
             _, behind, node, words = heapq.heappop(queue)
             if (node, words) in seen:

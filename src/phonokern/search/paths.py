@@ -19,7 +19,7 @@ class Span(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Path:
+class StatePath:
     """One entry for each visit to an HMM state."""
 
     arcs: Array  # rows of the phone graph
@@ -57,6 +57,6 @@ class Path:
         """(frames, 5): the columns LEFT, RIGHT, POSITION, PHONE and STEP of each frame."""
         phones = np.concatenate([[SILENCE], self._phone_arcs["phone"], [SILENCE]])
         place = self.begins_phone.cumsum()
-        columns = [phones[place - 1], phones[place + 1], self.arcs["position"], phones[place]]
+        columns = [phones[place - 1], phones[place + 1], self.arcs["heard_as"], phones[place]]
         visits = np.column_stack([*columns, self.steps]).astype(np.int16)
         return np.repeat(visits, np.diff(self.bounds), axis=0)

@@ -23,6 +23,7 @@ ARC = np.dtype(
         ("low", np.int32),  # in a vocabulary tree, the arc leads to the leaves low..high-1
         ("high", np.int32),
         ("weight", np.float32),  # natural log
+        ("heard_as", np.int32),  # the position that chooses its states; see `phone_loop`
     ]
 )
 
@@ -39,7 +40,7 @@ def transcript_graph(words: Sequence[Sequence[Variant]], pause: float | None = 0
 
     Silence may come before, between and after them at the log weight `pause`; None bars it.
     """
-    arcs = []
+    arcs: list[tuple[float, ...]] = []
     spare = len(words) + 1  # vertex i lies before word i
     for index, variants in enumerate(words):
         for phones, probability in variants:
@@ -48,12 +49,12 @@ def transcript_graph(words: Sequence[Sequence[Variant]], pause: float | None = 0
                 target = index + 1 if place == last else spare + place
                 word = index if place == last else NO_WORD
                 weight = 0.0 if place else math.log(probability)
-                arcs.append((source, target, phone, _position(place, last), word, 0, 0, weight))
+                arcs.append((source, target, phone, _position(place, last), word, 0, 0, weight, 0))
                 source = target
             spare += last
     if pause is not None:
         arcs += [_pause(vertex, pause) for vertex in range(len(words) + 1)]
-    return PhoneGraph(np.array(arcs, ARC), len(words))
+    return _graph(arcs, len(words))
 
 
 def vocabulary_tree(
@@ -72,21 +73,34 @@ def vocabulary_tree(
         for place, phone in enumerate(phones[:-1]):
             arc = branches.get((source, phone))
             if arc is None:
-                arc = [source, len(arcs), phone, _position(place, last), NO_WORD, leaf, 0, 0.0]
+                arc = [source, len(arcs), phone, _position(place, last), NO_WORD, leaf, 0, 0, 0]
                 branches[source, phone] = arc
                 arcs.append(arc)
             arc[6] = leaf + 1
             source = int(arc[1])
         weight = math.log(probability)
-        arcs.append([source, 0, phones[-1], _position(last, last), word, leaf, leaf + 1, weight])
+        arcs.append([source, 0, phones[-1], _position(last, last), word, leaf, leaf + 1, weight, 0])
     leaf_words = np.array([word for _, word, _ in leaves], np.int32)
-    return PhoneGraph(np.array([tuple(arc) for arc in arcs], ARC), 0), leaf_words
+    return _graph([tuple(arc) for arc in arcs], 0), leaf_words
+
+
+def phone_loop(phones: Sequence[int]) -> tuple[PhoneGraph, Array]:
+    """A vocabulary of single phones, each sounding as it may anywhere in a word."""
+    tree, leaf_words = vocabulary_tree([[((phone,), 1.0)] * 4 for phone in phones])
+    tree.arcs["heard_as"][1:] = np.arange(len(leaf_words)) % 4
+    return tree, leaf_words
+
+
+def _graph(rows: Sequence[tuple[float, ...]], end: int) -> PhoneGraph:
+    arcs = np.array(rows, ARC)
+    arcs["heard_as"] = arcs["position"]
+    return PhoneGraph(arcs, end)
 
 
 def _position(place: int, last: int) -> int:
     return (INITIAL if place == 0 else 0) | (FINAL if place == last else 0)
 
 
-def _pause(vertex: int, weight: float) -> tuple[int, int, int, int, int, int, int, float]:
+def _pause(vertex: int, weight: float) -> tuple[float, ...]:
     # A loop, so that a long stretch of varied noise can pass through the model several times.
-    return (vertex, vertex, SILENCE, ALONE, NO_WORD, 0, 0, weight)
+    return (vertex, vertex, SILENCE, ALONE, NO_WORD, 0, 0, weight, 0)

@@ -1,0 +1,208 @@
+"""Diagonal Gaussian mixtures, one for each HMM state."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from phonokern.core.compiled import vectorised
+from phonokern.core.fastmath import exp32, log32
+from phonokern.core.stored import Arrays, checked
+from phonokern.core.types import Array
+
+_BLOCK = 128  # frames scored at once, so that the products stay in cache
+_FEWEST_FRAMES = 20  # for each Gaussian that splitting makes
+_MEAN_PRIOR, _VARIANCE_PRIOR = 1.0, 5.0  # in frames
+
+
+@dataclass(frozen=True)
+class Gmm:
+    first: Array  # (states + 1,) where each state's Gaussians begin
+    weights: Array  # (gaussians,)
+    means: Array  # (gaussians, dimensions)
+    variances: Array
+
+    @classmethod
+    def flat(cls, states: int, dimensions: int) -> Self:
+        """One standard Gaussian a state: enough to gather the first statistics."""
+        zeros = np.zeros((states, dimensions), np.float32)
+        return cls(np.arange(states + 1, dtype=np.int32), zeros[:, 0] + 1, zeros, zeros + 1)
+
+    @cached_property
+    def owners(self) -> Array:
+        """The state of each Gaussian."""
+        return np.repeat(np.arange(len(self.first) - 1), np.diff(self.first))
+
+    @cached_property
+    def _linear(self) -> Array:
+        """A Gaussian's weighted log density is its row's product with (x, x², 1)."""
+        pull = self.means / self.variances
+        spread = np.log(2 * np.pi * self.variances) + pull * self.means
+        constant = np.log(self.weights) - 0.5 * spread.sum(axis=1)
+        return np.column_stack([pull, -0.5 / self.variances, constant]).astype(np.float32)
+
+    def scores(self, frames: Array, states: Array | None = None) -> Array:
+        """(frames, states) log likelihoods, for all states or the given ones."""
+        linear, first = self._linear, self.first
+        if states is not None:
+            sizes = first[states + 1] - first[states]
+            starts = np.append(0, sizes.cumsum()).astype(np.int32)
+            linear = linear[np.repeat(first[states] - starts[:-1], sizes) + np.arange(starts[-1])]
+            first = starts
+        powers = _powers(frames)
+        scores = np.empty((len(frames), len(first) - 1), np.float32)
+        block = _BLOCK * max(1, 2048 // len(linear))
+        for start in range(0, len(frames), block):
+            _mix(linear @ powers[start : start + block].T, first, scores[start : start + block])
+        return scores
+
+    def statistics(self, frames: Array, states: Array, features: Array | None = None) -> Array:
+        """(gaussians, 2d + 1) sums of x, x² and 1 over aligned frames.
+
+        With `features`, the frames decide the Gaussians' shares and the features are summed.
+        """
+        powers = _powers(frames)
+        summed = powers if features is None else _powers(features)
+        sums = np.zeros(self._linear.shape, np.float32)
+        _gather(self._linear, self.first, powers, states, summed, sums)
+        return sums.astype(np.float64)
+
+    def targets(self, frames: Array, states: Array) -> tuple[Array, Array]:
+        """For each aligned frame, its Gaussians' mean / variance and 1 / variance."""
+        rows = _blend(self._linear, self.first, _powers(frames), states)
+        return rows[:, : frames.shape[1]], -2 * rows[:, frames.shape[1] : -1]
+
+    def updated(self, statistics: Array) -> Self:
+        """The M step. Weak priors from the state and the whole keep rare states usable."""
+        size = self.means.shape[1]
+        sums, squares, counts = statistics[:, :size], statistics[:, size:-1], statistics[:, -1:]
+        total = max(counts.sum(), 1e-3)
+        overall = sums.sum(axis=0) / total
+        spread = np.maximum(squares.sum(axis=0) / total - overall**2, 1e-4)
+        by_state = np.add.reduceat(statistics, self.first[:-1])[self.owners]
+        seen = by_state[:, -1:]
+        centre = (by_state[:, :size] + 0.01 * overall) / (seen + 0.01)
+        means = (sums + _MEAN_PRIOR * centre) / (counts + _MEAN_PRIOR)
+        scatter = np.maximum(squares - 2 * means * sums + counts * means**2, 0)
+        typical = np.where(seen > 0, scatter.sum(axis=0) / total, spread)
+        variances = (scatter + _VARIANCE_PRIOR * typical) / (counts + _VARIANCE_PRIOR)
+        weights = (counts[:, 0] + 0.1) / (seen[:, 0] + 0.1 * np.diff(self.first)[self.owners])
+        parts = (weights, means, np.maximum(variances, 0.01 * spread))
+        return type(self)(self.first, *(part.astype(np.float32) for part in parts))
+
+    def grown(self, total: int, state_frames: Array) -> Self:
+        """Split the heaviest Gaussians towards `total`; a state at most doubles."""
+        share = state_frames**0.25
+        sizes = np.diff(self.first)
+        wanted = np.minimum(np.rint(total * share / share.sum()), state_frames // _FEWEST_FRAMES)
+        extra = (wanted - sizes).clip(0, sizes)
+        order = np.lexsort((-self.weights, self.owners))
+        copies = 1 + (np.arange(len(order)) - self.first[self.owners] < extra[self.owners])
+        chosen, split = np.repeat(order, copies), np.repeat(copies, copies)
+        random = np.random.default_rng(len(order))
+        directions = np.repeat(random.choice([-0.2, 0.2], self.means.shape), copies, axis=0)
+        signs = np.where(np.append(False, chosen[1:] == chosen[:-1]), -1, split - 1)
+        means = self.means[chosen] + signs[:, None] * directions * np.sqrt(self.variances[chosen])
+        return type(self)(
+            np.append(0, (sizes + extra).cumsum()).astype(np.int32),
+            (self.weights[chosen] / split).astype(np.float32),
+            means.astype(np.float32),
+            self.variances[chosen],
+        )
+
+    def to_arrays(self) -> Arrays:
+        return {name: getattr(self, name) for name in ("first", "weights", "means", "variances")}
+
+    @classmethod
+    def from_arrays(cls, arrays: Arrays, states: int, dimensions: int) -> Self:
+        weights = checked(arrays, "weights", np.float32, (None,), (1e-20, 1.001))
+        first = checked(arrays, "first", np.int32, (states + 1,), (0, len(weights)))
+        if first[0] != 0 or first[-1] != len(weights) or (np.diff(first) < 1).any():
+            raise ValueError("a state has no Gaussians of its own")
+        means = checked(arrays, "means", np.float32, (len(weights), dimensions), (-1e6, 1e6))
+        variances = checked(arrays, "variances", np.float32, means.shape, (1e-12, 1e12))
+        return cls(first, weights, means, variances)
+
+
+def _powers(frames: Array) -> Array:
+    size = frames.shape[1]
+    powers = np.empty((len(frames), 2 * size + 1), np.float32)
+    powers[:, :size], powers[:, -1] = frames, 1
+    np.square(frames, out=powers[:, size:-1])
+    return powers
+
+
+@vectorised
+def _mix(densities: Array, first: Array, scores: Array) -> None:
+    """Log-sum-exp of (gaussians, frames) over each state's rows, into (frames, states)."""
+    frames = densities.shape[1]
+    tops, total = np.empty((16, frames), np.float32), np.empty(frames, np.float32)
+    for base in range(0, len(first) - 1, 16):  # a tile of states fills whole cache lines
+        tile = min(16, len(first) - 1 - base)
+        for place in range(tile):
+            low, high, top = first[base + place], first[base + place + 1], tops[place]
+            for t in range(frames):
+                top[t], total[t] = densities[low, t], 0
+            if high - low == 1:
+                continue
+            for gaussian in range(low + 1, high):
+                row = densities[gaussian]
+                for t in range(frames):
+                    top[t] = max(top[t], row[t])
+            for gaussian in range(low, high):
+                row = densities[gaussian]
+                for t in range(frames):
+                    total[t] += exp32(row[t] - top[t])
+            for t in range(frames):
+                top[t] += log32(total[t])
+        for t in range(frames):
+            out = scores[t, base : base + tile]
+            for place in range(tile):
+                out[place] = tops[place, t]
+
+
+@vectorised
+def _shares(linear: Array, powers: Array, shares: Array) -> None:
+    """The posterior of each of one state's Gaussians, for one frame."""
+    top, total = np.float32(-1e30), np.float32(0)
+    for gaussian in range(len(linear)):
+        density = np.float32(0)
+        for k in range(len(powers)):
+            density += linear[gaussian, k] * powers[k]
+        shares[gaussian], top = density, max(top, density)
+    for gaussian in range(len(linear)):
+        shares[gaussian] = exp32(shares[gaussian] - top)
+        total += shares[gaussian]
+    for gaussian in range(len(linear)):
+        shares[gaussian] /= total
+
+
+@vectorised
+def _gather(
+    linear: Array, first: Array, powers: Array, states: Array, summed: Array, sums: Array
+) -> None:
+    shares = np.empty(len(linear), np.float32)
+    for t in range(len(powers)):
+        low, high = first[states[t]], first[states[t] + 1]
+        _shares(linear[low:high], powers[t], shares)
+        for gaussian in range(high - low):
+            share = shares[gaussian]
+            if share > 1e-3:
+                row = sums[low + gaussian]
+                for k in range(len(row)):
+                    row[k] += share * summed[t, k]
+
+
+@vectorised
+def _blend(linear: Array, first: Array, powers: Array, states: Array) -> Array:
+    shares, blended = np.empty(len(linear), np.float32), np.zeros_like(powers)
+    for t in range(len(powers)):
+        low, high, row = first[states[t]], first[states[t] + 1], blended[t]
+        _shares(linear[low:high], powers[t], shares)
+        for gaussian in range(high - low):
+            share, source = shares[gaussian], linear[low + gaussian]
+            if share > 1e-3:
+                for k in range(len(row)):
+                    row[k] += share * source[k]
+    return blended

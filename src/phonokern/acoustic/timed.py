@@ -1,0 +1,46 @@
+"""Frame labels from phone times, or from a first guess at them."""
+
+import numpy as np
+
+from phonokern.core.types import Array
+from phonokern.search.hmm import ALONE, SILENCE
+from phonokern.search.phone_graph import PhoneGraph
+
+
+def contexts_from_spans(spans: Array, frames: int, steps: int) -> Array:
+    """(frames, 5) contexts from rows of first frame, end frame, phone and position.
+
+    Frames outside every span are silence, and each phone's states share its frames evenly.
+    """
+    rows, reached = [], 0
+    for first, end, phone, position in spans.astype(int).tolist():
+        first, end = min(max(first, reached), frames), min(end, frames)
+        if phone != SILENCE:
+            if first > reached:
+                rows.append((first - reached, SILENCE, ALONE))
+            rows.append((max(end - first, 0), phone, position))  # too short, it is still context
+            reached = max(first, end)
+    rows.append((frames - reached, SILENCE, ALONE))
+    lengths, phones, positions = np.array(rows).T
+    padded = np.concatenate([[SILENCE], phones, [SILENCE]])
+    owner = np.repeat(np.arange(len(rows)), lengths)
+    into = np.arange(frames) - (lengths.cumsum() - lengths)[owner]
+    step = (2 * into + 1) * steps // (2 * lengths[owner])
+    columns = [padded[owner], padded[owner + 2], positions[owner], phones[owner], step]
+    return np.column_stack(columns).astype(np.int16)
+
+
+def evenly_spread(graph: PhoneGraph, energy: Array) -> Array:
+    """A flat start's spans: each word's first variant, spread evenly over the loud frames."""
+    arcs, word = [], 0
+    for arc in graph.arcs[graph.arcs["source"] != graph.arcs["target"]].tolist():
+        source, target, phone, position = arc[:4]
+        if source == word:
+            arcs.append((phone, position))
+            word = target
+    quiet, loud = np.percentile(energy, [5, 95])
+    spoken = np.flatnonzero(energy >= quiet + 0.25 * (loud - quiet))
+    cuts = np.linspace(0, len(spoken), len(arcs) + 1).astype(int)
+    firsts, lengths = spoken[cuts[:-1].clip(max=len(spoken) - 1)], np.diff(cuts)
+    # A phone that would straddle a pause keeps its length and leaves the pause to silence.
+    return np.column_stack([firsts, firsts + lengths, np.array(arcs).reshape(-1, 2)])

@@ -1,0 +1,72 @@
+"""The graph and grammar for recognising any sequence of a vocabulary's words or phones."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from phonokern.core.errors import PhonokernError
+from phonokern.core.types import Array
+from phonokern.corpus.words import fold
+from phonokern.formats.records import NgramModel
+from phonokern.search.beam import Search, Weights
+from phonokern.search.grammar import Grammar, build_grammar
+from phonokern.search.graph import Graph
+from phonokern.search.hmm import FILLER
+from phonokern.search.phone_graph import PhoneGraph, phone_loop, vocabulary_tree
+from phonokern.search.tokens import Pruning
+from phonokern.search.vocabulary import Vocabulary
+
+FIRST_PRUNING = Pruning(9.0, 1200)  # enough to adapt to a speaker
+FINAL_PRUNING = Pruning(13.0, 4000, 7.0)
+_PAUSE = -0.5  # log weight
+
+
+@dataclass(frozen=True)
+class Language:
+    """What may be said. The phone graph's word numbers index `words`."""
+
+    words: list[str]
+    phones: PhoneGraph
+    grammar: Grammar
+
+    @classmethod
+    def of_words(cls, vocabulary: Vocabulary, ngrams: NgramModel) -> Self:
+        """The words that both the dictionary and the language model have, whatever their case."""
+        numbers, words, variants = [], [], []
+        for number, word in enumerate(map(fold, ngrams.vocabulary)):
+            spoken = vocabulary.variants([word]) if word in vocabulary.lexicon else []
+            if spoken := [variant for variant in spoken if max(variant[0]) > FILLER]:
+                numbers.append(number)
+                words.append(word)
+                variants.append(spoken)
+        if not words:
+            raise PhonokernError(
+                "no word of the language model is in the dictionary with phones that the model "
+                "knows; give --lexicon and --lm that belong together, or use --phones"
+            )
+        tree, leaves = vocabulary_tree(variants, _PAUSE)
+        return cls(words, tree, build_grammar(ngrams, np.array(numbers)[leaves]))
+
+    @classmethod
+    def of_phones(cls, phones: list[str], ngrams: NgramModel) -> Self:
+        listed = {label: number for number, label in enumerate(ngrams.vocabulary)}
+        known = [n for n, label in enumerate(phones) if n > FILLER and label in listed]
+        if not known:
+            raise PhonokernError(
+                "with --phones, the language model must be over the model's phones"
+            )
+        loop, leaves = phone_loop(known)
+        labels = [phones[number] for number in known]
+        numbers = np.array([listed[label] for label in labels])
+        return cls(labels, loop, build_grammar(ngrams, numbers[leaves]))
+
+    def search(
+        self, graph: Graph, blocks: Iterable[Array], weights: Weights, pruning: Pruning
+    ) -> Search:
+        """A finished search of `graph`, which is `phones` expanded for the scores' HMM."""
+        search = Search(graph, weights, pruning, self.grammar)
+        for block in blocks:
+            search.feed(block)
+        return search

@@ -1,0 +1,53 @@
+"""`demo`: train, align and recognise on the synthetic corpus that ships in the package."""
+
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+from phonokern.core.errors import Problem
+from phonokern.core.output import check_folder
+from phonokern.core.types import StrPath
+from phonokern.evaluation.scores import Scores
+from phonokern.tasks.align import align
+from phonokern.tasks.recognize import recognize
+from phonokern.tasks.score import score
+from phonokern.tasks.train import train
+
+CORPUS = Path(__file__).resolve().parents[1] / "demo_corpus"
+
+
+@dataclass(frozen=True)
+class Demo:
+    folder: Path
+    alignment: Scores
+    recognition: Scores
+    problems: tuple[Problem, ...]
+
+    def __str__(self) -> str:
+        return "\n".join(
+            [
+                "Synthetic speech, by voices unseen in training. Real speech scores worse.",
+                f"\nAlignment\n{self.alignment}",
+                f"\nRecognition\n{self.recognition}\n",
+                f"TextGrids: {self.folder / 'aligned'} and {self.folder / 'recognized'}",
+                f"Audio:     {CORPUS / 'test'}",
+                f"Report:    {self.folder / 'report.html'}",
+                f"Model:     {self.folder / 'synthetic.model'}",
+            ]
+        )
+
+
+def demo(out: StrPath | None = None, *, jobs: int | None = None) -> Demo:
+    """Write a model, TextGrids and a report under `out`; by default a new temporary folder."""
+    folder = Path(out or tempfile.mkdtemp(prefix="phonokern-demo-")).absolute()
+    check_folder(folder)
+    lexicon, unseen = CORPUS / "lexicon.dict", CORPUS / "test"
+    training = train(CORPUS / "train", folder / "synthetic.model", lexicon=lexicon, jobs=jobs)
+    aligned = align(training.model, unseen, folder / "aligned", jobs=jobs)
+    recognized = recognize(training.model, unseen, folder / "recognized", jobs=jobs)
+    return Demo(
+        folder,
+        score(unseen, folder / "aligned"),
+        score(unseen, folder / "recognized", folder / "report.html"),
+        (*training.problems, *aligned.problems, *recognized.problems),
+    )

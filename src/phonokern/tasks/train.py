@@ -1,0 +1,120 @@
+"""`train`: from recordings, transcripts and a dictionary to a model."""
+
+import tempfile
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from phonokern.acoustic.base import model_class
+from phonokern.core.errors import PhonokernError, Problem
+from phonokern.core.parallel import workers
+from phonokern.core.progress import log
+from phonokern.core.types import StrPath
+from phonokern.corpus.checks import screen, unknown_words
+from phonokern.corpus.read import read_corpus
+from phonokern.corpus.records import Corpus
+from phonokern.formats.model_file import check_model_output
+from phonokern.formats.records import Lexicon
+from phonokern.frontend.mfcc import MfccSettings
+from phonokern.search.hmm import STEP_RANGE, Topology
+from phonokern.sme.settings import SmeSettings
+from phonokern.tasks.model import KIND, SpeechModel, as_lexicon
+from phonokern.tasks.training.frames import stored_chunks
+from phonokern.tasks.training.material import gather
+from phonokern.tasks.training.stages import Recipe, fit_model
+from phonokern.tasks.training.workspace import Workspace
+
+_WIDEST_RATE, _NARROWEST_RATE = 16000, 4000
+
+
+@dataclass(frozen=True)
+class Training:
+    model: SpeechModel
+    problems: tuple[Problem, ...]  # what was left out, and why
+
+
+def train(
+    corpus: StrPath | Corpus,
+    model: StrPath | None = None,
+    *,
+    lexicon: StrPath | Lexicon | None = None,
+    acoustic: str = "kernel",
+    sme: Mapping[str, Any] | None = None,
+    rate: int | None = None,
+    topology: Topology = Topology(),  # noqa: B008
+    jobs: int | None = None,
+    scheduler: str | None = None,
+) -> Training:
+    """Train on a corpus, and save the result at `model` if that is given.
+
+    `acoustic` is kernel, pairwise, sme or gmm; `sme` holds that model's settings.
+    `rate` is the sample rate that audio is brought to: by default 16 kHz, or the corpus's lowest.
+    An interrupted call resumes when repeated.
+    """
+    model_class(acoustic)
+    if sme and acoustic != "sme":
+        raise PhonokernError("SME settings need --acoustic sme")
+    SmeSettings.parse(sme or {})
+    if not STEP_RANGE[0] <= topology.steps <= STEP_RANGE[1]:
+        raise PhonokernError(f"a phone has from 3 to 5 states, not {topology.steps}")
+    if model is not None:
+        check_model_output(model, KIND)
+    with workers(jobs, scheduler), ExitStack() as stack:
+        corpus = read_corpus(corpus, need="text")
+        words = as_lexicon((corpus.lexicon or {}) if lexicon is None else lexicon)
+        corpus = screen(corpus, words)
+        _require_some(corpus.recordings, corpus.problems)
+        settings = _settings(corpus, rate)
+        material = gather(corpus, words, settings)
+        _tell_unknown_words(corpus, material.lexicon)
+        place = model or Path(stack.enter_context(tempfile.TemporaryDirectory())) / "model"
+        recipe = Recipe(settings, acoustic, dict(sme or {}), topology)
+        inputs = (version("phonokern"), _identity(corpus), words, recipe)
+        workspace = Workspace(Path(place), inputs)
+        try:
+            chunks, unreadable = stored_chunks(material, settings, workspace)
+            _require_some(chunks, [*corpus.problems, *unreadable])
+            trained, unfit = fit_model(corpus, material, chunks, recipe, workspace)
+        except PhonokernError:  # a repeat would fail alike, so there is nothing to resume
+            workspace.clear()
+            raise
+        if model is not None:
+            trained.save(model)
+        workspace.clear()
+    return Training(trained, (*corpus.problems, *unreadable, *unfit))
+
+
+def _require_some(usable: Sequence[object], problems: Sequence[Problem]) -> None:
+    if not usable:
+        reasons = "\n".join(map(str, problems))
+        lead = "no recording can be used:\n" if len(problems) > 1 else ""
+        raise PhonokernError(lead + reasons)
+
+
+def _settings(corpus: Corpus, rate: int | None) -> MfccSettings:
+    narrowest = min(corpus.recordings, key=lambda recording: recording.rate)
+    if rate is None and narrowest.rate < _WIDEST_RATE:
+        log.info(f"Training at {narrowest.rate} Hz, the sample rate of {narrowest.path}")
+    rate = rate or min(max(narrowest.rate, _NARROWEST_RATE), _WIDEST_RATE)
+    return MfccSettings(rate=rate, filters=32 if rate > 11025 else 24, coefficients=20)
+
+
+def _identity(corpus: Corpus) -> list[object]:
+    """Changes whenever a recording or a label does."""
+    return [
+        (recording.path.absolute(), recording.utterances, s.st_size, s.st_mtime_ns, s.st_ctime_ns)
+        for recording in corpus.recordings
+        for s in [recording.path.stat()]
+    ]
+
+
+def _tell_unknown_words(corpus: Corpus, lexicon: Lexicon) -> None:
+    if missing := unknown_words(corpus, lexicon):
+        examples = ", ".join(word.name for word in missing[:5])
+        log.warning(
+            f"{len(missing):,} word(s) are not in the dictionary, such as {examples}; "
+            "`phonokern check` lists them all"
+        )

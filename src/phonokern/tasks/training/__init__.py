@@ -1,0 +1,1 @@
+"""The stages of `train`, and the working folder that lets it resume."""

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import stdtrit
 
-_RESAMPLES = 2000
+_RESAMPLES, _BATCHES = 2000, 20
 
 
 @dataclass(frozen=True)
@@ -43,8 +43,9 @@ def bootstrap_percent(
     if size < 2:
         return Estimate(value)
     rng = np.random.default_rng(0)
-    draws = (rng.integers(size, size=size) for _ in range(_RESAMPLES))
-    rates = [100 * above[draw].sum() / total for draw in draws if (total := below[draw].sum())]
+    draws = (rng.integers(size, size=(_RESAMPLES // _BATCHES, size)) for _ in range(_BATCHES))
+    tops, bottoms = np.hstack([(above[draw].sum(1), below[draw].sum(1)) for draw in draws])
+    rates = 100 * tops[bottoms > 0] / bottoms[bottoms > 0]
     margin = float(stdtrit(size - 1, 0.975) * np.std(rates) * np.sqrt(size / (size - 1)))
     low, high = np.clip([value - margin, value + margin], *limits).tolist()
     return Estimate(value, low, high)

@@ -1,0 +1,26 @@
+from pathlib import Path
+
+import click
+
+from phonokern.cli.shared import PATH, exit_if_left_out
+
+
+@click.command("score")
+@click.argument("reference", type=PATH)
+@click.argument("out", type=PATH)
+@click.option("--report", type=PATH, metavar="FILE.html", help="Also write a page to look through.")
+@click.option("--json", "as_json", is_flag=True, help="Print every figure as JSON.")
+@click.option("--sclite", is_flag=True, help="Weight edits as sclite does, not all alike.")
+def command(reference: Path, out: Path, report: Path | None, as_json: bool, sclite: bool) -> None:
+    """Measure the results in OUT against a reference.
+
+    REFERENCE is a corpus, a Sphinx .transcription file, or label files. A recording that has no
+    result counts as wrong.
+    """
+    from phonokern.tasks.score import score
+
+    scores = score(reference, out, report, sclite=sclite)
+    click.echo(scores.to_json() if as_json else str(scores).encode(errors="replace").decode())
+    for name in scores.missing:
+        click.echo(f"No result: {name}", err=True)
+    exit_if_left_out(scores.problems)

@@ -1,0 +1,82 @@
+"""Label files that lie apart from their audio, and which recording each belongs to."""
+
+import os
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from phonokern.core.errors import FileError, Problem
+from phonokern.corpus.sidecars import LABEL_SUFFIXES, Source
+from phonokern.formats.labels import read_label_sets
+from phonokern.formats.records import Annotation
+from phonokern.formats.text import filled_lines, read_text
+from phonokern.formats.tiers import one_field
+
+TRANSCRIPT_LIST = ".trans.txt"
+
+
+def find_label_files(place: Path, problems: list[Problem]) -> dict[str, list[Source]]:
+    """The files under `place`, or `place` itself, by the name of the recording they speak of."""
+    if not place.exists():
+        raise FileError(place, "no such file or folder")
+    root = place if place.is_dir() else place.parent
+    found: dict[str, list[Source]] = defaultdict(list)
+    for path in _walk(place) if place.is_dir() else [place]:
+        if path.suffix.lower() not in LABEL_SUFFIXES:
+            continue
+        try:
+            for name, source in _entries(path):
+                found[(path.parent.relative_to(root) / name).as_posix()].append(source)
+        except FileError as error:
+            problems.append(error.problem)
+    for sources in found.values():
+        sources.sort(key=lambda source: LABEL_SUFFIXES.index(source.path.suffix.lower()))
+    return dict(found)
+
+
+def match_names(wanted: Iterable[str], offered: Iterable[str]) -> dict[str, str]:
+    """Pair recordings by path. One side may lack leading folders, if no doubt comes of it."""
+    by_parts = {_parts(name): name for name in offered}
+    names = {_parts(name): name for name in wanted}
+    matches = {names.pop(parts): by_parts.pop(parts) for parts in list(names) if parts in by_parts}
+    pairs = [(long, tail) for long in names for tail in _tails(long) if tail in by_parts]
+    pairs += [(tail, long) for long in by_parts for tail in _tails(long) if tail in names]
+    uses = Counter(parts for pair in pairs for parts in pair)
+    return matches | {names[a]: by_parts[b] for a, b in pairs if uses[a] == uses[b] == 1}
+
+
+def _parts(name: str) -> tuple[str, ...]:
+    return tuple(unicodedata.normalize("NFC", name).split("/"))
+
+
+def _tails(parts: tuple[str, ...]) -> list[tuple[str, ...]]:
+    return [parts[start:] for start in range(1, len(parts))]
+
+
+def _walk(root: Path) -> Iterator[Path]:
+    seen = set()
+    for folder, children, files in os.walk(root, followlinks=True):
+        if (real := os.path.realpath(folder)) in seen:
+            children.clear()
+            continue
+        seen.add(real)
+        children[:] = sorted(name for name in children if name[0] != "." and name != "__MACOSX")
+        yield from (Path(folder, name) for name in sorted(files) if name[0] != ".")
+
+
+def _entries(path: Path) -> Iterator[tuple[str, Source]]:
+    if path.name.lower().endswith(TRANSCRIPT_LIST):
+        for number, line in filled_lines(read_text(path)):
+            name, *words = line.split()
+            labels = Annotation((), 0.0, text=" ".join(words))
+            yield name, Source(path, labels=labels, line=number)
+    elif path.suffix.lower() in (".ctm", ".mlf"):
+        # An empty file still says that nothing was heard in the recording that it is named after.
+        sets = read_label_sets(path) or {path.stem: Annotation((), 0.0)}
+        for name, labels in sets.items():
+            # CTM has no room for the spaces that a file's name may have.
+            is_own = name == one_field(path.stem)
+            yield path.stem if is_own else name, Source(path, labels=labels)
+    else:
+        yield path.stem, Source(path)

@@ -1,0 +1,85 @@
+"""What results are scored against: a corpus, or transcripts and labels without their audio."""
+
+from contextlib import suppress
+from pathlib import Path
+
+from phonokern.core.errors import FileError, Problem
+from phonokern.core.types import StrPath
+from phonokern.corpus.read import read_corpus
+from phonokern.corpus.records import Corpus, Recording, Utterance
+from phonokern.corpus.sidecars import LABEL_SUFFIXES, Source, labelled
+from phonokern.corpus.sphinx import _transcripts as read_transcription
+from phonokern.evaluation.label_files import find_label_files
+from phonokern.formats import limits, timit
+from phonokern.formats.labels import read_labels
+
+TRANSCRIPTIONS = (".transcription", ".trn")  # lines of `words (name)`
+
+
+def read_reference(source: StrPath | Corpus) -> Corpus:
+    """Where there is no audio, a recording's path is that of its labels."""
+    if isinstance(source, Corpus):
+        return read_corpus(source, need="text")
+    path = Path(source)
+    if path.suffix.lower() in TRANSCRIPTIONS:
+        return _whole_corpus(path.with_suffix(".fileids")) or _from_transcription(path)
+    if path.is_file() and path.suffix.lower() in LABEL_SUFFIXES:
+        return _from_label_files(path)
+    try:
+        corpus = read_corpus(path, need="text")
+    except FileError:
+        if not path.is_dir() or not (corpus := _from_label_files(path)).recordings:
+            raise
+    if not corpus.recordings and path.is_dir() and (bare := _from_label_files(path)).recordings:
+        return bare
+    return corpus
+
+
+def has_audio(recording: Recording) -> bool:
+    return recording.path.suffix.lower() not in LABEL_SUFFIXES + TRANSCRIPTIONS
+
+
+def _whole_corpus(fileids: Path) -> Corpus | None:
+    with suppress(FileError):
+        corpus = read_corpus(fileids, need="text")
+        return None if corpus.problems else corpus
+    return None
+
+
+def _from_transcription(path: Path) -> Corpus:
+    recordings, problems = [], []
+    for name, lines in reversed(read_transcription(path).items()):
+        *repeats, (line, text) = lines
+        problems += [Problem(path, f"line {line} has this name too", at) for at, _ in repeats]
+        recordings.append(_untimed(path, name, speaker="", text=text))
+    return Corpus(path.parent, tuple(recordings), problems=tuple(problems))
+
+
+def _from_label_files(place: Path) -> Corpus:
+    problems: list[Problem] = []
+    recordings = []
+    for name, sources in find_label_files(place, problems).items():
+        try:
+            recordings.append(_labelled(name, sources))
+        except FileError as error:
+            problems.append(error.problem)
+    return read_corpus(Corpus(place, tuple(recordings), problems=tuple(problems)), need="text")
+
+
+def _labelled(name: str, sources: list[Source]) -> Recording:
+    sources = [
+        source
+        if source.labels or source.path.suffix.lower() == ".txt"
+        else source._replace(labels=read_labels(source.path))
+        for source in sources
+    ]
+    end = max((source.labels.end for source in sources if source.labels), default=0)
+    path = sources[0].path
+    return labelled(_untimed(path, name, path.absolute().parent.name, end=end), sources, "text")
+
+
+def _untimed(
+    path: Path, name: str, speaker: str, text: str | None = None, end: float = 0
+) -> Recording:
+    end = end or limits.LABEL_SECONDS
+    return Recording(path, name, end, timit.RATE, (Utterance(speaker, 0.0, end, text),))

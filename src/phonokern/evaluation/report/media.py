@@ -1,0 +1,46 @@
+"""A stretch of audio as a picture and a sound, both ready to embed."""
+
+import base64
+import io
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import soundfile
+from numpy.lib.stride_tricks import sliding_window_view
+from PIL import Image
+
+from phonokern.core.types import Array, Seconds
+from phonokern.formats.audio import read_audio
+from phonokern.frontend.mfcc import resample
+
+_RATE = 16000
+_WINDOW, _HOP, _FFT_SIZE = 128, 40, 256  # a broad band, which shows formants
+_RANGE_DB = 45
+
+
+class Media(NamedTuple):
+    """In base64."""
+
+    jpeg: str
+    wav: str
+
+
+def media(path: Path, start: Seconds, end: Seconds) -> Media:
+    samples = resample(read_audio(path, start, end), _RATE).samples
+    samples = 0.9 * samples / max(np.abs(samples).max(initial=0), 1e-9)
+    sound, picture = io.BytesIO(), io.BytesIO()
+    soundfile.write(sound, samples, _RATE, "PCM_16", format="WAV")
+    Image.fromarray(spectrogram(samples)).save(picture, "JPEG", quality=70)
+    return Media(*(base64.b64encode(data.getvalue()).decode() for data in (picture, sound)))
+
+
+def spectrogram(samples: Array) -> Array:
+    """Grey levels, dark where loud, with 8 kHz in the top row."""
+    padded = np.pad(samples, (_WINDOW - _HOP) // 2)
+    padded = np.pad(padded, (0, max(0, _WINDOW - len(padded))))
+    padded[1:] -= 0.95 * padded[:-1]
+    frames = sliding_window_view(padded, _WINDOW)[::_HOP] * np.blackman(_WINDOW)
+    decibels = 20 * np.log10(np.abs(np.fft.rfft(frames, _FFT_SIZE)) + 1e-9)
+    below_top = (max(np.percentile(decibels, 99.8), -60) - decibels) / _RANGE_DB
+    return (255 * below_top.clip(0, 1).T[::-1]).astype(np.uint8)

@@ -1,0 +1,35 @@
+"""Text as the words that scoring compares and language models count."""
+
+from collections.abc import Callable
+from functools import cache
+
+from phonokern.corpus.words import Speller, fold, is_noise
+from phonokern.formats.records import Lexicon
+
+UNKNOWN = "<unk>"
+
+
+def tokeniser(lexicon: Lexicon | None = None) -> Callable[[str], list[str]]:
+    """A function from text to folded words, without punctuation or bracketed noises.
+
+    With a folded `lexicon` the words are its entries, and UNKNOWN stands for any that it lacks.
+    """
+    speller = Speller(lexicon or {})
+
+    def spell(text: str) -> list[str]:
+        tokens: list[str] = []
+        for spelling, keys in speller.words(text):
+            if keys:
+                tokens += keys
+            elif not is_noise(spelling) or fold(spelling) == UNKNOWN:
+                tokens.append(UNKNOWN if lexicon else fold(spelling))
+        return tokens
+
+    spell_piece = cache(spell)
+
+    def tokens(text: str) -> list[str]:
+        if "[" in text or "<" in text or "{" in text:  # a noise may have spaces in it
+            return spell(text)
+        return [token for piece in text.split() for token in spell_piece(piece)]
+
+    return tokens

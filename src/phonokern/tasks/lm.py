@@ -1,0 +1,125 @@
+"""Estimate a language model from text, and measure it."""
+
+import gzip
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from phonokern.core.errors import FileError, PhonokernError, Problem
+from phonokern.core.output import check_output, write_output
+from phonokern.core.types import StrPath
+from phonokern.corpus.records import Corpus
+from phonokern.corpus.words import fold_lexicon
+from phonokern.evaluation.label_files import TRANSCRIPT_LIST
+from phonokern.evaluation.perplexity import Perplexity, perplexity
+from phonokern.evaluation.references import read_reference
+from phonokern.evaluation.tokens import UNKNOWN, tokeniser
+from phonokern.formats import limits
+from phonokern.formats.arpa import dump_arpa
+from phonokern.formats.audio import AUDIO_SUFFIXES
+from phonokern.formats.lexicon import read_lexicon
+from phonokern.formats.records import Lexicon, NgramModel
+from phonokern.formats.text import filled_lines, read_text
+from phonokern.search.ngram_estimate import estimate_ngrams
+
+_HOLD_OUT_EVERY, _MOST_HELD_OUT = 10, 5000
+_NOT_PLAIN_TEXT = (
+    *(".fileids", ".transcription", ".trn", ".scp", ".csv", ".tsv", TRANSCRIPT_LIST),
+    *(".textgrid", ".eaf", ".ctm", ".mlf", *AUDIO_SUFFIXES),
+)
+
+
+@dataclass(frozen=True)
+class LanguageModelSummary:
+    model: NgramModel
+    sentences: int
+    words: int
+    unknown_words: int  # running words that the dictionary lacks
+    perplexity: Perplexity | None  # None: too little text to hold any out
+    held_out: bool  # the perplexity is that of a model made without the sentences measured
+    problems: tuple[Problem, ...]
+
+    def __str__(self) -> str:
+        sizes = (f"{len(level.log10):,} {n}-grams" for n, level in enumerate(self.model.orders, 1))
+        lines = [f"{self.sentences:,} sentences, {self.words:,} words: {', '.join(sizes)}."]
+        if self.unknown_words:
+            lines.append(f"{self.unknown_words:,} words not in the dictionary became {UNKNOWN}.")
+        if (measured := self.perplexity) is None:
+            lines.append("Too few sentences to hold any out for a perplexity.")
+        else:
+            lines.append(
+                f"Perplexity {measured.value:.1f} on {measured.sentences:,} "
+                f"{'held-out' if self.held_out else 'test'} sentences, leaving out "
+                f"{measured.unknown_words:,} unknown words of {measured.words:,}."
+            )
+        return "\n".join(lines)
+
+
+def lm(
+    text: StrPath | Corpus,
+    out: StrPath,
+    *,
+    order: int = 3,
+    lexicon: StrPath | Lexicon | None = None,
+    test: StrPath | Corpus | None = None,
+) -> LanguageModelSummary:
+    """Write a Kneser-Ney n-gram of `text` as ARPA, gzipped if `out` ends in .gz.
+
+    `text` and `test` are files with a sentence on each line, or corpora. A `lexicon` fixes the
+    vocabulary. Without `test`, perplexity comes from a second model that has sentences held out.
+    """
+    if not 1 <= order <= limits.NGRAM_ORDER:
+        raise PhonokernError(f"the order must be from 1 to {limits.NGRAM_ORDER}, not {order}")
+    check_output(out)
+    if lexicon is not None:
+        lexicon = fold_lexicon(lexicon if isinstance(lexicon, dict) else read_lexicon(lexicon))
+    vocabulary = [word for word in lexicon or () if word not in ("<sil>", "<eps>")]
+    tokens = tokeniser(lexicon)
+    problems: list[Problem] = []
+    sentences = _sentences(text, tokens, problems)
+    trial = None if test is None else _sentences(test, tokens, problems)
+
+    model = estimate_ngrams(sentences, order, vocabulary)
+    if (size := sum(len(level.log10) for level in model.orders)) > limits.NGRAMS:
+        raise PhonokernError(
+            f"{size:,} n-grams are over the limit of {limits.NGRAMS:,}; choose a lower order"
+        )
+    measured = perplexity(model, trial) if trial else _held_out(sentences, order, vocabulary)
+    data = dump_arpa(model)
+    write_output(out, gzip.compress(data, 4, mtime=0) if Path(out).suffix == ".gz" else data)
+    return LanguageModelSummary(
+        model,
+        len(sentences),
+        sum(map(len, sentences)),
+        sum(sentence.count(UNKNOWN) for sentence in sentences) if lexicon else 0,
+        measured,
+        trial is None,
+        tuple(problems),
+    )
+
+
+def _sentences(
+    source: StrPath | Corpus, tokens: Callable[[str], list[str]], problems: list[Problem]
+) -> list[list[str]]:
+    lines: Iterable[str]
+    if isinstance(source, Corpus) or _is_corpus(Path(source)):
+        corpus = read_reference(source)
+        problems += corpus.problems
+        lines = (one.text or "" for recording in corpus.recordings for one in recording.utterances)
+    else:
+        lines = (line for _, line in filled_lines(read_text(source)))
+    if sentences := [words for line in lines if (words := tokens(line))]:
+        return sentences
+    raise FileError(source.root if isinstance(source, Corpus) else Path(source), "holds no words")
+
+
+def _is_corpus(path: Path) -> bool:
+    return path.is_dir() or path.name.lower().endswith(_NOT_PLAIN_TEXT)
+
+
+def _held_out(sentences: list[list[str]], order: int, vocabulary: list[str]) -> Perplexity | None:
+    every = max(_HOLD_OUT_EVERY, len(sentences) // _MOST_HELD_OUT)
+    if len(sentences) < every:
+        return None
+    kept = (words for number, words in enumerate(sentences, 1) if number % every)
+    return perplexity(estimate_ngrams(kept, order, vocabulary), sentences[every - 1 :: every])

@@ -1,0 +1,79 @@
+"""Score a folder of results against a reference."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from phonokern.core.errors import FileError, PhonokernError
+from phonokern.core.output import check_output
+from phonokern.core.types import StrPath
+from phonokern.corpus.read import read_corpus
+from phonokern.corpus.records import Corpus, Recording
+from phonokern.evaluation.compare import compare, is_timit, without_dialect_sentences
+from phonokern.evaluation.found import read_results
+from phonokern.evaluation.references import read_reference
+from phonokern.evaluation.scores import Scores
+
+
+def score(
+    reference: StrPath | Corpus,
+    out: StrPath,
+    report: StrPath | None = None,
+    *,
+    sclite: bool = False,
+) -> Scores:
+    """Word and phone errors, boundary errors and segment accuracy, as far as each applies.
+
+    `reference` is a corpus, a Sphinx transcription, or label files. `report` names an HTML page
+    to write, for which recordings without any labels will do. Error rates count the fewest
+    edits; with `sclite` they count those of sclite's weighted alignment.
+    """
+    if report:
+        check_output(report)
+    corpus = read_reference(reference)
+    is_labelled = bool(corpus.recordings)
+    if not is_labelled and report:
+        corpus = read_corpus(reference, need="audio")
+    if not corpus.recordings:
+        first = f"; {corpus.problems[0]}" if corpus.problems else ""
+        raise FileError(corpus.root, f"holds nothing to score against{first}")
+
+    results = read_results(Path(out), corpus.recordings)
+    if not results.annotations:
+        if results.problems:
+            raise PhonokernError(f"no result can be read; {results.problems[0]}")
+        example = corpus.recordings[0].name
+        raise FileError(Path(out), f"has no result for any recording, such as {example}.TextGrid")
+
+    recordings, notes = list(corpus.recordings), []
+    if is_timit(recordings):
+        recordings = without_dialect_sentences(recordings)
+        left_out = ", and sa1 and sa2 left out" if len(recordings) < len(corpus.recordings) else ""
+        notes.append(f"TIMIT labels: phones are folded to 39 classes{left_out}.")
+    if results.strays:
+        notes.append(
+            f"{len(results.strays):,} result(s) match no recording of the reference and are not "
+            f"scored, such as {results.strays[0]}."
+        )
+    recordings = [_with_speaker(one, results.folders.get(one.name)) for one in recordings]
+    comparisons = compare(recordings, results.annotations, sclite=sclite)
+    missing = [one.name for one in recordings if one.name not in results.annotations]
+    scores = Scores.of(comparisons, missing, notes, [*corpus.problems, *results.problems])
+    if is_labelled and not scores.overall.measures():
+        raise FileError(
+            Path(out),
+            "has nothing to compare with the reference: a transcript is scored against a tier "
+            "named words, and phone times against a tier named phones",
+        )
+    if report:
+        from phonokern.evaluation.report.page import write_page
+
+        write_page(Path(report), comparisons, scores)
+    return scores
+
+
+def _with_speaker(recording: Recording, folder: str | None) -> Recording:
+    """A bare transcription names no speakers, so the folders of the results do."""
+    if recording.utterances[0].speaker:
+        return recording
+    utterances = tuple(replace(one, speaker=folder or "?") for one in recording.utterances)
+    return replace(recording, utterances=utterances)

@@ -112,9 +112,7 @@ def seconds(read, path):
 
 def main():
     random.seed(0)
-    print(
-        "| File | Rows | phonokern, s | At a tenth of the size, s | Peers, s |\n|---|---|---|---|---|"
-    )
+    print("| File | Rows | phonokern | At a tenth of the size | Peers |\n|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:
         for name, (size, make, read, peers) in WORK.items():
             path = Path(folder, name)
@@ -127,9 +125,8 @@ def main():
                 if importlib.util.find_spec(package):
                     taken = seconds(partial(call, importlib.import_module(peer)), path)
                     others.append(f"{package} {taken:.2f} ({taken / large:.1f}x)")
-            print(
-                f"| {path.suffix} | {10 * size:,} | {large:.3f} | {small:.3f} | {', '.join(others)} |"
-            )
+            cells = path.suffix, f"{10 * size:,}", f"{large:.3f}", f"{small:.3f}", ", ".join(others)
+            print("|", " | ".join(cells), "|")
 
 
 if __name__ == "__main__":

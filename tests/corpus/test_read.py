@@ -261,6 +261,19 @@ def test_bad_rows_of_a_manifest_are_listed_by_line(tmp_path):
     assert "is take1.wav meant" in causes[4]
 
 
+def test_listed_recordings_take_corrections_from_beside_their_audio(tmp_path):
+    put_audio(tmp_path / "a.wav", 5)
+    put_audio(tmp_path / "forgotten.wav")
+    put_grid(tmp_path / "a.TextGrid", ALIGNED, 5)
+    put(tmp_path / "manifest.csv", "path,speaker,start,end,text\na,ana,0,1,hi\na,bo,2,3,yes\n")
+    corpus = read_corpus(tmp_path, need="text")
+    assert [
+        (one.text, one.end, one.line, "".join(row.label for row in one.phones))
+        for one in corpus.recordings[0].utterances
+    ] == [("hi", 1, 2, "heowd"), ("yes", 3, 3, "j")]
+    assert [problem.path.name for problem in corpus.problems] == ["forgotten.wav"]
+
+
 def test_a_place_without_recordings_is_an_error(tmp_path):
     for source, message in [(tmp_path, "no recordings"), (tmp_path / "x", "no such file")]:
         with pytest.raises(FileError, match=message):

@@ -68,6 +68,14 @@ def test_the_users_tiers_are_kept_after_ours(corpus, tmp_path):
     assert rows(read.tier("notes").blanks) == theirs["notes"]
 
 
+def test_our_earlier_result_is_not_kept_as_if_it_were_the_users(corpus):
+    (corpus / "s" / "a.txt").unlink()
+    heard = ResultFolder(corpus, read_corpus(corpus, need="audio"))
+    heard.write(heard.todo[0], annotation({"words": [(0, 1, "hi")]}))
+    run(corpus, corpus)
+    assert read_labels(corpus / "s" / "a.TextGrid").tiers == RESULT.tiers
+
+
 def test_discarding_removes_a_stale_result_but_not_a_corrected_one(corpus, tmp_path):
     run(corpus, out := tmp_path / "out")
     put(out / "t" / "a.TextGrid", "mine")

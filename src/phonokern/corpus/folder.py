@@ -22,7 +22,9 @@ from phonokern.formats.labels import read_label_sets
 from phonokern.formats.records import Annotation
 from phonokern.formats.text import filled_lines, read_text, shown
 
-_PAPERWORK = re.compile(r"read.?me|licen[cs]e|copying|lexicon|dic|note|info|speakers|oov|prompts")
+_PAPERWORK = re.compile(
+    r"read.?me|licen[cs]e|copying|lexicon|dict?(ionary)?\b|\bnotes\b|info\b|speakers|oovs?|prompts"
+)
 
 
 def read_folder(root: Path, need: Need) -> Corpus:
@@ -72,8 +74,7 @@ def _with_labels(
 ) -> Recording:
     if need == "audio":
         return recording
-    sources = [folder.source(name) for name in folder.labels.get(stem, ())]
-    return labelled(recording, sources + lists.take(folder, stem), need)
+    return labelled(recording, folder.sources(stem) + lists.take(folder, stem), need)
 
 
 class _Lists:

@@ -42,7 +42,7 @@ def read_kaldi(folder: Path, need: Need) -> Corpus:
         for name, (line, _) in texts.items()
         if name not in segments
     ]
-    return gather(entries, folder, problems)
+    return gather(entries, folder, need, problems)
 
 
 def _table(path: Path) -> _Table:

@@ -4,15 +4,17 @@ import os
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
 from phonokern.core.errors import FileError, Problem
 from phonokern.core.types import Seconds
 from phonokern.corpus.near_names import NearNames
-from phonokern.corpus.records import Corpus, Recording, Utterance
+from phonokern.corpus.records import Corpus, Need, Recording, Utterance
+from phonokern.corpus.sidecars import with_corrections
 from phonokern.corpus.utterances import UTTERANCE_OVERRUN
-from phonokern.corpus.walk import absolute, composed_name, speaker_names
+from phonokern.corpus.walk import absolute, composed_name, list_folder, speaker_names
 from phonokern.formats.audio import AUDIO_SUFFIXES, audio_info
 from phonokern.formats.text import shown
 
@@ -68,7 +70,7 @@ class AudioFinder:
         return self._listings[folder]
 
 
-def gather(entries: Iterable[Entry], root: Path, problems: list[Problem]) -> Corpus:
+def gather(entries: Iterable[Entry], root: Path, need: Need, problems: list[Problem]) -> Corpus:
     """Join entries into recordings. The root moves to hold all the audio, if it does not."""
     by_audio: dict[Path, list[Entry]] = defaultdict(list)
     for entry in entries:
@@ -78,21 +80,24 @@ def gather(entries: Iterable[Entry], root: Path, problems: list[Problem]) -> Cor
         root = Path(os.path.commonpath(list(folders)))
     speakers, base = speaker_names(folders, root), absolute(root)
     recordings: dict[str, Recording] = {}
+    listed = cache(list_folder)
     for path, rows in by_audio.items():
-        name = path.relative_to(base).with_suffix("").as_posix()
+        audio, name = rows[0].audio, path.relative_to(base).with_suffix("").as_posix()
         try:
             if name in recordings:
-                raise FileError(path, f"has the same name as {recordings[name].path}; rename one")
-            seconds, rate, _ = audio_info(rows[0].audio)
+                raise FileError(audio, f"has the same name as {recordings[name].path}; rename one")
+            seconds, rate, _ = audio_info(audio)
+            whole = Utterance(speakers[path.parent], 0.0, seconds)
+            if not (utterances := _utterances(rows, whole, problems)):
+                continue
+            several = len({utterance.speaker for utterance in utterances}) > 1
+            recording = Recording(audio, name, seconds, rate, utterances, None, several)
+            if need != "audio":
+                sources = listed(audio.parent).sources(composed_name(audio.stem))
+                recording = with_corrections(recording, sources, need)
+            recordings[name] = recording
         except FileError as error:
             problems.append(error.problem)
-            continue
-        whole = Utterance(speakers[path.parent], 0.0, seconds)
-        if utterances := _utterances(rows, whole, problems):
-            several = len({utterance.speaker for utterance in utterances}) > 1
-            recordings[name] = Recording(
-                rows[0].audio, name, seconds, rate, utterances, None, several
-            )
     return Corpus(root, tuple(recordings.values()), problems=tuple(problems))
 
 

@@ -49,7 +49,7 @@ def read_manifest(path: Path, need: Need) -> Corpus:
                 entries.append(_entry(row, header, columns, finder, path, need))
             except FileError as error:
                 problems.append(error.problem)
-    return gather(entries, folder, problems)
+    return gather(entries, folder, need, problems)
 
 
 def _bare(heading: str) -> str:

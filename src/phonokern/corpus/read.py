@@ -11,6 +11,7 @@ from phonokern.corpus.manifest import MANIFEST_NAMES, MANIFEST_SUFFIXES, read_ma
 from phonokern.corpus.records import Corpus, Need
 from phonokern.corpus.sphinx import read_sphinx
 from phonokern.corpus.utterances import serves
+from phonokern.corpus.walk import absolute, walk
 from phonokern.formats.text import file_size, unreadable
 
 _LACKING = {
@@ -75,4 +76,26 @@ def _read_directory(folder: Path, need: Need) -> Corpus:
     ]
     if len(lists) > 1:
         raise FileError(folder, f"has several lists; give one of {', '.join(map(str, lists))}")
-    return _read_file(lists[0], need) if lists else read_folder(folder, need)
+    if lists:
+        corpus = _read_file(lists[0], need)
+        return _with_unlisted(corpus, lists[0]) if lists[0].name in MANIFEST_NAMES else corpus
+    corpus = read_folder(folder, need)
+    if any(serves(one, need) for recording in corpus.recordings for one in recording.utterances):
+        return corpus
+    hint = "if this lists the recordings, give it as the corpus, or name it manifest.csv"
+    hints = [Problem(table, hint) for table in sorted(folder.glob("[!.]*.[ct]sv"))[:1]]
+    return replace(corpus, problems=(*hints, *corpus.problems))
+
+
+def _with_unlisted(corpus: Corpus, manifest: Path) -> Corpus:
+    """A whole folder was asked for, so audio that its manifest passes over is accounted for."""
+    problems = list(corpus.problems)
+    known = {absolute(item.path) for item in corpus.recordings} | {
+        absolute(p.path) for p in problems
+    }
+    for folder in walk(manifest.parent, problems):
+        for names in folder.audio.values():
+            if not any(absolute(folder.path / name) in known for name in names):
+                cause = f"has no usable row in {manifest.name}; add or correct one"
+                problems.append(Problem(folder.path / names[0], cause))
+    return replace(corpus, problems=tuple(problems))

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from phonokern.core.errors import FileError
 from phonokern.corpus.records import Need, Recording, Utterance
-from phonokern.corpus.utterances import cut_utterances, guess_role, serves
+from phonokern.corpus.utterances import add_times, cut_utterances, guess_role, serves
 from phonokern.formats import audacity, timit
 from phonokern.formats.labels import format_by_content, read_labels
 from phonokern.formats.records import Annotation, AudioInfo, Tier
@@ -40,6 +40,13 @@ def labelled(recording: Recording, sources: Sequence[Source], need: Need) -> Rec
 
 def _from_results(recording: Recording, sources: Sequence[Source], need: Need) -> Recording:
     found = _from_sources(recording, sources, need)
+    if found.annotation:
+        theirs = (
+            t
+            for t in found.annotation.tiers
+            if t.name != "check" and meaning(t.name).role not in ("words", "phones")
+        )
+        found = replace(found, annotation=replace(found.annotation, tiers=tuple(theirs)))
     if need == "phone_times":
         return found
     # Training on our own guesses, as if they were corrections, would only entrench them.
@@ -48,28 +55,52 @@ def _from_results(recording: Recording, sources: Sequence[Source], need: Need) -
     )
 
 
+def with_corrections(recording: Recording, sources: Sequence[Source], need: Need) -> Recording:
+    """A recording whose utterances come from a list takes phone times from files beside it."""
+    timed = (".textgrid", ".eaf", ".phn", ".wrd")
+    own = [s for s in sources if s.path.suffix.lower() in timed and not s.is_result]
+    if (merged := _merged(_read_all(recording, own), recording, None)) is None:
+        return recording
+    annotation, path = merged
+    utterances = add_times(recording.utterances, annotation.tiers, recording.duration, need, path)
+    return replace(recording, utterances=utterances, annotation=annotation)
+
+
 def _from_sources(recording: Recording, sources: Sequence[Source], need: Need) -> Recording:
-    audio = AudioInfo(recording.duration, recording.rate, 1)
-    ranked = sorted(sources, key=lambda source: LABEL_SUFFIXES.index(source.path.suffix.lower()))
-    files = [(source, source.labels or read_sidecar(source.path, audio)) for source in ranked]
+    files = _read_all(recording, sources)
     whole: Utterance = recording.utterances[0]
     for source, labels in files:
         if labels.text:
             whole = replace(whole, text=labels.text, source=source.path, line=source.line)
             break
-    tiers: list[Tier] = []
-    for source, labels in files:
-        earlier = {tier.name for tier in tiers if tier.intervals}
-        named = named_tiers(labels.tiers, source.path, whole.text, recording.path.stem)
-        tiers += [tier for tier in named if tier.name not in earlier]
-    if not tiers:
+    if (merged := _merged(files, recording, whole.text)) is None:
         return replace(recording, utterances=(whole,))
-    source, labels = next(file for file in files if file[1].tiers)
-    utterances, speaker_tiers = cut_utterances(tiers, whole, need, source.path)
-    annotation = Annotation(tuple(tiers), labels.end, labels.start)
+    annotation, path = merged
+    utterances, speaker_tiers = cut_utterances(annotation.tiers, whole, need, path)
     return replace(
         recording, utterances=utterances, annotation=annotation, speaker_tiers=speaker_tiers
     )
+
+
+def _read_all(recording: Recording, sources: Sequence[Source]) -> list[tuple[Source, Annotation]]:
+    audio = AudioInfo(recording.duration, recording.rate, 1)
+    ranked = sorted(sources, key=lambda source: LABEL_SUFFIXES.index(source.path.suffix.lower()))
+    return [(source, source.labels or read_sidecar(source.path, audio)) for source in ranked]
+
+
+def _merged(
+    files: list[tuple[Source, Annotation]], recording: Recording, text: str | None
+) -> tuple[Annotation, Path] | None:
+    """The tiers of all the files, and the first file that has any."""
+    tiers: list[Tier] = []
+    for source, labels in files:
+        earlier = {tier.name for tier in tiers if tier.intervals}
+        named = named_tiers(labels.tiers, source.path, text, recording.path.stem)
+        tiers += [tier for tier in named if tier.name not in earlier]
+    if not tiers:
+        return None
+    source, labels = next(file for file in files if file[1].tiers)
+    return Annotation(tuple(tiers), labels.end, labels.start), source.path
 
 
 def read_sidecar(path: Path, audio: AudioInfo) -> Annotation:

@@ -38,7 +38,7 @@ def read_sphinx(fileids: Path, need: Need) -> Corpus:
         for name, waiting in texts.items()
         for line, _ in waiting
     ]
-    return replace(gather(entries, folders[0], problems), lexicon=_lexicon(fileids))
+    return replace(gather(entries, folders[0], need, problems), lexicon=_lexicon(fileids))
 
 
 def _transcripts(path: Path) -> dict[str, list[tuple[int, str]]]:

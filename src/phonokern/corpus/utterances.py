@@ -56,7 +56,7 @@ def cut_utterances(
 
     `whole` spans the recording, with its folder's speaker and its transcript file's text.
     """
-    tiers = [tier for tier in tiers if not tier.points and (tier.intervals or tier.blanks[1:])]
+    tiers = _interval_tiers(tiers)
     phones, words = _with_role(tiers, "phones"), _with_role(tiers, "words")
     if not (phones or words or whole.text) and _is_lone_phone_tier(tiers):
         phones = {None: tiers[0]}
@@ -71,12 +71,7 @@ def cut_utterances(
     utterances = []
     for speaker in speakers:
         own = replace(whole, speaker=speaker or whole.speaker)
-        timed = _phone_rows(phones.get(speaker), whole.end, need, path)
-        said = (
-            _within(words[speaker].intervals, whole.end, PHONE_OVERRUN, path)
-            if speaker in words
-            else []
-        )
+        timed, said = _times(phones.get(speaker), words.get(speaker), whole.end, need, path)
         if speaker in turns:
             spoken = [row for row in turns[speaker].intervals if not is_silence(row.label)]
             spans = _within(spoken, whole.end, UTTERANCE_OVERRUN, path)
@@ -88,6 +83,44 @@ def cut_utterances(
     utterances.sort(key=lambda utterance: utterance.start)
     prefixed = any(" - " in (t.name or "") for t in (*phones.values(), *words.values()))
     return tuple(utterances) or (whole,), len(speakers) > 1 or prefixed
+
+
+def add_times(
+    utterances: Sequence[Utterance],
+    tiers: Sequence[Tier],
+    duration: Seconds,
+    need: Need,
+    path: Path,
+) -> tuple[Utterance, ...]:
+    """Give utterances that are already cut the phones and words that lie in them."""
+    phones, words = (_with_role(_interval_tiers(tiers), role) for role in ("phones", "words"))
+    speakers = dict.fromkeys(utterance.speaker for utterance in utterances)
+    found = []
+    for speaker in speakers:
+        key = None if len(speakers) == 1 and speaker not in phones else speaker
+        own = [utterance for utterance in utterances if utterance.speaker == speaker]
+        spans = [Interval(one.start, one.end, one.text or "") for one in own]
+        shares = (
+            _shares(rows, spans)
+            for rows in _times(phones.get(key), words.get(key), duration, need, path)
+        )
+        for utterance, span, *near in zip(own, spans, *shares, strict=True):
+            timed, said = (
+                [r for r in rows if r.end > span.start and r.start < span.end] for rows in near
+            )
+            found += _filled(utterance, [span], timed, said, need, path)
+    return tuple(sorted(found, key=lambda utterance: utterance.start))
+
+
+def _interval_tiers(tiers: Sequence[Tier]) -> list[Tier]:
+    return [tier for tier in tiers if not tier.points and (tier.intervals or tier.blanks[1:])]
+
+
+def _times(
+    phones: Tier | None, words: Tier | None, duration: Seconds, need: Need, path: Path
+) -> tuple[list[Interval], list[Interval]]:
+    said = _within(words.intervals, duration, PHONE_OVERRUN, path) if words else []
+    return _phone_rows(phones, duration, need, path), said
 
 
 def _with_role(tiers: Sequence[Tier], role: Role) -> _BySpeaker:
@@ -162,7 +195,7 @@ def _phone_rows(tier: Tier | None, duration: Seconds, need: Need, path: Path) ->
             first = overlapping[0][0]
             cause = f"the phone {shown(first.label)} at {first.start:g} s overlaps another"
             raise FileError(path, f"{cause}; correct its times")
-    # A .phn file or an HTK label file fills one row for each phone, with no spaces in it.
+    # A phone never holds a space; one is often typed before a diacritic.
     return [r._replace(label="".join(r.label.split())) if " " in r.label else r for r in rows]
 
 

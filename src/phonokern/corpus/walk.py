@@ -37,6 +37,9 @@ class Folder:
         path = self.path / name
         return Source(path, self.has_results and bool(written_stamp(path)))
 
+    def sources(self, stem: str) -> list[Source]:
+        return [self.source(name) for name in self.labels.get(stem, ())]
+
     def readable_audio(self, stem: str) -> tuple[Path, AudioInfo | None]:
         path = self.path / self.audio.get(stem, [""])[0]
         try:

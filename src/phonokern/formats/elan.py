@@ -6,9 +6,7 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 from itertools import pairwise
 from pathlib import Path
-from xml.etree.ElementTree import Element, ParseError, SubElement, indent, tostring
-
-from defusedxml.ElementTree import fromstring
+from xml.etree.ElementTree import Element, ParseError, SubElement, fromstring, indent, tostring
 
 from phonokern.core.errors import FileError
 from phonokern.formats.records import Annotation, Interval, Tier
@@ -99,13 +97,13 @@ def _document(data: bytes, path: Path) -> Element:
     # Decoded as any text is, since editors change the encoding but not its declaration.
     # The entity keeps a label's leading combining mark from composing with the ">" before it.
     text = decode_text(data.replace(b">\xcc\xb8", b">&#x338;"), path).lstrip()
+    if "<!DOCTYPE" in text:  # the only place where entities, and so their expansion, can begin
+        raise FileError(path, "declares a DOCTYPE or XML entities, as ELAN never does; remove them")
     try:
-        document: Element = fromstring(text)
+        document = fromstring(text)
     except ParseError as error:
         cause = f"the XML is truncated or damaged ({str(error).partition(':')[0]})"
         raise FileError(path, cause, error.position[0]) from None
-    except ValueError:  # what defusedxml raises
-        raise FileError(path, "declares XML entities, which ELAN never does; remove them") from None
     if document.tag != "ANNOTATION_DOCUMENT":
         raise FileError(path, "is XML, but not an ELAN annotation document")
     return document

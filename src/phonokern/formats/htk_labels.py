@@ -127,6 +127,9 @@ def _annotation(lines: list[tuple[int, str]], path: Path) -> Annotation:
         row = parse_interval(
             fields[0], fields[1], "", path, number, 1 if in_seconds else _PER_SECOND
         )
+        if len(fields) == 3 and len(levels) == 1:  # by far the commonest row
+            levels[0].append(Interval(row.start, row.end, _name(fields[2], path)))
+            continue
         names = fields[2:3] + [field for field in fields[3:] if not _NUMBER.fullmatch(field)]
         if len(names) > _MOST_LEVELS:
             raise FileError(path, f"more than the limit of {_MOST_LEVELS} labels in a row", number)

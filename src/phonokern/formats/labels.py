@@ -9,7 +9,7 @@ from phonokern.core.errors import FileError, PhonokernError
 from phonokern.core.types import StrPath
 from phonokern.formats import audacity, ctm, elan, htk_labels, subtitles, textgrid, timit
 from phonokern.formats.records import Annotation, AudioInfo
-from phonokern.formats.text import read_bytes
+from phonokern.formats.text import collector_paused, read_bytes
 
 _Parse = Callable[[bytes, Path], Annotation | dict[str, Annotation]]
 
@@ -60,6 +60,7 @@ def read_label_sets(path: StrPath, audio: AudioInfo | None = None) -> dict[str, 
     return parse_label_sets(data, path, _format_of(data, path), audio)
 
 
+@collector_paused()
 def parse_label_sets(
     data: bytes, path: Path, form: LabelFormat, audio: AudioInfo | None = None
 ) -> dict[str, Annotation]:

@@ -10,7 +10,7 @@ from phonokern.core.types import StrPath
 from phonokern.formats.htk_labels import unescaped
 from phonokern.formats.records import Lexicon, Pronunciation
 from phonokern.formats.table import parse_table
-from phonokern.formats.text import filled_lines, read_text, shown
+from phonokern.formats.text import collector_paused, filled_lines, read_text, shown
 
 _COMMENT_LINE = re.compile(r";;;|(?:;++|#++|//)(?:\s|\Z)")
 _TRAILING_COMMENT = re.compile(r"\s(?:#|;;;)")
@@ -29,6 +29,7 @@ _LEAST_PROBABILITY = 1e-6
 _new_pronunciation = partial(tuple.__new__, Pronunciation)  # skips the Python-level constructor
 
 
+@collector_paused()
 def read_lexicon(path: StrPath, problems: list[Problem] | None = None) -> Lexicon:
     """Words as written, each with its distinct pronunciations in file order.
 

@@ -14,7 +14,7 @@ from phonokern.core.progress import log
 from phonokern.core.types import Array, StrPath
 from phonokern.formats import limits
 from phonokern.formats.table import Numbers, Row, parse_table
-from phonokern.formats.text import filled_lines, read_text, shown
+from phonokern.formats.text import collector_paused, filled_lines, read_text, shown
 
 _VALUE = r"[-+]?+(?:[0-9]++\.?+[0-9]*+|\.[0-9]++)(?:[eE][-+]?+[0-9]++)?+"
 _PAIR = re.compile(rf"[0-9]++:{_VALUE}")
@@ -66,6 +66,7 @@ def read_svmlight(path: StrPath, first_index: int | None = None) -> tuple[Any, A
     return matrix, _whole_if_possible(labels)
 
 
+@collector_paused()
 def read_csv_rows(
     path: StrPath, label: str | None = None, columns: Sequence[str] | None = None
 ) -> LabelledRows:
@@ -79,7 +80,7 @@ def read_csv_rows(
     if columns is None:
         label = _named(label, table, path) if label else _label_column(table, path)
         columns = [name for name in table if name != label and _holds_features(name, table[name])]
-        if others := [name for name in table if name != label and name not in columns]:
+        if others := sorted(table.keys() - {label, *columns}):
             log.warning(f"{path}: not used as features: {', '.join(others)}")
     elif headings[0] == "column 1" and len(headings) == len(columns):
         columns, label = headings, None
@@ -196,7 +197,9 @@ def _is_heading(row: Row) -> bool:
 
 
 def _named(name: str, table: dict[str, Any], path: Path) -> str:
-    for heading in (name, f"column {name}", *(h for h in table if h.lower() == name.lower())):
+    if name in table:
+        return name
+    for heading in (f"column {name}", *(h for h in table if h.lower() == name.lower())):
         if heading in table:
             return heading
     raise FileError(path, f"has no column {shown(name)}; it has {', '.join(list(table)[:20])}")

@@ -1,5 +1,6 @@
 """Files become text here, and nowhere else: composed (NFC), with \\n for every line end."""
 
+import gc
 import gzip
 import math
 import re
@@ -7,6 +8,7 @@ import stat
 import unicodedata
 import zlib
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from charset_normalizer import from_bytes
@@ -105,6 +107,19 @@ def filled_lines(text: str, first: int = 1) -> Iterator[tuple[int, str]]:
                     yield number, line
         first += block.count("\n") + 1
         start = end + 1
+
+
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """Records hold no cycles, yet searching them for some would triple a large file's time."""
+    if not gc.isenabled():
+        yield
+        return
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()
 
 
 def shown(text: str) -> str:

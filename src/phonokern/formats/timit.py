@@ -24,7 +24,7 @@ def parse_timit(data: bytes, path: Path, audio: AudioInfo | None = None) -> Anno
         except (ValueError, IndexError):
             cause = f"expected a first sample, a last sample and a label, found {shown(line)}"
             raise FileError(path, cause, number) from None
-        if not 0 <= start <= end < 10**10:
+        if not 0 <= start <= end < 10**13:
             raise FileError(path, f"samples {shown(line)} are negative, reversed or huge", number)
         rows.append((start, end, fields[2] if len(fields) > 2 else ""))
     rate = _label_rate(max((row[1] for row in rows), default=0), audio)

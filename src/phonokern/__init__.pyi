@@ -1,6 +1,10 @@
 from . import svm as svm
 from .core.errors import PhonokernError as PhonokernError
 from .corpus.read import read_corpus as read_corpus
+from .formats.arpa import read_arpa as read_arpa
+from .formats.audio import read_audio as read_audio
+from .formats.labels import read_labels as read_labels
+from .formats.lexicon import read_lexicon as read_lexicon
 from .frontend.mfcc import MfccSettings as MfccSettings
 from .search.hmm import Topology as Topology
 from .tasks.align import align as align

@@ -2,7 +2,6 @@ import pytest
 from click.testing import CliRunner
 from recordings import put, put_audio, put_grid, rows
 
-from phonokern.cli.commands.convert import FORMATS
 from phonokern.cli.main import main
 from phonokern.core.errors import FileError
 from phonokern.formats.labels import LABEL_FORMATS, read_label_sets, read_labels
@@ -11,8 +10,10 @@ from phonokern.tasks.convert import convert
 TIERS = {"words": [(0.1, 0.50004, "new york")], "phones": [(0.1, 0.3, "n"), (0.3, 0.5, "j")]}
 
 
-def test_the_command_offers_every_format():
-    assert list(LABEL_FORMATS) == FORMATS
+@pytest.mark.parametrize("name", ["convert", "align"])
+def test_the_commands_offer_every_format(name):
+    (option,) = (one for one in main.get_command(None, name).params if one.name == "format")
+    assert list(option.type.choices) == list(LABEL_FORMATS)
 
 
 @pytest.mark.parametrize(

@@ -29,7 +29,7 @@ def labels_of(recording):
 
 
 def probabilities(classifier, recording):
-    (segments,) = measure_recording(recording)
+    (segments,) = measure_recording(recording, classifier.rate)
     return classifier.probabilities(segments, segments.speech)
 
 

@@ -6,7 +6,14 @@ import pytest
 
 from phonokern.core.errors import PhonokernError
 from phonokern.formats.records import Audio
-from phonokern.frontend.mfcc import PRESETS, MfccSettings, _filter_bank, mfcc, warped_mfcc
+from phonokern.frontend.mfcc import (
+    PRESETS,
+    MfccSettings,
+    _filter_bank,
+    mfcc,
+    warp_matrix,
+    warped_mfcc,
+)
 
 
 def noisy_chirp(seconds=3.0, rate=16000):
@@ -98,3 +105,13 @@ def test_digital_silence_is_finite_and_short_audio_has_no_frames(samples, frames
 def test_impossible_settings_are_refused(fault):
     with pytest.raises(PhonokernError, match="feature settings"):
         MfccSettings(**fault)
+
+
+@pytest.mark.parametrize("warp", [0.92, 1.08])
+def test_the_warp_matrix_comes_close_to_warping_the_filters(warp):
+    noise = np.random.default_rng(0).normal(0, 0.01, 16000)
+    resonance = np.exp(-np.arange(200) / 25) * np.cos(np.outer([0.4, 1.1], np.arange(200))).sum(0)
+    audio = Audio(np.convolve(noise, resonance).astype(np.float32), 16000)
+    plain, warped = warped_mfcc(audio, MfccSettings(), [1, warp]).mean(axis=1)
+    found = plain @ warp_matrix(MfccSettings(), warp)
+    assert np.linalg.norm(found - warped) < 0.5 * np.linalg.norm(plain - warped)

@@ -6,15 +6,21 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from phonokern.acoustic.segment_features import measure_recording, speaker_mean
+from phonokern.acoustic.segment_features import (
+    CEPSTRA,
+    Measurements,
+    measure_recording,
+    speaker_mean,
+)
 from phonokern.acoustic.segment_order import UNLABELLED
-from phonokern.core.errors import Problem
+from phonokern.core.errors import FileError
 from phonokern.core.parallel import parallel_map
 from phonokern.core.progress import log
 from phonokern.core.types import Array
 from phonokern.corpus.records import Recording, Utterance
 from phonokern.frontend.normalise import speaker_moments
 
+LOWEST_RATE = 4000
 MOST_LABELS = 256  # the machines grow with the square of this
 _ENOUGH_OF_A_LABEL = 50
 _FEW_SEGMENTS = 2000  # beyond this, virtual examples gained nothing on held-out speakers
@@ -30,6 +36,7 @@ class Examples:
     labels: Array  # indices into `names`, or UNLABELLED
     utterances: Array  # a number for each segment's utterance
     usual_mean: Array
+    rate: int  # the lowest in the corpus, so that all examples have the same band
 
     def __getitem__(self, chosen: slice) -> "Examples":
         return replace(
@@ -49,11 +56,12 @@ def gather_examples(recordings: Sequence[Recording], budget: int) -> Examples | 
     wanted = sum(label is not None for _, labels in chosen for label in labels)
     warps = _WARPS if wanted <= _FEW_SEGMENTS else _WARPS[:1]
     pieces = [piece for piece, _ in chosen]
-    measured = parallel_map(measure_recording, pieces, warps, title="Measuring segments")
+    rate = max(LOWEST_RATE, min([CEPSTRA.rate, *(recording.rate for recording in recordings)]))
+    measured = parallel_map(_measure, pieces, rate, warps, title="Measuring segments")
     readable = [
-        (piece.utterances[0].speaker, found[0], labels)
+        (piece.utterances[0].speaker, found, labels)
         for (piece, labels), found in zip(chosen, measured, strict=True)
-        if not isinstance(found, Problem)  # the caller reads the same audio, and reports it
+        if found
     ]
     if not readable:
         return None
@@ -72,7 +80,15 @@ def gather_examples(recordings: Sequence[Recording], budget: int) -> Examples | 
         np.array([numbers.get(label, UNLABELLED) for label in labels]),
         np.repeat(np.arange(len(labellings)), [len(labelling) for labelling in labellings]),
         usual_mean,
+        rate,
     )
+
+
+def _measure(piece: Recording, rate: int, warps: Sequence[float]) -> Measurements | None:
+    try:
+        return measure_recording(piece, rate, warps)[0]
+    except FileError:  # the caller reads the same audio, and reports it
+        return None
 
 
 def _choose(

@@ -1,11 +1,12 @@
 """A segment as one vector: mean cepstra over its sections and its context, and durations."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from phonokern.core.errors import FileError, Problem
+from phonokern.core.errors import FileError
 from phonokern.core.types import Array
 from phonokern.corpus.records import Recording, Utterance
 from phonokern.frontend.mfcc import MfccSettings
@@ -43,21 +44,19 @@ class Measurements(NamedTuple):
 
 
 def measure_recording(
-    recording: Recording, warps: Sequence[float] = (1.0,)
-) -> list[Measurements] | Problem:
+    recording: Recording, rate: int, warps: Sequence[float] = (1.0,)
+) -> list[Measurements]:
     """The measurements of each utterance's phone intervals, whose labels are not looked at."""
-    try:
-        return [_measure_utterance(recording, one, warps) for one in recording.utterances]
-    except FileError as error:
-        return error.problem
+    settings = replace(CEPSTRA, rate=rate)
+    return [_measure_utterance(recording, one, settings, warps) for one in recording.utterances]
 
 
 def _measure_utterance(
-    recording: Recording, utterance: Utterance, warps: Sequence[float]
+    recording: Recording, utterance: Utterance, settings: MfccSettings, warps: Sequence[float]
 ) -> Measurements:
     start = max(0.0, utterance.start - _CONTEXT_EDGES[-1])
     end = min(recording.duration, utterance.end + _CONTEXT_EDGES[-1])
-    cepstra = read_mfcc(recording.path, start, end, CEPSTRA, warps)
+    cepstra = read_mfcc(recording.path, start, end, settings, warps)
     if not cepstra.shape[1]:
         raise FileError(recording.path, f"is shorter than one frame of {CEPSTRA.window:g} s")
     times = np.array([phone[:2] for phone in utterance.phones]).reshape(-1, 2) - start
@@ -68,7 +67,7 @@ def _measure_utterance(
         starts + durations * _SECTION_EDGES,
         starts + durations + _CONTEXT_EDGES,
     ]
-    positions = CEPSTRA.frame_positions(np.hstack(edges))
+    positions = settings.frame_positions(np.hstack(edges))
     neighbours = np.arange(len(times))[:, None] + [-1, 0, 1]
     return Measurements(
         np.stack([_means_between(frames, positions) for frames in cepstra]),

@@ -9,7 +9,7 @@ from typing import Self, cast
 import numpy as np
 
 from phonokern.acoustic.linear import row_sums
-from phonokern.acoustic.segment_examples import Examples, gather_examples
+from phonokern.acoustic.segment_examples import LOWEST_RATE, Examples, gather_examples
 from phonokern.acoustic.segment_features import CEPSTRA, WIDTH, Measurements, speaker_mean
 from phonokern.acoustic.segment_order import UNLABELLED, affinities, in_context
 from phonokern.core.stored import Arrays, checked, nested, part
@@ -33,6 +33,7 @@ _MOST_HELD_OUT = 3000
 @dataclass(frozen=True)
 class SegmentClassifier:
     labels: tuple[str, ...]
+    rate: int  # that audio is brought to
     usual_mean: Array  # of the training speakers' cepstra
     projection: Array  # (WIDTH, directions)
     machine: PairwiseMachine
@@ -81,6 +82,7 @@ class SegmentClassifier:
         affinity = affinities(examples.by_utterance(examples.labels), len(examples.names))
         return cls(
             tuple(examples.names[number] for number in present),
+            examples.rate,
             examples.usual_mean,
             projection,
             replace(cast(PairwiseMachine, svm.machine_), sigmoids=sigmoids),
@@ -107,6 +109,7 @@ class SegmentClassifier:
     def to_arrays(self) -> Arrays:
         return {
             "labels": np.frombuffer(json.dumps(self.labels).encode(), np.uint8),
+            "rate": np.array([self.rate], np.int32),
             "usual_mean": self.usual_mean,
             "projection": self.projection,
             "affinity": self.affinity,
@@ -126,6 +129,7 @@ class SegmentClassifier:
             raise ValueError("the segment classifier's labels do not match its machine")
         return cls(
             tuple(labels),
+            int(checked(arrays, "rate", np.int32, (1,), (LOWEST_RATE, CEPSTRA.rate))[0]),
             checked(arrays, "usual_mean", np.float64, (CEPSTRA.coefficients,)),
             checked(arrays, "projection", np.float32, (WIDTH, machine.features)),
             machine,

@@ -118,6 +118,15 @@ def warped_mfcc(audio: Audio, settings: MfccSettings, warps: Sequence[float]) ->
     return cepstra
 
 
+def warp_matrix(settings: MfccSettings, warp: float) -> Array:
+    """`cepstra @ matrix` is close to the cepstra under `warp`, without needing the audio."""
+    plain, warped = _filter_bank(settings), _filter_bank(replace(settings, warp=warp))
+    peaks, wanted = (np.arange(len(bank)) @ bank / bank.sum(axis=0) for bank in (plain, warped))
+    cosines = _cosines(settings)
+    envelopes = [np.interp(wanted, peaks, envelope) for envelope in np.linalg.pinv(cosines)]
+    return (np.array(envelopes) @ cosines).astype(np.float32)
+
+
 def resample(audio: Audio, rate: int) -> Audio:
     samples = np.asarray(audio.samples, dtype=np.float32)
     return Audio(samples if audio.rate == rate else soxr.resample(samples, audio.rate, rate), rate)

@@ -1,6 +1,6 @@
 """MFCCs of a file of any length, decoded and resampled a few minutes at a time."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -15,11 +15,20 @@ _BLOCK_SECONDS = 120
 
 
 def read_mfcc(
-    path: Path, start: Seconds, end: Seconds, settings: MfccSettings, warps: Sequence[float]
+    path: Path,
+    start: Seconds,
+    end: Seconds,
+    settings: MfccSettings,
+    warps: Sequence[float],
+    *,
+    prepare: Callable[[Array], Array] = np.asarray,
 ) -> Array:
-    """(warps, frames, coefficients), as `warped_mfcc` gives for the whole stretch at once."""
+    """(warps, frames, coefficients), as `warped_mfcc` gives for the whole stretch at once.
+
+    `prepare` is applied to each block of samples, after resampling.
+    """
     blocks, waiting = [], np.empty(0, np.float32)
-    for samples in _resampled_blocks(path, start, end, settings.rate):
+    for samples in map(prepare, _resampled_blocks(path, start, end, settings.rate)):
         waiting = np.concatenate([waiting, samples]) if len(waiting) else samples
         blocks.append(warped_mfcc(Audio(waiting, settings.rate), settings, warps))
         waiting = waiting[blocks[-1].shape[1] * settings.hop_samples :]

@@ -37,6 +37,13 @@ def test_a_rerun_does_what_has_changed_and_no_more(corpus, place):
     assert not read_corpus(corpus, need="text").problems
 
 
+def test_a_new_recording_makes_its_speakers_results_stale(corpus, tmp_path):
+    run(corpus, tmp_path / "out")
+    put_audio(corpus / "s" / "b.wav")
+    put(corpus / "s" / "b.txt", "hi")
+    assert run(corpus, tmp_path / "out") == (["s/a", "s/b"], ["t/a"], 0)
+
+
 def test_a_corrected_result_is_kept_and_only_it_is_learnt_from(corpus):
     run(corpus, corpus)
     grid = corpus / "s" / "a.TextGrid"

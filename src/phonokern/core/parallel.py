@@ -4,23 +4,26 @@ import sys
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 from functools import cache
+from pathlib import Path
 from threading import Event
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from threadpoolctl import ThreadpoolController
 
 from phonokern.core.errors import PhonokernError
 from phonokern.core.progress import track
 
+if TYPE_CHECKING:
+    from phonokern.core.cluster import Cluster
+
 R = TypeVar("R")
 
 _jobs: ContextVar[int | None] = ContextVar("jobs", default=None)
-_cluster: ContextVar[Any] = ContextVar("cluster", default=None)
+_cluster: ContextVar["Cluster | None"] = ContextVar("cluster", default=None)
 _cancelled: ContextVar[Event | None] = ContextVar("cancelled", default=None)
-_CONNECT_SECONDS = 5
 
 
 @contextmanager
@@ -28,22 +31,31 @@ def workers(jobs: int | None = None, scheduler: str | None = None) -> Iterator[N
     """Run the enclosed work on `jobs` local cores (default: all), or on a Dask scheduler."""
     if jobs is not None and jobs < 1:
         raise PhonokernError(f"jobs must be at least 1, not {jobs}")
-    client = _connect(scheduler) if scheduler else None
-    jobs_token = _jobs.set(jobs or _jobs.get())
-    cluster_token = _cluster.set(client or _cluster.get())
-    try:
-        with _one_blas_thread():
-            yield
-    finally:
-        _jobs.reset(jobs_token)
-        _cluster.reset(cluster_token)
-        if client:
-            client.close()
+    with _connected(scheduler) if scheduler else nullcontext(_cluster.get()) as cluster:
+        jobs_token, cluster_token = _jobs.set(jobs or _jobs.get()), _cluster.set(cluster)
+        try:
+            with _one_blas_thread():
+                yield
+        finally:
+            _jobs.reset(jobs_token)
+            _cluster.reset(cluster_token)
 
 
 def job_count() -> int:
     """The number of local threads that work may use."""
     return _jobs.get() or _core_count()
+
+
+def worker_count() -> int:
+    """How many of `parallel_map`'s calls run at once."""
+    cluster = _cluster.get()
+    return max(1, len(cluster.threads())) if cluster else job_count()
+
+
+def require_shared(path: Path) -> None:
+    """Raise FileError if there is a cluster, and one of its workers cannot see `path`."""
+    if cluster := _cluster.get():
+        cluster.require_shared(path)
 
 
 def stop_if_cancelled() -> None:
@@ -59,12 +71,12 @@ def parallel_map(
     """Yield `function(item, *shared)` for each item, in order.
 
     `function` is a module-level function that changes none of its arguments and spends its time
-    outside the GIL. `shared` goes to each worker of a cluster once.
+    outside the GIL. `shared` goes to each worker of a cluster once, and paths arrive absolute.
     """
-    client = _cluster.get()
+    cluster = _cluster.get()
     results = (
-        _on_cluster(client, function, items, shared)
-        if client
+        cluster.map(_alone, items, (function, *shared))
+        if cluster
         else _on_threads(function, items, shared)
     )
     return track(results, title, len(items)) if title else results
@@ -99,37 +111,19 @@ def _start_thread(cancelled: Event) -> None:
     _cancelled.set(cancelled)
 
 
-def _on_cluster(
-    client: Any, function: Callable[..., R], items: Sequence[Any], shared: tuple[Any, ...]
-) -> Iterator[R]:
-    import cloudpickle
-
-    # A task's result, unlike scattered data, is rebuilt if the workers that hold it die.
-    common = client.submit(cloudpickle.loads, cloudpickle.dumps(shared), pure=False)
-    ahead = 4 * max(1, sum(client.nthreads().values()))
-    pending: deque[Any] = deque()
-    for item in items:
-        pending.append(client.submit(_call_alone, function, item, common, pure=False))
-        if len(pending) > ahead:
-            yield pending.popleft().result()
-    while pending:
-        yield pending.popleft().result()
-
-
-def _call_alone(function: Callable[..., R], item: Any, shared: tuple[Any, ...]) -> R:
+def _alone(item: Any, function: Callable[..., R], *shared: Any) -> R:
+    """One call on a cluster's worker."""
+    _one_blas_thread()  # for good: a thread that restored the number would do so for the others
     with workers(jobs=1):
         return function(item, *shared)
 
 
-def _connect(address: str) -> Any:
+def _connected(address: str) -> AbstractContextManager["Cluster"]:
     try:
-        from distributed import Client
+        from phonokern.core.cluster import connected
     except ImportError:
-        raise PhonokernError("a scheduler needs Dask: install phonokern's `dask` extra") from None
-    try:
-        return Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise PhonokernError(f"no Dask scheduler answers at {address}: {error}") from None
+        raise PhonokernError("a scheduler needs Dask: pip install 'phonokern[dask]'") from None
+    return connected(address)
 
 
 def _one_blas_thread() -> Any:

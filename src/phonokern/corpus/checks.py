@@ -12,14 +12,15 @@ from phonokern.core.errors import FileError, Problem
 from phonokern.core.types import Array
 from phonokern.corpus.records import Corpus, Recording, Utterance
 from phonokern.corpus.words import Speller, fold, is_noise, is_silence
-from phonokern.formats.audio import read_audio, read_blocks
-from phonokern.formats.records import Audio, Lexicon
+from phonokern.formats.audio import read_blocks
+from phonokern.formats.records import Lexicon
 from phonokern.formats.text import shown
 
 SHORTEST_SECONDS = 0.1
 _MOST_PHONES_PER_SECOND = 50  # fast speech has 20
 SILENT_RANGE = 2e-4  # from the lowest sample to the highest: a few steps of 16-bit dither
 _CLIPPED_SHARE = 0.001
+_NARROWEST_SHARE = 0.9
 
 
 class Missing(NamedTuple):
@@ -34,7 +35,7 @@ class Missing(NamedTuple):
 def screen(corpus: Corpus, lexicon: Lexicon | None = None) -> Corpus:
     """Leave out utterances that are too short, in themselves or for their transcripts.
 
-    `lexicon` is a folded one. No audio is read; `read_speech` makes the remaining checks.
+    `lexicon` is a folded one. No audio is read; `listen` makes the remaining checks.
     """
     speller = Speller(lexicon or {})
     recordings, problems = [], list(corpus.problems)
@@ -50,16 +51,24 @@ def screen(corpus: Corpus, lexicon: Lexicon | None = None) -> Corpus:
     return replace(corpus, recordings=tuple(recordings), problems=tuple(problems))
 
 
-def read_speech(recording: Recording, utterance: Utterance) -> Audio:
-    """An utterance's audio. Raises FileError if it is damaged or silent."""
-    audio = read_audio(recording.path, utterance.start, utterance.end)
-    if np.ptp(audio.samples) < SILENT_RANGE:
-        raise FileError(recording.path, _silent(recording, utterance))
-    return audio
+def within_band(corpus: Corpus, rate: int, advice: str = "train one with --rate {rate}") -> Corpus:
+    """Leave out recordings that lack much of the band of a model made at `rate`."""
+    least = _NARROWEST_SHARE * rate
+    problems = [
+        Problem(
+            recording.path,
+            f"its sample rate of {recording.rate} Hz is too low for this {rate} Hz model; "
+            + advice.format(rate=recording.rate),
+        )
+        for recording in corpus.recordings
+        if recording.rate < least
+    ]
+    wide = tuple(recording for recording in corpus.recordings if recording.rate >= least)
+    return replace(corpus, recordings=wide, problems=(*corpus.problems, *problems))
 
 
 def listen(recording: Recording) -> tuple[list[Problem], list[Problem]]:
-    """Decode a recording in blocks: what `read_speech` would refuse, and what deserves a look."""
+    """Decode a recording in blocks: what leaves it out, and what deserves a look."""
     problems, clipped, total = [], 0, 0
     try:
         for utterance in recording.utterances:

@@ -66,7 +66,10 @@ def check(
     """
     found = read_corpus(corpus, need="text")
     problems: list[Problem] = []
-    phones, entries = _model_inventory(Path(model)) if model else (None, found.lexicon)
+    phones, entries = None, found.lexicon
+    if model:
+        phones, entries, rate = _model_inventory(Path(model))
+        found = checks.within_band(found, rate)
     try:
         if lexicon is not None:
             entries = lexicon if isinstance(lexicon, dict) else read_lexicon(lexicon, problems)
@@ -98,16 +101,16 @@ def check(
     )
 
 
-def _model_inventory(path: Path) -> tuple[list[str], Lexicon]:
+def _model_inventory(path: Path) -> tuple[list[str], Lexicon, int]:
     metadata, _ = read_model(path, "speech")
     try:
         lexicon = {
             word: [Pronunciation(tuple(phones), weight) for phones, weight in variants]
             for word, variants in metadata["lexicon"].items()
         }
-        return list(metadata["phones"]), lexicon
-    except (KeyError, TypeError, ValueError, AttributeError):
-        raise FileError(path, "the model's phones or dictionary are damaged") from None
+        return list(metadata["phones"]), lexicon, int(metadata["features"]["rate"])
+    except (KeyError, TypeError, ValueError, AttributeError, OverflowError):
+        raise FileError(path, "the model's phones, dictionary or settings are damaged") from None
 
 
 def _line(missing: Missing) -> str:

@@ -1,20 +1,19 @@
 """What `align` and `recognize` have in common: a result for each recording, written as it comes."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from phonokern.core.errors import FileError, Problem
-from phonokern.core.parallel import parallel_map
+from phonokern.core.parallel import parallel_map, require_shared
 from phonokern.core.types import StrPath
+from phonokern.corpus.checks import within_band
 from phonokern.corpus.records import Corpus, Recording, Utterance
 from phonokern.formats.records import Annotation, Interval, Tier
 from phonokern.frontend.mfcc import MfccSettings
 from phonokern.search.paths import Span
 from phonokern.tasks.results import ResultFolder
-
-_NARROWEST_SHARE = 0.9  # of the model's band that a recording must have
 
 
 @dataclass
@@ -39,7 +38,7 @@ class Labelling:
         stamp: str,
         keep: bool,
     ) -> None:
-        self.corpus, self.results, self._keep = _within_band(corpus, settings), results, keep
+        self.corpus, self.results, self._keep = within_band(corpus, settings.rate), results, keep
         results.problems += self.corpus.problems
         self.todo, self._folder = self.corpus.recordings, None
         if out is not None:
@@ -47,6 +46,8 @@ class Labelling:
             results.problems += folder.problems
             results.paths |= {recording.name: folder.path(recording) for recording in folder.done}
             self.todo = folder.todo + folder.done if keep else folder.todo
+        for recording in self.todo[:1]:
+            require_shared(recording.path)
 
     def each(
         self, function: Callable[..., Any], *shared: Any, title: str
@@ -99,18 +100,3 @@ def _or_problem(recording: Recording, function: Callable[..., Any], *shared: Any
         return function(recording, *shared)
     except FileError as error:
         return error.problem
-
-
-def _within_band(corpus: Corpus, settings: MfccSettings) -> Corpus:
-    least = _NARROWEST_SHARE * settings.rate
-    problems = [
-        Problem(
-            recording.path,
-            f"its sample rate of {recording.rate} Hz is too low for this {settings.rate} Hz "
-            f"model; train one with --rate {recording.rate}",
-        )
-        for recording in corpus.recordings
-        if recording.rate < least
-    ]
-    wide = tuple(recording for recording in corpus.recordings if recording.rate >= least)
-    return replace(corpus, recordings=wide, problems=(*corpus.problems, *problems))

@@ -1,7 +1,9 @@
 """Where a task's results go: one label file per recording, at the audio's relative path."""
 
 import hashlib
+from collections import defaultdict
 from dataclasses import replace
+from importlib.metadata import version
 from itertools import count
 from pathlib import Path
 
@@ -30,7 +32,7 @@ class ResultFolder:
         self._losses_told = False
         check_folder(self._out)
         # Taken before the work, so that audio which changes meanwhile is done again next time.
-        self._stamps = {r.name: _stamp(r, f"{format} {stamp}") for r in corpus.recordings}
+        self._stamps = _stamps(corpus, f"{version('phonokern')} {format} {stamp}")
         todo, done, problems = [], [], list[Problem]()
         for recording in corpus.recordings:
             path = self.path(recording)
@@ -73,15 +75,34 @@ def _is_result(path: Path) -> bool:
     return bool(written_stamp(path))
 
 
-def _stamp(recording: Recording, task: str) -> str:
+def _stamps(corpus: Corpus, task: str) -> dict[str, str]:
+    """A result depends on all of its speakers' recordings, to which the model adapts."""
+    spoken = defaultdict(list)
+    for recording in corpus.recordings:
+        own = _digest(_inputs(recording))
+        for speaker in _speakers(recording):
+            spoken[speaker].append(own)
+    task = _digest(task)
+    by_speaker = {speaker: _digest(digests) for speaker, digests in spoken.items()}
+    return {r.name: _digest((task, *map(by_speaker.get, _speakers(r)))) for r in corpus.recordings}
+
+
+def _speakers(recording: Recording) -> list[str]:
+    return sorted({utterance.speaker for utterance in recording.utterances})
+
+
+def _inputs(recording: Recording) -> object:
     try:
         status = recording.path.stat()
         audio = status.st_size, status.st_mtime_ns, status.st_ctime_ns
     except OSError:  # the task finds that out when it reads the audio
         audio = 0, 0, 0
     said = [(u.speaker, u.start, u.end, u.text, u.phones, u.words) for u in recording.utterances]
-    inputs = task, audio, said, recording.annotation, recording.speaker_tiers
-    return hashlib.sha256(ascii(inputs).encode()).hexdigest()[:32]
+    return recording.name, audio, said, recording.annotation, recording.speaker_tiers
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(ascii(value).encode()).hexdigest()[:32]
 
 
 def _beside(ours: tuple[Tier, ...], theirs: Annotation) -> tuple[Tier, ...]:

@@ -6,12 +6,15 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from safetensors.numpy import load, save
-
+from phonokern.core.errors import FileError
+from phonokern.core.parallel import require_shared
 from phonokern.core.progress import log
 from phonokern.core.stored import Arrays
+from phonokern.formats.model_file import read_model, write_model
 
-_OURS = ("*.cepstra.npy", "*.contexts.npy", "*.partial.npy", "*.stage", "*.stage-partial")
+_KIND = "training stage"
+_FRAMES = "*.*.npy"
+_OURS = ("*.stage", _FRAMES, ".phonokern-*.part")  # stages first: none outlives its frames
 
 
 class Workspace:
@@ -25,7 +28,16 @@ class Workspace:
         for stale in model.parent.glob(f"{glob.escape(stem)}.*.training"):
             if stale != self.folder:
                 _clear(stale)
+        if not all(map(_is_whole, self.folder.glob("*.stage"))):
+            log.warning("the files of the interrupted training are damaged; starting afresh")
+            self.clear()
         self.folder.mkdir(parents=True, exist_ok=True)
+        try:
+            require_shared(self.folder)
+        except FileError:
+            with suppress(OSError):  # it holds finished stages
+                self.folder.rmdir()
+            raise
 
     def stage(self, name: str, compute: Callable[[], Arrays]) -> Arrays:
         """What `compute` returns, taken from an interrupted run if that got so far."""
@@ -33,13 +45,24 @@ class Workspace:
         if path.exists():
             log.info(f"Resuming after the stage '{name}'")
         else:
-            partial = path.with_suffix(".stage-partial")
-            partial.write_bytes(save({key: a.copy("C") for key, a in compute().items()}))
-            partial.replace(path)
-        return load(path.read_bytes())
+            arrays = compute()
+            frames = {
+                one.name: one.stat().st_size for one in self.folder.glob("[0-9]*.cepstra.npy")
+            }
+            write_model(path, _KIND, {"frames": frames}, arrays)
+        return read_model(path, _KIND)[1]
 
     def clear(self) -> None:
         _clear(self.folder)
+
+
+def _is_whole(stage: Path) -> bool:
+    """False after a power cut, or a tidying that took the large files and left the small ones."""
+    try:
+        frames = read_model(stage, _KIND)[0]["frames"]
+        return all(stage.with_name(name).stat().st_size == size for name, size in frames.items())
+    except (FileError, OSError):
+        return False
 
 
 def _clear(folder: Path) -> None:

@@ -17,4 +17,6 @@ from .tasks.lm import lm as lm
 from .tasks.model import SpeechModel as SpeechModel
 from .tasks.recognize import recognize as recognize
 from .tasks.score import score as score
+from .tasks.speakers import enroll as enroll
+from .tasks.speakers import identify as identify
 from .tasks.train import train as train

@@ -1,0 +1,139 @@
+import csv
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+import soundfile
+import soxr
+from click.testing import CliRunner
+
+import phonokern
+from phonokern.cli.main import main
+from phonokern.core.errors import FileError, PhonokernError
+from phonokern.formats.model_file import read_model, write_model
+from phonokern.tasks.speakers import KIND, enroll, identify
+
+VOICES = Path(phonokern.__file__).parent / "demo_corpus" / "train"
+ENROLLED = ("voice01", "voice02", "voice07")
+
+
+def copied(folder, voices, which):
+    for voice in voices:
+        (folder / voice).mkdir(parents=True)
+        for path in sorted((VOICES / voice).glob("*.flac"))[which]:
+            shutil.copy(path, folder / voice)
+    return folder
+
+
+def accuracy(result):
+    return np.mean([Path(path).parent.name == speaker for path, speaker, _ in result.answers])
+
+
+@pytest.fixture(scope="module")
+def model(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("speakers")
+    enroll(copied(folder / "enrol", ENROLLED, slice(3)), folder / "model")
+    return folder / "model"
+
+
+def test_the_command_prints_the_speaker_of_each_new_recording(model, tmp_path):
+    trials = copied(tmp_path, ENROLLED, slice(10, 13))
+    run = CliRunner().invoke(main, ["speakers", "identify", str(model), str(trials)])
+    header, *rows = csv.reader(run.stdout.splitlines())
+    assert (run.exit_code, header, len(rows)) == (0, ["path", "speaker", "probability"], 9)
+    assert all(Path(path).parent.name == name and float(p) > 0.8 for path, name, p in rows)
+
+
+def test_a_stranger_is_unknown_unless_strangers_are_ruled_out(model):
+    stranger = VOICES / "voice06"
+    assert {row.speaker for row in identify(model, stranger, unknown_prior=0.5).answers} == {
+        "unknown"
+    }
+    assert {row.speaker for row in identify(model, stranger, unknown_prior=0).answers} <= {
+        *ENROLLED
+    }
+
+
+def test_volume_rate_and_padding_do_not_change_the_answer(model, tmp_path):
+    samples, rate = soundfile.read(VOICES / "voice07/voice07_12.flac")
+    soundfile.write(tmp_path / "a.wav", samples, rate)
+    soundfile.write(tmp_path / "b.wav", samples / 100, rate, "FLOAT")
+    soundfile.write(tmp_path / "c.wav", soxr.resample(samples, rate, 44100), 44100)
+    soundfile.write(tmp_path / "d.wav", np.pad(samples, rate), rate)
+    plain, quiet, *others = identify(model, tmp_path).answers
+    assert quiet.probability == pytest.approx(plain.probability, abs=1e-4)
+    assert [row.speaker for row in (plain, quiet, *others)] == ["voice07"] * 4
+
+
+def test_telephone_audio_is_refused_by_a_wide_model_and_narrows_a_new_one(model, tmp_path):
+    copied(tmp_path / "enrol", ENROLLED, slice(3))
+    copied(tmp_path / "trials", ENROLLED, slice(10, 13))
+    narrowed = [*tmp_path.glob("enrol/voice01/*"), *tmp_path.glob("trials/voice0[27]/*")]
+    for path in narrowed:
+        samples, rate = soundfile.read(path)
+        soundfile.write(path, soxr.resample(samples, rate, 8000), 8000)
+    refused = identify(model, tmp_path / "trials").problems
+    assert ["8000 Hz is too low" in problem.cause for problem in refused] == [True] * 6
+    enroll(tmp_path / "enrol", tmp_path / "model")
+    result = identify(tmp_path / "model", tmp_path / "trials")
+    assert (len(result.answers), accuracy(result)) == (9, 1)
+
+
+def test_adding_speakers_later_or_twice_gives_the_model_of_enrolling_them_at_once(model, tmp_path):
+    later = copied(tmp_path / "later", ENROLLED[:2], slice(3))
+    for corpus in (copied(tmp_path / "first", ENROLLED[2:], slice(3)), later, later):
+        enroll(corpus, tmp_path / "model", jobs=1)
+    assert (tmp_path / "model").read_bytes() == model.read_bytes()
+    assert list(enroll(later, tmp_path / "model", fresh=True).seconds) == list(ENROLLED[:2])
+
+
+def test_a_speaker_with_more_audio_is_not_favoured(tmp_path):
+    copied(tmp_path / "enrol", ["voice04"], slice(10))
+    enroll(copied(tmp_path / "enrol", ["voice08"], slice(2)), tmp_path / "model")
+    trials = copied(tmp_path / "trials", ["voice04", "voice08"], slice(10, None))
+    assert accuracy(identify(tmp_path / "model", trials, unknown_prior=0)) == 1
+
+
+def test_unusable_recordings_and_speakers_are_listed_and_the_others_enrolled(tmp_path):
+    corpus = copied(tmp_path / "corpus", ENROLLED, slice(2))
+    (corpus / "voice07").rename(corpus / "unknown")
+    (corpus / "brief").mkdir()
+    soundfile.write(corpus / "brief/a.wav", np.random.default_rng(0).normal(0, 0.1, 9000), 16000)
+    soundfile.write(corpus / "voice01/silent.wav", np.zeros(16000), 16000)
+    soundfile.write(corpus / "voice01/click.wav", [0.5], 48000)
+    (corpus / "voice02/broken.wav").write_text("not audio")
+    enrolment = enroll(corpus, tmp_path / "model")
+    files = {"silent.wav", "click.wav", "broken.wav"}
+    assert enrolment.enrolled == ENROLLED[:2]
+    assert {problem.path.name for problem in enrolment.problems} == {"unknown", "brief", *files}
+    assert {p.path.name for p in identify(tmp_path / "model", corpus).problems} == files
+
+
+def test_a_file_that_is_no_speaker_model_is_neither_replaced_nor_used(model, tmp_path):
+    (tmp_path / "notes").write_text("mine")
+    with pytest.raises(FileError, match="not be overwritten"):
+        enroll(VOICES, tmp_path / "notes", fresh=True)
+    metadata, arrays = read_model(model, KIND)
+    write_model(tmp_path / "odd", KIND, metadata, arrays | {"view0.bias": np.zeros(1, np.float32)})
+    with pytest.raises(FileError, match="damaged"):
+        identify(tmp_path / "odd", VOICES)
+
+
+def test_an_impossible_prior_is_refused(model):
+    with pytest.raises(PhonokernError, match="prior"):
+        identify(model, VOICES, unknown_prior=1)
+
+
+def test_real_speakers_are_identified_with_honest_probabilities(shared_data, tmp_path):
+    for folder in sorted((shared_data / "an4/wav/an4test_clstk").iterdir())[:6]:
+        for number, path in enumerate(sorted(folder.iterdir())):
+            target = tmp_path / ("enrol" if number < 3 else "trials") / folder.name
+            target.mkdir(parents=True, exist_ok=True)
+            shutil.copy(path, target)
+    enroll(tmp_path / "enrol", tmp_path / "model")
+    result = identify(tmp_path / "model", tmp_path / "trials")
+    assert accuracy(result) > 0.95
+    assert np.mean([row.probability for row in result.answers]) == pytest.approx(
+        accuracy(result), abs=0.05
+    )

@@ -5,13 +5,42 @@ import math
 import numpy as np
 
 from phonokern.core.compiled import compiled, vectorised
-from phonokern.core.fastmath import exp32
+from phonokern.core.fastmath import exp32, log32
 from phonokern.core.types import Array
 
-_RUN = 512  # factors of at most 2 whose product cannot overflow
+NEVER_HELD_OUT = -1
+_FEWEST_TO_HOLD_OUT = 5  # rows of a class
 
 
-def fit_sigmoid(scores: Array, is_positive: Array) -> tuple[float, float]:
+def calibration_folds(
+    classes: list[Array], rows: int, method: str, random: np.random.RandomState
+) -> Array:
+    """The fold in which each row is held out: five for "cv", one of 30% for "holdout"."""
+    folds = np.full(rows, NEVER_HELD_OUT)
+    for members in classes:
+        if len(members) >= _FEWEST_TO_HOLD_OUT:
+            shuffled = random.permutation(members)
+            if method == "cv":
+                folds[shuffled] = np.arange(len(members)) % 5
+            else:
+                folds[shuffled[: round(0.3 * len(members))]] = 0
+    return folds
+
+
+def held_out_sigmoid(
+    scores: Array, is_positive: Array, weights: Array, folds: Array
+) -> tuple[float, float]:
+    """Fit to the rows that were held out; a side too small to spare a row lends its own."""
+    counted = folds != NEVER_HELD_OUT
+    for side in (is_positive, ~is_positive):
+        if not counted[side].any():
+            counted |= side
+    return fit_sigmoid(scores[counted], is_positive[counted], weights[counted])
+
+
+def fit_sigmoid(
+    scores: Array, is_positive: Array, weights: Array | None = None
+) -> tuple[float, float]:
     """The (a, b) for which 1 / (1 + exp(a * score + b)) best predicts `is_positive`.
 
     The scores should come from rows that the machine was not trained on.
@@ -24,24 +53,25 @@ def fit_sigmoid(scores: Array, is_positive: Array) -> tuple[float, float]:
     positives = np.count_nonzero(is_positive)
     negatives = len(scores) - positives
     targets = np.where(is_positive, (positives + 1) / (positives + 2), 1 / (negatives + 2))
-    prior = math.log((negatives + 1) / (positives + 1))
+    weights = np.ones(len(scores)) if weights is None else weights / np.mean(weights)
+    prior = math.log((weights @ ~is_positive + 1) / (weights @ is_positive + 1))
     low, high = (scores.min(), scores.max()) if len(scores) else (0.0, 0.0)
     if not math.isfinite(high - low):
         raise ValueError("the scores hold NaN or infinity")
     if low == high:
         return 0.0, prior
     middle, spread = (low + high) / 2, (high - low) / 2
-    a, b = _newton((scores - middle) / spread, targets, prior)
+    a, b = _newton((scores - middle) / spread, targets, weights, prior)
     return float(a / spread), float(b - a * middle / spread)
 
 
 @compiled
-def _newton(scores: Array, targets: Array, prior: float) -> tuple[float, float]:
+def _newton(scores: Array, targets: Array, weights: Array, prior: float) -> tuple[float, float]:
     a, b, length, step_a, step_b = 0.0, prior, 0.0, 0.0, 0.0
     best, promised = np.inf, 0.0
     for _ in range(200):
         loss, by_a, by_b, aa, ab, bb = _loss(
-            scores, targets, a + length * step_a, b + length * step_b
+            scores, targets, weights, a + length * step_a, b + length * step_b
         )
         if loss > best - 1e-4 * length * promised:
             length /= 2
@@ -62,21 +92,17 @@ def _newton(scores: Array, targets: Array, prior: float) -> tuple[float, float]:
 
 @vectorised
 def _loss(
-    scores: Array, targets: Array, a: float, b: float
+    scores: Array, targets: Array, weights: Array, a: float, b: float
 ) -> tuple[float, float, float, float, float, float]:
     """The cross-entropy with its first and second derivatives."""
     loss = by_a = by_b = aa = ab = bb = 0.0
-    for start in range(0, len(scores), _RUN):
-        product = 1.0  # one logarithm serves a whole run
-        for t in range(np.uint64(start), np.uint64(min(start + _RUN, len(scores)))):
-            score, logit = scores[t], a * scores[t] + b
-            tail = np.float64(exp32(np.float32(-abs(logit))))
-            product *= 1 + tail
-            loss += targets[t] * logit + max(-logit, 0.0)
-            share = 1 / (1 + tail)
-            error = targets[t] - (tail * share if logit > 0 else share)
-            slope = tail * share * share
-            by_a, by_b = by_a + error * score, by_b + error
-            aa, ab, bb = aa + slope * score * score, ab + slope * score, bb + slope
-        loss += math.log(product)
+    for t in range(len(scores)):
+        score, weight, logit = scores[t], weights[t], a * scores[t] + b
+        tail = np.float64(exp32(np.float32(-abs(logit))))
+        loss += weight * (targets[t] * logit + max(-logit, 0.0) + log32(np.float32(1 + tail)))
+        share = 1 / (1 + tail)
+        error = weight * (targets[t] - (tail * share if logit > 0 else share))
+        slope = weight * tail * share * share
+        by_a, by_b = by_a + error * score, by_b + error
+        aa, ab, bb = aa + slope * score * score, ab + slope * score, bb + slope
     return loss, by_a, by_b, aa, ab, bb

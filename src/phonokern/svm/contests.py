@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -50,10 +50,17 @@ class Contest(NamedTuple):
     second: int | None
     cost: float
 
+    def ids(self, data: TrainingSet) -> Array:
+        sides = range(data.classes) if self.second is None else (self.first, self.second)
+        return np.concatenate([data.members[side] for side in sides])
+
     def size(self, data: TrainingSet) -> int:
         if self.second is None:
             return int(data.sizes.sum())
         return len(data.members[self.first]) + len(data.members[self.second])
+
+
+Play = Callable[[Contest, Problem, Array, TrainingSet], R]  # the array holds each row's sign
 
 
 @dataclass(eq=False)
@@ -65,10 +72,8 @@ class Arena:
     settings: SolverSettings
     memory: Memory = field(default_factory=Memory)
 
-    def run(
-        self, play: Callable[..., R], contests: Sequence[Contest], *shared: Any, title: str
-    ) -> Iterator[tuple[Contest, R]]:
-        """Yield each contest with its `play(contest, problem, signs, arena, *shared)`.
+    def run(self, play: Play[R], contests: Sequence[Contest]) -> dict[int, R]:
+        """What `play` makes of each contest, by its number.
 
         Contests run side by side, but for any so large that it would keep other cores waiting:
         those come first, each on all cores.
@@ -89,18 +94,18 @@ class Arena:
             batches[-1].append(contest)
             filled += work[contest]
 
-        def results() -> Iterator[list[tuple[Contest, R]]]:
+        def results() -> Iterator[dict[int, R]]:
             for contest in large:
-                yield _play_all([contest], self, 1, play, shared)
+                yield _play_all([contest], self, 1, play)
             self.memory.release()
             if isinstance(self.points, CompiledPoints):
-                yield from parallel_map(_play_all, batches, self, jobs, play, shared)
+                yield from parallel_map(_play_all, batches, self, jobs, play)
             else:
-                yield from (_play_all(batch, self, 1, play, shared) for batch in batches)
+                yield from (_play_all(batch, self, 1, play) for batch in batches)
 
-        for batch_results in track(results(), title, len(large) + len(batches)):
-            yield from batch_results
+        parts = list(track(results(), "Training SVMs", len(large) + len(batches)))
         self.memory.release()
+        return {number: result for part in parts for number, result in part.items()}
 
     def problem(self, ids: Array, jobs: int = 1) -> Problem:
         dtype = self.points.dtype
@@ -110,16 +115,12 @@ class Arena:
         )
 
 
-def _play_all(
-    batch: list[Contest], arena: Arena, jobs: int, play: Callable[..., R], shared: tuple[Any, ...]
-) -> list[tuple[Contest, R]]:
-    data, results, problem = arena.data, [], None
+def _play_all(batch: list[Contest], arena: Arena, jobs: int, play: Play[R]) -> dict[int, R]:
+    data, results, problem = arena.data, {}, None
     for contest in batch:
-        if contest.second is not None:
-            ids = np.concatenate([data.members[contest.first], data.members[contest.second]])
-            problem = arena.problem(ids, jobs)
-        elif problem is None:  # contests against all others share their rows and so their cache
-            problem = arena.problem(np.concatenate(data.members), jobs)
+        # Contests against all others share their rows, and so their cache.
+        if problem is None or contest.second is not None:
+            problem = arena.problem(contest.ids(data), jobs)
         signs = np.where(data.labels[problem.ids] == contest.first, 1.0, -1.0)
-        results.append((contest, play(contest, problem, signs, arena, *shared)))
+        results[contest.number] = play(contest, problem, signs, data)
     return results

@@ -97,3 +97,42 @@ def _settle(cross: Array, own: Array, pull: Array, p: Array, end: int) -> None:
             break
     for a in range(0, end, LANES):
         store(p, a, load(p, a) / total)
+
+
+@compiled
+def couple_hastie(scores: Array, sigmoids: Array, sizes: Array, out: Array) -> None:
+    """Make p_i / (p_i + p_j) closest to r_ij, weighted by size (Hastie and Tibshirani 1998).
+
+    Newman's update (2023) has the same fixed point as theirs, and needs far fewer sweeps.
+    """
+    classes = len(sizes)
+    wins = np.empty((classes, classes, LANES))
+    for panel in range(len(scores)):
+        p, pairs, pair = out[panel], scores[panel], 0
+        for a in range(classes):
+            store(p, a * LANES, 1)
+            store(wins, (a * classes + a) * LANES, 0)
+            for b in range(a + 1, classes):
+                logit = load(pairs, pair * LANES) * sigmoids[pair, 0] + sigmoids[pair, 1]
+                against = exp(np.maximum(np.minimum(logit, _SUREST), -_SUREST))
+                won = max(sizes[a] + sizes[b], 1) / (1 + against)
+                store(wins, (a * classes + b) * LANES, won)
+                store(wins, (b * classes + a) * LANES, won * against)
+                pair += 1
+        moving, total = splat(p, 1), splat(p, 0)
+        for _ in range(_MOST_SWEEPS):
+            change, total = splat(p, 0), splat(p, 0)
+            for a in range(classes):
+                old, gained, lost = load(p, a * LANES), splat(p, 0), splat(p, 0)
+                for b in range(classes):
+                    share = 1 / (old + load(p, b * LANES))
+                    gained += load(wins, (a * classes + b) * LANES) * load(p, b * LANES) * share
+                    lost += load(wins, (b * classes + a) * LANES) * share
+                step = moving * (gained / lost - old)
+                store(p, a * LANES, old + step)
+                change, total = np.maximum(change, np.maximum(step, 0 - step)), total + old + step
+            moving = where(change > total * _SETTLED / 10, moving, 0)
+            if largest(moving) == 0:
+                break
+        for a in range(classes):
+            store(p, a * LANES, load(p, a * LANES) / total)

@@ -1,5 +1,6 @@
 """Chooses the fastest `Points` that can serve a kernel on some rows."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from phonokern.svm.dense import DensePoints, LinearPoints
 from phonokern.svm.kernels import Kernel, Linear, Precomputed, Rows, is_sparse
 from phonokern.svm.points import GramPoints, Points
+from phonokern.svm.solver import SolverSettings
 from phonokern.svm.sparse import SparsePoints
 
 _DENSE_ENOUGH = 0.3  # above this share of entries, dense rows are no larger than sparse ones
@@ -33,3 +35,11 @@ def embed(kernel: Kernel, rows: Rows, dtype: Any) -> Points:
             "the kernel's values overflow: scale the features, or lower gamma or degree"
         )
     return points
+
+
+def tabulated(points: Points, settings: SolverSettings) -> tuple[Points, SolverSettings]:
+    """An uncompiled kernel's whole matrix if the cache has room, and what is left of the cache."""
+    left = settings.cache_bytes - 8 * points.count**2
+    if type(points) is not Points or left < settings.cache_bytes // 4:
+        return points, settings
+    return GramPoints(points.kernel, points.matrix()), replace(settings, cache_bytes=left)

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from phonokern.svm import kernels
+from phonokern.svm import algebra, fisher, kernels, special
 from phonokern.svm.kernels import Kernel
 
 _KINDS = {
     name: kind
-    for module in (kernels,)
+    for module in (kernels, algebra, special, fisher)
     for name, kind in vars(module).items()
     if isinstance(kind, type) and issubclass(kind, Kernel) and dataclasses.is_dataclass(kind)
 }

@@ -1,18 +1,23 @@
 """The fitted one-vs-one classifier, free of scikit-learn."""
 
-from typing import ClassVar
+from dataclasses import dataclass, replace
+from typing import ClassVar, Self
 
 import numpy as np
 
 from phonokern.core.types import Array
-from phonokern.svm import coupling
+from phonokern.svm.coupling import couple_hastie, couple_wu, vote
 from phonokern.svm.kernels import Rows
-from phonokern.svm.lanes import LANES
+from phonokern.svm.lanes import LANES, padded
 from phonokern.svm.machine import Machine
+from phonokern.svm.points import Weights
 
 
+@dataclass(eq=False)
 class PairwiseMachine(Machine):
     """One score for each pair of classes, in the order (0, 1), (0, 2) ... (1, 2) ..."""
+
+    coupling: str = "wu"  # or "hastie"
 
     scheme: ClassVar[str] = "pairs"
 
@@ -42,7 +47,10 @@ class PairwiseMachine(Machine):
 
         def couple(scores: Array) -> Array:
             out = np.empty((len(scores), self.classes, LANES))
-            coupling.couple_wu(scores, sigmoids, self.classes, out)
+            if self.coupling == "hastie":
+                couple_hastie(scores, sigmoids, self.class_sizes.astype(np.float64), out)
+            else:
+                couple_wu(scores, sigmoids, self.classes, out)
             return out
 
         return self._each_block(X, self.classes, couple)
@@ -50,7 +58,48 @@ class PairwiseMachine(Machine):
     def _tally(self, X: Rows, margin_share: float) -> Array:
         def count(scores: Array) -> Array:
             out = np.empty((len(scores), self.classes, LANES))
-            coupling.vote(scores, self.classes, margin_share, out)
+            vote(scores, self.classes, margin_share, out)
             return out
 
         return self._each_block(X, self.classes, count)
+
+    def to_arrays(self) -> dict[str, Array]:
+        marks = {"hastie": np.ones(1, np.uint8)} if self.coupling == "hastie" else {}
+        return super().to_arrays() | marks
+
+    @classmethod
+    def from_arrays(cls, arrays: dict[str, Array]) -> Self:
+        machine = super().from_arrays(arrays)
+        return replace(machine, coupling="hastie") if "hastie" in arrays else machine
+
+
+def class_layout(weights: Weights, classes: int) -> tuple[Array, Array]:
+    """Each support vector's class, and its weights against the other classes as LIBSVM has them."""
+    first, second = (side[weights.outputs] for side in np.triu_indices(classes, 1))
+    is_first, sources = weights.values > 0, weights.sources
+    owners = np.zeros(len(weights.starts) - 1, np.int64)
+    owners[sources] = np.where(is_first, first, second)
+    table = np.zeros((len(owners), classes - 1))
+    table[sources, np.where(is_first, second - 1, first)] = weights.values
+    return owners, table
+
+
+def from_class_layout(owners: Array, table: Array) -> Weights:
+    classes = table.shape[1] + 1
+    sources, columns = np.nonzero(table)
+    own = owners[sources]
+    other = columns + (columns >= own)
+    first, second = np.minimum(own, other), np.maximum(own, other)
+    pairs = first * (2 * classes - first - 1) // 2 + second - first - 1
+    shape = len(table), PairwiseMachine.score_count(classes)
+    return Weights.of_entries(sources, pairs, table[sources, columns], shape)
+
+
+def winners(scores: Array, classes: int) -> Array:
+    """For (rows, pairs) scores, the class with most votes; of several, the first."""
+    panels = np.zeros((padded(len(scores)), scores.shape[1]))
+    panels[: len(scores)] = scores
+    panels = np.ascontiguousarray(panels.reshape(-1, LANES, scores.shape[1]).transpose(0, 2, 1))
+    votes = np.empty((len(panels), classes, LANES))
+    vote(panels, classes, 0.0, votes)
+    return votes.argmax(axis=1).ravel()[: len(scores)]

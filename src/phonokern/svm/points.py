@@ -82,6 +82,17 @@ class Points:
         """The (target, source) block of kernel values."""
         return _finite(self.kernel(targets.rows[target_ids], self.rows[ids]))
 
+    def matrix(self) -> Array:
+        """The whole kernel matrix, of which only one half is computed."""
+        matrix, ids = np.empty((self.count, self.count)), np.arange(self.count)
+        step = max(_BLOCK_VALUES // self.count, 1)
+        for start in range(0, self.count, step):
+            stop_if_cancelled()
+            block = self.values(ids[start:], self, ids[start : start + step])
+            matrix[start:, start : start + step] = block.T
+            matrix[start : start + step, start:] = block
+        return matrix
+
     def filler(self, columns: Array) -> Filler:
         """A function that writes rows of the kernel matrix, cut down to `columns`."""
 

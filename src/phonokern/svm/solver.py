@@ -24,7 +24,7 @@ _VALUES_PER_SLICE = 4e8  # SMO returns to Python after scanning so many, about 0
 _PATIENCE = 20_000_000  # steps, where no limit is set
 _LOST = 100  # tolerances
 TINY = 64  # so few rows are solved to the last digits, which costs nothing
-_POLISHED, _POLISH_STEPS = 1e-11, 20_000
+POLISHED, POLISH_STEPS = 1e-11, 20_000
 
 
 @dataclass(frozen=True)
@@ -84,8 +84,8 @@ class Problem:
         gap, bias = self._descend(self._whole, dual, residual, tolerance)
         steps = allowed - self._steps_left
         if self.points.count <= TINY and limit is None:
-            self._steps_left = _POLISH_STEPS
-            _, bias = self._descend(self._whole, dual, residual, min(tolerance, _POLISHED))
+            self._steps_left = POLISH_STEPS
+            _, bias = self._descend(self._whole, dual, residual, min(tolerance, POLISHED))
         sums = signs - residual - dual[RIDGE] * dual[BETA]
         return Solution(dual[BETA], sums, bias, steps, converged=not gap > tolerance)
 

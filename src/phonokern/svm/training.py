@@ -1,105 +1,144 @@
 """Trains a one-vs-one or one-vs-rest machine, with its sigmoids if they are wanted."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from phonokern.core.types import Array
-from phonokern.svm.calibration import fit_sigmoid
+from phonokern.svm.calibration import held_out_sigmoid
 from phonokern.svm.contests import Arena, Contest, TrainingSet
-from phonokern.svm.embed import embed
+from phonokern.svm.embed import embed, tabulated
 from phonokern.svm.expansion import Expansion
-from phonokern.svm.kernels import Kernel, Precomputed
+from phonokern.svm.kernels import Kernel, Precomputed, Rows
 from phonokern.svm.machine import Machine
 from phonokern.svm.pairwise import PairwiseMachine
 from phonokern.svm.points import Weights
 from phonokern.svm.precision import first_points, is_sound, linear_origin
 from phonokern.svm.solver import Problem, Solution, SolverSettings
 
-NEVER_HELD_OUT = -1
-_FEWEST_TO_HOLD_OUT = 5  # rows of a class
+Plan = Sequence[tuple[Kernel, list[Contest]]]
+Start = tuple[Array, Array]  # row numbers, and a guess at their beta
 
 
 class Outcome(NamedTuple):
     support: Array  # row numbers
     beta: Array
     bias: float
-    sigmoid: tuple[float, float]
-    steps: int
-    converged: bool
-    sound: bool  # rounding stayed within the tolerance
+    steps: int = 0
+    converged: bool = True
+    sound: bool = True  # rounding stayed within the tolerance
+    sigmoid: tuple[float, float] = (0.0, 0.0)
+
+    @classmethod
+    def of(cls, problem: Problem, solution: Solution, rows: Rows) -> "Outcome":
+        support = np.flatnonzero(solution.beta)
+        figures = solution.bias, solution.steps, solution.converged
+        sound = is_sound(problem, solution, rows)
+        return cls(problem.ids[support], solution.beta[support], *figures, sound)
+
+
+class Solved(NamedTuple):
+    outcomes: dict[int, list[Outcome]]  # by the number of the contest
+    precision: Any
+    origin: Array | None  # of the rows, under the linear kernel
 
 
 @dataclass(eq=False)
 class Fit:
     machine: Machine
     support: Array  # the training rows that any score uses, class by class
-    outcomes: list[Outcome]  # one for each score
+    labels: Array
+    vectors: Rows
+    weights: Weights  # (support, score)
+    steps: Array  # these three have an entry for each score
+    converged: Array
+    sound: Array
 
-
-def calibration_folds(data: TrainingSet, method: str, random: np.random.RandomState) -> Array:
-    """The fold in which each row is held out: five for "cv", one of 30% for "holdout"."""
-    folds = np.full(len(data.labels), NEVER_HELD_OUT)
-    for members in data.members:
-        if len(members) >= _FEWEST_TO_HOLD_OUT:
-            shuffled = random.permutation(members)
-            if method == "cv":
-                folds[shuffled] = np.arange(len(members)) % 5
-            else:
-                folds[shuffled[: round(0.3 * len(members))]] = 0
-    return folds
+    def starts(self, rows: int) -> list[Start]:
+        """Each score's solution, as far as it lies in the first `rows` rows."""
+        sources = self.support[self.weights.sources]
+        kept = np.flatnonzero(sources < rows)
+        order = kept[np.argsort(self.weights.outputs[kept], kind="stable")]
+        ends = np.searchsorted(self.weights.outputs[order], np.arange(1, self.weights.width))
+        return [(sources[part], self.weights.values[part]) for part in np.split(order, ends)]
 
 
 def train(
     data: TrainingSet,
-    contests: Sequence[tuple[Kernel, list[Contest]]],
+    plan: Plan,
     settings: SolverSettings,
     folds: Array | None = None,
-    earlier: Sequence[Outcome] | None = None,
+    starts: Sequence[Start] | None = None,
 ) -> Fit:
-    """Solve each kernel's contests, starting from the `earlier` outcomes if there are any."""
-    outcomes: dict[int, Outcome] = {}
-    expansions = []
-    count = sum(len(group) for _, group in contests)
-    for kernel, group in contests:
-        least_cost = min(contest.cost for contest in group) * data.weights.max()
-        points = first_points(kernel, data.rows, least_cost, settings.tolerance)
-        solved = _solve(Arena(data, points, settings), group, folds, earlier)
-        doubtful = [contest for contest in group if not solved[contest.number].sound]
-        if doubtful and points.dtype == np.float32:
-            del points
-            points = embed(kernel, data.rows, np.float64)
-            solved |= _solve(Arena(data, points, settings), doubtful, folds, earlier)
-        expansions.append(expansion_of(data, kernel, solved, count, points.dtype))
-        if (origin := linear_origin(points)) is not None:
-            shifts = origin @ expansions[-1].normals
-            solved = {n: o._replace(bias=o.bias - shifts[n]) for n, o in solved.items()}
-        outcomes |= solved
-    kind = Machine if contests[0][1][0].second is None else PairwiseMachine
-    return assemble(kind, data, expansions, [outcomes[n] for n in range(count)], folds is not None)
+    """Solve each kernel's contests. Given `folds`, fit sigmoids to held-out scores."""
+    play = partial(_play, folds=folds, starts=starts)
+    parts = []
+    for kernel, contests in plan:
+        solved = solve_contests(data, kernel, contests, settings, play)
+        outcomes = {number: outcome for number, (outcome,) in solved.outcomes.items()}
+        parts.append(Part(kernel, outcomes, solved.precision, solved.origin))
+    kind = Machine if plan[0][1][0].second is None else PairwiseMachine
+    return assemble(kind, data, parts, calibrated=folds is not None)
 
 
-def assemble(
-    kind: type[Machine],
+def solve_contests(
     data: TrainingSet,
-    expansions: list[Expansion],
-    outcomes: list[Outcome],
-    calibrated: bool,
-) -> Fit:
-    bias = np.array([outcome.bias for outcome in outcomes])
+    kernel: Kernel,
+    contests: list[Contest],
+    settings: SolverSettings,
+    play: Callable[[Contest, Problem, Array, TrainingSet], list[Outcome]],
+) -> Solved:
+    """Play in float32 where that may do, and again in float64 where it did not."""
+    least_cost = min(contest.cost for contest in contests) * data.weights.max()
+    points = first_points(kernel, data.rows, least_cost, settings.tolerance)
+    points, settings = tabulated(points, settings)
+    outcomes = Arena(data, points, settings).run(play, contests)
+    doubtful = [c for c in contests if not all(outcome.sound for outcome in outcomes[c.number])]
+    if doubtful and points.dtype == np.float32:
+        del points
+        points = embed(kernel, data.rows, np.float64)
+        outcomes |= Arena(data, points, settings).run(play, doubtful)
+    return Solved(outcomes, points.dtype, linear_origin(points))
+
+
+class Part(NamedTuple):
+    """The scores that share a kernel."""
+
+    kernel: Kernel
+    outcomes: dict[int, Outcome]
+    precision: Any = np.float64
+    origin: Array | None = None
+
+
+def assemble(kind: type[Machine], data: TrainingSet, parts: list[Part], calibrated: bool) -> Fit:
+    by_number = {n: outcome for part in parts for n, outcome in part.outcomes.items()}
+    outcomes = [by_number[number] for number in range(len(by_number))]
+    bias, expansions = np.array([outcome.bias for outcome in outcomes]), []
+    for part in parts:
+        support, vectors, weights = _gathered(data, part.kernel, part.outcomes, len(outcomes))
+        expansions.append(Expansion(part.kernel, vectors, weights, part.precision))
+        if part.origin is not None:
+            bias -= part.origin @ expansions[-1].normals
+    if len(parts) > 1:
+        support, vectors, weights = _gathered(data, parts[0].kernel, by_number, len(outcomes))
     sigmoids = np.array([outcome.sigmoid for outcome in outcomes]) if calibrated else None
     machine = kind(data.sizes, data.rows.shape[1], expansions, bias, sigmoids)
-    return Fit(machine, _support(data, np.concatenate([o.support for o in outcomes])), outcomes)
+    reports = zip(*((o.steps, o.converged, o.sound) for o in outcomes), strict=True)
+    return Fit(machine, support, data.labels[support], vectors, weights, *map(np.array, reports))
 
 
-def expansion_of(
-    data: TrainingSet, kernel: Kernel, outcomes: dict[int, Outcome], width: int, precision: Any
-) -> Expansion:
+def _gathered(
+    data: TrainingSet, kernel: Kernel, outcomes: dict[int, Outcome], width: int
+) -> tuple[Array, Rows, Weights]:
     numbers = sorted(outcomes)
     rows = np.concatenate([outcomes[number].support for number in numbers])
-    support = _support(data, rows)
+    used = np.zeros(len(data.labels), bool)
+    used[rows] = True
+    ordered = np.concatenate(data.members)
+    support = ordered[used[ordered]]
     position = np.empty(len(data.labels), np.int64)
     position[support] = np.arange(len(support))
     weights = Weights.of_entries(
@@ -109,69 +148,41 @@ def expansion_of(
         (len(support), width),
     )
     vectors = support[:, None] if isinstance(kernel, Precomputed) else data.rows[support]
-    return Expansion(kernel, vectors, weights, precision)
+    return support, vectors, weights
 
 
-def _support(data: TrainingSet, rows: Array) -> Array:
-    used = np.zeros(len(data.labels), bool)
-    used[rows] = True
-    ordered = np.concatenate(data.members)
-    return ordered[used[ordered]]
+def walkover(signs: Array) -> Outcome | None:
+    """The outcome of a contest in which a side has no rows, if this is one."""
+    if abs(signs.sum()) < len(signs):
+        return None
+    return Outcome(np.empty(0, np.int64), signs[:0], np.sign(signs.sum()), sigmoid=(-20.0, 0.0))
 
 
-def _solve(arena: Arena, contests: list[Contest], *shared: Any) -> dict[int, Outcome]:
-    played = arena.run(_play, contests, *shared, title="Training SVMs")
-    return {contest.number: outcome for contest, outcome in played}
+def spread_start(start: Start, ids: Array, rows: int) -> Array:
+    beta = np.zeros(rows)
+    beta[start[0]] = start[1]
+    return beta[ids]
 
 
 def _play(
     contest: Contest,
     problem: Problem,
     signs: Array,
-    arena: Arena,
+    data: TrainingSet,
     folds: Array | None,
-    earlier: Sequence[Outcome] | None,
-) -> Outcome:
-    ids, data = problem.ids, arena.data
-    if abs(signs.sum()) == len(signs):  # weights of 0 have emptied a class
-        winner = float(np.sign(signs.sum()))
-        return Outcome(ids[:0], signs[:0], winner, (-20.0, 0.0), 0, converged=True, sound=True)
-    costs = contest.cost * data.weights[ids]
-    guess = None if earlier is None else _guess(earlier[contest.number], ids, len(data.labels))
+    starts: Sequence[Start] | None,
+) -> list[Outcome]:
+    if outcome := walkover(signs):
+        return [outcome]
+    ids, costs = problem.ids, contest.cost * data.weights[problem.ids]
+    guess = spread_start(starts[contest.number], ids, len(data.labels)) if starts else None
     solution = problem.solve(signs, costs, guess)
-    sound = is_sound(problem, solution, data.rows)
-    sigmoid = 0.0, 0.0
-    if folds is not None and (sound or problem.points.dtype == np.float64):
-        sigmoid = _calibrate(problem, signs, costs, solution, folds[ids])
-    support = np.flatnonzero(solution.beta)
-    return Outcome(
-        ids[support],
-        solution.beta[support],
-        solution.bias,
-        sigmoid,
-        solution.steps,
-        solution.converged,
-        sound,
-    )
-
-
-def _guess(earlier: Outcome, ids: Array, rows: int) -> Array:
-    beta, kept = np.zeros(rows), earlier.support < rows
-    beta[earlier.support[kept]] = earlier.beta[kept]
-    return beta[ids]
-
-
-def _calibrate(
-    problem: Problem, signs: Array, costs: Array, solution: Solution, folds: Array
-) -> tuple[float, float]:
-    """Fit the sigmoid to held-out scores; a class too small to spare a row lends its own."""
-    scores, positive = solution.sums + solution.bias, signs > 0
-    counted = folds != NEVER_HELD_OUT
+    outcome = Outcome.of(problem, solution, data.rows)
+    if folds is None or (not outcome.sound and problem.points.dtype == np.float32):
+        return [outcome]
+    scores, folds = solution.sums + solution.bias, folds[ids]
     for fold in range(folds.max() + 1):
         held = folds == fold
         rest = problem.solve(signs, np.where(held, 0, costs), solution)
         scores[held] = rest.sums[held] + rest.bias
-    for side in (positive, ~positive):
-        if not counted[side].any():
-            counted |= side
-    return fit_sigmoid(scores[counted], positive[counted])
+    return [outcome._replace(sigmoid=held_out_sigmoid(scores, signs > 0, data.weights[ids], folds))]

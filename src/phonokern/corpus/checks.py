@@ -12,7 +12,7 @@ from phonokern.core.errors import FileError, Problem
 from phonokern.core.types import Array
 from phonokern.corpus.records import Corpus, Recording, Utterance
 from phonokern.corpus.words import Speller, fold, is_noise, is_silence
-from phonokern.formats.audio import read_blocks
+from phonokern.formats.audio import SLIPPED, has_slips, read_blocks
 from phonokern.formats.records import Lexicon
 from phonokern.formats.text import shown
 
@@ -71,6 +71,7 @@ def listen(recording: Recording) -> tuple[list[Problem], list[Problem]]:
     """Decode a recording in blocks: what leaves it out, and what deserves a look."""
     problems, clipped, total = [], 0, 0
     try:
+        doubts = [SLIPPED] if has_slips(recording.path) else []
         for utterance in recording.utterances:
             loudest = 0.0
             for samples in read_blocks(recording.path, utterance.start, utterance.end):
@@ -80,10 +81,10 @@ def listen(recording: Recording) -> tuple[list[Problem], list[Problem]]:
                 problems.append(Problem(recording.path, _silent(recording, utterance)))
     except FileError as error:
         return [error.problem], []
-    if clipped <= _CLIPPED_SHARE * total:
-        return problems, []
-    cause = f"{clipped / total:.1%} of the samples are clipped; record at a lower level if you can"
-    return problems, [Problem(recording.path, cause)]
+    if clipped > _CLIPPED_SHARE * total:
+        share = f"{clipped / total:.1%}"
+        doubts.append(f"{share} of the samples are clipped; record at a lower level if you can")
+    return problems, [Problem(recording.path, cause) for cause in doubts]
 
 
 def mixed_rates(corpus: Corpus) -> list[Problem]:

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from itertools import pairwise
 from pathlib import Path
 
@@ -11,9 +12,11 @@ import numpy as np
 import soundfile
 
 from phonokern.core.errors import FileError
+from phonokern.core.progress import log
 from phonokern.core.types import Array, Seconds, StrPath
 from phonokern.formats import limits
 from phonokern.formats.records import Audio, AudioInfo
+from phonokern.formats.slips import mended
 from phonokern.formats.text import file_size
 
 AUDIO_SUFFIXES = (
@@ -22,6 +25,12 @@ AUDIO_SUFFIXES = (
     *(".svx", ".8svx", ".sds", ".wve", ".opus", ".ogg", ".oga", ".mp3", ".mp2"),
 )  # lossless first: of two files with one name, the earlier suffix is used
 
+SLIPPED = (
+    "bytes were lost, as when a file is copied as text, and the speech turned to noise; it is "
+    "mended as it is read, but copy it again if you can"
+)
+
+_MOST_MENDED = 2**22  # samples: the whole file is decoded to mend any stretch of it
 _BLOCK_FRAMES = 2**20
 _BLOCK_SECONDS = 300
 _MISSING_BYTES = re.compile(r"^ *(?:data|SSND) : (\d+) \(should be (\d+)\)", re.MULTILINE)
@@ -62,6 +71,12 @@ def read_audio(path: StrPath, start: Seconds = 0.0, end: Seconds | None = None) 
                 f"the audio is truncated: it stops at {(first + len(samples)) / rate:g} s "
                 f"of {file.frames / rate:g} s; copy it again",
             )
+        # A stretch cannot show by itself that the file is whole.
+        suspect = _can_slip(file) and (len(samples) < file.frames or mended(samples) is not samples)
+        if suspect and has_slips(path):
+            _tell_of_slips(path)
+            file.seek(0)
+            samples = mended(_mono(file, file.frames))[first:last]
     if not -_LOUDEST <= samples.min() <= samples.max() <= _LOUDEST:
         bad = first + int(np.argmin(np.abs(samples) <= _LOUDEST))
         raise FileError(
@@ -69,6 +84,27 @@ def read_audio(path: StrPath, start: Seconds = 0.0, end: Seconds | None = None) 
             f"has samples that are NaN or infinite, first at {bad / rate:g} s; export it again",
         )
     return Audio(samples, rate)
+
+
+def has_slips(path: Path) -> bool:
+    """Whether the file has lost bytes, which `read_audio` makes good."""
+    size, status = file_size(path), path.stat()
+    return _has_slips(path, size, status.st_mtime_ns, status.st_ctime_ns)
+
+
+@lru_cache(maxsize=4096)
+def _has_slips(path: Path, *_version: int) -> bool:
+    with _opened(path) as file:
+        return _can_slip(file) and mended(samples := _mono(file, file.frames)) is not samples
+
+
+@lru_cache(maxsize=4096)
+def _tell_of_slips(path: Path) -> None:
+    log.warning(f"{path}: {SLIPPED}")
+
+
+def _can_slip(file: soundfile.SoundFile) -> bool:
+    return (file.subtype, file.channels) == ("PCM_16", 1) and file.frames <= _MOST_MENDED
 
 
 def read_blocks(path: Path, start: Seconds, end: Seconds) -> Iterator[Array]:

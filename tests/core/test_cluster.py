@@ -134,6 +134,7 @@ def test_a_large_array_reaches_each_worker_once_and_is_writable(cluster):
         return os.getpid(), graph.ctypes.data, graph.flags.writeable, graph[item]
 
     graph = np.arange(10.0**6)
+    cluster.client.amm.stop()  # it may drop a copy in the moment between two maps
     cluster.client.run(lambda dask_worker: dask_worker.transfer_incoming_log.clear())
     with workers(scheduler=cluster.address):
         seen = [row for run in "ab" for row in parallel_map(look, range(40), graph, run)]

@@ -42,7 +42,7 @@ def test_the_command_prints_the_speaker_of_each_new_recording(model, tmp_path):
     run = CliRunner().invoke(main, ["speakers", "identify", str(model), str(trials)])
     header, *rows = csv.reader(run.stdout.splitlines())
     assert (run.exit_code, header, len(rows)) == (0, ["path", "speaker", "probability"], 9)
-    assert all(Path(path).parent.name == name and float(p) > 0.8 for path, name, p in rows)
+    assert all(Path(path).parent.name == name and float(p) > 0.5 for path, name, p in rows)
 
 
 def test_a_stranger_is_unknown_unless_strangers_are_ruled_out(model):

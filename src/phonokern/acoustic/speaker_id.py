@@ -22,19 +22,19 @@ from phonokern.frontend.mfcc import resample
 
 ENROLMENT_SECONDS = 60  # more of a voice is thinned to this
 LEAST_SECONDS = 2
-UNKNOWN_PRIOR = 0.03
+UNKNOWN_PRIOR = 0.05
 
 _MOST_RUNS = ENROLMENT_SECONDS * FRAMES_PER_SECOND // RUN
 # Enrolled voices played at these speeds stand in for everybody else.
 _STRANGER_SPEEDS = (0.8, 1.25)
 _VOTE_FLOOR = 0.1  # bounds what one frame can hold against a speaker
 
-# From votes to log odds. Fitted by log loss over 1 to 22 speakers of three English corpora, with
-# 4 to 20 s of enrolment and trials of 0.5 to 8 s, half of them by strangers.
-_SHARPNESS, _HALF_SURE_SECONDS = 15.0, 0.4
-_OWN_SCORE_CORRECTION = 0.6
-_STRANGER_LEVEL, _STAND_IN_WEIGHT = 0.93, 0.42
-_STRANGER_BIAS, _PER_LOG_SPEAKER = 1.8, -1.15
+# From votes to log odds. Fitted by log loss over sets of 1 to 14 speakers of LibriSpeech, AN4 and
+# VoxAngeles, with 5 to 20 s of enrolment and trials of 1 to 8 s, half of them by strangers.
+_SHARPNESS, _HALF_SURE_SECONDS = 15.2, 0.35
+_OWN_SCORE_CORRECTION = 0.39
+_STRANGER_LEVEL, _STAND_IN_WEIGHT = 0.87, 0.52
+_STRANGER_BIAS, _PER_LOG_SPEAKER = 1.82, -0.74
 
 
 class Voice(NamedTuple):

@@ -34,7 +34,7 @@ def enroll_command(corpus: Path, model: Path, fresh: bool, jobs: int | None) -> 
 @click.option(
     "--unknown-prior",
     type=click.FloatRange(0, 1, max_open=True),
-    help="Expected share of voices never enrolled; 0 never answers `unknown`.  [default: 0.03]",
+    help="Expected share of voices never enrolled; 0 never answers `unknown`.  [default: 0.05]",
 )
 @jobs_option
 def identify_command(model: Path, corpus: Path, **options: Any) -> None:

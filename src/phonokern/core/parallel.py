@@ -3,7 +3,7 @@
 import sys
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 from functools import cache
@@ -98,12 +98,19 @@ def _on_threads(
             for item in items:
                 pending.append(pool.submit(function, item, *shared))
                 if len(pending) > 4 * jobs:  # bounds the results that wait in memory
-                    yield pending.popleft().result()
+                    yield _awaited(pending.popleft())
             while pending:
-                yield pending.popleft().result()
+                yield _awaited(pending.popleft())
     finally:
         cancelled.set()
         pool.shutdown(cancel_futures=True)
+
+
+def _awaited(future: Future[R]) -> R:
+    """Wakes now and then: on Windows, Ctrl-C does not end a wait."""
+    while not future.done():
+        wait([future], timeout=0.2)
+    return future.result()
 
 
 def _start_thread(cancelled: Event) -> None:

@@ -49,3 +49,22 @@ def test_a_model_shows_its_kind_and_settings(tmp_path):
     write_model(tmp_path / "m", "speech", {"phones": ["a"]}, {})
     found = json.loads(run(tmp_path / "m", "--json").stdout)["model"]
     assert (found["kind"], found["metadata"]) == ("speech", {"phones": ["a"]})
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "n/a\t0.5\ta\n0.5\t1.0\tb\n1.0\t2.0\tc\n",
+        "Session 4\n0.0\t0.5\ta\n0.5\t1.0\tb\n",
+        "0.0;0.5;a\n0.5;1.0;b\n",
+    ],
+)
+def test_a_faulty_label_track_is_not_taken_for_another_kind_of_text(tmp_path, text):
+    (tmp_path / "a.txt").write_text(text)
+    assert "a.txt, line 1: expected a" in run(tmp_path / "a.txt").stderr
+
+
+def test_ipa_survives_a_pipe_that_cannot_encode_it():
+    path = CASES / "lexicons/ipa_combining.dict"
+    result = CliRunner(charset="cp1252").invoke(main, ["inspect", str(path)])
+    assert (result.exit_code, "\\u0" in result.stdout) == (0, True)

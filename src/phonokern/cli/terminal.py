@@ -1,5 +1,6 @@
 """Progress bars and messages, all on stderr."""
 
+import io
 import logging
 import sys
 from collections.abc import Iterable, Iterator
@@ -49,6 +50,8 @@ class _Bars:
 @contextmanager
 def terminal() -> Iterator[None]:
     """Show the library's progress and messages while a command runs."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe on Windows cannot take IPA
+        sys.stdout.reconfigure(errors="backslashreplace")
     handler, level = _Messages(), progress.log.level
     progress.log.addHandler(handler)
     progress.log.setLevel(logging.INFO)

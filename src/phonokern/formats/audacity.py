@@ -17,12 +17,14 @@ from phonokern.formats.tiers import (
 
 _NUMBER = r"-?\d++(?:[.,]\d*+)?(?:[eE][-+]?\d++)?"
 _DECIMAL = r"-?\d++[.,]\d++"
-_FIRST_ROW = re.compile(rf"\s*+(?:{_NUMBER} *\t *{_NUMBER}|{_DECIMAL} +{_DECIMAL})(?:\s|\Z)")
+_ROW = re.compile(rf" *+(?:{_NUMBER} *\t *{_NUMBER}|{_DECIMAL}[ ;,]++{_DECIMAL})(?:[\s;,]|\Z)")
 
 
 def is_label_track(text: str) -> bool:
-    """Tell a label track from a transcript, as both are named .txt."""
-    return bool(_FIRST_ROW.match(text[:1000].replace('"', "")))
+    """Tell a label track, even one with a faulty first row, from a transcript or dictionary."""
+    lines = text[:2000].replace('"', "").strip().split("\n")
+    timed = [bool(_ROW.match(line)) for line in lines]
+    return timed[0] or sum(timed) > max(1, len(lines) / 3)
 
 
 def parse_audacity(data: bytes, path: Path) -> Annotation:

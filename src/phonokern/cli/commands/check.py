@@ -18,6 +18,6 @@ def command(corpus: Path, lexicon: Path | None, model: Path | None, jobs: int | 
     from phonokern.tasks.check import check
 
     report = check(corpus, lexicon, model, jobs=jobs)
-    click.echo(str(report).encode(errors="backslashreplace").decode())
+    click.echo(report)
     if report.problems:
         raise click.exceptions.Exit(1)

@@ -20,7 +20,7 @@ def command(reference: Path, out: Path, report: Path | None, as_json: bool, scli
     from phonokern.tasks.score import score
 
     scores = score(reference, out, report, sclite=sclite)
-    click.echo(scores.to_json() if as_json else str(scores).encode(errors="replace").decode())
+    click.echo(scores.to_json() if as_json else scores)
     for name in scores.missing:
         click.echo(f"No result: {name}", err=True)
     exit_if_left_out(scores.problems)

@@ -24,7 +24,7 @@ def enroll_command(corpus: Path, model: Path, fresh: bool, jobs: int | None) -> 
     from phonokern.tasks.speakers import enroll
 
     enrolment = enroll(corpus, model, fresh=fresh, jobs=jobs)
-    click.echo(str(enrolment).encode(errors="replace").decode())
+    click.echo(enrolment)
     exit_if_left_out(enrolment.problems)
 
 

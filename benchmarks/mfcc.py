@@ -23,7 +23,7 @@ def kaldi(samples):
 
 def best_time(function, *arguments):
     times = []
-    for _ in range(3):
+    for _ in range(7):
         started = time.process_time()
         result = function(*arguments)
         times.append(time.process_time() - started)
@@ -31,16 +31,15 @@ def best_time(function, *arguments):
 
 
 def main():
-    print("audio s  phonokern ms  kaldi-native-fbank ms  ratio  largest difference")
+    print("| Audio, s | phonokern, ms | kaldi-native-fbank, ms | Ratio | Largest difference |")
+    print("|---|---|---|---|---|")
     for seconds in (3, 30, 300):
         samples = np.random.default_rng(0).normal(0, 0.1, seconds * RATE).astype(np.float32)
         ours, found = best_time(mfcc, Audio(samples, RATE), MfccSettings())
         # The peer is fastest on a list, and making the list is not counted against it.
         theirs, expected = best_time(kaldi, (samples * 32768).tolist())
-        print(
-            f"{seconds:7}  {ours * 1e3:12.1f}  {theirs * 1e3:21.1f}  {theirs / ours:5.1f}"
-            f"  {np.abs(found - expected).max():18.1e}"
-        )
+        times = f"{ours * 1e3:.1f} | {theirs * 1e3:.1f} | {theirs / ours:.1f}"
+        print(f"| {seconds} | {times} | {np.abs(found - expected).max():.0e} |")
 
 
 if __name__ == "__main__":

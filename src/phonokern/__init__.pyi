@@ -5,10 +5,14 @@ from .formats.arpa import read_arpa as read_arpa
 from .formats.audio import read_audio as read_audio
 from .formats.labels import read_labels as read_labels
 from .formats.lexicon import read_lexicon as read_lexicon
+from .formats.libsvm_model import dump_libsvm_model as dump_libsvm_model
+from .formats.libsvm_model import read_libsvm_model as read_libsvm_model
 from .frontend.mfcc import MfccSettings as MfccSettings
 from .search.hmm import Topology as Topology
+from .studies.run import study as study
 from .tasks.align import align as align
 from .tasks.check import check as check
+from .tasks.classify import classify as classify
 from .tasks.convert import convert as convert
 from .tasks.demo import demo as demo
 from .tasks.features import features as features
@@ -19,4 +23,6 @@ from .tasks.recognize import recognize as recognize
 from .tasks.score import score as score
 from .tasks.speakers import enroll as enroll
 from .tasks.speakers import identify as identify
+from .tasks.svm_files import svm_predict as svm_predict
+from .tasks.svm_files import svm_train as svm_train
 from .tasks.train import train as train

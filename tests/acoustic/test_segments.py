@@ -6,8 +6,9 @@ import pytest
 from tone_corpus import write_tone_corpus
 
 from phonokern.acoustic.segment_examples import gather_examples
-from phonokern.acoustic.segment_features import _means_between, measure_recording
+from phonokern.acoustic.segment_features import _means_between, _running_sums, segment_vectors
 from phonokern.acoustic.segment_order import UNLABELLED, affinities, in_context
+from phonokern.acoustic.segment_voices import speech_sample, stretches_by_speaker
 from phonokern.acoustic.segments import SegmentClassifier
 from phonokern.corpus.read import read_corpus
 
@@ -29,8 +30,10 @@ def labels_of(recording):
 
 
 def probabilities(classifier, recording):
-    (segments,) = measure_recording(recording, classifier.rate)
-    return classifier.probabilities(segments, segments.speech)
+    (utterance,), common = recording.utterances, classifier.common
+    (stretches,) = stretches_by_speaker([recording]).values()
+    voice = common.voice(speech_sample(stretches, common.rate))
+    return classifier.probabilities(segment_vectors(recording, utterance, common, voice))
 
 
 def guesses(classifier, recording):
@@ -46,7 +49,9 @@ def test_a_new_speaker_is_labelled_and_the_arrays_give_the_same(recordings):
     np.testing.assert_array_equal(probabilities(restored, recordings[-1]), found)
 
 
-@pytest.mark.parametrize("name", ["labels", "projection", "affinity", "usual_mean"])
+@pytest.mark.parametrize(
+    "name", ["labels", "projection", "affinity", "common.centres", "clouds1.whitenings"]
+)
 def test_damaged_arrays_are_refused(recordings, name):
     arrays = SegmentClassifier.fit(recordings[:1]).to_arrays()
     with pytest.raises(ValueError):
@@ -74,7 +79,8 @@ def test_fewer_than_two_labels_give_no_classifier(recordings, label):
 def test_blanks_in_a_row_are_not_examples_but_a_lone_one_is(recordings):
     partly = relabelled(recordings[0], lambda place, label: "" if place in (0, 2, 5, 6) else label)
     labels = gather_examples([partly], 100).labels
-    assert np.flatnonzero(labels == UNLABELLED).tolist() == [5, 6]
+    assert np.flatnonzero(labels == UNLABELLED).tolist() == [5]
+    assert len(labels) == 17
 
 
 def test_the_budget_loses_no_rare_label(recordings):
@@ -85,8 +91,8 @@ def test_the_budget_loses_no_rare_label(recordings):
 
 
 def test_section_means_count_fractions_of_frames():
-    frames = np.array([[1.0], [3.0], [7.0]])
-    assert _means_between(frames, np.array([[-2, 0.5, 1.5, 1.75, 9]])).ravel().tolist() == [
+    sums = _running_sums(np.array([[1.0], [3.0], [7.0]]))
+    assert _means_between(sums, np.array([[-2, 0.5, 1.5, 1.75, 9]])).ravel().tolist() == [
         1,
         2,
         3,

@@ -12,7 +12,6 @@ from phonokern.frontend.mfcc import (
     _filter_bank,
     mfcc,
     warp_matrix,
-    warped_mfcc,
 )
 
 
@@ -73,12 +72,6 @@ def test_warped_filters_equal_kaldis(warp):
     np.testing.assert_allclose(_filter_bank(MfccSettings(warp=warp)).T, expected, atol=1e-4)
 
 
-def test_several_warps_at_once_equal_each_alone():
-    audio = noisy_chirp()
-    together = warped_mfcc(audio, MfccSettings(), [0.9, 1.1])
-    np.testing.assert_array_equal(together[1], mfcc(audio, MfccSettings(warp=1.1)))
-
-
 @pytest.mark.parametrize("rate", [8000, 22050, 44100])
 def test_a_click_a_minute_in_is_found_at_its_time_at_any_rate(rate):
     samples = np.zeros(61 * rate, np.float32)
@@ -112,6 +105,6 @@ def test_the_warp_matrix_comes_close_to_warping_the_filters(warp):
     noise = np.random.default_rng(0).normal(0, 0.01, 16000)
     resonance = np.exp(-np.arange(200) / 25) * np.cos(np.outer([0.4, 1.1], np.arange(200))).sum(0)
     audio = Audio(np.convolve(noise, resonance).astype(np.float32), 16000)
-    plain, warped = warped_mfcc(audio, MfccSettings(), [1, warp]).mean(axis=1)
+    plain, warped = (mfcc(audio, MfccSettings(warp=w)).mean(axis=0) for w in (1, warp))
     found = plain @ warp_matrix(MfccSettings(), warp)
     assert np.linalg.norm(found - warped) < 0.5 * np.linalg.norm(plain - warped)

@@ -37,7 +37,7 @@ def test_npz_holds_the_frames_and_their_times(corpus, tmp_path):
 @pytest.mark.parametrize("name", ["ann/a b.wav", "ann/c.wav"])
 def test_reading_in_blocks_changes_nothing(corpus, monkeypatch, name):
     monkeypatch.setattr(reading, "_BLOCK_SECONDS", 0.13)
-    found = reading.read_mfcc(corpus / name, 0, 1, PRESETS["kaldi"], [1])[0]
+    found = reading.read_mfcc(corpus / name, 0, 1, PRESETS["kaldi"])
     np.testing.assert_allclose(found, mfcc(read_audio(corpus / name), PRESETS["kaldi"]), atol=1e-3)
 
 

@@ -6,25 +6,26 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from phonokern.acoustic.segment_features import (
-    CEPSTRA,
-    Measurements,
-    measure_recording,
-    speaker_mean,
-)
+from phonokern.acoustic.segment_features import segment_vectors
+from phonokern.acoustic.segment_frames import RATES
 from phonokern.acoustic.segment_order import UNLABELLED
+from phonokern.acoustic.segment_voices import (
+    CommonVoice,
+    Voice,
+    speech_sample,
+    stretches_by_speaker,
+)
 from phonokern.core.errors import FileError
 from phonokern.core.parallel import parallel_map
 from phonokern.core.progress import log
 from phonokern.core.types import Array
 from phonokern.corpus.records import Recording, Utterance
-from phonokern.frontend.normalise import speaker_moments
 
-LOWEST_RATE = 4000
 MOST_LABELS = 256  # the machines grow with the square of this
 _ENOUGH_OF_A_LABEL = 50
-_FEW_SEGMENTS = 2000  # beyond this, virtual examples gained nothing on held-out speakers
-_WARPS = (1.0, 0.92, 1.08)
+_TURN = 8  # utterances of one speaker that are chosen together, so that their voice is known
+
+_Piece = tuple[Recording, list[str | None]]  # one utterance, and the labels wanted of it
 
 
 @dataclass(frozen=True)
@@ -32,74 +33,64 @@ class Examples:
     """Segments in order of speaker and time."""
 
     names: tuple[str, ...]
-    vectors: Array  # (warps, segments, width); all but the first warp are virtual examples
+    vectors: Array
     labels: Array  # indices into `names`, or UNLABELLED
     utterances: Array  # a number for each segment's utterance
-    usual_mean: Array
-    rate: int  # the lowest in the corpus, so that all examples have the same band
+    common: CommonVoice
 
     def __getitem__(self, chosen: slice) -> "Examples":
-        return replace(
-            self,
-            vectors=self.vectors[:, chosen],
-            labels=self.labels[chosen],
-            utterances=self.utterances[chosen],
-        )
+        columns = ("vectors", "labels", "utterances")
+        return replace(self, **{name: getattr(self, name)[chosen] for name in columns})
 
     def by_utterance(self, values: Array) -> list[Array]:
         return np.split(values, np.flatnonzero(np.diff(self.utterances)) + 1)
 
 
 def gather_examples(recordings: Sequence[Recording], budget: int) -> Examples | None:
-    """About `budget` segments, with virtual ones for a small corpus; None if there are none."""
+    """About `budget` segments; None if there are none."""
     chosen = sorted(_choose(recordings, budget), key=lambda pair: pair[0].utterances[0].speaker)
-    wanted = sum(label is not None for _, labels in chosen for label in labels)
-    warps = _WARPS if wanted <= _FEW_SEGMENTS else _WARPS[:1]
-    pieces = [piece for piece, _ in chosen]
-    rate = max(LOWEST_RATE, min([CEPSTRA.rate, *(recording.rate for recording in recordings)]))
-    measured = parallel_map(_measure, pieces, rate, warps, title="Measuring segments")
-    readable = [
-        (piece.utterances[0].speaker, found, labels)
-        for (piece, labels), found in zip(chosen, measured, strict=True)
-        if found
-    ]
-    if not readable:
+    # The lowest rate, so that all examples have the same band.
+    rate = max(RATES[0], min([RATES[1], *(recording.rate for recording in recordings)]))
+    stretches = stretches_by_speaker(recording for recording, _ in chosen)
+    samples = list(parallel_map(speech_sample, list(stretches.values()), rate))
+    if not any(map(len, samples)):
         return None
-    speakers, measurements, labellings = zip(*readable, strict=True)
-    speech = speaker_moments(zip(speakers, (m.speech for m in measurements), strict=True))
-    usual_mean = np.mean([moments.mean for moments in speech.values()], axis=0)
-    vectors = [
-        found.vectors(speaker_mean(speech[speaker], usual_mean))
-        for speaker, found in zip(speakers, measurements, strict=True)
-    ]
+    common = CommonVoice.fit([sample for sample in samples if len(sample)], rate)
+    voices = dict(zip(stretches, map(common.voice, samples), strict=True))
+    measured = parallel_map(_measure, chosen, common, voices, title="Measuring segments")
+    if not (readable := [found for found in measured if found]):
+        return None
+    vectors, labellings = zip(*readable, strict=True)
     labels = [label for labelling in labellings for label in labelling]
     numbers = {name: number for number, name in enumerate(_commonest(labels))}
     return Examples(
         tuple(numbers),
-        np.concatenate(vectors, axis=1),
+        np.concatenate(vectors),
         np.array([numbers.get(label, UNLABELLED) for label in labels]),
         np.repeat(np.arange(len(labellings)), [len(labelling) for labelling in labellings]),
-        usual_mean,
-        rate,
+        common,
     )
 
 
-def _measure(piece: Recording, rate: int, warps: Sequence[float]) -> Measurements | None:
+def _measure(
+    piece: _Piece, common: CommonVoice, voices: dict[str, Voice]
+) -> tuple[Array, list[str | None]] | None:
+    """The wanted segments, and of each run of others only the first, to keep their order."""
+    recording, labels = piece
+    (utterance,) = recording.utterances
     try:
-        return measure_recording(piece, rate, warps)[0]
+        vectors = segment_vectors(recording, utterance, common, voices[utterance.speaker])
     except FileError:  # the caller reads the same audio, and reports it
         return None
+    kept = [n for n, label in enumerate(labels) if (label, labels[max(0, n - 1)]) != (None, None)]
+    return vectors[kept], [labels[n] for n in kept]
 
 
-def _choose(
-    recordings: Sequence[Recording], budget: int
-) -> list[tuple[Recording, list[str | None]]]:
+def _choose(recordings: Sequence[Recording], budget: int) -> list[_Piece]:
     """Utterances at random until the budget is spent, and after that only for scarce labels."""
-    candidates = [(recording, one) for recording in recordings for one in recording.utterances]
     seen: Counter[str] = Counter()
     chosen, total = [], 0
-    for index in np.random.default_rng(0).permutation(len(candidates)):
-        recording, utterance = candidates[index]
+    for recording, utterance in _in_turns(recordings):
         labels = _coded_labels(utterance)
         for place, label in enumerate(labels):
             if label is not None and (total < budget or seen[label] < _ENOUGH_OF_A_LABEL):
@@ -110,6 +101,19 @@ def _choose(
         if any(label is not None for label in labels):
             chosen.append((replace(recording, utterances=(utterance,)), labels))
     return chosen
+
+
+def _in_turns(recordings: Sequence[Recording]) -> list[tuple[Recording, Utterance]]:
+    """All utterances, shuffled, with the speakers taking turns."""
+    pairs = [(recording, one) for recording in recordings for one in recording.utterances]
+    ranks: dict[str, int] = {}
+    taken: Counter[str] = Counter()
+    keyed = []
+    for index in np.random.default_rng(0).permutation(len(pairs)):
+        speaker = pairs[index][1].speaker
+        keyed.append((taken[speaker] // _TURN, ranks.setdefault(speaker, len(ranks)), index))
+        taken[speaker] += 1
+    return [pairs[index] for _, _, index in sorted(keyed)]
 
 
 def _coded_labels(utterance: Utterance) -> list[str | None]:

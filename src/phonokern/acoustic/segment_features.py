@@ -1,101 +1,79 @@
-"""A segment as one vector: mean cepstra over its sections and its context, and durations."""
+"""A segment as one vector: mean frames over its sections, its edges and its context."""
 
-from collections.abc import Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from phonokern.core.errors import FileError
+from phonokern.acoustic.cepstra import Stretch
+from phonokern.acoustic.segment_frames import BROAD, SHARP, clock
+from phonokern.acoustic.segment_voices import CommonVoice, Voice
 from phonokern.core.types import Array
 from phonokern.corpus.records import Recording, Utterance
-from phonokern.frontend.mfcc import MfccSettings
-from phonokern.frontend.normalise import Moments
-from phonokern.frontend.reading import read_mfcc
 
-# A short window and hop resolve bursts and flaps. Without the lifter, the broad shape of the
-# spectrum weighs most.
-CEPSTRA = MfccSettings(window=0.016, hop=0.005, filters=30, lifter=0)
 
-_SECTION_EDGES = np.array([0, 0.15, 0.38, 0.62, 0.85, 1])  # as shares of the segment
-_CONTEXT_EDGES = np.array([0.015, 0.04, 0.08])  # in seconds away from it
-_CEPSTRUM_WEIGHTS = np.array([0.175] * 3 + [0.25] * 5 + [0.175] * 3, np.float32)[:, None]
-_DURATION_WEIGHTS = np.array([1.7, 5.0, 1.7])  # of the one before, its own, the one after
+class _Block(NamedTuple):
+    """Mean frames between edges, each at a share of the segment plus some milliseconds."""
+
+    columns: slice
+    shares: list[float]
+    milliseconds: list[int]
+
+    @property
+    def width(self) -> int:
+        return (len(self.shares) - 1) * (self.columns.stop - self.columns.start)
+
+
+_AROUND = [-60, -35, -20, -10, 0, 10, 20, 35, 60]
+_BLOCKS = {
+    "halves": _Block(BROAD, [0, 0.5, 1], [0] * 3),
+    "thirds": _Block(BROAD, [0, 0, 0.3, 0.7, 1, 1], [-30, 0, 0, 0, 0, 30]),
+    "fifths": _Block(
+        SHARP, [0] * 4 + [0.1, 0.3, 0.7, 0.9] + [1] * 4, [-60, -25, -8] + [0] * 6 + [8, 25, 60]
+    ),
+    "onset": _Block(SHARP, [0] * len(_AROUND), _AROUND),
+    "offset": _Block(SHARP, [1] * len(_AROUND), _AROUND),
+}
+_CONTEXT = 0.08  # seconds of audio read on each side
+_DURATION_WEIGHTS = np.array([7, 20, 7])  # of the one before, its own, the one after
 _DURATION_RANGE = (0.005, 2.0)
-_SPEECH_REACH = 40  # frames on each side of a loud one
-_PRIOR_FRAMES = 200  # how much speech it takes to trust a speaker's own mean halfway
-WIDTH = len(_CEPSTRUM_WEIGHTS) * CEPSTRA.coefficients + len(_DURATION_WEIGHTS)
+
+_OWNERS = np.repeat([*_BLOCKS, "durations"], [*(block.width for block in _BLOCKS.values()), 3])
+WIDTH = len(_OWNERS)
+# The columns of three ways to look at a segment. They err differently, so each gets a kernel.
+VIEWS = [
+    np.flatnonzero(np.isin(_OWNERS, [*names, "durations"]))
+    for names in (("thirds", "fifths"), ("halves", "onset"), ("halves", "offset"))
+]
 
 
-class Measurements(NamedTuple):
-    """The segments of one utterance, before normalisation."""
-
-    cepstra: Array  # (warps, segments, sections, coefficients)
-    durations: Array  # (segments, 3)
-    speech: Moments  # of the frames in or near speech, so that long pauses do not move it
-
-    def vectors(self, speaker_mean: Array) -> Array:
-        """(warps, segments, WIDTH) float32."""
-        warps, count = self.cepstra.shape[:2]
-        spectral = ((self.cepstra - speaker_mean) * _CEPSTRUM_WEIGHTS).reshape(warps, count, -1)
-        lengths = np.log(self.durations.clip(*_DURATION_RANGE)) * _DURATION_WEIGHTS
-        lengths = np.broadcast_to(lengths, (warps, *lengths.shape))
-        return np.concatenate([spectral, lengths], axis=2, dtype=np.float32)
-
-
-def measure_recording(
-    recording: Recording, rate: int, warps: Sequence[float] = (1.0,)
-) -> list[Measurements]:
-    """The measurements of each utterance's phone intervals, whose labels are not looked at."""
-    settings = replace(CEPSTRA, rate=rate)
-    return [_measure_utterance(recording, one, settings, warps) for one in recording.utterances]
-
-
-def _measure_utterance(
-    recording: Recording, utterance: Utterance, settings: MfccSettings, warps: Sequence[float]
-) -> Measurements:
-    start = max(0.0, utterance.start - _CONTEXT_EDGES[-1])
-    end = min(recording.duration, utterance.end + _CONTEXT_EDGES[-1])
-    cepstra = read_mfcc(recording.path, start, end, settings, warps)
-    if not cepstra.shape[1]:
-        raise FileError(recording.path, f"is shorter than one frame of {CEPSTRA.window:g} s")
+def segment_vectors(
+    recording: Recording, utterance: Utterance, common: CommonVoice, voice: Voice
+) -> Array:
+    """(segments, WIDTH) float32 for the phone intervals, whose labels are not looked at."""
+    start = max(0.0, utterance.start - _CONTEXT)
+    end = min(recording.duration, utterance.end + _CONTEXT)
+    frames = common.frames(Stretch(recording.path, start, end), voice)
     times = np.array([phone[:2] for phone in utterance.phones]).reshape(-1, 2) - start
-    starts = times[:, :1]
-    durations = np.maximum(times[:, 1:] - starts, _DURATION_RANGE[0])
-    edges = [
-        starts - _CONTEXT_EDGES[::-1],
-        starts + durations * _SECTION_EDGES,
-        starts + durations + _CONTEXT_EDGES,
-    ]
-    positions = settings.frame_positions(np.hstack(edges))
-    neighbours = np.arange(len(times))[:, None] + [-1, 0, 1]
-    return Measurements(
-        np.stack([_means_between(frames, positions) for frames in cepstra]),
-        durations.take(neighbours, mode="clip"),
-        Moments.of(cepstra[0, _is_speech(cepstra[0, :, 0])]),
-    )
+    durations = np.maximum(np.diff(times), _DURATION_RANGE[0])
+    sums, columns = _running_sums(frames), []
+    for block in _BLOCKS.values():
+        edges = times[:, :1] + durations * block.shares + np.divide(block.milliseconds, 1000)
+        positions = clock(common.rate).frame_positions(edges)
+        means = _means_between(sums[:, block.columns], positions)
+        columns.append(means.reshape(len(times), block.width))
+    neighbours = durations.take(np.arange(len(times))[:, None] + [-1, 0, 1], mode="clip")
+    columns.append(np.log(neighbours.clip(*_DURATION_RANGE)) * _DURATION_WEIGHTS)
+    return np.concatenate(columns, axis=1, dtype=np.float32)
 
 
-def _is_speech(loudness: Array) -> Array:
-    loud = np.flatnonzero(loudness >= np.percentile(loudness, [5, 99]).mean())
-    frames = np.arange(len(loudness))
-    return loud.searchsorted(frames + _SPEECH_REACH) > loud.searchsorted(frames - _SPEECH_REACH)
+def _running_sums(frames: Array) -> Array:
+    sums = np.zeros((len(frames) + 1, frames.shape[1]))
+    np.cumsum(frames, axis=0, dtype=np.float64, out=sums[1:])
+    return sums
 
 
-def _means_between(frames: Array, positions: Array) -> Array:
+def _means_between(sums: Array, positions: Array) -> Array:
     """The mean frame between neighbouring positions, with fractions of frames counted as such."""
-    before = np.cumsum(frames, axis=0, dtype=np.float64)
-    before -= frames
-    whole = np.floor(positions).astype(np.int64).clip(0, len(frames) - 1)
-    integrals = before[whole] + (positions - whole)[..., None] * frames[whole]
-    return (np.diff(integrals, axis=1) / np.diff(positions)[..., None]).astype(np.float32)
-
-
-def speaker_mean(speech: Moments, usual_mean: Array) -> Array:
-    """One word's mean says more of the word than of its speaker, so it is drawn to the usual one.
-
-    The level is left as found, because a recording's gain is arbitrary.
-    """
-    mean = (speech.sums + _PRIOR_FRAMES * usual_mean) / (speech.count + _PRIOR_FRAMES)
-    mean[0] = speech.mean[0]
-    return mean
+    whole = np.floor(positions).astype(np.int64).clip(0, len(sums) - 2)
+    integrals = sums[whole] + (positions - whole)[..., None] * (sums[whole + 1] - sums[whole])
+    return np.diff(integrals, axis=1) / np.diff(positions)[..., None]

@@ -4,66 +4,85 @@ import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import product
-from typing import Self, cast
+from typing import NamedTuple, Self, cast
 
 import numpy as np
 
-from phonokern.acoustic.linear import row_sums
-from phonokern.acoustic.segment_examples import LOWEST_RATE, Examples, gather_examples
-from phonokern.acoustic.segment_features import CEPSTRA, WIDTH, Measurements, speaker_mean
+from phonokern.acoustic.segment_clouds import DIRECTIONS, Clouds, discriminants
+from phonokern.acoustic.segment_examples import Examples, gather_examples
+from phonokern.acoustic.segment_features import VIEWS, WIDTH
 from phonokern.acoustic.segment_order import UNLABELLED, affinities, in_context
+from phonokern.acoustic.segment_voices import CommonVoice
 from phonokern.core.stored import Arrays, checked, nested, part
 from phonokern.core.types import Array
 from phonokern.corpus.records import Recording
-from phonokern.frontend.normalise import Moments
+from phonokern.svm.kernels import RBF
 from phonokern.svm.pairwise import PairwiseMachine
 
-_BUDGET = 30_000  # segments
-_PENALTY, _GAMMA = 3.0, 1.5  # for vectors of total variance 1
-_RIDGE = 0.3  # on the scatter within labels, as a share of its mean variance
-_HALF_WEIGHT = 0.15  # the variance between labels at which a direction counts half
-_MOST_DIRECTIONS = 48
-# All pairs share one sigmoid, as a label seen once could not have its own.
-_SLOPE = -4.0
-_SHARPNESSES, _USUAL_SHARPNESS = np.geomspace(0.4, 2.5, 13), 1.0
-_ORDER_WEIGHTS, _USUAL_ORDER_WEIGHT = (0.0, 0.25, 0.5, 0.75), 0.25
-_MOST_HELD_OUT = 3000
+_BUDGET = 20_000  # segments
+_PENALTY, _GAMMA = 3.0, 1.5  # for views of total variance 1
+_SLOPE = -4.0  # of the one sigmoid that all pairs share: a label seen once could not have its own
+_PROJECTED = [slice(n * DIRECTIONS, (n + 1) * DIRECTIONS) for n in range(len(VIEWS))]
+_MOST_TRIAL_SEGMENTS = 8000
+_BLOCK = 2048
+
+
+class Powers(NamedTuple):
+    """The exponent of each source of evidence in a label's probability."""
+
+    svm: float = 0.55
+    clouds: float = 0.25
+    order: float = 0.375
+
+
+_CANDIDATES = [
+    Powers(*powers)
+    for powers in product((0.35, 0.55, 0.8, 1.2, 1.8), (0, 0.12, 0.25, 0.4), (0, 0.375, 0.6))
+]
 
 
 @dataclass(frozen=True)
 class SegmentClassifier:
     labels: tuple[str, ...]
-    rate: int  # that audio is brought to
-    usual_mean: Array  # of the training speakers' cepstra
-    projection: Array  # (WIDTH, directions)
+    common: CommonVoice
+    projection: Array  # (WIDTH, views * DIRECTIONS)
     machine: PairwiseMachine
+    clouds: list[Clouds]  # of each view
     affinity: Array  # (labels, labels), for neighbouring segments
-    sharpness: float = 1.0  # the power that calibrates the machine's probabilities
+    powers: Powers = Powers()  # noqa: RUF009
 
     @classmethod
-    def fit(cls, recordings: Sequence[Recording], budget: int = _BUDGET) -> Self | None:
+    def fit(cls, recordings: Sequence[Recording]) -> Self | None:
         """Learn from the utterances' `phones`. None if they hold fewer than two labels."""
-        examples = gather_examples(recordings, budget)
+        examples = gather_examples(recordings, _BUDGET)
         classifier = examples and cls._fit(examples)
         if not examples or not classifier:
             return None
-        count = len(examples.labels)
-        split = count - min(count // 4, _MOST_HELD_OUT)
-        trial = cls._fit(examples[:split])
-        sharpness, order_weight = (
-            trial._calibration(examples[split:])
-            if trial and split < count
-            else (_USUAL_SHARPNESS, _USUAL_ORDER_WEIGHT)
-        )
-        return replace(classifier, affinity=classifier.affinity**order_weight, sharpness=sharpness)
+        count = min(len(examples.labels), _MOST_TRIAL_SEGMENTS)
+        split = count - count // 4
+        if split < count and (trial := cls._fit(examples[:split])):
+            return replace(classifier, powers=trial._best_powers(examples[split:count]))
+        return classifier
 
-    def probabilities(self, segments: Measurements, speaker_speech: Moments) -> Array:
-        """(segments, labels) for one utterance. `speaker_speech` sums all of its speaker's."""
-        vectors = segments.vectors(speaker_mean(speaker_speech, self.usual_mean))[0]
-        return in_context(self._each_alone(vectors) ** self.sharpness, self.affinity)
+    def probabilities(self, vectors: Array) -> Array:
+        """(segments, labels), for the `segment_vectors` of one utterance."""
+        return self._combined(self._evidence(vectors), self.powers)
 
-    def _each_alone(self, vectors: Array) -> Array:
-        return np.maximum(self.machine.probabilities(vectors @ self.projection), 1e-12)
+    def _evidence(self, vectors: Array) -> Array:
+        """(segments, labels, 2): the log probabilities of the SVMs and of the clouds."""
+        found = np.zeros((len(vectors), len(self.labels), 2))
+        for start in range(0, len(vectors), _BLOCK):
+            rows = vectors[start : start + _BLOCK] @ self.projection
+            block = found[start : start + _BLOCK]
+            block[..., 0] = np.log(self.machine.probabilities(rows).clip(1e-12))
+            for clouds, view in zip(self.clouds, _PROJECTED, strict=True):
+                block[..., 1] += clouds.scores(rows[:, view]) / len(VIEWS)
+        return found
+
+    def _combined(self, evidence: Array, powers: Powers) -> Array:
+        scores = evidence @ powers[:2]
+        scores -= scores.max(axis=1, keepdims=True)
+        return in_context(np.exp(scores), self.affinity**powers.order)
 
     @classmethod
     def _fit(cls, examples: Examples) -> Self | None:
@@ -73,87 +92,64 @@ class SegmentClassifier:
         present, labels = np.unique(examples.labels[coded], return_inverse=True)
         if len(present) < 2:
             return None
-        warps = len(examples.vectors)
-        vectors = examples.vectors[:, coded].reshape(-1, WIDTH)
-        labels = np.tile(labels, warps)
-        projection = _discriminants(vectors, labels, len(present))
-        svm = SVC(C=_PENALTY / warps**0.5, gamma=_GAMMA).fit(vectors @ projection, labels)
-        sigmoids = np.tile([_SLOPE, 0.0], (len(svm.machine_.bias), 1))
+        vectors = examples.vectors[coded]
+        projection = np.zeros((WIDTH, _PROJECTED[-1].stop), np.float32)
+        for columns, view in zip(VIEWS, _PROJECTED, strict=True):
+            projection[columns, view] = discriminants(vectors[:, columns], labels)
+        rows = vectors @ projection
+        kernel = sum(RBF(_GAMMA).on(view) for view in _PROJECTED) / len(VIEWS)
+        machine = cast(PairwiseMachine, SVC(C=_PENALTY, kernel=kernel).fit(rows, labels).machine_)
         affinity = affinities(examples.by_utterance(examples.labels), len(examples.names))
         return cls(
             tuple(examples.names[number] for number in present),
-            examples.rate,
-            examples.usual_mean,
+            examples.common,
             projection,
-            replace(cast(PairwiseMachine, svm.machine_), sigmoids=sigmoids),
+            replace(machine, sigmoids=np.tile([_SLOPE, 0.0], (len(machine.bias), 1))),
+            [Clouds.fit(rows[:, view], labels) for view in _PROJECTED],
             affinity[np.ix_(present, present)],
         )
 
-    def _calibration(self, held_out: Examples) -> tuple[float, float]:
-        """The sharpness and order weight that best predict `held_out`, drawn to the usual."""
+    def _best_powers(self, held_out: Examples) -> Powers:
+        """Those that best predict `held_out`, drawn to the usual ones."""
         numbers = {name: number for number, name in enumerate(self.labels)}
         renumbered = [numbers.get(name, UNLABELLED) for name in held_out.names] + [UNLABELLED]
         truth = np.array(renumbered)[held_out.labels]
         known = np.flatnonzero(truth != UNLABELLED)
-        utterances = held_out.by_utterance(self._each_alone(held_out.vectors[0]))
+        evidence = self._evidence(held_out.vectors)  # as one sequence, which is quicker
 
-        def loss(setting: tuple[float, float]) -> float:
-            sharpness, weight = setting
-            affinity = self.affinity**weight
-            found = np.vstack([in_context(alone**sharpness, affinity) for alone in utterances])
-            doubt = np.log(sharpness / _USUAL_SHARPNESS) ** 2 + (weight - _USUAL_ORDER_WEIGHT) ** 2
-            return float(10 * doubt - np.log(found[known, truth[known]] + 1e-6).sum())
+        def loss(powers: Powers) -> float:
+            found = self._combined(evidence, powers)[known, truth[known]]
+            doubt = np.square(np.subtract(powers, Powers())).sum()
+            return float(10 * doubt - np.log(found + 1e-6).sum())
 
-        return min(product(_SHARPNESSES.tolist(), _ORDER_WEIGHTS), key=loss)
+        return min(_CANDIDATES, key=loss)
 
     def to_arrays(self) -> Arrays:
+        clouds = {f"clouds{n}": own.to_arrays() for n, own in enumerate(self.clouds)}
         return {
             "labels": np.frombuffer(json.dumps(self.labels).encode(), np.uint8),
-            "rate": np.array([self.rate], np.int32),
-            "usual_mean": self.usual_mean,
             "projection": self.projection,
             "affinity": self.affinity,
-            "sharpness": np.array([self.sharpness]),
-        } | nested(machine=self.machine.to_arrays())
+            "powers": np.array(self.powers, np.float64),
+        } | nested(common=self.common.to_arrays(), machine=self.machine.to_arrays(), **clouds)
 
     @classmethod
     def from_arrays(cls, arrays: Arrays) -> Self:
         """Raises ValueError unless the arrays make a sound classifier."""
         machine = PairwiseMachine.from_arrays(part(arrays, "machine"))
-        labels, count = (
-            json.loads(checked(arrays, "labels", np.uint8, (None,)).tobytes()),
-            machine.classes,
-        )
+        labels = json.loads(checked(arrays, "labels", np.uint8, (None,)).tobytes())
+        count, width = machine.classes, _PROJECTED[-1].stop
         texts = isinstance(labels, list) and all(isinstance(label, str) for label in labels)
-        if not texts or len(labels) != count or machine.sigmoids is None:
+        if not texts or (len(labels), machine.features) != (count, width):
             raise ValueError("the segment classifier's labels do not match its machine")
+        if machine.sigmoids is None:
+            raise ValueError("the segment classifier's machine has no probabilities")
         return cls(
             tuple(labels),
-            int(checked(arrays, "rate", np.int32, (1,), (LOWEST_RATE, CEPSTRA.rate))[0]),
-            checked(arrays, "usual_mean", np.float64, (CEPSTRA.coefficients,)),
-            checked(arrays, "projection", np.float32, (WIDTH, machine.features)),
+            CommonVoice.from_arrays(part(arrays, "common")),
+            checked(arrays, "projection", np.float32, (WIDTH, width)),
             machine,
+            [Clouds.from_arrays(part(arrays, f"clouds{n}"), count) for n in range(len(VIEWS))],
             checked(arrays, "affinity", np.float64, (count, count), (1e-12, 1e12)),
-            float(checked(arrays, "sharpness", np.float64, (1,), (0.1, 10))[0]),
+            Powers(*checked(arrays, "powers", np.float64, (3,), (0, 4)).tolist()),
         )
-
-
-def _discriminants(vectors: Array, labels: Array, label_count: int) -> Array:
-    """A soft LDA: each direction is weighted by how far the labels' means differ along it.
-
-    Directions along which no means differ keep a little weight, since a label of the user's may
-    cover several sounds.
-    """
-    counts = np.bincount(labels)[:, None]
-    means = row_sums(vectors, labels, label_count) / counts
-    residuals = vectors - means[labels].astype(np.float32)
-    within = (residuals.T @ residuals).astype(np.float64) / len(vectors)
-    means -= (counts * means).sum(axis=0) / len(vectors)
-    between = (counts * means).T @ means / len(vectors)
-    ridge = _RIDGE * np.trace(within) / WIDTH + 1e-3 * np.trace(between) / WIDTH + 1e-9
-    whiten = np.linalg.inv(np.linalg.cholesky(within + ridge * np.eye(WIDTH)))
-    variances, axes = np.linalg.eigh(whiten @ (between + 0.01 * within) @ whiten.T)
-    variances, axes = variances[-_MOST_DIRECTIONS:].clip(0), axes[:, -_MOST_DIRECTIONS:]
-    projection = whiten.T @ axes * np.sqrt(variances / (variances + _HALF_WEIGHT))
-    spread = np.sqrt(np.trace(projection.T @ (within + between) @ projection))
-    return np.ascontiguousarray(projection / (spread or 1), np.float32)

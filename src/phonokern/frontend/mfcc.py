@@ -1,6 +1,6 @@
 """Mel-frequency cepstral coefficients, and the rule that turns frames into seconds."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Literal
@@ -100,21 +100,15 @@ PRESETS = {
 
 def mfcc(audio: Audio, settings: MfccSettings) -> Array:
     """(frames, coefficients) float32, C0 first. Audio shorter than one window has no frames."""
-    return warped_mfcc(audio, settings, [settings.warp])[0]
-
-
-def warped_mfcc(audio: Audio, settings: MfccSettings, warps: Sequence[float]) -> Array:
-    """(warps, frames, coefficients): the MFCCs under each warp, from one Fourier transform."""
     samples = resample(audio, settings.rate).samples
     count = max(0, (len(samples) - settings.window_samples) // settings.hop_samples + 1)
-    banks = np.stack([_filter_bank(replace(settings, warp=warp)) for warp in warps])
-    cosines = _cosines(settings)
-    cepstra = np.empty((len(warps), count, settings.coefficients), np.float32)
+    bank, cosines = _filter_bank(settings), _cosines(settings)
+    cepstra = np.empty((count, settings.coefficients), np.float32)
     for first, spectra in _spectra(samples, count, settings):
-        energies = spectra @ banks
+        energies = spectra @ bank
         # The floor is about the rounding noise of 16-bit audio, so digital silence is no outlier.
         np.log(np.maximum(energies, 1, out=energies), out=energies)
-        np.matmul(energies, cosines, out=cepstra[:, first : first + len(spectra)])
+        np.matmul(energies, cosines, out=cepstra[first : first + len(spectra)])
     return cepstra
 
 

@@ -1,6 +1,6 @@
 """MFCCs of a file of any length, decoded and resampled a few minutes at a time."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -9,30 +9,28 @@ import soxr
 from phonokern.core.types import Array, Seconds
 from phonokern.formats.audio import read_audio
 from phonokern.formats.records import Audio
-from phonokern.frontend.mfcc import MfccSettings, warped_mfcc
+from phonokern.frontend.mfcc import MfccSettings, mfcc
 
 _BLOCK_SECONDS = 120
 
 
-def read_mfcc(
-    path: Path,
-    start: Seconds,
-    end: Seconds,
-    settings: MfccSettings,
-    warps: Sequence[float],
-    *,
-    prepare: Callable[[Array], Array] = np.asarray,
-) -> Array:
-    """(warps, frames, coefficients), as `warped_mfcc` gives for the whole stretch at once.
+def read_mfcc(path: Path, start: Seconds, end: Seconds, settings: MfccSettings) -> Array:
+    """(frames, coefficients), as `mfcc` gives for the whole stretch at once."""
+    return read_mfccs(path, start, end, [settings])[0]
 
-    `prepare` is applied to each block of samples, after resampling.
-    """
-    blocks, waiting = [], np.empty(0, np.float32)
-    for samples in map(prepare, _resampled_blocks(path, start, end, settings.rate)):
-        waiting = np.concatenate([waiting, samples]) if len(waiting) else samples
-        blocks.append(warped_mfcc(Audio(waiting, settings.rate), settings, warps))
-        waiting = waiting[blocks[-1].shape[1] * settings.hop_samples :]
-    return np.concatenate(blocks, axis=1)
+
+def read_mfccs(
+    path: Path, start: Seconds, end: Seconds, settings: Sequence[MfccSettings]
+) -> list[Array]:
+    """The MFCCs under each of several settings of one rate, from one reading of the file."""
+    blocks: list[list[Array]] = [[] for _ in settings]
+    waiting = [np.empty(0, np.float32) for _ in settings]
+    for samples in _resampled_blocks(path, start, end, settings[0].rate):
+        for n, own in enumerate(settings):
+            joined = np.concatenate([waiting[n], samples]) if len(waiting[n]) else samples
+            blocks[n].append(mfcc(Audio(joined, own.rate), own))
+            waiting[n] = joined[len(blocks[n][-1]) * own.hop_samples :]
+    return [np.concatenate(own) for own in blocks]
 
 
 def _resampled_blocks(path: Path, start: Seconds, end: Seconds, rate: int) -> Iterator[Array]:

@@ -44,11 +44,11 @@ def learned(frames: Array) -> Array:
 PARTITIONS = {"thirds": thirds, "learned": learned}
 
 
-def window_classes(sections: Array, reach: int = 1) -> Array:
-    """The class of the window around each frame, from its first, middle and last frame's sections.
+def window_classes(sections: Array) -> Array:
+    """The class of the window around each frame, from its middle three frames' sections.
 
-    A window has `reach` frames on each side. Those beyond the phone count as its outer frames.
+    Frames beyond the phone count as its outer ones.
     """
     places = np.arange(len(sections))
-    first, last = (sections.take(places + step, mode="clip") for step in (-reach, reach))
-    return _CLASS_OF_SECTIONS[first, sections, last]
+    before, after = (sections.take(places + step, mode="clip") for step in (-1, 1))
+    return _CLASS_OF_SECTIONS[before, sections, after]

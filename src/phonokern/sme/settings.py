@@ -10,7 +10,7 @@ WINDOWS = (3, 5, 7, 9)
 WARPS = (0.92, 1.08)  # of the vocal tract, for virtual support vectors
 
 _CHOICES: dict[str, tuple[Any, ...]] = {
-    "centres": ("hypothesis", "all", "first_pass", "mixed", "none"),
+    "centres": ("scatter", "hypothesis", "all", "first_pass", "mixed", "none"),
     "form": ("graph", "metric", "inverse", "exponential"),
     "states": (3, 7, 8),
     "partition": ("thirds", "learned"),
@@ -28,16 +28,17 @@ _RANGES = {
     "gamma": (1e-3, 100),
     "rows": (100, 1_000_000),
 }
+_MOST_EXPONENTIAL_GAMMA = 1  # or the kernel overflows
 _TRUTHS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 
 
 @dataclass(frozen=True)
 class SmeSettings:
-    """The defaults are those of `--acoustic sme`; `THESIS` has the thesis's. See docs/methods.md."""
+    """The defaults are those of `--acoustic sme`; `THESIS` has the thesis's."""
 
-    centres: str = "all"  # whose centres a window is correlated with
-    form: str = "graph"  # how a correlation matrix enters the kernel
-    weight: float = 0.5  # of the correlations, beside the window itself
+    centres: str = "scatter"  # how the centres make the operator, and whose they are
+    form: str = "graph"  # how the operator enters the kernel
+    weight: float = 0.5  # of the operator's image, beside the window itself
     states: int = 3
     pure: bool = False  # three states take the centres of SSS, MMM and EEE, not their classes' mean
     partition: str = "thirds"
@@ -56,7 +57,7 @@ class SmeSettings:
     priors: bool = True  # divide by them
     silence: bool = True  # is a class
     frames: str = "adapted"
-    rows: int = 60_000  # the most windows to train on
+    rows: int = 120_000  # the most windows to train on
 
     def __post_init__(self) -> None:
         for field in fields(self):
@@ -72,10 +73,10 @@ class SmeSettings:
                 wanted, sound = "true or false", type(value) is bool
             if not sound:
                 raise PhonokernError(f"the SME option {name} must be {wanted}, not {value!r}")
-        if self.learner != "svm" and (self.virtual or self.centres == "mixed"):
-            raise PhonokernError("the SME options virtual and centres=mixed need learner=svm")
-        if self.centres == "mixed" and self.reduction != "none":
-            raise PhonokernError("the SME option centres=mixed needs reduction=none")
+        if self.learner != "svm" and (self.virtual or self.form == "exponential"):
+            raise PhonokernError("the SME options virtual and form=exponential need learner=svm")
+        if self.form == "exponential" and self.gamma > _MOST_EXPONENTIAL_GAMMA:
+            raise PhonokernError(f"form=exponential needs gamma <= {_MOST_EXPONENTIAL_GAMMA}")
 
     @classmethod
     def parse(cls, options: Mapping[str, Any]) -> Self:

@@ -66,7 +66,7 @@ def cut_windows(
         for first, end, phone in track.spans:
             sections = PARTITIONS[partition](track.frames[first:end])
             rows = start + first + np.arange(len(sections))
-            columns = rows, phone, sections, window_classes(sections, reach), track.speaker
+            columns = rows, phone, sections, window_classes(sections), track.speaker
             block = np.array(np.broadcast_arrays(*columns), dtype=np.int32)
             labels.append(block if edges else block[:, reach : max(0, len(rows) - reach)])
         runs.append([track.frames, *track.warped])

@@ -95,7 +95,7 @@ def _voices(recording: Recording) -> str:
 
 
 def _cepstra(recording: Recording, settings: MfccSettings) -> Array:
-    cepstra = read_mfcc(recording.path, 0.0, recording.duration, settings, [settings.warp])[0]
+    cepstra = read_mfcc(recording.path, 0.0, recording.duration, settings)
     if not len(cepstra):
         raise FileError(recording.path, f"is shorter than one frame of {settings.window:g} s")
     return cepstra

@@ -1,0 +1,154 @@
+"""Accuracy, calibration and time of `classify`, beside scikit-learn's SVC.
+
+    python benchmarks/segments.py
+
+TIMIT is scored by the referee over four folds of speakers, as its files are and as they are
+mended. Every fourth word of VoxAngeles is held out, and every fourth of the formants' speakers.
+"""
+
+import json
+import logging
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import replace
+from pathlib import Path
+from unittest.mock import patch
+
+import numpy as np
+from sklearn.model_selection import GridSearchCV, GroupKFold
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC
+
+import phonokern
+from phonokern.acoustic.segments import SegmentClassifier
+from phonokern.frontend.mfcc import MfccSettings, mfcc
+from phonokern.frontend.normalise import Moments, speaker_moments
+from phonokern.frontend.transforms import add_deltas
+from phonokern.sme.phone_sets import fold_39
+from phonokern.studies.vowel_sets import read_vowels
+
+SHARED = Path(__file__).resolve().parents[2] / "shared"
+TIMIT = SHARED / "data/timit_sample/corpus"
+BANDS = ((0, 0.5), (0.5, 0.7), (0.7, 0.9), (0.9, 1))
+
+
+def table(header, rows):
+    for row in (header, ["---"] * len(header), *rows):
+        print("|", " | ".join(map(str, row)), "|")
+    print(flush=True)
+
+
+def speaker(recording):
+    return recording.utterances[0].speaker
+
+
+def split(corpus, is_tested):
+    tested = np.array(is_tested)
+    sides = (np.flatnonzero(side) for side in (~tested, tested))
+    return [replace(corpus, recordings=tuple(corpus.recordings[n] for n in s)) for s in sides]
+
+
+def labels(corpus):
+    return np.array([phone.label for r in corpus.recordings for phone in r.utterances[0].phones])
+
+
+def peer_vectors(corpus):
+    """MFCCs with deltas over each third and the 30 ms on each side, and the log duration."""
+    settings, rows = MfccSettings(), []
+    frames = [add_deltas(mfcc(phonokern.read_audio(r.path), settings)) for r in corpus.recordings]
+    moments = speaker_moments(zip(map(speaker, corpus.recordings), map(Moments.of, frames)))  # noqa: B905
+    for recording, own in zip(corpus.recordings, frames, strict=True):
+        own = moments[speaker(recording)].normalise(own)
+        for start, end, *_ in recording.utterances[0].phones:
+            times = [start - 0.03, *np.linspace(start, end, 4), end + 0.03]
+            edges = settings.frame_positions(times).round().astype(int).clip(0, len(own) - 1)
+            means = [own[edges[n] : max(edges[n + 1], edges[n] + 1)].mean(0) for n in range(5)]
+            rows.append(np.hstack([*means, np.log(end - start)]))
+    return np.array(rows)
+
+
+def peer(seen, new, fold=str):
+    machine = make_pipeline(StandardScaler(), SVC(C=10))
+    machine.fit(peer_vectors(seen), [str(fold(label)) for label in labels(seen)])
+    return machine.predict(peer_vectors(new))
+
+
+def timed(function, *arguments, **options):
+    start = time.process_time()
+    return function(*arguments, **options), time.process_time() - start
+
+
+def ours(seen, new, out=None):
+    """The segments, and the CPU time of the classifier's share of `train` and of `classify`."""
+    model = phonokern.train(seen, acoustic="gmm", jobs=1).model
+    fitting = timed(SegmentClassifier.fit, seen.recordings)[1]
+    found, labelling = timed(phonokern.classify, model, new, out, jobs=1)
+    return found.segments, fitting + labelling
+
+
+def timit(title):
+    corpus = phonokern.read_corpus(TIMIT, need="phone_times")
+    speakers, hits, answers, seconds = sorted(set(map(speaker, corpus.recordings))), [], [], []
+    with tempfile.TemporaryDirectory() as out:
+        for held in np.split(np.array(speakers), 4):
+            seen, new = split(corpus, [speaker(r) in held for r in corpus.recordings])
+            new = split(new, [r.path.stem not in ("sa1", "sa2") for r in new.recordings])[1]
+            segments, own = ours(seen, new, Path(out, held[0]))
+            guesses, theirs = timed(peer, seen, new, fold_39)
+            pairs = list(zip(labels(new), guesses, segments, strict=True))
+            hits += [fold_39(said) == guess for said, guess, _ in pairs if said != "q"]
+            answers += [(one.probability, one.label == said) for said, _, one in pairs]
+            seconds.append((own, theirs))
+        referee = [sys.executable, SHARED / "tools/referee.py", "segments", TIMIT, out]
+        score = json.loads(subprocess.check_output(referee))
+    accuracies = score["accuracy"], 100 * np.mean(hits)
+    return row(title, score["segments"], accuracies, np.sum(seconds, axis=0), answers)
+
+
+def voxangeles():
+    corpus = phonokern.read_corpus(SHARED / "data/voxangeles/corpus", need="phone_times")
+    seen, new = split(corpus, np.arange(len(corpus.recordings)) % 4 == 3)
+    (segments, own), (guesses, theirs) = ours(seen, new), timed(peer, seen, new)
+    said = labels(new)
+    answers = [(s.probability, s.label == a) for s, a in zip(segments, said, strict=True) if a]
+    accuracies = 100 * np.mean(answers, axis=0)[1], 100 * np.mean((guesses == said)[said != ""])
+    return row("voxangeles", len(answers), accuracies, (own, theirs), answers)
+
+
+def row(title, count, accuracies, seconds, answers):
+    chances, right = np.transpose(answers)
+    bands = (right[(low < chances) & (chances <= high)] for low, high in BANDS)
+    figures = [title, f"{count:,}", *(f"{value:.1f}" for value in (*accuracies, *seconds))]
+    return figures, [title, *(f"{band.mean():.0%} of {len(band):,}" for band in bands)]
+
+
+def peterson_barney():
+    path = SHARED / "data/peterson_barney/pb52.csv"
+    vowels, found = read_vowels(path), phonokern.study("vowels", path, jobs=1).table.rows
+    grid = {"svc__C": [1, 10, 100], "svc__gamma": [0.01, 0.03, 0.1, 0.3, 1]}
+    search = GridSearchCV(make_pipeline(StandardScaler(), SVC()), grid, cv=GroupKFold(3))
+    for title, classifier, accuracy, _ in found:
+        if classifier == "SVM":
+            rows, hits = vowels.features[title], []
+            for seen, new in vowels.folds(len(rows)):
+                search.fit(rows[seen], vowels.labels[seen], groups=vowels.speakers[seen])
+                hits += list(search.predict(rows[new]) == vowels.labels[new])
+            yield title, f"{accuracy.value:.1f}", f"{100 * np.mean(hits):.1f}"
+
+
+def main():
+    logging.getLogger("phonokern").setLevel(logging.ERROR)
+    with patch("phonokern.formats.audio._can_slip", return_value=False):
+        damaged = timit("timit_sample, not mended")
+    figures, bands = zip(damaged, timit("timit_sample"), voxangeles(), strict=True)
+    header = ["Corpus", "Segments", "classify, %", "SVC, %", "classify, CPU s", "SVC, CPU s"]
+    table(header, figures)
+    table(["Right, by probability", *(f"{low} to {high}" for low, high in BANDS)], bands)
+    table(["Peterson and Barney", "`study vowels`, %", "Tuned SVC, %"], peterson_barney())
+
+
+if __name__ == "__main__":
+    main()

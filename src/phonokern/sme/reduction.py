@@ -1,0 +1,83 @@
+"""Maps that come before a state's machine: LDA, kernel PCA, and a forest's kernel values."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from phonokern.core.stored import Arrays, checked
+from phonokern.core.types import Array
+from phonokern.sme.kernels import width_for
+from phonokern.sme.settings import SmeSettings
+from phonokern.svm.kernels import RBF
+from phonokern.svm.spectra import kernel_pca
+
+_PCA_LANDMARKS, _FOREST_LANDMARKS = 500, 200
+
+
+@dataclass(frozen=True)
+class Reduction:
+    """An affine map of the vectors or, given landmarks, of their RBF kernel values with those."""
+
+    matrix: Array
+    offset: Array
+    landmarks: Array | None = None
+    gamma: float = 0.0
+
+    def apply(self, vectors: Array) -> Array:
+        values = vectors if self.landmarks is None else RBF(self.gamma)(vectors, self.landmarks)
+        return np.asarray(values @ self.matrix + self.offset, np.float32)
+
+    def to_arrays(self) -> Arrays:
+        arrays = {name: value for name, value in vars(self).items() if value is not None}
+        return {
+            name: np.array(value, np.float32, ndmin=1, order="C") for name, value in arrays.items()
+        }
+
+    @classmethod
+    def from_arrays(cls, arrays: Arrays, features: int) -> Self:
+        landmarks = None
+        if "landmarks" in arrays:
+            landmarks = checked(arrays, "landmarks", np.float32, (None, features))
+            features = len(landmarks)
+        matrix = checked(arrays, "matrix", np.float32, (features, None))
+        offset = checked(arrays, "offset", np.float32, matrix.shape[1:])
+        gamma = float(checked(arrays, "gamma", np.float32, (1,), (0, np.inf))[0])
+        return cls(matrix, offset, landmarks, gamma)
+
+
+def reduction_for(vectors: Array, labels: Array, settings: SmeSettings) -> Reduction | None:
+    reduction = None
+    if settings.reduction == "lda":
+        reduction = _discriminants(vectors, labels, settings.dimensions)
+    elif settings.reduction == "kpca":
+        reduction = _kernel_components(vectors, settings.dimensions)
+    if settings.learner != "kernel_forest":
+        return reduction
+    # The trees split on the graph kernel's values, which are dot products of mapped windows.
+    reduction = reduction or Reduction(np.eye(vectors.shape[1]), np.zeros(vectors.shape[1]))
+    anchors = reduction.apply(_sample(vectors, _FOREST_LANDMARKS)).T
+    matrix, offset = reduction.matrix @ anchors, reduction.offset @ anchors
+    return Reduction(matrix, offset, reduction.landmarks, reduction.gamma)
+
+
+def _discriminants(vectors: Array, labels: Array, dimensions: int) -> Reduction | None:
+    from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+
+    if len(vectors) <= labels.max() + 2:  # nothing varies within the classes
+        return None
+    fitted = LinearDiscriminantAnalysis().fit(vectors, labels)
+    matrix = fitted.scalings_[:, :dimensions]
+    return Reduction(matrix, -fitted.xbar_ @ matrix) if matrix.size else None
+
+
+def _kernel_components(vectors: Array, dimensions: int) -> Reduction | None:
+    landmarks, gamma = _sample(vectors, _PCA_LANDMARKS), 0.5 * width_for(vectors)
+    components = kernel_pca(RBF(gamma), landmarks, dimensions)
+    if not components.matrix.size:
+        return None
+    return Reduction(components.matrix, components.offset, landmarks, gamma)
+
+
+def _sample(vectors: Array, count: int) -> Array:
+    return vectors[np.random.default_rng(0).permutation(len(vectors))[:count]]

@@ -1,0 +1,79 @@
+"""Thesis 3.1: one kernel or two, on MFCCs with deltas or with autocorrelations."""
+
+from pathlib import Path
+
+import numpy as np
+
+from phonokern.core.types import Array
+from phonokern.frontend.transforms import add_autocorrelation, add_deltas
+from phonokern.sme.phone_sets import ELEVEN
+from phonokern.sme.windows import Windows
+from phonokern.studies.findings import Findings, Scoreboard, Table
+from phonokern.studies.fitting import standardised, svm_guesses
+from phonokern.studies.plots import draw_estimates, new_figure
+from phonokern.studies.timit import read_timit
+from phonokern.svm.kernels import RBF, Kernel, Linear, Polynomial
+
+_ALPHAS = np.r_[5:91:5, 91:100] / 100
+_STATIC = RBF(0.7 / 13).on(slice(0, 13))
+_MOST_SEARCH_ROWS = 3000
+# The features, and the kernel on their columns after the first 13; None for one RBF on all.
+_SETUPS: dict[str, tuple[str, Kernel | None]] = {
+    "deltas, one RBF": ("deltas", None),
+    "deltas, RBF + linear": ("deltas", Linear() / 26),
+    "deltas, RBF + quadratic": ("deltas", Polynomial(2, 0.5 / 26, 0.5)),
+    "deltas, two RBFs": ("deltas", RBF(0.7 / 26)),
+    "autocorrelation, two RBFs": ("autocorrelation", RBF(0.7 / 39)),
+    "autocorrelation, one RBF": ("autocorrelation", None),
+}
+
+
+def run(data: Path, size: int) -> Findings:
+    timit, board = read_timit(data), Scoreboard()
+    windows = timit.windows()
+    frames = {
+        "deltas": add_deltas(windows.frames),
+        "autocorrelation": add_autocorrelation(windows.frames),
+    }
+    curves: dict[str, list[Array]] = {name: [] for name in _SETUPS}
+    for train, test in timit.folds(windows, size):
+        board.pose(test.phones, test.speakers)
+        for name, (kind, second) in _SETUPS.items():
+            seen, new = standardised(frames[kind][train.rows], frames[kind][test.rows])
+            kernel: Kernel = RBF(0.7 / seen.shape[1])
+            if second:
+                curves[name].append(_search(seen, train, second))
+                kernel = _mixed(_ALPHAS[curves[name][-1].argmax()], second)
+            board.answer(name, svm_guesses(seen, train.phones, new, kernel=kernel))
+    names = board.systems
+    figure, (left, right) = new_figure("Kernel combinations", 1, 2, (10, 3.8))
+    draw_estimates(left, names, {"": [board.accuracy(name) for name in names]}, "accuracy %")
+    for name in filter(curves.get, names):
+        right.plot(_ALPHAS, 100 * np.mean(curves[name], axis=0), label=name)
+    right.set(xlabel="α, the weight of the RBF on the 13 MFCCs", ylabel="accuracy % in the search")
+    right.legend()
+    table = board.against_first("setup")
+    chosen = [" ".join(f"{_ALPHAS[c.argmax()]:g}" for c in curves[name]) for name in names]
+    rows = [(*row, alphas) for row, alphas in zip(table.rows, chosen, strict=True)]
+    note = (
+        f"{len(board.truth):,} frames of 11 phones; {timit.protocol}. Alpha is searched within "
+        "half of the training frames, on a quarter of their speakers."
+    )
+    table = Table((*table.header, "alpha in each fold"), rows)
+    return Findings(table, figure, note, board.by_class(ELEVEN))
+
+
+def _mixed(alpha: float, second: Kernel) -> Kernel:
+    return alpha * _STATIC + (1 - alpha) * second.on(slice(13, None))
+
+
+def _search(vectors: Array, train: Windows, second: Kernel) -> Array:
+    """The accuracy under each alpha."""
+    half = np.argsort(train.speakers, kind="stable")[:: max(2, len(train) // _MOST_SEARCH_ROWS)]
+    held = np.isin(train.speakers[half], np.unique(train.speakers[half])[-1::-4])
+    seen, new = half[~held] if not held.all() else half, half[held]
+    guesses = [
+        svm_guesses(vectors[seen], train.phones[seen], vectors[new], kernel=_mixed(alpha, second))
+        for alpha in _ALPHAS
+    ]
+    return (np.array(guesses) == train.phones[new]).mean(axis=1)

@@ -1,0 +1,126 @@
+"""Whose centres does a test window get? Every answer, on real and on shuffled audio.
+
+This is the only place where a test window gets the centres of its true phone.
+"""
+
+from collections.abc import Callable, Iterator
+from itertools import combinations
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from phonokern.core.types import Array
+from phonokern.sme.classifier import SmeClassifier
+from phonokern.sme.kernels import width_for
+from phonokern.sme.phone_sets import ELEVEN
+from phonokern.sme.windows import Windows, stacked
+from phonokern.studies.findings import Findings, Scoreboard, Table
+from phonokern.studies.fitting import fit_sme, in_own_state
+from phonokern.studies.plots import draw_estimates, new_figure
+from phonokern.studies.timit import read_timit
+from phonokern.svm import SVC
+
+PLAIN = "stacked MFCC, no centres"
+ORACLE = "ORACLE: centres of the true phone"
+COMMONEST = "always the commonest phone"
+_LABEL_FREE: dict[str, dict[str, Any]] = {
+    "centres chosen by a first pass": {"centres": "first_pass"},
+    "graph kernels mixed by kernel learning": {"centres": "mixed"},
+    "all phones' centres in one vector": {"centres": "all"},
+    "all phones' centres, then LDA": {"centres": "all", "reduction": "lda"},
+    "no centres, then LDA": {"centres": "none", "reduction": "lda"},
+    "scatter about the centres, whitened (default)": {"centres": "scatter"},
+}
+
+
+def run(data: Path, size: int) -> Findings:
+    timit = read_timit(data)
+    real, shuffled = Scoreboard(), Scoreboard()
+    for train, test in timit.folds(timit.windows(), size):
+        # Each test window twice: with its own audio, and with that of a random other one.
+        count = len(test)
+        twice = test[np.tile(np.arange(count), 2)]
+        twice.rows[count:] = np.random.default_rng(0).permutation(test.rows)
+        for board in (real, shuffled):
+            board.pose(test.phones, test.speakers)
+        for name, guesses in _answers(train, twice):
+            real.answer(name, guesses[:count])
+            shuffled.answer(name, guesses[count:])
+    names = real.systems
+    rows = [(n, real.accuracy(n), real.gain(n, PLAIN), shuffled.accuracy(n)) for n in names]
+    figure, (axes,) = new_figure("Whose centres does a test window get?", size=(9, 5.5))
+    boards = {"real audio": real, "shuffled audio": shuffled}
+    series = {label: [board.accuracy(n) for n in names] for label, board in boards.items()}
+    draw_estimates(axes, names, series, "accuracy %")
+    note = (
+        f"{len(real.truth):,} windows of 11 phones in 7 states; {timit.protocol}. The oracle "
+        "reads the test label and is no classifier. On shuffled audio, a method that reads no "
+        "label cannot be expected to beat the last row."
+    )
+    table = Table(("centres", "accuracy %", "gain over first row", "on shuffled audio %"), rows)
+    return Findings(table, figure, note, real.by_class(ELEVEN))
+
+
+def _answers(train: Windows, test: Windows) -> Iterator[tuple[str, Array]]:
+    def answer(model: SmeClassifier) -> Array:
+        return in_own_state(model.probabilities(test.frames, test.rows), test)
+
+    yield PLAIN, answer(fit_sme(train, centres="none"))
+    thesis = fit_sme(train)
+    yield ORACLE, _oracle(thesis, test)
+    yield "every hypothesis's centres (thesis 3.4)", answer(thesis)
+    yield "each pair with both phones' graph kernels", _by_state(_pairwise, thesis, train, test)
+    yield "one against the rest, own graph kernel", _by_state(_one_vs_rest, thesis, train, test)
+    for name, changes in _LABEL_FREE.items():
+        yield name, answer(fit_sme(train, **changes))
+    yield COMMONEST, np.full(len(test), np.bincount(train.phones).argmax())
+
+
+def _oracle(thesis: SmeClassifier, test: Windows) -> Array:
+    guesses = np.empty_like(test.phones)
+    for state in np.unique(test.classes):
+        own = test[test.classes == state]
+        found = thesis.with_centres(state, own.phones, stacked(own.frames, own.rows, 3))
+        guesses[test.classes == state] = found.argmax(axis=1)
+    return guesses
+
+
+def _by_state(
+    score: Callable[..., Array], thesis: SmeClassifier, train: Windows, test: Windows
+) -> Array:
+    guesses = np.zeros_like(test.phones)
+    for state in np.intersect1d(train.classes, test.classes):
+        seen, new = train[train.classes == state], test[test.classes == state]
+        phones, labels = np.unique(seen.phones, return_inverse=True)
+        windows = (stacked(side.frames, side.rows, 3) for side in (seen, new))
+        scores = (
+            score(thesis, thesis.maps[state, phones], labels, *windows)
+            if len(phones) > 1
+            else np.ones((len(new), 1))
+        )
+        guesses[test.classes == state] = phones[scores.argmax(axis=1)]
+    return guesses
+
+
+def _pairwise(thesis: SmeClassifier, maps: Array, labels: Array, seen: Array, new: Array) -> Array:
+    votes = np.zeros((len(new), len(maps)))
+    for a, b in combinations(range(len(maps)), 2):
+        both, joined = np.isin(labels, (a, b)), np.hstack([maps[a], maps[b]])
+        margins = _margins(thesis, seen[both] @ joined, labels[both] == a, new @ joined)
+        wins = (margins > 0) + 1e-3 * margins  # the margins break ties
+        votes[:, a] += wins
+        votes[:, b] += 1 - wins
+    return votes
+
+
+def _one_vs_rest(
+    thesis: SmeClassifier, maps: Array, labels: Array, seen: Array, new: Array
+) -> Array:
+    columns = [_margins(thesis, seen @ own, labels == a, new @ own) for a, own in enumerate(maps)]
+    return np.column_stack(columns)
+
+
+def _margins(thesis: SmeClassifier, seen: Array, is_positive: Array, new: Array) -> Array:
+    svm = SVC(C=thesis.settings.C, gamma=thesis.settings.gamma * width_for(seen))
+    return svm.fit(seen, is_positive).decision_function(new)

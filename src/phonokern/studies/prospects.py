@@ -1,0 +1,66 @@
+"""The thesis's and the essay's suggestions, each as one change to `--acoustic sme`."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from phonokern.sme.classifier import SmeClassifier
+from phonokern.sme.phone_sets import ELEVEN
+from phonokern.sme.settings import WARPS, SmeSettings
+from phonokern.sme.windows import cut_windows
+from phonokern.studies.findings import Findings, Scoreboard
+from phonokern.studies.plots import comparison
+from phonokern.studies.timit import read_timit
+
+_CHANGES: list[dict[str, Any]] = [
+    {},
+    {"centres": "none"},
+    {"centres": "all"},
+    {"states": 7},
+    {"states": 8},
+    {"pure": True},
+    {"partition": "learned"},
+    {"edges": False},
+    {"gate": False},
+    {"clusters": 3},
+    {"window": 5},
+    {"window": 9},
+    {"weight": 0.9},
+    {"form": "metric"},
+    {"form": "inverse"},
+    {"form": "exponential"},
+    {"reduction": "lda"},
+    {"reduction": "kpca"},
+    {"learner": "forest"},
+    {"learner": "kernel_forest"},
+    {"feedback": True},
+    {"virtual": True},
+]
+
+
+def run(data: Path, size: int) -> Findings:
+    timit, board = read_timit(data, (1.0, *WARPS)), Scoreboard()
+    tracks = timit.tracks(ELEVEN)
+    for train, test in timit.folds(timit.windows(), size):
+        board.pose(test.phones, test.speakers)
+        for changes in _CHANGES:
+            settings = replace(SmeSettings(rows=min(size, 1_000_000)), **changes)
+            seen = [track for track in tracks if track.speaker in train.speakers]
+            windows = cut_windows(
+                seen, window=settings.window, partition=settings.partition, edges=settings.edges
+            )
+            model = SmeClassifier.fit(windows, len(ELEVEN), settings)
+            given_state = model.probabilities(test.frames, test.rows)
+            found = np.einsum(
+                "wsp,ws->wp", given_state, model.state_probabilities(test.frames, test.rows)
+            )
+            name = " ".join(f"{key}={str(value).lower()}" for key, value in changes.items())
+            board.answer(name or "defaults", found.argmax(axis=1))
+    note = (
+        f"{len(board.truth):,} windows of 11 phones, whose state is not given; {timit.protocol}. "
+        "Each row is a value for `train --sme`."
+    )
+    figure = comparison("The prospects, one at a time", board)
+    return Findings(board.against_first("option"), figure, note, board.by_class(ELEVEN))

@@ -1,0 +1,60 @@
+"""`study`: run one experiment, and write its table and its plot."""
+
+import importlib
+import io
+from pathlib import Path
+
+from phonokern.core.errors import PhonokernError
+from phonokern.core.output import check_output, write_output, written_stamp
+from phonokern.core.parallel import workers
+from phonokern.core.types import StrPath
+from phonokern.formats.table import dump_csv
+from phonokern.studies.catalogue import DEFAULT_SIZE, LEAST_SIZE, STUDIES
+from phonokern.studies.findings import Findings
+
+_STAMP = "study"
+
+
+def study(
+    name: str,
+    data: StrPath,
+    out: StrPath | None = None,
+    *,
+    size: int = DEFAULT_SIZE,
+    jobs: int | None = None,
+) -> Findings:
+    """Run the named study on `data`, with at most `size` training examples in each fold.
+
+    Given `out`, it writes NAME.csv and NAME.png there, and NAME-details.csv if it has more to say.
+    """
+    if name not in STUDIES:
+        raise PhonokernError(f"unknown study {name!r}; choose from {', '.join(STUDIES)}")
+    if size < LEAST_SIZE:
+        raise PhonokernError(f"size must be at least {LEAST_SIZE}, not {size}")
+    endings = (".csv", "-details.csv", ".png") if out is not None else ()
+    paths = [Path(out or "") / (name + ending) for ending in endings]
+    for path in paths:
+        check_output(path, replaceable=_is_ours)
+
+    import matplotlib.style
+
+    from phonokern.studies.plots import STYLE
+
+    run = importlib.import_module(f"phonokern.studies.{name.replace('-', '_')}").run
+    with workers(jobs), matplotlib.style.context(STYLE):
+        findings: Findings = run(Path(data), size)
+        for path, content in zip(paths, _contents(findings) if paths else (), strict=True):
+            if content:
+                write_output(path, content, replaceable=_is_ours, stamp=_STAMP)
+    return findings
+
+
+def _contents(findings: Findings) -> list[bytes | None]:
+    picture = io.BytesIO()
+    findings.figure.savefig(picture, format="png", dpi=130)
+    tables = findings.table, findings.details
+    return [*(dump_csv(*t.flat(), bom=True) if t else None for t in tables), picture.getvalue()]
+
+
+def _is_ours(path: Path) -> bool:
+    return written_stamp(path) == _STAMP

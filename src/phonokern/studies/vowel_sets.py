@@ -1,0 +1,126 @@
+"""Vowel tokens for the essay's experiments: from a table of formants, or from recordings."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from phonokern.core.errors import FileError
+from phonokern.core.progress import track
+from phonokern.core.types import Array
+from phonokern.formats.table import Numbers, parse_table
+from phonokern.formats.text import read_text
+from phonokern.frontend.transforms import add_deltas
+from phonokern.studies.timit import FOLDS, Split, read_timit, require_speakers
+
+_TIMIT_VOWELS = (
+    "aa",
+    "ae",
+    "ah",
+    "ao",
+    "eh",
+    "er",
+    "ih",
+    "iy",
+    "uh",
+    "uw",
+)  # Peterson and Barney's
+_FORMANT_SETS = {"F1, F2": ("f1", "f2"), "F0 to F3": ("f0", "f1", "f2", "f3")}
+
+
+@dataclass(frozen=True)
+class Vowels:
+    names: list[str]
+    labels: Array
+    speakers: Array
+    features: dict[str, Array]  # the essay's own come first
+    splits: list[Split]
+    protocol: str
+
+    def folds(self, size: int) -> Iterator[tuple[Array, Array]]:
+        """At most `size` training rows in random order, and the test rows, of each split."""
+        for split in track(self.splits, "Training and testing", len(self.splits)):
+            train, test = (np.flatnonzero(np.isin(self.speakers, side)) for side in split)
+            yield np.random.default_rng(0).permutation(train)[:size], test
+
+
+def read_vowels(path: Path) -> Vowels:
+    is_table = path.suffix.lower() in (".csv", ".tsv", ".txt")
+    vowels = _from_formants(path) if is_table else _from_recordings(path)
+    for split in vowels.splits:
+        train, test = (np.isin(vowels.speakers, side) for side in split)
+        if len(np.unique(vowels.labels[train])) < 2 or not test.any():
+            raise FileError(path, "has too few vowels to train and test on different speakers")
+    return vowels
+
+
+def _from_recordings(path: Path) -> Vowels:
+    timit = read_timit(path)
+    tokens = [
+        (phone, track.speaker, frames[first + (end - first) * np.array([1, 3, 5]) // 6])
+        for track in timit.tracks(_TIMIT_VOWELS, lambda label: "uw" if label == "ux" else label)
+        for frames in [add_deltas(track.frames)]
+        for first, end, phone in track.spans
+    ]
+    if not tokens:
+        raise FileError(path, f"has none of the vowels {' '.join(_TIMIT_VOWELS)}")
+    labels, speakers, frames = map(np.array, zip(*tokens, strict=True))
+    features = {
+        "13 MFCC, middle": frames[:, 1, :13],
+        "with deltas": frames[:, 1],
+        "begin, middle, end": frames[:, :, :13].reshape(len(frames), -1),
+    }
+    return Vowels(list(_TIMIT_VOWELS), labels, speakers, features, timit.splits, timit.protocol)
+
+
+def _from_formants(path: Path) -> Vowels:
+    """Log Hz. Speakers are dealt to the folds in turn, since such tables group them by sex."""
+    table = _columns(path)
+    numeric = [name for name in _FORMANT_SETS["F0 to F3"] if name in table]
+    numbers = Numbers((cell for name in numeric for _, cell in table[name]), path)
+    logs = {
+        name: [_log_hertz(numbers, path, name, *cell) for cell in table[name]] for name in numeric
+    }
+    features = {
+        title: np.column_stack([logs[name] for name in names])
+        for title, names in _FORMANT_SETS.items()
+        if set(names) <= set(logs)
+    }
+    names, labels = np.unique([cell for _, cell in table["vowel"]], return_inverse=True)
+    said_by = [cell for _, cell in table["speaker"]]
+    order = {name: n for n, name in enumerate(sorted(set(said_by), key=lambda s: (len(s), s)))}
+    everyone = np.arange(len(order))
+    require_speakers(len(order), path)
+    splits = [Split(everyone[everyone % FOLDS != n], everyone[n::FOLDS]) for n in range(FOLDS)]
+    speakers = np.array([order[name] for name in said_by])
+    protocol = f"{FOLDS} folds of {len(order)} speakers"
+    return Vowels(names.tolist(), labels, speakers, features, splits, protocol)
+
+
+def _columns(path: Path) -> dict[str, list[tuple[int, str]]]:
+    """The line and text of each cell, by the lower-case name of its column."""
+    rows, needed = parse_table(read_text(path), path), {"speaker", "vowel", "f1", "f2"}
+    headers = (n for n, row in enumerate(rows) if needed <= {cell.lower() for cell in row.cells})
+    if (start := next(headers, None)) is None:
+        raise FileError(path, "needs a header with the columns speaker, vowel, f1 and f2")
+    names = [cell.lower() for cell in rows[start].cells]
+    columns: dict[str, list[tuple[int, str]]] = {}
+    for name in sorted(set(names) & (needed | {"f0", "f3"})):
+        if names.count(name) > 1:
+            raise FileError(path, f"has two columns named {name}", rows[start].line)
+        columns[name], place = [], names.index(name)
+        for line, cells in rows[start + 1 :]:
+            if any(cells[len(names) :]):
+                raise FileError(path, "has more cells than its header", line)
+            if place >= len(cells) or not cells[place]:
+                raise FileError(path, f"has no value for {name}", line)
+            columns[name].append((line, cells[place]))
+    return columns
+
+
+def _log_hertz(numbers: Numbers, path: Path, name: str, line: int, cell: str) -> float:
+    hertz = numbers.read(cell, line, name)
+    if hertz <= 0:
+        raise FileError(path, f"{name} must be above 0 Hz; remove the row if it is unknown", line)
+    return float(np.log(hertz))

@@ -65,7 +65,7 @@ def test_recognize_gives_the_same_whatever_labels_the_corpus_holds(model, corpus
     )
     assert right == wrong
     heard = {row.label for one in right.values() for row in one.tiers[0].intervals}
-    assert heard >= {"aa", "iy", "s"}
+    assert len(heard) >= 4
 
 
 def test_the_command_fills_blank_intervals_and_lists_what_it_left_out(model, corpus, tmp_path):

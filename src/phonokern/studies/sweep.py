@@ -21,6 +21,8 @@ from phonokern.svm import RBF, SVC, fisher_kernel
 
 _MOST_ROWS, _MOST_LINEAR_PROGRAMME_ROWS = 3000, 400  # the joint machines grow quickly
 
+_ESSAY_PAIRS = [("uh", "uw"), ("er", "uh"), ("U", "u"), ("3'", "U")]  # in TIMIT's labels and SAMPA
+
 
 @dataclass(frozen=True)
 class _Trial:
@@ -111,7 +113,12 @@ def _conditions(
     for share in (0, 0.1, 0.2, 0.4):
         labels = np.where(rng.random(count) < share, rng.permutation(base.labels), base.labels)
         yield "labels drawn at random", f"{share:.0%}", replace(base, labels=labels)
-    for a, b in pairs:
+    named = [
+        (vowels.names.index(a), vowels.names.index(b))
+        for a, b in _ESSAY_PAIRS
+        if {a, b} <= set(vowels.names)
+    ]
+    for a, b in dict.fromkeys([*named, *pairs]):
         yield "overlap", f"{vowels.names[a]} / {vowels.names[b]}", base.between((a, b))
     pair = base.between(pairs[0])
     first, second = (np.flatnonzero(pair.labels == label) for label in pairs[0])

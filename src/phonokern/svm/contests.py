@@ -3,21 +3,22 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from phonokern.core.parallel import job_count, parallel_map
+from phonokern.core.parallel import job_count, parallel_map, worker_count
 from phonokern.core.progress import track
 from phonokern.core.types import Array
+from phonokern.svm.class_tables import class_tables
 from phonokern.svm.kernels import Rows
 from phonokern.svm.lanes import padded
 from phonokern.svm.points import CompiledPoints, Points
-from phonokern.svm.row_cache import Memory
+from phonokern.svm.row_cache import Memory, Tables
 from phonokern.svm.solver import Problem, SolverSettings
 
 R = TypeVar("R")
-_BATCHES_PER_JOB = 16
+_BATCHES_PER_WORKER = 16
 _OVERHEAD = 1e7  # of one contest, in multiply-adds
 
 
@@ -71,6 +72,7 @@ class Arena:
     points: Points
     settings: SolverSettings
     memory: Memory = field(default_factory=Memory)
+    tables: dict[Any, Array] = field(default_factory=dict)  # see `class_tables`
 
     def run(self, play: Play[R], contests: Sequence[Contest]) -> dict[int, R]:
         """What `play` makes of each contest, by its number.
@@ -79,6 +81,10 @@ class Arena:
         those come first, each on all cores.
         """
         jobs = job_count() if isinstance(self.points, CompiledPoints) else 1
+        if contests[0].second is not None and len(contests) > self.data.classes:
+            self.tables = class_tables(
+                self.points, self.data.members, self.settings.cache_bytes // 4
+            )
         work = {c: c.size(self.data) ** 2 * self.points.cost / 4 + _OVERHEAD for c in contests}
         queue, total = sorted(contests, key=work.__getitem__), sum(work.values())
         large = []
@@ -86,7 +92,7 @@ class Arena:
             large.append(queue.pop())
             total -= work[large[-1]]
         batches: list[list[Contest]] = []
-        share, filled = max(total / (_BATCHES_PER_JOB * jobs), 4 * _OVERHEAD), np.inf
+        share, filled = max(total / (_BATCHES_PER_WORKER * worker_count()), 4 * _OVERHEAD), np.inf
         for contest in reversed(queue):
             if filled >= share:
                 batches.append([])
@@ -107,11 +113,12 @@ class Arena:
         self.memory.release()
         return {number: result for part in parts for number, result in part.items()}
 
-    def problem(self, ids: Array, jobs: int = 1) -> Problem:
+    def problem(self, ids: Array, jobs: int = 1, tables: Tables = (None, None)) -> Problem:
         dtype = self.points.dtype
-        values = min(self.settings.cache_bytes // jobs // dtype.itemsize, 2 * padded(len(ids)) ** 2)
+        free = self.settings.cache_bytes * (3 if self.tables else 4) // 4
+        values = min(free // jobs // dtype.itemsize, 2 * padded(len(ids)) ** 2)
         return Problem(
-            self.points, ids, self.settings, self.memory.take(values // 128 * 128, dtype)
+            self.points, ids, self.settings, self.memory.take(values // 128 * 128, dtype), tables
         )
 
 
@@ -120,7 +127,8 @@ def _play_all(batch: list[Contest], arena: Arena, jobs: int, play: Play[R]) -> d
     for contest in batch:
         # Contests against all others share their rows, and so their cache.
         if problem is None or contest.second is not None:
-            problem = arena.problem(contest.ids(data), jobs)
+            tables = arena.tables.get(contest.first), arena.tables.get(contest.second)
+            problem = arena.problem(contest.ids(data), jobs, tables)
         signs = np.where(data.labels[problem.ids] == contest.first, 1.0, -1.0)
         results[contest.number] = play(contest, problem, signs, data)
     return results

@@ -14,6 +14,7 @@ from phonokern.svm.points import FactoredPoints, Filler, Points, Weights
 from phonokern.svm.threads import spread
 
 _LINK_COST = 20  # in multiply-adds
+_NEAR_BYTES = 2**19  # stay in the second-level cache
 _BLOCK_VALUES = 2**16
 
 
@@ -34,7 +35,6 @@ class DensePoints(FactoredPoints):
         for start in range(0, self.count, step):
             self._place(rows[start : start + step], slice(start, start + step))
         self.cost = (self.rows.shape[1] + _LINK_COST * len(self.factors)) * self.dtype.itemsize / 4
-        self.batch = TILE if self.cost < 200 else 2 * TILE
 
     def _origin(self, factor: Factor, rows: Rows) -> Array:
         """Where to centre the features, as rounding errors grow with the distance from it.
@@ -67,14 +67,13 @@ class DensePoints(FactoredPoints):
 
     @cached_property
     def program(self) -> Array:
-        lines, stops, origins = [], iter(self.stops), iter(self.origins)
-        for term, (weight, product) in enumerate(self.terms):
-            for number, factor in enumerate(product):
-                stop = next(stops)
-                span = stop - len(next(origins)), stop
-                roles = number > 0, number < len(product) - 1, term > 0
-                lines.append((*span, factor.link, factor.degree, weight, *roles))
-        return np.array(lines, tiles.FACTOR)
+        starts = [0, *(self.stops[:-1] + 1)]
+        return tiles.program_of(self.terms, list(zip(starts, self.stops, strict=True)))
+
+    def batch(self, columns: int) -> int:
+        """Small batches waste fewer rows, and large ones read the panels less often."""
+        size = columns * self.rows.shape[1] * self.dtype.itemsize
+        return TILE // 2 if size < _NEAR_BYTES else TILE if size < 6 * _NEAR_BYTES else 2 * TILE
 
     def panels(self, ids: Array) -> Array:
         width = self.rows.shape[1]

@@ -9,10 +9,9 @@ from phonokern.svm.dense import DensePoints, LinearPoints
 from phonokern.svm.kernels import Kernel, Linear, Precomputed, Rows, is_sparse
 from phonokern.svm.points import GramPoints, Points
 from phonokern.svm.solver import SolverSettings
-from phonokern.svm.sparse import SparsePoints
+from phonokern.svm.sparse import SparseLinearPoints, SparsePoints
 
 _DENSE_ENOUGH = 0.3  # above this share of entries, dense rows are no larger than sparse ones
-_SMALL = 2**20  # values
 
 
 def embed(kernel: Kernel, rows: Rows, dtype: Any) -> Points:
@@ -22,14 +21,12 @@ def embed(kernel: Kernel, rows: Rows, dtype: Any) -> Points:
     terms = kernel.terms()
     if not terms:
         return Points(kernel, rows)
-    size = rows.shape[0] * rows.shape[1]
+    size, is_linear = rows.shape[0] * rows.shape[1], isinstance(kernel, Linear)
     points: Points
     if not is_sparse(rows) or rows.nnz >= _DENSE_ENOUGH * size:
-        points = (LinearPoints if isinstance(kernel, Linear) else DensePoints)(kernel, rows, dtype)
-    elif len(terms) == 1 and len(terms[0][1]) == 1:
-        points = SparsePoints(kernel, rows, dtype)
+        points = (LinearPoints if is_linear else DensePoints)(kernel, rows, dtype)
     else:
-        points = DensePoints(kernel, rows, dtype) if size < _SMALL else Points(kernel, rows)
+        points = (SparseLinearPoints if is_linear else SparsePoints)(kernel, rows, dtype)
     if not np.isfinite(points.magnitude):
         raise ValueError(
             "the kernel's values overflow: scale the features, or lower gamma or degree"

@@ -113,6 +113,8 @@ class Expansion:
         require(vectors.shape == shape, f"support vectors of shape {vectors.shape}, not {shape}")
         if isinstance(kernel, Precomputed):
             require(((vectors >= 0) & (vectors < features)).all(), "a row number is out of range")
+        else:
+            _try_out(kernel, vectors[:1])
         precision = np.float32 if arrays["bits"].tolist() == [32] else np.float64
         return cls(kernel, vectors, weights, precision)
 
@@ -122,10 +124,19 @@ def require(holds: Any, fault: str) -> None:
         raise ValueError(f"the stored machine is damaged: {fault}")
 
 
+def _try_out(kernel: Kernel, row: Rows) -> None:
+    try:
+        with np.errstate(all="ignore"):
+            kernel(row)
+    except Exception as error:  # its fields may hold any JSON
+        raise ValueError(f"the stored kernel is damaged: {error!r}") from None
+
+
 def _by_rows(
     starts: Array, columns: Array, values: Array, width: int
 ) -> tuple[Array, Array, Array]:
     require(starts.ndim == columns.ndim == 1 and len(starts), "a sparse matrix has a wrong shape")
+    require(starts.dtype.kind == columns.dtype.kind == "i", "an index is no whole number")
     starts, columns = starts.astype(np.int64), columns.astype(np.int64)
     ordered = starts[0] == 0 and starts[-1] == len(columns) and (np.diff(starts) >= 0).all()
     require(ordered and values.shape == columns.shape, "a sparse matrix's parts do not agree")

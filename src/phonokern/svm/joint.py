@@ -52,7 +52,13 @@ def train_joint(
     if points.count <= TINY and settings.max_steps is None:
         finer = replace(settings, tolerance=POLISHED, max_steps=10 * POLISH_STEPS)
         alpha, scores, bias, *_ = _Dual(points, data, finer).solve(costs, alpha, bias)
-    outcomes = outcomes_of(_beta(alpha, data.labels), bias, steps, converged)
+    # The sums are 0 only to the tolerance, and far from the origin a linear machine would feel it.
+    beta, gains = (
+        _beta(alpha, data.labels),
+        np.bincount(data.labels, alpha.sum(axis=1), data.classes),
+    )
+    beta = np.where(beta > 0, beta * alpha.sum(axis=0) / gains.clip(1e-300), beta)
+    outcomes = outcomes_of(beta, bias, steps, converged)
     if folds is not None:
         for fold in range(folds.max() + 1):
             held = folds == fold
@@ -119,7 +125,7 @@ class _Dual:
             ids = np.sort(np.argsort(-need, kind="stable")[: min(_WORKING_SET, (need > 0).sum())])
             part, own = alpha[ids], np.ascontiguousarray((scores[ids] + pull).T)
             block = self._block(ids), constant, labels[ids], costs[ids]
-            steps += _ascend(*block, part, own, _WORKING_GAP * worst / 10, limit - steps) + 1
+            steps += _ascend(*block, part, own, _WORKING_GAP * worst / 10, limit - steps) or 1
             change = _beta(part - alpha[ids], labels[ids])
             alpha[ids], excess = part, excess + change.sum(axis=0)
             bias += constant * excess
@@ -135,7 +141,8 @@ class _Dual:
     def _sums(self, ids: Array, beta: Array) -> Array:
         moved = beta.any(axis=1)
         beta, count = beta[moved], self.points.count
-        weights = Weights.of_entries(*np.nonzero(beta), beta[beta != 0], beta.shape)
+        rows, classes = np.nonzero(beta)
+        weights = Weights.of_entries(rows, classes, beta[rows, classes], beta.shape)
         return by_row(self.points.sums(ids[moved], weights, self.points, np.arange(count)), count)
 
 

@@ -24,7 +24,7 @@ def dump_kernel(kernel: Kernel) -> bytes:
 def load_kernel(text: bytes) -> Kernel:
     try:
         kernel = json.loads(text, object_hook=_rebuild)
-    except (KeyError, TypeError, RecursionError) as error:
+    except (KeyError, TypeError, ValueError, RecursionError) as error:
         raise ValueError(f"the stored kernel is damaged or unknown: {error}") from None
     if not isinstance(kernel, Kernel):
         raise ValueError("the stored kernel is damaged")

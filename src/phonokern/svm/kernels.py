@@ -18,6 +18,7 @@ import numpy as np
 from phonokern.core.types import Array
 
 Rows = Any  # a NumPy array or a SciPy sparse matrix, one sample in each row
+_HIGHEST_DEGREE = 1000
 _MOST_TERMS = 32  # a product of sums that expands to more is cheaper left unexpanded
 
 
@@ -62,10 +63,17 @@ def squared_norms(rows: Rows) -> Array:
 
 def require_positive(name: str, value: Any, *, or_zero: bool = False) -> None:
     if not (
-        isinstance(value, Real) and math.isfinite(value) and (value > 0 or (or_zero and value == 0))
+        isinstance(value, Real)
+        and math.isfinite(value)
+        and (float(value) > 0 or (or_zero and value == 0))
     ):
         wanted = "zero or more" if or_zero else "above zero"
         raise ValueError(f"{name} must be a finite number, {wanted}, not {value!r}")
+
+
+def _require_finite(name: str, value: Any) -> None:
+    if not (isinstance(value, Real) and math.isfinite(value)):
+        raise ValueError(f"{name} must be a finite number, not {value!r}")
 
 
 class Kernel:
@@ -190,8 +198,11 @@ class Polynomial(Kernel):
     coef0: float = 1.0
 
     def __post_init__(self) -> None:
-        if not isinstance(self.degree, Integral) or self.degree < 0:
-            raise ValueError(f"degree must be a whole number from 0, not {self.degree!r}")
+        if not isinstance(self.degree, Integral) or not 0 <= int(self.degree) <= _HIGHEST_DEGREE:
+            raise ValueError(
+                f"degree must be whole, from 0 to {_HIGHEST_DEGREE}, not {self.degree!r}"
+            )
+        _require_finite("coef0", self.coef0)
         require_positive("gamma", self.gamma, or_zero=True)
 
     def values(self, X: Rows, Y: Rows) -> Array:
@@ -228,6 +239,7 @@ class Sigmoid(Kernel):
 
     def __post_init__(self) -> None:
         require_positive("gamma", self.gamma, or_zero=True)
+        _require_finite("coef0", self.coef0)
 
     def values(self, X: Rows, Y: Rows) -> Array:
         return np.tanh(self.gamma * dot_products(X, Y) + self.coef0)

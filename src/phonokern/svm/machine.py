@@ -131,6 +131,7 @@ class Machine:
         require(arrays["scheme"].tobytes() == cls.scheme.encode(), f"it is not of {cls.scheme}")
         sizes, counts = arrays["class_sizes"], arrays["counts"]
         require(sizes.ndim == 1 and len(sizes) > 1, "it needs two classes or more")
+        require(sizes.dtype.kind == "i" and sizes.min() >= 0, "a class's size is wrong")
         require(counts.shape == (2,) and counts.min() > 0, "its counts are wrong")
         scores, (features, parts) = cls.score_count(len(sizes)), map(int, counts)
         tables: dict[str, Any] = {}

@@ -96,7 +96,8 @@ class MaxMinSVC(Wrapper):
         if (size := max(contest.size(data) for contest in contests)) > _MOST_MAX_MIN_ROWS:
             raise ValueError(f"a machine takes at most {_MOST_MAX_MIN_ROWS:,} rows, not {size:,}")
         folds = svc._folds(data)
-        outcomes = {c.number: self._play(c, data, settings, folds) for c in contests}
+        with threads(svc.n_jobs), workers():
+            outcomes = {c.number: self._play(c, data, settings, folds) for c in contests}
         kind = Machine if contests[0].second is None else PairwiseMachine
         self.estimator_ = svc._adopt(
             assemble(kind, data, [Part(kernel, outcomes)], folds is not None)

@@ -132,19 +132,18 @@ def plan_of(
     if given["multi_class"] != "ovo" and len(classes) > 2:
         return [(common, [Contest(first, first, None, cost) for first in range(len(classes))])]
     numbers = {label: number for number, label in enumerate(classes.tolist())}
-    special = {}
+    special, distinct, groups = {}, [common], defaultdict(list)
     for pair, own in (given["pair_params"] or {}).items():
         if not isinstance(pair, tuple) or len(pair) != 2 or len(numbers.keys() & set(pair)) != 2:
             raise ValueError(f"pair_params has {pair!r}, which is not a pair of classes in y")
         merged = {**given, **own}
-        key = frozenset(numbers[label] for label in pair)
-        special[key] = kernel_of(merged, scale, features), float(merged["C"])
-    distinct, groups = [common], defaultdict(list)
-    for number, pair in enumerate(combinations(range(len(classes)), 2)):
-        kernel, own_cost = special.get(frozenset(pair), (common, cost))
-        if kernel not in distinct:
+        if (kernel := kernel_of(merged, scale, features)) not in distinct:
             distinct.append(kernel)
-        groups[distinct.index(kernel)].append(Contest(number, *pair, own_cost))
+        first, second = sorted(numbers[label] for label in pair)
+        special[first, second] = distinct.index(kernel), float(merged["C"])
+    for number, pair in enumerate(combinations(range(len(classes)), 2)):
+        place, own_cost = special.get(pair, (0, cost))
+        groups[place].append(Contest(number, *pair, own_cost))
     return [(distinct[place], contests) for place, contests in groups.items()]
 
 

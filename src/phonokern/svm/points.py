@@ -60,7 +60,6 @@ class Points:
     """This base computes blocks of values by calling the kernel; its subclasses are faster."""
 
     dtype: Any = np.dtype(np.float64)
-    batch = 64  # kernel rows to compute at once
     cost = 1000.0  # of one value, in multiply-adds
     magnitude = 1.0  # a value's rounding error, in units of the last place of 1
     contrast = 1.0  # how much values can differ from each other, roughly
@@ -81,6 +80,10 @@ class Points:
     def values(self, ids: Array, targets: "Points", target_ids: Array) -> Array:
         """The (target, source) block of kernel values."""
         return _finite(self.kernel(targets.rows[target_ids], self.rows[ids]))
+
+    def batch(self, columns: int) -> int:
+        """How many kernel rows of this length to compute at once."""
+        return 64
 
     def matrix(self) -> Array:
         """The whole kernel matrix, of which only one half is computed."""
@@ -176,7 +179,7 @@ class FactoredPoints(CompiledPoints):
 class GramPoints(CompiledPoints):
     """Rows of a precomputed matrix. As a source, row i stands for its column `columns[i]`."""
 
-    batch, cost = 8, 50.0
+    cost = 50.0
 
     def __init__(self, kernel: Kernel, rows: Array, columns: Array | None = None) -> None:
         super().__init__(kernel, np.ascontiguousarray(rows))
@@ -191,6 +194,9 @@ class GramPoints(CompiledPoints):
         places = np.arange(len(target_ids)) * len(ids)
         _gather(targets.rows, target_ids, self.columns[ids], block.ravel(), places)
         return block
+
+    def batch(self, columns: int) -> int:
+        return 8
 
     def filler(self, columns: Array) -> Filler:
         whole = np.resize(self.columns[columns], padded(len(columns)))

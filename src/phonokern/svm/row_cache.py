@@ -16,7 +16,8 @@ from phonokern.svm.points import Points
 from phonokern.svm.threads import is_worth_threads
 
 _THREADED_BATCH = 48
-_WORK_BETWEEN_CHECKS = 3e7  # multiply-adds in a batch that compiled code may fetch by itself
+_WORK_BETWEEN_CHECKS = 4e9  # multiply-adds, after which Python gets a chance to see Ctrl-C
+Tables = tuple[Array | None, Array | None]  # the kernel among the first rows, and among the last
 
 
 class Memory(threading.local):
@@ -43,11 +44,11 @@ class Memory(threading.local):
 class RowCache:
     """Holds as many rows as fit into `room`, and drops the oldest first."""
 
-    def __init__(self, points: Points, ids: Array, room: Array) -> None:
+    def __init__(self, points: Points, ids: Array, room: Array, tables: Tables) -> None:
         self.points, self.ids, size = points, ids, padded(len(ids))
         batch_work = size * points.cost
-        batch = points.batch
-        if is_worth_threads(batch_work * _THREADED_BATCH / 2):
+        batch = points.batch(size)
+        if is_threaded := is_worth_threads(batch_work * _THREADED_BATCH / 2):
             batch = max(batch, _THREADED_BATCH)
         capacity = min(len(ids), len(room) // size)
         if capacity < min(len(ids), 2 * batch):
@@ -58,11 +59,15 @@ class RowCache:
         self.state[:] = 0
         self.state[smo.CAN_RISE : smo.CAN_FALL + 1] = -np.inf
         self.slots, self.owners = np.full(size, -1), np.full(capacity, -1)
-        self.counters, self.wanted = np.zeros(2, np.int64), np.empty(batch, np.int64)
+        self.counters, self.wanted = np.zeros(3, np.int64), np.empty(batch, np.int64)
         self.diagonal = points.diagonal[ids]
         self._advance: Callable[[Any, float], bool]
-        if isinstance(points, DensePoints) and batch * batch_work < _WORK_BETWEEN_CHECKS:
-            dense = points.rows, ids, points.panels(ids), points.program, points.workspace()
+        if isinstance(points, DensePoints) and not is_threaded:
+            known = tuple(self.state[:0] if table is None else table for table in tables)
+            self.counters[smo.SPLIT] = len(known[0]) or len(ids) - len(known[1])
+            fetches = int(_WORK_BETWEEN_CHECKS / (batch * batch_work)) + 1
+            panels, work = points.panels(ids), points.workspace()
+            dense = points.rows, ids, panels, points.program, work, known, fetches
             self._advance = lambda block, tolerance: smo.advance_dense(block, tolerance, *dense)
         else:
             self._advance = _fetching(points, ids)

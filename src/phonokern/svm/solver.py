@@ -15,11 +15,12 @@ import numpy as np
 from phonokern.core.parallel import stop_if_cancelled
 from phonokern.core.types import Array
 from phonokern.svm.points import Points, Weights
-from phonokern.svm.row_cache import RowCache
+from phonokern.svm.row_cache import RowCache, Tables
 from phonokern.svm.smo import BETA, LOWER, RIDGE, UPPER, survey
 
 _WORKING_SET = 2048
-_SHRUNK_GAP, _WORKING_GAP = 0.03, 0.1  # a part is solved to this share of the whole's gap
+_FIRST_SLICES = 3
+_SHRUNK_GAP, _WORKING_GAP = 0.03, 0.25  # a part is solved to this share of the whole's gap
 _VALUES_PER_SLICE = 4e8  # SMO returns to Python after scanning so many, about 0.1 s
 _PATIENCE = 20_000_000  # steps, where no limit is set
 _LOST = 100  # tolerances
@@ -47,8 +48,8 @@ class Solution(NamedTuple):
 class _Block:
     """Some rows of a problem, with their own copy of the variables."""
 
-    def __init__(self, ids: Array, room: Array) -> None:
-        self.ids, self.room = ids, room
+    def __init__(self, ids: Array, room: Array, tables: Tables = (None, None)) -> None:
+        self.ids, self.room, self.tables = ids, room, tables
         self.cache: RowCache | None = None
 
 
@@ -58,9 +59,11 @@ class Problem:
     Kernel rows stay in `room` from one solution to the next.
     """
 
-    def __init__(self, points: Points, ids: Array, settings: SolverSettings, room: Array) -> None:
+    def __init__(
+        self, points: Points, ids: Array, settings: SolverSettings, room: Array, tables: Tables
+    ) -> None:
         self.points, self.ids, self.settings = points, ids, settings
-        self._whole = _Block(ids, room)
+        self._whole = _Block(ids, room, tables)
         self._steps_left = 0
 
     def solve(self, signs: Array, costs: Array, start: Solution | Array | None = None) -> Solution:
@@ -113,9 +116,14 @@ class Problem:
         """Improve `dual` and `residual` in place; return the gap that is left and the bias."""
         size, held = len(residual), self.settings.cache_bytes // self.points.dtype.itemsize
         fits = size <= _WORKING_SET or (size <= 4 * _WORKING_SET and size * size <= held)
-        if fits or size * size <= 4 * held:
+        if fits:
+            self._smo(block, dual, residual, tolerance)
+        elif size * size <= 4 * held:
             # With few support vectors, even a large block is done before its cache is full.
-            self._smo(block, dual, residual, tolerance, None if fits else held // size // 4)
+            steps = held // size // 4
+            for _ in range(_FIRST_SLICES):
+                if np.count_nonzero(dual[BETA]) < steps:
+                    self._smo(block, dual, residual, tolerance, steps)
         recent = np.empty(0, np.int64)
         while True:
             top, bottom, bias = survey(dual, residual)
@@ -155,7 +163,7 @@ class Problem:
         if steps is None:
             steps = max(int(size * max(2, self.points.cost / 30)), 5000)
         block.cache = block.cache or RowCache(
-            self.points, block.ids, block.room[: len(block.room) * 7 // 8]
+            self.points, block.ids, block.room[: len(block.room) * 7 // 8], block.tables
         )
         steps = min(steps, self._steps_left, int(_VALUES_PER_SLICE / size) + 1)
         self._steps_left -= block.cache.optimise(dual, residual, tolerance, steps)

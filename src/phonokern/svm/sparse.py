@@ -1,4 +1,4 @@
-"""Sparse rows under a kernel of one factor.
+"""Sparse rows under a kernel that compiles.
 
 A few rows at a time are spread into a dense panel, with one vector for each feature that any of
 them has. Every other row then meets them all in one pass over its own entries.
@@ -13,57 +13,60 @@ from phonokern.core.types import Array
 from phonokern.svm import tiles
 from phonokern.svm.kernels import Kernel, Link, Rows, squared_norms
 from phonokern.svm.lanes import LANES, load, padded, splat, store
-from phonokern.svm.points import FactoredPoints, Filler, Weights
+from phonokern.svm.points import FactoredPoints, Filler, Points, Weights
 from phonokern.svm.threads import spread
 
-Entries = tuple[Array, Array, Array, Array]  # row starts, features, scaled values, row offsets
-Formula = tuple[int, int, float]  # link, degree, weight
+# Each factor has its own features. The starts of the rows and their offsets are (factor, row).
+Entries = tuple[Array, Array, Array, Array]  # starts, features, scaled values, offsets
 _ROWS_AT_ONCE = 128
 
 
 class SparsePoints(FactoredPoints):
-    batch = LANES
-
-    def __init__(self, kernel: Kernel, rows: Rows, dtype: Any, known: Array | None = None) -> None:
+    def __init__(self, kernel: Kernel, rows: Rows, dtype: Any, like: Any = None) -> None:
         from scipy.sparse import csr_array
 
         self.kernel, self.count, self.dtype = kernel, rows.shape[0], np.dtype(dtype)
         self.terms = kernel.terms() or []
-        [(weight, (factor,))] = self.terms
-        decays = factor.link == Link.DECAY
-        scaled = csr_array(factor.view(rows), dtype=np.float64) * np.sqrt(
-            factor.scale * (2 if decays else 1)
-        )
-        self.norms = squared_norms(scaled)[None]
-        offsets = -self.norms[0] / 2 if decays else np.full(self.count, factor.shift / 2)
-        # Features are renumbered, so that hashed ones cost no more than the entries do.
-        self.known = np.unique(scaled.indices) if known is None else known
-        features = np.searchsorted(self.known, scaled.indices).astype(np.uint32)
-        features[np.append(self.known, -1)[features] != scaled.indices] = len(self.known)
+        factors = [factor for _, product in self.terms for factor in product]
+        self.program = tiles.program_of(self.terms, [(0, 0)] * len(factors))
+        self.norms, offsets = np.empty((2, len(factors), self.count))
+        starts, features, values, width, entries = [], [], [], 0, 0
+        for number, factor in enumerate(factors):
+            own, decays = csr_array(factor.view(rows), dtype=np.float64), factor.link == Link.DECAY
+            scale = factor.scale * (2 if decays else 1)
+            self.norms[number] = scale * squared_norms(own)
+            offsets[number] = -self.norms[number] / 2 if decays else factor.shift / 2
+            starts.append(own.indptr.astype(np.int64) + entries)
+            features.append(own.indices.astype(np.int64) + width)
+            values.append(own.data * np.sqrt(scale))
+            width, entries = width + own.shape[1], entries + len(own.data)
+        numbers = np.concatenate(features)
+        # Where features far outnumber entries, as hashed ones do, the used ones are renumbered.
+        is_wide = width > 4 * len(numbers) + 2**16
+        self.known: Any = like.known if like else np.unique(numbers) if is_wide else None
+        self.width = width if self.known is None else len(self.known) + 1
+        if self.known is not None:
+            places = np.searchsorted(self.known, numbers)
+            numbers = np.where(np.append(self.known, -1)[places] == numbers, places, self.width - 1)
         with np.errstate(over="ignore"):  # `magnitude` tells
-            values, offsets = scaled.data.astype(dtype), offsets.astype(dtype)
-        self.entries: Entries = scaled.indptr.astype(np.int64), features, values, offsets
-        self.formula: Formula = int(factor.link), int(factor.degree), float(weight)
-        self.cost = (4 * scaled.nnz / max(self.count, 1) + 40) * self.dtype.itemsize / 4
+            scaled, offsets = np.concatenate(values, dtype=dtype), offsets.astype(dtype)
+        self.entries: Entries = np.array(starts), numbers.astype(np.uint32), scaled, offsets
+        per_row = 4 * len(numbers) / max(self.count, 1) + 40 * len(factors)
+        self.cost = per_row * self.dtype.itemsize / 4
 
     def like(self, rows: Rows) -> "SparsePoints":
-        return SparsePoints(self.kernel, rows, self.dtype, self.known)
+        return SparsePoints(self.kernel, rows, self.dtype, self)
+
+    def batch(self, columns: int) -> int:
+        return LANES
 
     def filler(self, columns: Array) -> Filler:
         whole = np.resize(columns, padded(len(columns)))
 
         def fill(ids: Array, cache: Array, places: Array) -> None:
             def part(start: int, stop: int) -> None:
-                lookup = np.zeros(len(self.known) + 1, np.uint32)
-                _fill(
-                    self.entries,
-                    ids,
-                    whole[start:stop],
-                    self.formula,
-                    lookup,
-                    cache,
-                    places + start,
-                )
+                lookup, own = np.zeros(self.width, np.uint32), whole[start:stop]
+                _fill(self.entries, ids, own, self.program, lookup, cache, places + start)
 
             spread(part, len(whole), padded(len(ids)) * len(whole) * self.cost)
 
@@ -72,48 +75,83 @@ class SparsePoints(FactoredPoints):
     def _add_sums(
         self, ids: Array, weights: Weights, targets: Any, target_ids: Array, sums: Array
     ) -> None:
-        lookup = np.zeros(len(self.known) + 1, np.uint32)
+        lookup = np.zeros(self.width, np.uint32)
         _add_sums(
-            self.entries, ids, weights[:3], targets.entries, target_ids, self.formula, lookup, sums
+            self.entries, ids, weights[:3], targets.entries, target_ids, self.program, lookup, sums
         )
+
+
+class SparseLinearPoints(SparsePoints):
+    """Under the linear kernel, a weighted sum of rows is one more row."""
+
+    sums_are_cheap = True
+
+    def sums(self, ids: Array, weights: Weights, targets: Points, target_ids: Array) -> Array:
+        if weights.width > 1 or targets is not self:
+            return super().sums(ids, weights, targets, target_ids)
+        sums, normal = np.zeros(padded(len(target_ids))), np.zeros(self.width)
+        _project(self.entries, ids[weights.sources], weights.values, target_ids, normal, sums)
+        return sums.reshape(-1, 1, LANES)
+
+
+@compiled
+def _project(
+    entries: Entries, ids: Array, weights: Array, target_ids: Array, normal: Array, sums: Array
+) -> None:
+    starts, features, values, _ = entries
+    for number, row in enumerate(ids):
+        for entry in range(np.uint64(starts[0, row]), np.uint64(starts[0, row + 1])):
+            normal[features[entry]] += weights[number] * values[entry]
+    for number, row in enumerate(target_ids):
+        total = 0.0
+        for entry in range(np.uint64(starts[0, row]), np.uint64(starts[0, row + 1])):
+            total += normal[features[entry]] * values[entry]
+        sums[number] = total
 
 
 @compiled
 def _panel(entries: Entries, ids: Array, lookup: Array) -> Array:
-    """Vector 0 is zero, vector 1 the offsets, and vector `lookup[f]` holds feature f."""
+    """Vector 0 is zero, each factor's offsets follow, and vector `lookup[f]` holds feature f."""
     starts, features, values, offsets = entries
-    used = 2
-    for row in ids:
-        for entry in range(starts[row], starts[row + 1]):
-            if lookup[features[entry]] == 0:
-                lookup[features[entry]], used = used, used + 1
+    used = 1 + len(starts)
+    for factor in range(len(starts)):
+        for row in ids:
+            for entry in range(starts[factor, row], starts[factor, row + 1]):
+                if lookup[features[entry]] == 0:
+                    lookup[features[entry]], used = used, used + 1
     panel = np.zeros(used * LANES, values.dtype)
-    for lane in range(len(ids)):
-        panel[LANES + lane] = offsets[ids[lane]]
-        for entry in range(starts[ids[lane]], starts[ids[lane] + 1]):
-            panel[lookup[features[entry]] * LANES + lane] += values[entry]
+    for factor in range(len(starts)):
+        for lane, row in enumerate(ids):
+            panel[(1 + factor) * LANES + lane] = offsets[factor, row]
+            for entry in range(starts[factor, row], starts[factor, row + 1]):
+                panel[lookup[features[entry]] * LANES + lane] += values[entry]
     return panel
 
 
 @compiled
 def _forget(entries: Entries, ids: Array, lookup: Array) -> None:
-    for row in ids:
-        for entry in range(entries[0][row], entries[0][row + 1]):
-            lookup[entries[1][entry]] = 0
+    for starts in entries[0]:
+        for row in ids:
+            for entry in range(starts[row], starts[row + 1]):
+                lookup[entries[1][entry]] = 0
 
 
 @compiled
 def _values(
-    entries: Entries, ids: Array, panel: Array, lookup: Array, formula: Formula, out: Array
+    entries: Entries, ids: Array, panel: Array, lookup: Array, program: Array, out: Array
 ) -> None:
     starts, features, values, offsets = entries
-    link, degree, weight = formula
-    for number in range(len(ids)):
-        row, total = ids[number], splat(values, 0)
-        for entry in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
-            total += load(panel, lookup[features[entry]] * LANES) * values[entry]
-        total += load(panel, LANES) + offsets[row]
-        store(out, number * LANES, tiles.apply_link(total, link, degree) * weight)
+    for number, row in enumerate(ids):
+        kernel, product = splat(values, 0), splat(values, 1)
+        for line in range(len(program)):
+            factor, total = program[line], splat(values, 0)
+            for entry in range(np.uint64(starts[line, row]), np.uint64(starts[line, row + 1])):
+                total += load(panel, lookup[features[entry]] * LANES) * values[entry]
+            total += load(panel, (1 + line) * LANES) + offsets[line, row]
+            product *= tiles.apply_link(total, factor["link"], factor["degree"])
+            if not factor["continues"]:
+                kernel, product = kernel + product * factor["weight"], splat(values, 1)
+        store(out, number * LANES, kernel)
 
 
 @compiled
@@ -121,7 +159,7 @@ def _fill(
     entries: Entries,
     ids: Array,
     columns: Array,
-    formula: Formula,
+    program: Array,
     lookup: Array,
     cache: Array,
     places: Array,
@@ -132,7 +170,7 @@ def _fill(
         panel = _panel(entries, group, lookup)
         for start in range(0, len(columns), _ROWS_AT_ONCE):
             part = columns[start : start + _ROWS_AT_ONCE]
-            _values(entries, part, panel, lookup, formula, values)
+            _values(entries, part, panel, lookup, program, values)
             for lane in range(len(group)):
                 row = cache[places[first + lane] + start :]
                 for column in range(len(part)):
@@ -147,7 +185,7 @@ def _add_sums(
     weights: tuple[Array, Array, Array],
     targets: Entries,
     target_ids: Array,
-    formula: Formula,
+    program: Array,
     lookup: Array,
     sums: Array,
 ) -> None:
@@ -157,7 +195,7 @@ def _add_sums(
         panel = _panel(targets, group, lookup)
         for start in range(0, len(ids), _ROWS_AT_ONCE):
             stop = start + _ROWS_AT_ONCE
-            _values(entries, ids[start:stop], panel, lookup, formula, values)
+            _values(entries, ids[start:stop], panel, lookup, program, values)
             tiles.add_weighted(
                 values, weights[0][start : stop + 1], weights[1], weights[2], sums[number]
             )

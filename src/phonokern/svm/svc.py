@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
+from copy import copy
 from dataclasses import replace
 from functools import cache, partial
 from typing import Any, NamedTuple, Self
@@ -119,7 +120,8 @@ class SVC(ClassifierMixin, FittedAttributes, BaseEstimator):
 
     def fit(self, X: Rows, y: Any, sample_weight: Any = None) -> Self:
         """X is (rows, features), dense or sparse; (rows, rows) for a precomputed kernel."""
-        earlier = vars(self).pop("_fit", None), getattr(self, "classes_", ())
+        earlier = self.__dict__.pop("_fit", None), getattr(self, "classes_", ())
+        self.__dict__.pop("_seen", None)
         task = self._task(X, y, sample_weight)
         starts = self._starts(task, *earlier) if self.warm_start else None
         return self._train(task, self._folds(task.data), starts)
@@ -132,24 +134,22 @@ class SVC(ClassifierMixin, FittedAttributes, BaseEstimator):
         """
         if parameters.is_precomputed(vars(self)):
             raise ValueError("a precomputed kernel cannot grow: use warm_start=True with fit")
-        seen = getattr(self, "_seen", None)
+        seen, classes = getattr(self, "_seen", None), getattr(self, "classes_", ())
         X, y = validate_data(self, X, y, accept_sparse="csr", dtype=_FLOATS, reset=seen is None)
-        names = getattr(self, "feature_names_in_", None)
         weights = _sample_weights(sample_weight, len(y))
         if seen is None:
-            X, y, earlier = X.copy(), y.copy(), (None, ())
+            X, y, earlier = X.copy(), y.copy(), None
         else:
             X, y, weights = (
                 stacked([seen[0], X]),
                 np.append(seen[1], y),
                 np.append(seen[2], weights),
             )
-            earlier = self._fit, self.classes_
-        task = self._task(X, y, weights)
-        self._train(task, self._folds(task.data), self._starts(task, *earlier))
-        self._seen = X, y, weights
-        if names is not None:
-            self.feature_names_in_ = names
+            earlier = self._fit
+        grown = copy(self)  # so that a refused batch leaves the machine as it was
+        task = grown._task(X, y, weights)
+        grown._train(task, grown._folds(task.data), grown._starts(task, earlier, classes))
+        self.__dict__.update(vars(grown), _seen=(X, y, weights))
         return self
 
     def decision_function(self, X: Rows) -> Array:
@@ -185,7 +185,6 @@ class SVC(ClassifierMixin, FittedAttributes, BaseEstimator):
     def _task(self, X: Rows, y: Any, sample_weight: Any) -> Task:
         given = self.get_params(deep=False)
         parameters.check_parameters(given)
-        vars(self).pop("_seen", None)
         self._items = None
         if callable(self.kernel) and not isinstance(self.kernel, Kernel) and not _is_matrix(X):
             check_consistent_length(X, y)
@@ -260,7 +259,7 @@ class SVC(ClassifierMixin, FittedAttributes, BaseEstimator):
     def _why_stopped(self) -> str:
         if 0 <= self.max_iter <= self._fit.steps.max():
             return f"Solver terminated early (max_iter={self.max_iter}). Scale X or raise max_iter."
-        if self.C == np.inf:
+        if np.isinf(self.C):
             return "The kernel does not separate the classes, as C=inf needs: give a finite C."
         if not self._fit.sound.all():
             return (

@@ -1,8 +1,10 @@
 """Threads for one step of one problem, which write to disjoint parts of shared arrays."""
 
+import os
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextvars import ContextVar
+from functools import cache
 
 from phonokern.core.parallel import job_count, stop_if_cancelled
 
@@ -39,8 +41,17 @@ def spread(function: Callable[[int, int], None], count: int, work: float) -> Non
     if jobs == 1:
         drain()
         return
-    with ThreadPoolExecutor(jobs - 1) as pool:
-        others = [pool.submit(drain) for _ in range(jobs - 1)]
+    others = [_helpers(os.getpid()).submit(drain) for _ in range(jobs - 1)]
+    try:
         drain()
-        for other in others:
-            other.result()
+    finally:
+        started = [other for other in others if not other.cancel()]
+        wait(started)
+    for other in started:
+        other.result()
+
+
+@cache
+def _helpers(_process: int) -> ThreadPoolExecutor:
+    """Kept, as starting a thread takes longer than many a step. A forked process needs its own."""
+    return ThreadPoolExecutor(os.cpu_count())

@@ -82,9 +82,9 @@ def _play(
         if outcome := walkover(signs[weights > 0]):
             outcomes += [outcome] * len(costs)
             continue
-        solution = None
+        solution: Solution | None = None
         for place, cost in enumerate(costs):
-            start = solution and _stretched(solution, cost / costs[place - 1])
+            start = _stretched(solution, cost / costs[place - 1]) if solution else None
             solution = problem.solve(signs, np.where(weights > 0, cost, 0) * weights, start)
             outcomes.append(Outcome.of(problem, solution, data.rows))
     return outcomes

@@ -1,0 +1,176 @@
+"""SVC on many shapes of data, beside its peers: python benchmarks/svm_wide.py [WORD ...]
+
+Words choose the cases whose names hold them. The ratios are to the faster peer. scikit-learn is
+left out of the cases that would take it minutes, where intelex is far ahead of it.
+"""
+
+import argparse
+import time
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn import datasets
+from sklearn.feature_extraction.text import TfidfTransformer
+from sklearn.metrics.pairwise import laplacian_kernel, rbf_kernel
+from sklearn.model_selection import GridSearchCV
+from sklearn.preprocessing import scale
+from svm_timing import frames, libraries, print_row, timed
+
+from phonokern.svm import SVC, SVCSearchCV
+
+TEST_ROWS = 2000
+GRID = {"C": [0.1, 1, 10, 100], "gamma": [0.25, 1, 4]}  # gamma over the number of features
+
+
+@dataclass(eq=False)
+class Case:
+    name: str
+    make: Any  # gives X and y, with the test rows last
+    settings: dict = field(default_factory=dict)
+    is_large: bool = False
+
+
+def clusters(rows, features, classes=2):
+    informative = min(features, 20)
+    X, y = datasets.make_classification(
+        rows + TEST_ROWS,
+        features,
+        n_informative=informative,
+        n_redundant=min(features - informative, features // 4),
+        n_classes=classes,
+        flip_y=0.02,
+        random_state=0,
+    )
+    return scale(X), y
+
+
+def moons(rows):
+    return datasets.make_moons(rows + TEST_ROWS, noise=0.25, random_state=0)
+
+
+def digits(rows):
+    """scikit-learn's 8 x 8 digits, with noise."""
+    rng, (X, y) = np.random.default_rng(0), datasets.load_digits(return_X_y=True)
+    chosen = rng.integers(len(y), size=rows + TEST_ROWS)
+    return X[chosen] + rng.normal(0, 5, (len(chosen), 64)), y[chosen]
+
+
+def speech(rows):
+    X, y, X_test, y_test = frames()
+    return np.vstack([X[:rows], X_test[:TEST_ROWS]]), np.r_[y[:rows], y_test[:TEST_ROWS]]
+
+
+def text(rows, classes=2, words=50_000, length=120):
+    """Tf-idf rows of Zipfian words, of which one in twelve is particular to the class."""
+    rng, count = np.random.default_rng(0), rows + TEST_ROWS
+    y, ranks = rng.integers(classes, size=count), (words ** rng.random((count, length))).astype(int)
+    own = (ranks + 100 * (1 + y[:, None])) % words
+    tokens = np.where(rng.random(ranks.shape) < 1 / 24, own, ranks).ravel()
+    counts = sparse.csr_matrix((np.ones(len(tokens)), (np.arange(count).repeat(length), tokens)))
+    return TfidfTransformer().fit_transform(counts), y
+
+
+def gram(rows):
+    X, y = clusters(rows, 20, 4)
+    return rbf_kernel(X, X[:rows]), y
+
+
+LINEAR = {"kernel": "linear"}
+CASES = [
+    Case("200 x 10", partial(clusters, 200, 10)),
+    Case("2,000 x 20", partial(clusters, 2000, 20)),
+    Case("20,000 x 20", partial(clusters, 20_000, 20)),
+    Case("200,000 x 20", partial(clusters, 200_000, 20), is_large=True),
+    Case("20,000 x 2", partial(moons, 20_000)),
+    Case("200,000 x 2", partial(moons, 200_000), is_large=True),
+    Case("5,000 x 200", partial(clusters, 5000, 200)),
+    Case("500 x 2,000", partial(clusters, 500, 2000)),
+    Case("5,000 x 2,000", partial(clusters, 5000, 2000), is_large=True),
+    Case("digits, 10,000 x 64", partial(digits, 10_000)),
+    Case("100 classes, 5,000 x 20", partial(clusters, 5000, 20, 100)),
+    Case("C=100, 10,000 x 20", partial(clusters, 10_000, 20), {"C": 100}),
+    Case("C=1000, 10,000 x 2", partial(moons, 10_000), {"C": 1000}),
+    Case("C=0.01, 10,000 x 20", partial(clusters, 10_000, 20), {"C": 0.01}),
+    Case("gamma=1, 10,000 x 20", partial(clusters, 10_000, 20), {"gamma": 1}),
+    Case("linear, 10,000 x 20", partial(clusters, 10_000, 20), LINEAR),
+    Case("linear, 50,000 x 2", partial(moons, 50_000), LINEAR, is_large=True),
+    Case("linear, 2,000 x 2,000", partial(clusters, 2000, 2000), LINEAR),
+    Case("linear, digits, 3,000 x 64", partial(digits, 3000), LINEAR),
+    Case("poly, 10,000 x 20", partial(clusters, 10_000, 20), {"kernel": "poly", "coef0": 1}),
+    Case("sigmoid, 10,000 x 20", partial(clusters, 10_000, 20), {"kernel": "sigmoid"}),
+    Case("precomputed, 8,000", partial(gram, 8000), {"kernel": "precomputed"}),
+    Case("callable, 4,000 x 20", partial(clusters, 4000, 20, 4), {"kernel": laplacian_kernel}),
+    Case("text, linear, 5,000", partial(text, 5000), LINEAR),
+    Case("text, linear, 20,000", partial(text, 20_000), LINEAR, is_large=True),
+    Case("text, RBF, 10 classes, 5,000", partial(text, 5000, 10)),
+    Case("probabilities, 10,000 x 20", partial(clusters, 10_000, 20), {"probability": True}),
+    Case("probabilities, speech, 5,000", partial(speech, 5000), {"probability": True}),
+]
+SEARCHES = [
+    Case("search, 3,000 x 20", partial(clusters, 3000, 20)),
+    Case("search, 10 classes, 2,000 x 20", partial(clusters, 2000, 20, 10)),
+    Case("search, 1,000 x 1,000", partial(clusters, 1000, 1000)),
+]
+
+
+def searcher(kind, features):
+    gammas = [gamma / features for gamma in GRID["gamma"]]
+    if kind is SVC:
+        return SVCSearchCV(Cs=GRID["C"], gammas=gammas)
+    # scikit-learn's SVC has one thread, so its search gets the cores.
+    jobs = -1 if kind.__module__.startswith("sklearn.") else None
+    return GridSearchCV(kind(), {"C": GRID["C"], "gamma": gammas}, n_jobs=jobs)
+
+
+def one_at_a_time(predict, rows):
+    times = []
+    for row in range(20):
+        one = rows[row : row + 1]
+        started = time.perf_counter()
+        predict(one)
+        times.append(time.perf_counter() - started)
+    return np.median(times)
+
+
+def measure(case, kind, X, y):
+    """Seconds to fit, to predict the test rows and to predict one; and the accuracy."""
+    svc = searcher(kind, X.shape[1]) if case in SEARCHES else kind(**case.settings)
+    rows, labels, new = X[:-TEST_ROWS], y[:-TEST_ROWS], X[-TEST_ROWS:]
+    if kind is SVC:
+        svc.fit(rows, labels).predict(new)  # compiles whatever this case needs
+    fit, _ = timed(svc.fit, rows, labels)
+    answer = svc.predict_proba if "probability" in case.settings else svc.predict
+    predict, found = timed(answer, new)
+    guesses = svc.classes_[found.argmax(axis=1)] if found.ndim == 2 else found
+    return fit, predict, one_at_a_time(answer, new), 100 * np.mean(guesses == y[-TEST_ROWS:])
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("words", nargs="*", default=[""])
+    words, found = parser.parse_args().words, libraries()
+    columns = "Fit ratio", "Predict ratio", "One-row ratio", "Accuracy %, ours / peer's"
+    print_row("Case", *(f"{name} fit s" for name in found), *columns, heading=True)
+    for case in CASES + SEARCHES:
+        if not any(word in case.name for word in words):
+            continue
+        X, y = case.make()
+        skipped = "scikit-learn" if case.is_large and "intelex" in found else None
+        results = {
+            name: measure(case, kind, X, y) for name, kind in found.items() if name != skipped
+        }
+        ours, *peers = results.values()
+        ratios = np.min(peers, axis=0)[:3] / ours[:3]
+        print_row(
+            case.name,
+            *(f"{results[name][0]:.3g}" if name in results else "" for name in found),
+            *(f"{ratio:.1f}" for ratio in ratios),
+            f"{ours[3]:.2f} / {peers[0][3]:.2f}",
+        )
+
+
+if __name__ == "__main__":
+    main()

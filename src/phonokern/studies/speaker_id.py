@@ -1,0 +1,162 @@
+"""Speaker identification from single frames: polynomial SVMs beside Gaussian models."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from copy import copy
+from functools import partial
+from math import ceil
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from sklearn.mixture import GaussianMixture
+
+from phonokern.acoustic.speaker_id import SpeakerModel, Voice
+from phonokern.acoustic.speaker_id_features import voice_frames
+from phonokern.core.errors import FileError
+from phonokern.core.parallel import parallel_map
+from phonokern.core.progress import log, track
+from phonokern.core.types import Array
+from phonokern.corpus.read import read_corpus
+from phonokern.corpus.records import Recording, Utterance
+from phonokern.formats.audio import read_audio
+from phonokern.formats.records import Audio
+from phonokern.frontend.mfcc import MfccSettings, mfcc, resample
+from phonokern.frontend.transforms import add_deltas
+from phonokern.studies.findings import Findings, Scoreboard
+from phonokern.studies.plots import comparison
+from phonokern.svm import SVC
+
+RATE = 16000
+ENROLMENT_SECONDS, TRIAL_RECORDINGS = 10, 10
+DEGREES = (2, 3, 4, 5)
+
+_CEPSTRA = MfccSettings(filters=40, coefficients=20)
+_UBM_GAUSSIANS, _RELEVANCE = 64, 16
+_ENROL_STRIDE, _TRIAL_STRIDE = 2, 4  # of the frames that exact SVMs get; neighbours overlap
+
+System = Callable[[Sequence[Array], Sequence[Array]], Array]  # (enrolments, trials) -> speakers
+
+
+class Material(NamedTuple):
+    enrolment: Audio
+    trials: list[Audio]
+
+
+def run(data: Path, size: int) -> Findings:
+    speakers = list(protocol(data).values())
+    enrolments = [speaker.enrolment for speaker in speakers]
+    trials = [trial for speaker in speakers for trial in speaker.trials]
+    truth = np.repeat(np.arange(len(speakers)), [len(speaker.trials) for speaker in speakers])
+    board = Scoreboard()
+    board.pose(truth, truth)
+
+    plain, rich = (
+        [list(parallel_map(features, audio)) for audio in (enrolments, trials)]
+        for features in (cepstra, voice_frames)
+    )
+    systems: dict[str, tuple[System, list[list[Array]]]] = {
+        "one full Gaussian a speaker": (_gaussians, plain),
+        "GMM-UBM": (gmm_ubm, plain),
+    }
+    for scheme, multi_class in (("pairwise", "ovo"), ("one-vs-rest", "ovr")):
+        for degree in DEGREES:
+            machine = SVC(kernel="poly", degree=degree, coef0=1, multi_class=multi_class)
+            systems[f"degree {degree}, {scheme}"] = partial(_frame_svm, machine, size), plain
+    systems["GMM-UBM, voice features"] = gmm_ubm, rich
+    systems["RBF, pairwise, voice features"] = partial(_frame_svm, SVC(C=3), size), rich
+    for name, (system, frames) in track(systems.items(), "Identifying speakers", len(systems)):
+        board.answer(name, system(*frames))
+    model = SpeakerModel.fit({f"{n:09}": Voice.heard(own) for n, own in enumerate(enrolments)})
+    guesses = [model.probabilities(f, 0).argmax() if len(f) else -1 for f in rich[1]]
+    board.answer("phonokern speakers, voice features", np.array(guesses))
+
+    note = (
+        f"{len(speakers)} speakers, each enrolled on their first {ENROLMENT_SECONDS} s; "
+        f"{len(trials):,} trials of 1 s from their last {TRIAL_RECORDINGS} other recordings, and "
+        "no strangers. Frames are 20 MFCCs with deltas, or the voice features of `phonokern "
+        "speakers`. Where each speaker has a microphone of their own, every system is flattered."
+    )
+    return Findings(
+        board.against_first("system"), comparison("Speaker identification", board), note
+    )
+
+
+def protocol(data: Path) -> dict[str, Material]:
+    """Each speaker's first seconds, and every whole second of their last recordings."""
+    by_speaker = defaultdict(list)
+    for recording in read_corpus(data, need="audio").recordings:
+        for utterance in recording.utterances:
+            by_speaker[utterance.speaker].append((recording, utterance))
+    found = parallel_map(_material, list(by_speaker.values()), title="Reading audio")
+    usable = {name: own for name, own in zip(by_speaker, found, strict=True) if own.trials}
+    if len(usable) < 2:
+        cause = f"needs two speakers or more, each with recordings beyond {ENROLMENT_SECONDS} s"
+        raise FileError(data, cause)
+    if len(usable) < len(by_speaker):
+        log.warning(
+            f"{len(by_speaker) - len(usable)} speaker(s) with too little audio are left out"
+        )
+    return usable
+
+
+def cepstra(audio: Audio) -> Array:
+    return add_deltas(mfcc(audio, _CEPSTRA))[:, : 2 * _CEPSTRA.coefficients]
+
+
+def gmm_ubm(enrolments: Sequence[Array], trials: Sequence[Array]) -> Array:
+    """One mixture for all, whose means each speaker's frames then pull their way."""
+    pooled = np.vstack(enrolments)
+    world = GaussianMixture(_UBM_GAUSSIANS, covariance_type="diag", reg_covar=1e-3, random_state=0)
+    world.fit(pooled)
+    models = []
+    for frames in enrolments:
+        shares, own = world.predict_proba(frames), copy(world)
+        weights = shares.sum(axis=0)[:, None] + _RELEVANCE
+        own.means_ = (shares.T @ frames + _RELEVANCE * world.means_) / weights
+        models.append(own)
+    return _likeliest(models, trials)
+
+
+def _gaussians(enrolments: Sequence[Array], trials: Sequence[Array]) -> Array:
+    models = [GaussianMixture(reg_covar=1e-3).fit(own.astype(np.float64)) for own in enrolments]
+    return _likeliest(models, trials)
+
+
+def _likeliest(models: Sequence[GaussianMixture], trials: Sequence[Array]) -> Array:
+    frames = np.vstack(trials)
+    return _pooled(np.column_stack([model.score_samples(frames) for model in models]), trials)
+
+
+def _frame_svm(
+    machine: SVC, size: int, enrolments: Sequence[Array], trials: Sequence[Array]
+) -> Array:
+    stride = max(_ENROL_STRIDE, ceil(sum(map(len, enrolments)) / size))
+    enrolments = [frames[::stride] for frames in enrolments]
+    trials = [frames[::_TRIAL_STRIDE] for frames in trials]
+    rows = np.vstack(enrolments)
+    mean, spread = rows.mean(axis=0), rows.std(axis=0)
+    speakers = np.repeat(np.arange(len(enrolments)), [len(frames) for frames in enrolments])
+    machine.fit((rows - mean) / spread, speakers)
+    scores = machine.decision_function((np.vstack(trials) - mean) / spread)
+    return _pooled(scores if scores.ndim == 2 else np.column_stack([-scores, scores]), trials)
+
+
+def _pooled(scores: Array, trials: Sequence[Array]) -> Array:
+    """The best column of each trial's rows."""
+    parts = np.split(scores, np.cumsum([len(frames) for frames in trials])[:-1])
+    return np.array([part.sum(axis=0).argmax() for part in parts])
+
+
+def _material(stretches: list[tuple[Recording, Utterance]]) -> Material:
+    def samples(recording: Recording, utterance: Utterance) -> Array:
+        return resample(read_audio(recording.path, utterance.start, utterance.end), RATE).samples
+
+    ends = np.cumsum([utterance.end - utterance.start for _, utterance in stretches])
+    used = int(np.searchsorted(ends, ENROLMENT_SECONDS)) + 1
+    enrolment = np.concatenate([samples(*one) for one in stretches[:used]])
+    later = (samples(*one) for one in stretches[used:][-TRIAL_RECORDINGS:])
+    seconds = [row for own in later for row in own[: len(own) // RATE * RATE].reshape(-1, RATE)]
+    return Material(
+        Audio(enrolment[: ENROLMENT_SECONDS * RATE], RATE), [Audio(row, RATE) for row in seconds]
+    )

@@ -70,3 +70,10 @@ def test_columns_are_found_by_name_when_predicting(tmp_path):
 def test_cells_that_look_like_formulas_are_written_as_text():
     data = dump_csv(["@"], [["=1+1"], [" -a"], ["a,\rb"], [-1.5], ["-1"]])
     assert data == b"'@\n'=1+1\n' -a\n\"a,\nb\"\n-1.5\n-1\n"
+
+
+@pytest.mark.parametrize("labels", ["ia", "12"])
+def test_notes_and_file_names_are_not_taken_for_labels(tmp_path, labels):
+    rows = "".join(f"{n}.wav,{n}.5,{labels[n % 2]},fine\n" for n in range(12))
+    table = read_csv_rows(put(tmp_path / "d.csv", "file,f1,vowel,Remarks\n" + rows))
+    assert (table.columns, "".join(map(str, table.labels))) == (["f1"], labels * 6)

@@ -209,11 +209,23 @@ def _holds_features(name: str, cells: tuple[str, ...]) -> bool:
     return name.lower() not in ("id", "index", "row") and any(map(Numbers.is_number, cells))
 
 
+def _is_worded(cells: tuple[str, ...]) -> bool:
+    return 2 * _numeric(cells[:200]) < len(cells[:200])
+
+
+def _is_free_text(name: str, cells: tuple[str, ...]) -> bool:
+    """Notes, or words that nearly all differ, as the names of files do."""
+    if re.fullmatch(r"(remark|note|comment|description)s?", name.lower()):
+        return True
+    is_varied = len(cells) >= 10 and _is_worded(cells) and len(set(cells)) > 0.9 * len(cells)
+    return is_varied and name.lower() not in _LABEL_HEADINGS
+
+
 def _label_column(table: dict[str, tuple[str, ...]], path: Path) -> str:
     """The column that is headed as labels, or the only one that can hold them."""
-    names = list(table)
+    names = [name for name in table if not _is_free_text(name, table[name])] or list(table)
     headed = [name for name in names if name.lower() in _LABEL_HEADINGS]
-    worded = [name for name in names if 2 * _numeric(table[name][:200]) < len(table[name][:200])]
+    worded = [name for name in names if _is_worded(table[name])]
     classes = [
         name
         for name in dict.fromkeys([names[0], names[-1]])

@@ -1,6 +1,6 @@
 """Accuracy, calibration and time of `phonokern speakers`, beside a GMM-UBM on the same files.
 
-    python benchmarks/speakers.py [CORPUS ...]
+    python benchmarks/speakers.py [CORPUS ...] [--unmended]
 
 Each speaker is enrolled on their first 10 s, and tried on every whole second of their last ten
 recordings. Then every fourth speaker is left out of the enrolment, to play a stranger.
@@ -14,6 +14,7 @@ from pathlib import Path
 import numpy as np
 import soundfile
 
+import phonokern.formats.audio
 from phonokern.acoustic.speaker_id import UNKNOWN_PRIOR
 from phonokern.evaluation.bootstrap import bootstrap_percent
 from phonokern.formats.audio import read_audio
@@ -108,8 +109,11 @@ def measure(corpus, folder):
 def main():
     parser = argparse.ArgumentParser(description="Measure speaker identification.")
     parser.add_argument("corpora", nargs="*", type=Path, default=[DATA / name for name in CORPORA])
-    rows = {}
-    for corpus in parser.parse_args().corpora:
+    parser.add_argument("--unmended", action="store_true", help="leave lost bytes as they are")
+    options, rows = parser.parse_args(), {}
+    if options.unmended:
+        phonokern.formats.audio.mended = lambda samples: samples
+    for corpus in options.corpora:
         with tempfile.TemporaryDirectory() as folder:
             rows[corpus.as_posix().removeprefix(f"{DATA.as_posix()}/")] = measure(
                 corpus, Path(folder)

@@ -36,7 +36,7 @@ def read_cepstra(stretch: Stretch, settings: MfccSettings) -> Array:
         end = min(start + step + 2 * settings.window, stretch.end)
         audio = read_audio(stretch.path, start, end)
         silent &= bool(np.ptp(audio.samples) < SILENT_RANGE)
-        blocks.append(mfcc(_dithered(audio), settings)[:_BLOCK_FRAMES])
+        blocks.append(cepstra_of(audio, settings)[:_BLOCK_FRAMES])
     if silent:
         where = f"from {stretch.start:g} s to {stretch.end:g} s"
         raise FileError(stretch.path, f"the audio is silent {where}; record or export it again")
@@ -51,9 +51,10 @@ def speech_moments(cepstra: Array) -> Moments:
     return Moments.of(cepstra[cepstra[:, 0] >= max(quiet + 0.3 * (loud - quiet), loud - 45)])
 
 
-def _dithered(audio: Audio) -> Audio:
+def cepstra_of(audio: Audio, settings: MfccSettings) -> Array:
     """Noise of one 16-bit step keeps digital silence from lying far outside every model."""
-    return Audio(audio.samples + np.resize(_noise(), len(audio.samples)), audio.rate)
+    samples = audio.samples + np.resize(_noise(), len(audio.samples))
+    return mfcc(Audio(samples, audio.rate), settings)
 
 
 @cache

@@ -1,19 +1,20 @@
 """A model's phones and a dictionary together: from words as typed to numbered phones."""
 
-import re
-import unicodedata
 from collections.abc import Sequence
 from itertools import islice, product
 from math import prod
 from typing import NamedTuple
 
-from phonokern.corpus.words import Speller, Word, fold, is_silence
+from phonokern.corpus.words import Speller, Word, fold, is_noise, is_silence
 from phonokern.formats.records import Lexicon
+from phonokern.search.guessing import Guesser
 from phonokern.search.hmm import FILLER, SILENCE
 from phonokern.search.phone_graph import PhoneGraph, Variant, transcript_graph
+from phonokern.search.phone_traits import most_alike
 
 RESERVED_PHONES = ("sil", "spn")  # the labels of SILENCE and FILLER
 _MOST_VARIANTS = 16  # of a word made of several entries
+_WRONG_GUESS = 0.01  # the chance that an unknown word is better left to the filler
 
 
 class Script(NamedTuple):
@@ -30,6 +31,8 @@ class Vocabulary:
         self.phones, self.lexicon, self.speller = list(phones), lexicon, Speller(lexicon)
         self.stand_ins: list[int] = []
         self._known = len(phones)
+        self._guesser = Guesser(lexicon)
+        self._ways: dict[Word, list[Variant]] = {}
         self._numbers = {label: number for number, label in enumerate(phones)}
 
     def number(self, label: str) -> int:
@@ -38,7 +41,8 @@ class Vocabulary:
                 return SILENCE
             if label.lower() == RESERVED_PHONES[FILLER]:
                 return FILLER
-            self.stand_ins.append(_most_alike(label, self.phones[: self._known]))
+            alike = most_alike(label, self.phones[FILLER + 1 : self._known])
+            self.stand_ins.append(FILLER if alike is None else FILLER + 1 + alike)
             self._numbers[label] = len(self.phones)
             self.phones.append(label)
         return self._numbers[label]
@@ -54,26 +58,25 @@ class Vocabulary:
             for parts in choices
         ]
 
+    def ways(self, word: Word) -> list[Variant]:
+        """The ways to say a word. For an unknown one, the audio chooses a guess or the filler."""
+        if word not in self._ways:
+            if word.keys:
+                self._ways[word] = self.variants(word.keys)
+            elif is_noise(word.spelling) or not (guess := self._guesser.guess(fold(word.spelling))):
+                self._ways[word] = [((FILLER,), 1.0)]
+            else:
+                self._ways[word] = [
+                    (tuple(map(self.number, guess)), 1.0),
+                    ((FILLER,), _WRONG_GUESS),
+                ]
+        return self._ways[word]
+
     def script(self, text: str) -> Script:
         words = self.speller.words(text)
-        unknown: list[Variant] = [((FILLER,), 1.0)]
-        variants = [self.variants(word.keys) if word.keys else unknown for word in words]
-        return Script(words, transcript_graph(variants))
+        return Script(words, transcript_graph(list(map(self.ways, words))))
 
 
 def tokens(words: Sequence[Word]) -> list[str]:
     """The words as a language model counts them."""
     return [key for word in words for key in word.keys or (fold(word.spelling),)]
-
-
-def _most_alike(label: str, phones: Sequence[str]) -> int:
-    """A phone with the same letters but for stress and diacritics, or else the filler."""
-
-    def bare(phone: str) -> str:
-        letters = (
-            c for c in unicodedata.normalize("NFD", phone) if unicodedata.category(c) != "Lm"
-        )
-        return re.sub(r"[\W\d_]", "", "".join(letters)).lower()
-
-    alike = [n for n, phone in enumerate(phones) if n > FILLER and bare(phone) == bare(label) != ""]
-    return min(alike, key=lambda number: len(phones[number]), default=FILLER)

@@ -1,103 +1,177 @@
 """`align`: the times of a transcript's words and phones."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from statistics import fmean
 
-import numpy as np
-
-from phonokern.acoustic.cepstra import Stretch
-from phonokern.acoustic.scorer import Scorer
-from phonokern.acoustic.system import Frames
-from phonokern.core.errors import FileError
+from phonokern.acoustic.aligner.aligning import align_cepstra
+from phonokern.acoustic.aligner.model import Aligner, check_phone_count
+from phonokern.acoustic.aligner.sound import analysis
+from phonokern.acoustic.cepstra import Stretch, cepstra_of, read_cepstra
+from phonokern.core.errors import FileError, PhonokernError
+from phonokern.core.output import check_output, write_output, written_stamp
 from phonokern.core.parallel import workers
 from phonokern.core.types import Array, StrPath
 from phonokern.corpus.checks import screen
-from phonokern.corpus.read import read_corpus
-from phonokern.corpus.records import Corpus, Recording, Utterance
-from phonokern.formats.records import Annotation, Lexicon
-from phonokern.search.beam import force_align
-from phonokern.search.graph import Expander
-from phonokern.search.paths import StatePath
-from phonokern.search.vocabulary import Script, Vocabulary
-from phonokern.tasks.labelling import Labelling, Results, annotation_of, intervals
+from phonokern.corpus.records import Corpus, Recording
+from phonokern.formats.labels import label_format
+from phonokern.formats.records import Annotation, Audio, Lexicon
+from phonokern.search.vocabulary import Vocabulary
+from phonokern.tasks import align_checks
+from phonokern.tasks.align_checks import Check, doubtful, dump_checks
+from phonokern.tasks.align_input import as_corpus, said_in
+from phonokern.tasks.align_tiers import timeline_of
+from phonokern.tasks.labelling import Labelling, Results, annotation_of
 from phonokern.tasks.model import SpeechModel, as_model, lexicon_for
-from phonokern.tasks.profiles import Profile, speaker_profiles
+
+
+@dataclass
+class Alignments(Results):
+    """Every word and phone of the annotations has a confidence."""
+
+    confidences: dict[str, float] = field(default_factory=dict)  # of each recording
+    checks: list[Check] = field(default_factory=list)  # what to check, the most urgent first
+
+    @property
+    def flagged(self) -> set[str]:
+        """The recordings in which all or part of the transcript does not match the audio."""
+        return {check.recording for check in self.checks if check.kind == align_checks.MISMATCH}
+
+    @property
+    def annotation(self) -> Annotation:
+        """The result, where one recording was aligned."""
+        if len(self.annotations) != 1:
+            reasons = "".join(f"\n{problem}" for problem in self.problems)
+            raise PhonokernError(f"there are {len(self.annotations)} results, not one{reasons}")
+        return next(iter(self.annotations.values()))
 
 
 def align(
     model: StrPath | SpeechModel,
-    corpus: StrPath | Corpus,
+    corpus: StrPath | Corpus | Audio | Array,
     out: StrPath | None = None,
     *,
+    text: str | None = None,
+    rate: int | None = None,
     lexicon: StrPath | Lexicon | None = None,
-    acoustic: str | None = None,
     format: str = "textgrid",
+    check_tier: bool = False,
+    report: StrPath | None = None,
     keep: bool = True,
     jobs: int | None = None,
     scheduler: str | None = None,
-) -> Results:
+) -> Alignments:
     """Align each recording with its transcript, and write the tiers under `out` if given.
 
+    One audio file may have its transcript in `text`. So must an array of samples, with its `rate`.
+    `check_tier` adds a tier of the places to check, and `report` names an HTML page to write.
     With `keep=False` no annotations are returned, and results that are up to date are skipped.
     """
-    model = as_model(model)
-    scorer, words = model.scorer_for(acoustic), lexicon_for(model, lexicon)
-    with workers(jobs, scheduler):
-        corpus = screen(read_corpus(corpus, need="text"), words)
-        stamp = ascii(("align", model.digest(), lexicon and words, acoustic))
-        run = Labelling(corpus, model.settings, Results(), out, format, stamp, keep)
-        vocabulary = Vocabulary(model.phones, words)
-        texts = {one.text or "" for r in run.corpus.recordings for one in r.utterances}
-        scripts = {text: vocabulary.script(text) for text in sorted(texts)}
-        first, final = (
-            _Pass(one, Expander(one.hmm.with_stand_ins(vocabulary.stand_ins)), scripts)
-            for one in (Scorer(model.system.hmm, model.system.unadapted), scorer)
-        )
-        profiles = speaker_profiles(
-            run.corpus, run.todo, model.settings, model.system, first.expand.hmm, first.label
-        )
-        shared = (model, final, profiles, vocabulary.phones)
-        for recording, annotation in run.each(_align_recording, *shared, title="Aligning"):
+    model, results = as_model(model), Alignments()
+    words = lexicon_for(model, lexicon)
+    source, audio = as_corpus(corpus, text, rate)
+    if audio and (out or report):
+        raise PhonokernError("samples have no file to write results for; use the value returned")
+    if check_tier and not label_format(format).tiered:
+        raise PhonokernError(f"the format {format} has no tiers, so none for what to check")
+    listing = None if out is None else Path(out, align_checks.LIST_NAME)
+    with workers(jobs, None if audio else scheduler):
+        stamp = ascii(("align", model.digest(), lexicon and words, check_tier)) if out else ""
+        keep |= report is not None
+        run = Labelling(screen(source, words), model.settings, results, out, format, stamp, keep)
+        for path in filter(None, (listing, report)):
+            check_output(path)
+        tables = _plan_tables(run, out, results)
+        work = _Work(model, Vocabulary(model.aligner.labels, words), run, audio, check_tier)
+        for recording, (annotation, checks) in run.each(_align_recording, work, title="Aligning"):
+            if recording.name in tables:
+                write_output(tables[recording.name], dump_checks(checks))
             run.deliver(recording, annotation)
-    return run.results
+            _note(results, checks)
+    results.checks = align_checks.ranked(results.checks)
+    if listing and results.paths:
+        write_output(listing, dump_checks(results.checks))
+    align_checks.tell(results.checks, listing)
+    if report and results.annotations:
+        from phonokern.tasks.report import write_report  # slow to import
+
+        write_report(report, run.corpus, results.annotations)
+    return results
 
 
-@dataclass(frozen=True)
-class _Pass:
-    scorer: Scorer
-    expand: Expander
-    scripts: dict[str, Script]
+def _plan_tables(run: Labelling, out: StrPath | None, results: Alignments) -> dict[str, Path]:
+    """Where the tables go. A finished recording's is read, or if it is gone, made again."""
+    if out is None:
+        return {}
+    paths = {r.name: Path(out, r.name + align_checks.TABLE_SUFFIX) for r in run.corpus.recordings}
+    waiting, todo = {recording.name for recording in run.todo}, []
+    for recording in run.corpus.recordings:
+        path = paths[recording.name]
+        if recording.name not in waiting and recording.name not in results.paths:
+            continue
+        if recording.name not in waiting and written_stamp(path) is not None:
+            _note(results, list(align_checks.read_checks(path, recording.name)))
+            continue
+        try:
+            check_output(path)
+            todo.append(recording)
+        except FileError as error:
+            results.problems.append(error.problem)
+    run.todo = tuple(todo)
+    return paths
 
-    def path(self, utterance: Utterance, frames: Frames) -> StatePath | None:
-        graph = self.expand(self.scripts[utterance.text or ""].graph)
-        scale = self.scorer.weights.scale
-        return force_align(graph, lambda: self.scorer.blocks(frames, graph.states), scale)
 
-    def label(self, utterance: Utterance, cepstra: Array, projected: Array) -> tuple[Array, Array]:
-        path = self.path(utterance, Frames(cepstra, projected))
-        contexts = path.contexts() if path else np.empty((0, 5), np.int16)
-        return np.arange(len(contexts)), contexts
+def _note(results: Alignments, checks: list[Check]) -> None:
+    results.confidences[checks[0].recording] = checks[0].confidence
+    results.checks += doubtful(checks)
 
 
-def _align_recording(
-    recording: Recording,
-    model: SpeechModel,
-    final: _Pass,
-    profiles: dict[str, Profile],
-    phones: list[str],
-) -> Annotation:
-    found = []
+class _Work:
+    """What every recording needs. The words are looked up first, as they may bring new phones."""
+
+    def __init__(
+        self,
+        model: SpeechModel,
+        vocabulary: Vocabulary,
+        run: Labelling,
+        audio: Audio | None,
+        check_tier: bool,
+    ) -> None:
+        for recording in run.corpus.recordings if run.todo else ():
+            for utterance in recording.utterances:
+                said_in(utterance, vocabulary)
+        check_phone_count(vocabulary.phones)
+        self.aligner: Aligner = model.aligner
+        self.placer = model.aligner.placer(vocabulary.phones)
+        self.settings, self.vocabulary = analysis(model.settings.rate), vocabulary
+        self.audio, self.check_tier = audio, check_tier
+
+
+def _align_recording(recording: Recording, work: _Work) -> tuple[Annotation, list[Check]]:
+    """The tiers, and every confidence, beginning with the recording's own."""
+    tiers, checks = [], []
     for one in recording.utterances:
-        stretch = Stretch(recording.path, one.start, one.end)
-        frames = profiles[one.speaker].frames(stretch, model.settings, model.system)
-        path = final.path(one, frames)
-        if path is None:
+        words, ways = said_in(one, work.vocabulary)
+        if work.audio:
+            cepstra = cepstra_of(work.audio, work.settings)
+        else:
+            cepstra = read_cepstra(Stretch(recording.path, one.start, one.end), work.settings)
+        pieces = align_cepstra(work.aligner, work.placer, cepstra, ways)
+        if len(recording.utterances) == 1 and all(piece.crowded for piece in pieces):
             raise FileError(recording.path, "the transcript has more phones than there is time for")
-        spellings = [word.spelling for word in final.scripts[one.text or ""].words]
-        clock = (one, len(frames.adapted), model.settings)
-        found.append(
-            {
-                "words": intervals(path.words(), spellings, *clock),
-                "phones": intervals(path.phones(), phones, *clock),
-            }
-        )
-    return annotation_of(recording, found)
+        timeline = timeline_of(pieces, words, work.vocabulary.phones, one, work.settings)
+        tiers.append(timeline.tiers())
+        checks += [
+            Check(recording.name, one.speaker, start, end, kind, label, confidence or 0.0)
+            for kind, rows in timeline.notes.items()
+            for start, end, label, confidence in rows
+        ]
+    checks.sort(key=lambda check: check.start)
+    sure = fmean([check.confidence for check in checks if check.kind == align_checks.PHONE] or [0])
+    speakers = ", ".join(dict.fromkeys(one.speaker for one in recording.utterances))
+    whole = 0.0, recording.duration, align_checks.RECORDING, "", round(sure, 3)
+    annotation = annotation_of(recording, tiers)
+    if work.check_tier:
+        extra = align_checks.check_tier(doubtful(checks))
+        annotation = replace(annotation, tiers=(*annotation.tiers, extra))
+    return annotation, [Check(recording.name, speakers, *whole), *checks]

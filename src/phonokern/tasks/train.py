@@ -8,6 +8,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+from phonokern.acoustic.aligner.model import Aligner
 from phonokern.acoustic.base import model_class
 from phonokern.core.errors import PhonokernError, Problem
 from phonokern.core.parallel import workers
@@ -21,10 +22,12 @@ from phonokern.formats.records import Lexicon
 from phonokern.frontend.mfcc import MfccSettings
 from phonokern.search.hmm import STEP_RANGE, Topology
 from phonokern.sme.settings import SmeSettings
-from phonokern.tasks.model import KIND, SpeechModel, as_lexicon
+from phonokern.tasks.model import KIND, SpeechModel, as_lexicon, as_model
+from phonokern.tasks.training.aligner import long_ones_cut, train_aligner
 from phonokern.tasks.training.frames import stored_chunks
-from phonokern.tasks.training.material import gather
+from phonokern.tasks.training.material import gather, prepared
 from phonokern.tasks.training.stages import Recipe, fit_model
+from phonokern.tasks.training.update import updated
 from phonokern.tasks.training.workspace import Workspace
 
 _WIDEST_RATE, _NARROWEST_RATE = 16000, 4000
@@ -41,6 +44,7 @@ def train(
     model: StrPath | None = None,
     *,
     lexicon: StrPath | Lexicon | None = None,
+    start_from: StrPath | SpeechModel | None = None,
     acoustic: str = "kernel",
     sme: Mapping[str, Any] | None = None,
     rate: int | None = None,
@@ -52,6 +56,7 @@ def train(
 
     `acoustic` is kernel, pairwise, sme or gmm; `sme` holds that model's settings.
     `rate` is the sample rate that audio is brought to: by default 16 kHz, or the corpus's lowest.
+    With `start_from`, that model's aligner and dictionary learn what is new in the corpus.
     An interrupted call resumes when repeated.
     """
     model_class(acoustic)
@@ -60,24 +65,36 @@ def train(
     SmeSettings.parse(sme or {})
     if not STEP_RANGE[0] <= topology.steps <= STEP_RANGE[1]:
         raise PhonokernError(f"a phone has from 3 to 5 states, not {topology.steps}")
+    if start_from and (acoustic, sme or None, rate, topology) != ("kernel", None, None, Topology()):
+        raise PhonokernError("--from keeps that model's settings; leave the others out")
+    earlier = None if start_from is None else as_model(start_from)
     if model is not None:
         check_model_output(model, KIND)
     with workers(jobs, scheduler), ExitStack() as stack:
         corpus = read_corpus(corpus, need="text")
         words = as_lexicon((corpus.lexicon or {}) if lexicon is None else lexicon)
+        words = earlier.lexicon | words if earlier else words
         corpus = screen(corpus, words)
         _require_some(corpus.recordings, corpus.problems)
+        corpus, words = prepared(corpus, words)
+        _tell_unknown_words(corpus, words)
+        if earlier:
+            return Training(*updated(earlier, corpus, words, model))
         settings = _settings(corpus, rate)
-        material = gather(corpus, words, settings)
-        _tell_unknown_words(corpus, material.lexicon)
         place = model or Path(stack.enter_context(tempfile.TemporaryDirectory())) / "model"
         recipe = Recipe(settings, acoustic, dict(sme or {}), topology)
         inputs = (version("phonokern"), _identity(corpus), words, recipe)
         workspace = Workspace(Path(place), inputs)
         try:
+            arrays = workspace.stage(
+                "aligner", lambda: train_aligner(corpus, words, settings.rate)[0].to_arrays()
+            )
+            aligner = Aligner.from_arrays(arrays)
+            corpus = long_ones_cut(corpus, words, aligner, settings.rate)
+            material = gather(corpus, words, settings)
             chunks, unreadable = stored_chunks(material, settings, workspace)
             _require_some(chunks, [*corpus.problems, *unreadable])
-            trained, unfit = fit_model(corpus, material, chunks, recipe, workspace)
+            trained, unfit = fit_model(corpus, material, chunks, recipe, workspace, aligner)
         except PhonokernError:  # a repeat would fail alike, so there is nothing to resume
             workspace.clear()
             raise

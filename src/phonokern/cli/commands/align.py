@@ -10,15 +10,24 @@ from phonokern.cli import shared
 @click.argument("model", type=shared.PATH)
 @click.argument("corpus", type=shared.PATH)
 @click.argument("out", type=shared.PATH)
+@click.option("--text", help="The transcript, where CORPUS is one audio file.")
 @shared.lexicon_option
-@shared.acoustic_option
 @shared.format_option
+@click.option("--check-tier", is_flag=True, help="Add a tier of the places to check.")
+@click.option("--report", type=shared.PATH, help="Write an HTML page of the results here.")
 @shared.jobs_option
 @shared.scheduler_option
 def command(model: Path, corpus: Path, out: Path, **options: Any) -> None:
-    """Find the times of the words and phones in CORPUS's transcripts."""
+    """Find the times of the words and phones in CORPUS's transcripts.
+
+    OUT gets a result and a table of confidences for each recording, and check.csv, which ranks
+    what to check.
+    """
     from phonokern import align
 
     results = align(model, corpus, out, keep=False, **options)
-    click.echo(f"{len(results.paths):,} result(s) are in {out}", err=True)
+    summary = f"{len(results.paths):,} result(s) are in {out}"
+    if results.checks:
+        summary += f", with {len(results.checks):,} place(s) to check in check.csv"
+    click.echo(summary, err=True)
     shared.exit_if_left_out(results.problems)

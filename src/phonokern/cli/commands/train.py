@@ -10,6 +10,13 @@ from phonokern.cli import shared
 @click.argument("corpus", type=shared.PATH)
 @click.argument("model", type=shared.PATH)
 @shared.lexicon_option
+@click.option(
+    "--from",
+    "start_from",
+    type=shared.PATH,
+    metavar="MODEL",
+    help="Update this model's aligner with what is new or corrected in CORPUS.",
+)
 @click.option("--acoustic", type=shared.ACOUSTIC, default="kernel", show_default=True)
 @click.option(
     "--sme",

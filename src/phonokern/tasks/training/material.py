@@ -1,21 +1,23 @@
 """What a corpus's transcripts and phone times teach: phones, pronunciations and examples."""
 
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections import Counter
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from itertools import groupby
 
 import numpy as np
 
 from phonokern.acoustic.cepstra import Stretch
 from phonokern.acoustic.store import Example
-from phonokern.core.errors import PhonokernError
+from phonokern.core.progress import log
 from phonokern.core.types import Array
-from phonokern.corpus.records import Corpus, Utterance
-from phonokern.corpus.words import Speller, fold, is_silence
+from phonokern.corpus.records import Corpus, Recording, Utterance
+from phonokern.corpus.words import Speller, fold, is_noise, is_silence
 from phonokern.formats.records import Interval, Lexicon, Pronunciation
+from phonokern.formats.tiers import meaning
 from phonokern.frontend.mfcc import MfccSettings
+from phonokern.search.guessing import Guesser, letters
 from phonokern.search.hmm import FINAL, INITIAL, INNER
 from phonokern.search.vocabulary import RESERVED_PHONES, Vocabulary, tokens
 
@@ -31,13 +33,29 @@ class Material:
     sentences: list[list[str]]
 
 
+def prepared(corpus: Corpus, lexicon: Lexicon) -> tuple[Corpus, Lexicon]:
+    """The corpus without unfinished phone tiers, and the folded dictionary with what it adds.
+
+    That is each word which its tiers spell out, and where letters serve as phones, every word.
+    """
+    speller = Speller(lexicon)
+    recordings = tuple(
+        replace(r, utterances=tuple(_finished(one, speller, lexicon) for one in r.utterances))
+        for r in corpus.recordings
+    )
+    utterances = [one for recording in recordings for one in recording.utterances]
+    attested = _with_attested(lexicon, utterances)
+    if not all(map(is_timed, utterances)) and Guesser(attested).spells:
+        if not lexicon:
+            log.info("There is no dictionary, so letters serve as phones")
+        attested = _with_spelled(attested, utterances)
+    return replace(corpus, recordings=recordings), attested
+
+
 def gather(corpus: Corpus, lexicon: Lexicon, settings: MfccSettings) -> Material:
-    """`lexicon` is folded. It gains the words that the corpus's own tiers spell out."""
+    """The corpus and the dictionary are those that `prepared` gives."""
     pairs = [(r.path, utterance) for r in corpus.recordings for utterance in r.utterances]
     utterances = [utterance for _, utterance in pairs]
-    lexicon = _with_attested(lexicon, utterances)
-    if not lexicon and not all(map(is_timed, utterances)):
-        raise PhonokernError("transcripts without phone times need a dictionary: give --lexicon")
     speller = Speller(lexicon)
     said = [speller.words(utterance.text or "") for utterance in utterances]
     labels = {phone.label for utterance in utterances for phone in utterance.phones}
@@ -46,8 +64,6 @@ def gather(corpus: Corpus, lexicon: Lexicon, settings: MfccSettings) -> Material
             entries = (entry for word in words for key in word.keys for entry in lexicon[key])
             labels.update(label for entry in entries for label in entry.phones)
     spoken = sorted(label for label in labels if not is_silence(label) and label.lower() != "spn")
-    if not spoken:
-        raise PhonokernError("no word of the transcripts is in the dictionary")
     vocabulary = Vocabulary([*RESERVED_PHONES, *spoken], lexicon)
     examples = []
     for number, (path, utterance) in enumerate(pairs):
@@ -62,6 +78,38 @@ def gather(corpus: Corpus, lexicon: Lexicon, settings: MfccSettings) -> Material
 
 def is_timed(utterance: Utterance) -> bool:
     return any(not is_silence(phone.label) for phone in utterance.phones)
+
+
+def marked_phones(recording: Recording, utterance: Utterance) -> list[Interval]:
+    """The spoken phones whose times the user gives, also on a tier that is only partly done."""
+    rows: Sequence[Interval] = utterance.phones
+    if not rows and recording.annotation:
+        own = (("phones", None), ("phones", utterance.speaker))
+        tiers = (t for t in recording.annotation.tiers if meaning(t.name) in own and not t.points)
+        rows = next((tier.intervals for tier in tiers if tier.intervals), ())
+        first, end = (bisect_left(rows, (time,)) for time in (utterance.start, utterance.end))
+        rows = [row._replace(label="".join(row.label.split())) for row in rows[first:end]]
+    return [row for row in rows if row.start < utterance.end and not is_silence(row.label)]
+
+
+def _finished(utterance: Utterance, speller: Speller, lexicon: Lexicon) -> Utterance:
+    """Without its phones, if they are too few to be all that its transcript says."""
+    if not utterance.phones or utterance.words or not utterance.text:
+        return utterance
+    expected = sum(
+        sum(len(lexicon[key][0].phones) for key in word.keys) or 0.7 * len(letters(word.spelling))
+        for word in speller.words(utterance.text)
+        if not is_noise(word.spelling)
+    )
+    marked = sum(not is_silence(phone.label) for phone in utterance.phones)
+    return utterance if marked >= 0.7 * expected else replace(utterance, phones=())
+
+
+def _with_spelled(lexicon: Lexicon, utterances: list[Utterance]) -> Lexicon:
+    speller = Speller(lexicon)
+    words = (word for one in utterances for word in speller.words(one.text or ""))
+    keys = (fold(word.spelling) for word in words if not word.keys and not is_noise(word.spelling))
+    return lexicon | {k: [Pronunciation(letters(k))] for k in dict.fromkeys(keys) if letters(k)}
 
 
 def _timed_words(utterance: Utterance) -> Iterator[tuple[str | None, list[Interval]]]:

@@ -1,0 +1,85 @@
+"""The coarse search: which phones are said, about when, and how well each matches the sound."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from phonokern.acoustic.aligner.phones import PhoneModels
+from phonokern.acoustic.aligner.sound import STRIDE, Sound
+from phonokern.core.types import Array
+from phonokern.search.hmm import FILLER, INITIAL
+from phonokern.search.phone_graph import NO_WORD, PhoneGraph, Variant, transcript_graph
+from phonokern.search.phone_traits import PARTS
+from phonokern.search.trellis import Trellis
+
+Words: TypeAlias = Sequence[Sequence[Variant]]  # the ways to say each word in turn
+
+_SOUND_WEIGHT = 0.5
+_ABRUPTNESS = 4.0
+_FILLER_HANDICAP = 0.5  # each frame: what its long states save over a phone's short ones
+_PAUSE, _EDGE_PAUSE = -1.0, 1.0
+_INTRUSION = -30.0  # the log weight of a stretch of speech that the transcript lacks
+_OMISSION = -8.0  # and of a word that the audio lacks
+
+
+class Path(NamedTuple):
+    """Segments in turn. A filler outside every word is speech that the transcript lacks."""
+
+    phones: Array
+    words: Array  # the word that each belongs to, or NO_WORD
+    bounds: Array  # (segments + 1,) frames
+    evidence: Array  # the log likelihood of each as its phone, over that as any sound
+
+    @property
+    def intrusions(self) -> Array:
+        return np.asarray((self.phones == FILLER) & (self.words == NO_WORD))
+
+
+def graph_of(words: Words, *, intrusions: bool = True, omissions: bool = False) -> PhoneGraph:
+    arcs, end = transcript_graph(words, _PAUSE)
+    pauses = arcs[-end - 1 :]
+    pauses["weight"][[0, -1]] = _EDGE_PAUSE
+    extra = []
+    if intrusions:
+        extra.append(loops := pauses.copy())
+        loops["phone"], loops["weight"] = FILLER, _INTRUSION
+    if omissions:
+        extra.append(skips := pauses[:-1].copy())
+        skips["phone"], skips["weight"] = FILLER, _OMISSION
+        skips["target"] += 1
+    return PhoneGraph(np.concatenate([arcs, *extra]), end)
+
+
+def joins(sound: Sound) -> Array:
+    """The log bonus for ending a phone before each frame."""
+    return _ABRUPTNESS * sound.abruptness()[::STRIDE]
+
+
+def best_path(models: PhoneModels, sound: Sound, words: Words, *, loose: bool = False) -> Path:
+    """Empty if there is no time for the phones. A `loose` path may omit words and stop early."""
+    graph, frames = graph_of(words, omissions=loose), sound.frames()
+    trellis = Trellis.of(graph)
+    ratios = models.scores(frames, trellis.phones) - models.anything(frames)[:, None, None]
+    ratios[:, trellis.phones == FILLER] = 0
+    # One click or burst should not outweigh a whole word.
+    scores = _SOUND_WEIGHT * np.maximum(ratios, -15)
+    scores[:, trellis.phones == FILLER] -= _FILLER_HANDICAP
+    bonus = joins(sound) * (not loose)
+    taken, firsts = trellis.best_path(scores, models.stay(trellis.phones), bonus, open_end=loose)
+    if not len(taken):
+        return Path(taken, taken, np.zeros(1, int), np.empty(0))
+    lengths = np.diff(firsts.ravel(), append=len(frames))
+    states = np.repeat((trellis.columns[taken, None] * PARTS + np.arange(PARTS)).ravel(), lengths)
+    along = np.maximum(ratios.reshape(len(frames), -1)[np.arange(len(frames)), states], -15)
+
+    arcs = graph.arcs[taken]
+    between = (arcs["source"] <= graph.end) & (arcs["target"] <= graph.end) & (arcs["word"] < 0)
+    opens = ~between & (arcs["position"] & INITIAL > 0)
+    owners = np.where(between, NO_WORD, np.maximum.accumulate(arcs["source"] * opens))
+    phones = arcs["phone"]
+    repeats = (phones[1:] == phones[:-1]) & (owners[1:] == owners[:-1]) & (phones[1:] <= FILLER)
+    kept = np.append(True, ~repeats)
+    starts = firsts[kept, 0]
+    evidence = np.add.reduceat(along, starts)
+    return Path(phones[kept], owners[kept], np.append(starts, len(frames)), evidence)

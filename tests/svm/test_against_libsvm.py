@@ -100,6 +100,19 @@ def test_unscaled_features_under_the_linear_kernel():
     assert assert_agrees(X * [0.01, 1, 30], y, new * [0.01, 1, 30], kernel="linear") > 0.9
 
 
+@pytest.mark.parametrize("wild", [1e5, 1e12])
+def test_one_wild_row(wild):
+    X, y, new = clouds()
+    X[0] *= wild
+    assert assert_agrees(X, y, new, gamma=0.2) > 0.9
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_rows_so_scattered_that_few_are_neighbours(seed):
+    X, y, _ = clouds(300, 1, 2, seed)
+    assert assert_agrees(X * 1e4, y, X * 1e4, gamma=0.1) > 0.9
+
+
 def test_groups_that_lie_far_apart():
     X, y, new = clouds()
     apart = 1e4 * (np.arange(len(y)) % 2)[:, None]

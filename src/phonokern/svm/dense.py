@@ -43,7 +43,7 @@ class DensePoints(FactoredPoints):
         """
         sample = as_dense(factor.view(rows[:: self.count // 512 + 1].astype(np.float64)))
         movable = factor.link == Link.DECAY or isinstance(self.kernel, Linear)
-        return sample.mean(axis=0) if movable and len(sample) else np.zeros(sample.shape[1])
+        return _middle(sample) if movable and len(sample) else np.zeros(sample.shape[1])
 
     def _place(self, block: Rows, where: slice) -> None:
         block = as_dense(block)
@@ -124,6 +124,12 @@ class LinearPoints(DensePoints):
 
         spread(project, len(sums), 20 * len(target_ids) * normals.size)
         return sums
+
+
+def _middle(rows: Array) -> Array:
+    """The mean of the nearer rows, as one wild value would draw the plain mean from them all."""
+    distances = squared_norms(rows - rows.mean(axis=0))
+    return rows[distances <= np.partition(distances, len(rows) // 2)[len(rows) // 2]].mean(axis=0)
 
 
 @compiled

@@ -18,6 +18,7 @@ import numpy as np
 from phonokern.core.types import Array
 
 Rows = Any  # a NumPy array or a SciPy sparse matrix, one sample in each row
+_CANCELLING = 1e-8
 _HIGHEST_DEGREE = 1000
 _MOST_TERMS = 32  # a product of sums that expands to more is cheaper left unexpanded
 
@@ -153,11 +154,18 @@ def dot_products(X: Rows, Y: Rows) -> Array:
 
 
 def squared_distances(X: Rows, Y: Rows) -> Array:
-    if not is_sparse(X) and not is_sparse(Y) and len(Y):
-        centre = Y.mean(axis=0)  # far from the origin, the difference below would cancel
-        X, Y = X - centre, Y - centre
-    distances = squared_norms(X)[:, None] + squared_norms(Y) - 2 * dot_products(X, Y)
-    return np.maximum(distances, 0, out=distances)
+    """By dot products, but by differences for the pairs so close that those would cancel."""
+    is_dense = not is_sparse(X) and not is_sparse(Y) and len(Y)
+    centre = Y.mean(axis=0) if is_dense else None
+    left, right = (X - centre, Y - centre) if is_dense else (X, Y)
+    norms = squared_norms(left)[:, None] + squared_norms(right)
+    distances = norms - 2 * dot_products(left, right)
+    close = np.argwhere(distances < _CANCELLING * norms)
+    for start in range(0, len(close), 1024):
+        rows, columns = close[start : start + 1024].T
+        gaps = X[rows] - Y[columns]
+        distances[rows, columns] = squared_norms(gaps if is_sparse(gaps) else np.asarray(gaps))
+    return distances
 
 
 @dataclass(frozen=True)

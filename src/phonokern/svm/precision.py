@@ -2,9 +2,10 @@
 
 import numpy as np
 
+from phonokern.core.parallel import stop_if_cancelled
 from phonokern.core.types import Array
 from phonokern.svm.embed import embed
-from phonokern.svm.kernels import Kernel, Linear, Rows
+from phonokern.svm.kernels import Kernel, Linear, Link, Rows
 from phonokern.svm.points import Points
 from phonokern.svm.solver import TINY, Problem, Solution, rounding_error
 
@@ -26,33 +27,47 @@ def first_points(kernel: Kernel, rows: Rows, least_cost: float, tolerance: float
 
 
 def is_sound(problem: Problem, solution: Solution, rows: Rows) -> bool:
-    """Whether rounding stayed within the tolerance: by a bound, or failing that by a sample."""
-    points, tolerance = problem.points, problem.settings.tolerance
-    bound = rounding_error(points.dtype, points.magnitude, solution.beta)
-    if points.dtype == np.float64:
-        return bound < 100 * tolerance
+    """Whether rounding stayed within the tolerance: by a bound, or failing that by a check."""
+    points, tolerance, beta = problem.points, problem.settings.tolerance, solution.beta
+    bound = rounding_error(points.dtype, points.magnitude, beta)
     if not np.isfinite(solution.sums).all():
         return False
+    if points.dtype == np.float64:
+        if bound < 100 * tolerance:
+            return True
+        # Only distances can be computed any better than they were.
+        if not _is_radial(points.kernel) or rounding_error(points.dtype, 1, beta) > tolerance:
+            return False
+        return _largest_error(problem, solution, rows, len(beta)) < 10 * tolerance
     if bound < tolerance / 4 and solution.steps < 100_000:  # each step rounds the residuals
         return True
     if not solution.converged:
         return bound < tolerance
-    support = np.flatnonzero(solution.beta)
-    sample = support[:: len(support) // _SAMPLE + 1]
-    errors = solution.sums[sample] - _exact_sums(
-        points, rows, problem.ids[sample], problem.ids[support], solution.beta[support]
+    # A sample shows errors that add up everywhere, but would miss a large one between two rows.
+    single = rounding_error(points.dtype, points.magnitude, abs(beta).max(keepdims=True))
+    return (
+        single < 4 * tolerance and _largest_error(problem, solution, rows, _SAMPLE) < tolerance / 2
     )
-    return bool(abs(errors).max(initial=0) < tolerance / 2)
 
 
-def _exact_sums(points: Points, rows: Rows, targets: Array, sources: Array, beta: Array) -> Array:
-    origin = linear_origin(points)
+def _is_radial(kernel: Kernel) -> bool:
+    links = {factor.link for _, product in kernel.terms() or () for factor in product}
+    return links == {Link.DECAY}
 
-    def take(ids: Array) -> Rows:
-        return rows[ids] if origin is None else rows[ids] - origin
 
-    parts = (slice(start, start + 1024) for start in range(0, len(sources), 1024))
-    return np.sum([points.kernel(take(targets), take(sources[p])) @ beta[p] for p in parts], axis=0)
+def _largest_error(problem: Problem, solution: Solution, rows: Rows, count: int) -> float:
+    """In the sums of about `count` support vectors."""
+    origin, support = linear_origin(problem.points), np.flatnonzero(solution.beta)
+    sample = support[:: len(support) // count + 1]
+
+    def take(places: Array) -> Rows:
+        return rows[problem.ids[places]] if origin is None else rows[problem.ids[places]] - origin
+
+    errors, targets = solution.sums[sample], take(sample)
+    for part in np.array_split(support, len(support) * max(len(sample), 256) // 2**18 + 1):
+        stop_if_cancelled()
+        errors -= problem.points.kernel(targets, take(part)) @ solution.beta[part]
+    return float(abs(errors).max(initial=0))
 
 
 def linear_origin(points: Points) -> Array | None:

@@ -40,22 +40,25 @@ class TrainingSet:
 
 
 class AcousticModel(Protocol):
-    tied: ClassVar[bool]  # it scores the system's tied states, not one state per step of a phone
-    weights: ClassVar[Weights]  # where tuning starts
-    gaussian_share: ClassVar[float]  # of the tied Gaussians in the score; likewise
     reach: ClassVar[int]  # a frame's scores depend on no frames further from it than this
 
-    @classmethod
-    def train(cls, data: TrainingSet) -> Self: ...
-
     def scores(self, frames: Frames, states: Array) -> Array:
-        """(frames, len(states)) finite log scores, comparable within a frame."""
+        """(time steps, len(states)) finite log scores, comparable within a step."""
 
     def to_arrays(self) -> Arrays: ...
 
     @classmethod
     def from_arrays(cls, arrays: Arrays, system: GaussianSystem, hmm: Hmm) -> Self:
         """Raises ValueError unless the arrays are consistent; see `core.stored.checked`."""
+
+
+class MonophoneModel(AcousticModel, Protocol):
+    """One that scores a state for each step of each phone, whatever the context."""
+
+    weights: ClassVar[Weights]
+
+    @classmethod
+    def train(cls, data: TrainingSet) -> Self: ...
 
 
 def model_class(name: str) -> type[AcousticModel] | None:

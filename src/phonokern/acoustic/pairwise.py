@@ -28,9 +28,7 @@ _FLOOR = 1e-6
 
 @dataclass(frozen=True)
 class PairwiseModel:
-    tied: ClassVar[bool] = False
     weights: ClassVar[Weights] = Weights(scale=0.3, penalty=1.0)
-    gaussian_share: ClassVar[float] = 0.0
     reach: ClassVar[int] = max(_OFFSETS)
 
     projection: Array

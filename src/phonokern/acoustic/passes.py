@@ -15,6 +15,7 @@ from phonokern.acoustic.linear import FitMoments, adapt
 from phonokern.acoustic.store import UNALIGNED, Chunk, Example
 from phonokern.acoustic.system import SPLICED, project, speaker_moments
 from phonokern.acoustic.timed import contexts_from_spans
+from phonokern.acoustic.tree import ContextMoments
 from phonokern.core.errors import PhonokernError
 from phonokern.core.parallel import parallel_map
 from phonokern.core.types import Array
@@ -114,6 +115,10 @@ def state_durations(hmm: Hmm, contexts: Array) -> Array:
     states = hmm.states(contexts)
     arrivals = states[np.diff(states, prepend=-1) != 0]
     return np.array([np.bincount(s, minlength=hmm.state_count) for s in (states, arrivals)])
+
+
+def context_moments(chunk: Chunk, view: View) -> ContextMoments:
+    return ContextMoments.of(*view.labelled(chunk))
 
 
 def gaussian_statistics(chunk: Chunk, view: View, hmm: Hmm, gmm: Gmm, stride: int = 1) -> Array:

@@ -25,9 +25,7 @@ _CEPSTRA = 13
 
 @dataclass(frozen=True)
 class SmeModel:
-    tied: ClassVar[bool] = False
     weights: ClassVar[Weights] = Weights(scale=0.4, penalty=1.0)
-    gaussian_share: ClassVar[float] = 0.0
     reach: ClassVar[int] = LONGEST_REACH
 
     classifier: SmeClassifier

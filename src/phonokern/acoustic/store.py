@@ -57,6 +57,10 @@ class Chunk:
         pairs = zip(self.cepstra(), self.load("contexts"), strict=True)
         return ((rows, contexts) for rows, contexts in pairs if contexts[0, 0] != UNALIGNED)
 
+    def without_unaligned(self) -> Self:
+        pairs = zip(self.examples, self.load("contexts"), strict=True)
+        return self.keeping({one.number for one, contexts in pairs if contexts[0, 0] != UNALIGNED})
+
     def keeping(self, numbers: set[int]) -> Self:
         return replace(self, examples=tuple(e for e in self.examples if e.number in numbers))
 

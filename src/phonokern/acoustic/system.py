@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from phonokern.acoustic.gmm import Gmm
-from phonokern.acoustic.linear import FitMoments, adapt, no_adaptation
+from phonokern.acoustic.linear import FitMoments, adapt
 from phonokern.core.stored import Arrays, checked, nested, part
 from phonokern.core.types import Array
 from phonokern.frontend.transforms import splice
@@ -34,11 +34,10 @@ class GaussianSystem:
         return Frames(cepstra, adapt(project(cepstra, self.projection), transform))
 
     def speaker_transform(
-        self, projected: Array, contexts: Array, hmm: Hmm, start: Array | None = None
+        self, projected: Array, contexts: Array, hmm: Hmm, transform: Array
     ) -> Array:
-        """fMLLR from a first pass's labels; `hmm` is ours with any stand-in phones."""
+        """A better fMLLR `transform`, from a pass's labels. `hmm` has any stand-in phones."""
         prior = FitMoments.prior(self.gmm)
-        transform = no_adaptation(projected.shape[1]) if start is None else start
         for _ in range(2):
             moments = speaker_moments(hmm, self.gmm, projected, contexts, transform)
             transform = (prior + moments).best_map()
@@ -53,6 +52,8 @@ class GaussianSystem:
         shape = (coefficients * len(SPLICED), None)
         projection = checked(arrays, "projection", np.float32, shape, (-1e6, 1e6))
         hmm = Hmm.from_arrays(part(arrays, "hmm"))
+        if hmm.topology.stride != 1:
+            raise ValueError("the Gaussians' HMM has too few states in a phone")
         gmm, unadapted = (
             Gmm.from_arrays(part(arrays, name), hmm.state_count, projection.shape[1])
             for name in ("gmm", "unadapted")

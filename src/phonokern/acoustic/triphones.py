@@ -8,10 +8,10 @@ import numpy as np
 from phonokern.acoustic import passes
 from phonokern.acoustic.gmm import Gmm
 from phonokern.acoustic.linear import ClassMoments, no_adaptation
-from phonokern.acoustic.passes import AdaptedView, DeltaView, SplicedView, View, summed
+from phonokern.acoustic.passes import AdaptedView, DeltaView, SplicedView, summed
 from phonokern.acoustic.store import Chunk, frame_count, sample
 from phonokern.acoustic.system import GaussianSystem
-from phonokern.acoustic.tree import ContextMoments, tie_states
+from phonokern.acoustic.tree import tie_states
 from phonokern.core.progress import track
 from phonokern.core.types import Array
 from phonokern.search.hmm import Hmm
@@ -81,7 +81,7 @@ class _Training:
         frames = frame_count(self.chunks)
         states = share * min(frames / 300, 1.7 * frames**0.5, _MOST_STATES)
         gaussians = share * min(frames / 60, _MOST_GAUSSIANS)
-        moments = summed(_context_moments, self.chunks, self.view)
+        moments = summed(passes.context_moments, self.chunks, self.view)
         hmm = tie_states(moments, self.hmm.phone_count, self.hmm.topology, int(states))
         durations = summed(passes.chunk_durations, self.chunks, hmm)
         self.hmm, self.gmm = hmm.with_durations(*durations), Gmm.flat(hmm.state_count, DIMENSIONS)
@@ -121,7 +121,3 @@ def _discriminant_view(chunks: Sequence[Chunk], hmm: Hmm, identity: Array) -> Ad
 def _spliced_moments(chunk: Chunk, hmm: Hmm) -> ClassMoments:
     spliced, contexts = SplicedView().labelled(chunk)
     return ClassMoments.of(spliced, hmm.states(contexts), hmm.state_count)
-
-
-def _context_moments(chunk: Chunk, view: View) -> ContextMoments:
-    return ContextMoments.of(*view.labelled(chunk))

@@ -45,6 +45,11 @@ def pair_up(reference: Sequence[str], found: Sequence[str], sclite: bool = False
     return np.concatenate([leading, pairs[free:]])
 
 
+def edit_count(reference: Sequence[str], found: Sequence[str]) -> int:
+    pairs = pair_up(reference, found).tolist()
+    return sum(GAP in (a, b) or reference[a] != found[b] for a, b in pairs)
+
+
 @compiled
 def _costs(top: Array, said: Array, heard: Array, substitution: int, gap: int) -> Array:
     costs = np.empty((len(said) + 1, len(heard) + 1), dtype=np.int64)

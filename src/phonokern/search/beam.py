@@ -85,7 +85,8 @@ class Search:
             arcs=graph.arcs[nodes["arc"]],
             steps=steps,
             bounds=np.append(traces["frame"], frames),
-            begins_phone=(steps == 0) & (np.append(graph.steps - 1, steps)[:-1] == graph.steps - 1),
+            begins_phone=(steps == 0)
+            & (np.append(graph.first_exit, steps)[:-1] >= graph.first_exit),
             score=float(buffers.total[0] + scores[winner]),
             complete=bool(final.any()),
         )

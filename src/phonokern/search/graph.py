@@ -7,6 +7,7 @@ import numpy as np
 from phonokern.core.compiled import compiled
 from phonokern.core.types import Array
 from phonokern.search.hmm import (
+    BRISK,
     LEFT,
     PHONE,
     POSITION,
@@ -42,7 +43,7 @@ class Graph(NamedTuple):
     edges: Array  # sorted by source; self-loops are implied
     arcs: Array  # the phone graph's
     states: Array  # the acoustic state that each column of the score matrix must hold
-    steps: int
+    first_exit: int  # see `Topology`
 
 
 class Expander:
@@ -70,10 +71,14 @@ class Expander:
         nodes["column"], nodes["arc"], nodes["step"] = columns, table[:, 1], table[:, 2]
         nodes["stay"], nodes["leave"] = np.log([hmm.stay, 1 - hmm.stay])[:, table[:, 0]]
         nodes["stay"][START], nodes["leave"][START] = -np.inf, 0
+        if hmm.topology == BRISK:
+            nodes["stay"][nodes["step"] == 0] = -np.inf
+            early = exits[exits[:, 1] != START]
+            exits = np.concatenate([exits, np.column_stack([early[:, 0], table[early[:, 1], 3]])])
         vertex, right = exits[:, 0] // count**2, exits[:, 0] % count
         nodes["final"][exits[(vertex == phones.end) & (right == SILENCE), 1]] = True
         edges = _edges(nodes, self._with_jumps(inner), _joined(exits, entries))
-        return Graph(nodes, edges, arcs, states.astype(np.int32), hmm.topology.steps)
+        return Graph(nodes, edges, arcs, states.astype(np.int32), hmm.topology.first_exit)
 
     def _with_jumps(self, inner: Array) -> Array:
         pairs = [inner]

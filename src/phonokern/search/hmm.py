@@ -22,6 +22,20 @@ class Topology(NamedTuple):
     skips: bool = False  # a state may be jumped over
     back_jumps: bool = False  # a state may return to the one before it
 
+    @property
+    def stride(self) -> int:
+        """The frames in one time step."""
+        return 3 if self == BRISK else 1
+
+    @property
+    def first_exit(self) -> int:
+        """The earliest step from which a phone may be left."""
+        return 0 if self == BRISK else self.steps - 1
+
+
+# The kernel model's: one state for a phone's first time step, and one for any others.
+BRISK = Topology(steps=2)
+
 
 class Tying(NamedTuple):
     """Decision trees from a context to an acoustic state. A link below 0 is the state ~link."""
@@ -116,8 +130,9 @@ class Hmm:
         questions = checked(arrays, "questions", np.bool_, (None, max(len(roots), 4)))
         columns, asked, links = nodes[:, 0], nodes[:, 1], nodes[:, 2:]
         onward = (links > np.arange(len(nodes))[:, None]) & (links < len(nodes))  # so no cycles
+        topology = Topology(steps, bool(skips), bool(back_jumps))
         if not (
-            STEP_RANGE[0] <= steps <= STEP_RANGE[1]
+            (topology == BRISK or STEP_RANGE[0] <= steps <= STEP_RANGE[1])
             and len(roots) > FILLER
             and np.isin(columns, (LEFT, RIGHT, POSITION)).all()
             and ((asked >= 0) & (asked < len(questions))).all()
@@ -125,5 +140,4 @@ class Hmm:
         ):
             raise ValueError("the decision tree is inconsistent")
         phones = checked(arrays, "state_phones", np.int32, stay.shape, (0, len(roots) - 1))
-        topology = Topology(steps, bool(skips), bool(back_jumps))
         return cls(topology, Tying(roots, nodes, questions), phones, stay)

@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from phonokern.core.types import Array
-from phonokern.search.hmm import INITIAL, SILENCE
+from phonokern.search.hmm import INITIAL, PHONE, SILENCE, STEP
+from phonokern.search.phone_graph import PhoneGraph
 
 
 class Span(NamedTuple):
@@ -53,6 +54,13 @@ class StatePath:
                 spans.append(Span(start, bounds[place + 1], word))
         return spans
 
+    def phone_graph(self) -> PhoneGraph:
+        """A graph of these phones alone, in this order."""
+        arcs = self._phone_arcs.copy()
+        arcs["source"], arcs["target"] = np.arange(len(arcs)), np.arange(len(arcs)) + 1
+        arcs["low"] = arcs["high"] = 0
+        return PhoneGraph(arcs, len(arcs))
+
     def contexts(self) -> Array:
         """(frames, 5): the columns LEFT, RIGHT, POSITION, PHONE and STEP of each frame."""
         phones = np.concatenate([[SILENCE], self._phone_arcs["phone"], [SILENCE]])
@@ -60,3 +68,11 @@ class StatePath:
         columns = [phones[place - 1], phones[place + 1], self.arcs["heard_as"], phones[place]]
         visits = np.column_stack([*columns, self.steps]).astype(np.int16)
         return np.repeat(visits, np.diff(self.bounds), axis=0)
+
+
+def phone_starts(contexts: Array) -> Array:
+    """The first frame of each phone in (frames, 5) contexts. Repeats of silence are one phone."""
+    changes = np.diff(contexts, axis=0, prepend=-1)
+    # A back jump lowers the step by one; the same phone said again lowers it by more.
+    again = changes[:, :STEP].any(axis=1) | (changes[:, STEP] < -1)
+    return np.flatnonzero(again & ((contexts[:, PHONE] != SILENCE) | (changes[:, PHONE] != 0)))

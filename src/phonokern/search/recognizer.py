@@ -19,7 +19,8 @@ from phonokern.search.tokens import Pruning
 from phonokern.search.vocabulary import Vocabulary
 
 FIRST_PRUNING = Pruning(9.0, 1200)  # enough to adapt to a speaker
-FINAL_PRUNING = Pruning(13.0, 4000, 7.0)
+SECOND_PRUNING = Pruning(12.0, 1500)  # to adapt better, and to compare weights
+FINAL_PRUNING = Pruning(15.5, 6000, 7.0)
 _PAUSE = -0.5  # log weight
 
 

@@ -26,8 +26,8 @@ from phonokern.corpus.records import Corpus, Recording, Utterance
 from phonokern.formats.records import Interval
 from phonokern.formats.table import dump_csv
 from phonokern.search.hmm import FILLER, SILENCE
-from phonokern.tasks.first_pass import recognition_profiles
 from phonokern.tasks.labelling import Labelling, Results, annotation_of
+from phonokern.tasks.listening import recognition_profiles
 from phonokern.tasks.model import SpeechModel, as_model
 from phonokern.tasks.profiles import Profile
 
@@ -194,6 +194,7 @@ def _frame_probabilities(
         best = np.vstack(
             [np.maximum.reduceat(b, firsts, axis=1) for b in scorer.blocks(frames, states)]
         )
+        best = best.repeat(scorer.hmm.topology.stride, axis=0) / scorer.hmm.topology.stride
         times = np.array([phone[:2] for phone in one.phones]) - one.start
         edges = model.settings.frame_positions(times).round().astype(int)
         starts = edges[:, 0].clip(0, count - 1)

@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from phonokern.acoustic.base import model_class
+from phonokern.acoustic.aligner.model import Aligner
 from phonokern.acoustic.scorer import Scorer
 from phonokern.acoustic.system import GaussianSystem
 from phonokern.core.errors import FileError, PhonokernError
@@ -19,8 +19,6 @@ from phonokern.formats.lexicon import read_lexicon
 from phonokern.formats.model_file import read_model, write_model
 from phonokern.formats.records import Lexicon, NgramModel, Ngrams, Pronunciation
 from phonokern.frontend.mfcc import MfccSettings
-from phonokern.search.beam import Weights
-from phonokern.search.hmm import Hmm
 
 KIND = "speech"
 
@@ -38,6 +36,7 @@ class SpeechModel:
     acoustic: str  # the name of `scorer`'s model
     scorer: Scorer
     stored_classifier: Arrays  # empty where the corpus had fewer than two labels
+    aligner: Aligner
 
     def __repr__(self) -> str:
         sizes = f"{len(self.phones) - 2} phones, {len(self.lexicon)} words"
@@ -62,11 +61,9 @@ class SpeechModel:
         return found.hexdigest()
 
     def contents(self) -> tuple[dict[str, Any], Arrays]:
-        scorer = self.scorer
         metadata = {
             "acoustic": self.acoustic,
             "features": asdict(self.settings),
-            "weights": {**scorer.weights._asdict(), "gaussian_share": scorer.gaussian_share},
             "phones": self.phones,
             "lexicon": self.lexicon,
             "word_vocabulary": self.word_ngrams.vocabulary,
@@ -74,9 +71,9 @@ class SpeechModel:
         }
         return metadata, nested(
             system=self.system.to_arrays(),
-            hmm=scorer.hmm.to_arrays(),
-            acoustic=scorer.model.to_arrays() if scorer.model else {},
+            acoustic=self.scorer.to_arrays(),
             classifier=self.stored_classifier,
+            aligner=self.aligner.to_arrays(),
             word_ngrams=_ngram_arrays(self.word_ngrams),
             phone_ngrams=_ngram_arrays(self.phone_ngrams),
         )
@@ -96,19 +93,9 @@ class SpeechModel:
     def _from_contents(cls, metadata: dict[str, Any], arrays: Arrays) -> Self:
         settings = MfccSettings(**metadata["features"])
         system = GaussianSystem.from_arrays(part(arrays, "system"), settings.coefficients)
-        hmm, phones = Hmm.from_arrays(part(arrays, "hmm")), _strings(metadata["phones"])
-        kind, weights = model_class(metadata["acoustic"]), metadata["weights"]
-        numbers = [float(weights[name]) for name in ("scale", "penalty", "gaussian_share")]
-        uses_gaussians = kind is None or numbers[2] != 0
-        if not len(phones) == hmm.phone_count == system.hmm.phone_count or (
-            uses_gaussians and hmm.state_count != system.hmm.state_count
-        ):
-            raise ValueError("its phones or states are not those of its HMM")
-        if kind and kind.tied and hmm.state_count != system.hmm.state_count:
-            raise ValueError("its states are not those of its HMM")
-        if not all(abs(number) < 1e3 for number in numbers):
-            raise ValueError("its weights are out of range")
-        model = kind.from_arrays(part(arrays, "acoustic"), system, hmm) if kind else None
+        phones = _strings(metadata["phones"])
+        if len(phones) != system.hmm.phone_count:
+            raise ValueError("its phones are not those of its HMM")
         return cls(
             settings,
             phones,
@@ -117,8 +104,9 @@ class SpeechModel:
             _ngram_model(metadata["phone_vocabulary"], part(arrays, "phone_ngrams")),
             system,
             metadata["acoustic"],
-            Scorer(hmm, system.gmm, model, Weights(*numbers[:2]), numbers[2]),
+            Scorer.from_arrays(part(arrays, "acoustic"), metadata["acoustic"], system),
             part(arrays, "classifier"),
+            Aligner.from_arrays(part(arrays, "aligner")),
         )
 
 

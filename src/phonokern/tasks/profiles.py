@@ -1,26 +1,26 @@
-"""What is learned about each speaker before their recordings are aligned or recognised."""
+"""What is learned about each speaker before their recordings are recognised."""
 
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
 
 from phonokern.acoustic.cepstra import Stretch, read_cepstra, speech_moments
-from phonokern.acoustic.linear import no_adaptation
+from phonokern.acoustic.linear import adapt, no_adaptation
 from phonokern.acoustic.system import Frames, GaussianSystem, project
 from phonokern.core.errors import FileError
 from phonokern.core.parallel import parallel_map
 from phonokern.core.types import Array
-from phonokern.corpus.records import Corpus, Recording, Utterance
+from phonokern.corpus.records import Corpus, Recording
 from phonokern.frontend.mfcc import MfccSettings
 from phonokern.frontend.normalise import Moments
 from phonokern.search.hmm import Hmm
 
-_ENOUGH_SECONDS = 150  # more of a speaker's audio no longer improves their transform
 
-# From an utterance, its cepstra and their projection to some frame numbers and their contexts.
-FirstPass = Callable[[Utterance, Array, Array], tuple[Array, Array]]
+class AdaptingPass(NamedTuple):
+    # From frames and how many of them are wanted, to some frame numbers and their contexts.
+    label: Callable[[Frames, int], tuple[Array, Array]]
+    seconds: float  # of each speaker's audio
 
 
 class Profile(NamedTuple):
@@ -37,46 +37,68 @@ def speaker_profiles(
     settings: MfccSettings,
     system: GaussianSystem,
     hmm: Hmm,
-    first_pass: FirstPass,
+    passes: Sequence[AdaptingPass],
 ) -> dict[str, Profile]:
-    """For the speakers of `wanted`, from the whole corpus: a resumed run gives the same result."""
-    spoken: dict[str, list[tuple[Stretch, Utterance]]] = {
+    """For the speakers of `wanted`, from the whole corpus: a resumed run gives the same result.
+
+    Each pass hears the speaker as the one before has adapted them. The last hears the most.
+    """
+    spoken: dict[str, list[Stretch]] = {
         utterance.speaker: [] for recording in wanted for utterance in recording.utterances
     }
     for recording in corpus.recordings:
         for one in recording.utterances:
-            spoken.get(one.speaker, []).append((Stretch(recording.path, one.start, one.end), one))
-    samples, shared = [_spread(pairs) for pairs in spoken.values()], (settings, system, hmm)
-    found = parallel_map(_profile, samples, *shared, first_pass, title="Adapting to the speakers")
+            spoken.get(one.speaker, []).append(Stretch(recording.path, one.start, one.end))
+    samples = [_spread(stretches, passes[-1].seconds) for stretches in spoken.values()]
+    shared = (settings, system, hmm, passes)
+    found = parallel_map(_profile, samples, *shared, title="Adapting to the speakers")
     return dict(zip(spoken, found, strict=True))
 
 
-def _spread(pairs: list[tuple[Stretch, Utterance]]) -> list[tuple[Stretch, Utterance]]:
-    seconds = sum(stretch.duration for stretch, _ in pairs)
-    count = min(len(pairs), int(len(pairs) * _ENOUGH_SECONDS / seconds) + 1)
-    return [pairs[place * len(pairs) // count] for place in range(count)]
+def _spread(stretches: list[Stretch], seconds: float) -> list[Stretch]:
+    total = sum(stretch.duration for stretch in stretches)
+    count = min(len(stretches), int(len(stretches) * seconds / total) + 1)
+    return [stretches[place * len(stretches) // count] for place in range(count)]
 
 
 def _profile(
-    pairs: list[tuple[Stretch, Utterance]],
+    stretches: list[Stretch],
     settings: MfccSettings,
     system: GaussianSystem,
     hmm: Hmm,
-    first_pass: FirstPass,
+    passes: Sequence[AdaptingPass],
 ) -> Profile:
-    heard = []
-    for stretch, utterance in pairs:
-        with suppress(FileError):  # it is reported when its own turn comes
-            heard.append((utterance, read_cepstra(stretch, settings)))
+    read = zip(stretches, parallel_map(_readable, stretches, settings), strict=True)
+    heard = {stretch: cepstra for stretch, cepstra in read if len(cepstra)}
     nothing = Moments.of(np.empty((0, settings.coefficients)))
-    mean = sum((speech_moments(cepstra) for _, cepstra in heard), nothing).mean.astype(np.float32)
-    if not heard:
-        return Profile(mean, no_adaptation(system.projection.shape[1]))
-    frames, contexts = [], []
-    for utterance, cepstra in heard:
-        projected = project(cepstra - mean, system.projection)
-        rows, labels = first_pass(utterance, cepstra - mean, projected)
-        frames.append(projected[rows])
-        contexts.append(labels)
-    transform = system.speaker_transform(np.concatenate(frames), np.concatenate(contexts), hmm)
-    return Profile(mean, transform)
+    mean = sum(map(speech_moments, heard.values()), nothing).mean.astype(np.float32)
+    profile = Profile(mean, no_adaptation(system.projection.shape[1]))
+    for label, seconds in passes if heard else ():
+        chosen = [heard[stretch] for stretch in _spread(list(heard), seconds)]
+        most = round(seconds * settings.rate / settings.hop_samples)
+        found = parallel_map(_labelled, chosen, profile, system, label, most)
+        projected, contexts = map(np.concatenate, zip(*found, strict=True))
+        profile = Profile(
+            mean, system.speaker_transform(projected, contexts, hmm, profile.transform)
+        )
+    return profile
+
+
+def _readable(stretch: Stretch, settings: MfccSettings) -> Array:
+    try:
+        return read_cepstra(stretch, settings)
+    except FileError:  # it is reported when its own turn comes
+        return np.empty((0, settings.coefficients), np.float32)
+
+
+def _labelled(
+    cepstra: Array,
+    profile: Profile,
+    system: GaussianSystem,
+    label: Callable[[Frames, int], tuple[Array, Array]],
+    most: int,
+) -> tuple[Array, Array]:
+    cepstra = cepstra - profile.mean
+    projected = project(cepstra, system.projection)
+    rows, contexts = label(Frames(cepstra, adapt(projected, profile.transform)), most)
+    return projected[rows], contexts

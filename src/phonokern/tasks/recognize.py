@@ -1,38 +1,37 @@
 """`recognize`: the words or phones of recordings that have no transcript."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from phonokern.acoustic.cepstra import Stretch
-from phonokern.acoustic.scorer import Scorer
 from phonokern.acoustic.system import Frames
 from phonokern.core.errors import PhonokernError
 from phonokern.core.output import check_output, write_output
 from phonokern.core.parallel import parallel_map, workers
-from phonokern.core.types import Array, Seconds, StrPath
+from phonokern.core.types import Seconds, StrPath
 from phonokern.corpus.checks import screen
 from phonokern.corpus.read import read_corpus
-from phonokern.corpus.records import Corpus, Recording, Utterance
+from phonokern.corpus.records import Corpus, Recording
 from phonokern.formats.arpa import read_arpa
 from phonokern.formats.records import Annotation, Lexicon, NgramModel
 from phonokern.formats.table import dump_csv
-from phonokern.search.beam import Search
-from phonokern.search.graph import Expander, Graph
+from phonokern.search.graph import Expander
+from phonokern.search.homophones import Homophones
 from phonokern.search.lattice import Lattice
 from phonokern.search.paths import Span
 from phonokern.search.pieces import pieces
-from phonokern.search.recognizer import FINAL_PRUNING, FIRST_PRUNING, Language
-from phonokern.search.tokens import Pruning
+from phonokern.search.recognizer import FINAL_PRUNING, SECOND_PRUNING, Language
 from phonokern.search.vocabulary import Vocabulary
 from phonokern.tasks.labelling import Labelling, Results, annotation_of, intervals
 from phonokern.tasks.language_cache import cached_language, file_digest
+from phonokern.tasks.listening import Listener
 from phonokern.tasks.model import SpeechModel, as_model, lexicon_for
-from phonokern.tasks.profiles import Profile, speaker_profiles
+from phonokern.tasks.profiles import AdaptingPass, Profile, speaker_profiles
 
-_FIRST_PASS_PIECES = 8  # of a long recording
+_FIRST_PASS_SECONDS, _SECOND_PASS_SECONDS = 100, 400  # of each speaker
 _MOST_ALTERNATIVES = 1000
 
 
@@ -86,17 +85,22 @@ def recognize(
         if not run.todo:
             return results
         language = _language(model, vocabulary, lm, phones)
-        hmm = model.system.hmm.with_stand_ins(vocabulary.stand_ins)
-        graph = Expander(hmm)(language.phones, all_states=True)
-        first = _Pass(Scorer(hmm, model.system.unadapted), language, graph, FIRST_PRUNING)
-        if scorer.model and not scorer.model.tied:
+        first = Listener.unadapted(model, language, vocabulary.stand_ins)
+        final = replace(first, scorer=scorer, pruning=FINAL_PRUNING)
+        if scorer.model:
             expand = Expander(scorer.hmm.with_stand_ins(vocabulary.stand_ins))
-            graph = expand(language.phones, all_states=True)
-        final = _Pass(scorer, language, graph, FINAL_PRUNING)
+            final = replace(final, graph=expand(language.phones, all_states=True))
+        # Models that score every frame by SVMs are slow, and no better at this than the Gaussians.
+        second = final if scorer.gmm else replace(first, scorer=first.timer)
+        passes = [
+            AdaptingPass(first.contexts, _FIRST_PASS_SECONDS),
+            AdaptingPass(replace(second, pruning=SECOND_PRUNING).contexts, _SECOND_PASS_SECONDS),
+        ]
         profiles = speaker_profiles(
-            run.corpus, run.todo, model.settings, model.system, hmm, first.label
+            run.corpus, run.todo, model.settings, model.system, first.expand.hmm, passes
         )
-        shared = (model, final, profiles, None if phones else vocabulary.phones, nbest)
+        homophones = Homophones.of(language, model.phone_ngrams if phones else model.word_ngrams)
+        shared = (model, final, homophones, profiles, None if phones else vocabulary.phones, nbest)
         for recording, (annotation, ranked) in run.each(_recognize, *shared, title="Recognising"):
             if nbest and keep:
                 results.alternatives[recording.name] = ranked
@@ -124,24 +128,6 @@ def _language(
     return cached_language(vocabulary, Path(lm))
 
 
-@dataclass(frozen=True)
-class _Pass:
-    scorer: Scorer
-    language: Language
-    graph: Graph
-    pruning: Pruning
-
-    def search(self, frames: Frames) -> Search:
-        blocks = self.scorer.blocks(frames, self.graph.states)
-        return self.language.search(self.graph, blocks, self.scorer.weights, self.pruning)
-
-    def label(self, utterance: Utterance, cepstra: Array, projected: Array) -> tuple[Array, Array]:
-        every = pieces(cepstra[:, 0])
-        chosen = every[:: -(-len(every) // _FIRST_PASS_PIECES)]
-        paths = [self.search(Frames(cepstra[p], projected[p])).best_path() for p in chosen]
-        return np.r_[tuple(chosen)], np.concatenate([path.contexts() for path in paths])
-
-
 class _Heard(NamedTuple):
     words: list[Span]
     phones: list[Span]
@@ -152,7 +138,8 @@ class _Heard(NamedTuple):
 def _recognize(
     recording: Recording,
     model: SpeechModel,
-    final: _Pass,
+    final: Listener,
+    homophones: Homophones,
     profiles: dict[str, Profile],
     phones: list[str] | None,
     nbest: int,
@@ -163,7 +150,7 @@ def _recognize(
         stretch = Stretch(recording.path, one.start, one.end)
         frames = profiles[one.speaker].frames(stretch, model.settings, model.system)
         cuts, clock = pieces(frames.cepstra[:, 0]), (one, len(frames.cepstra), model.settings)
-        heard = list(parallel_map(_hear, cuts, frames, final, nbest))
+        heard = list(parallel_map(_hear, cuts, frames, final, homophones, nbest))
         words = intervals([span for piece in heard for span in piece.words], labels, *clock)
         sure = (confidence for piece in heard for confidence in piece.confidences)
         words = [word._replace(confidence=c) for word, c in zip(words, sure, strict=True)]
@@ -181,15 +168,24 @@ def _recognize(
     return annotation_of(recording, found), ranked
 
 
-def _hear(cut: slice, frames: Frames, final: _Pass, nbest: int) -> _Heard:
-    search = final.search(Frames(*(rows[cut] for rows in frames)))
-    path, lattice = search.best_path(), Lattice(search, cut.stop - cut.start)
-    words = path.words()
+def _hear(
+    cut: slice, frames: Frames, final: Listener, homophones: Homophones, nbest: int
+) -> _Heard:
+    frames, stride = Frames(*(rows[cut] for rows in frames)), final.scorer.hmm.topology.stride
+    search = final.search(frames)
+    path = search.best_path()
+    lattice, said = Lattice(search, int(path.bounds[-1])), [word.number for word in path.words()]
+    confidences = lattice.confidences(path.words())
+    coarse = replace(path, bounds=np.minimum(stride * path.bounds, len(frames.cepstra)))
+    path = final.timed(path, frames) or coarse
+    sentences = list(dict.fromkeys(map(homophones.settled, [said, *lattice.sentences(nbest)])))
+    words = [
+        Span(*word[:2], number) for word, number in zip(path.words(), sentences[0], strict=True)
+    ]
     # A recording may break off inside a word; its phones go with it.
     phones = [span for span in path.phones() if words and span.end <= words[-1].end]
-    sentences = dict.fromkeys([tuple(word.number for word in words), *lattice.sentences(nbest)])
 
     def moved(spans: list[Span]) -> list[Span]:
         return [Span(start + cut.start, end + cut.start, number) for start, end, number in spans]
 
-    return _Heard(moved(words), moved(phones), lattice.confidences(words), list(sentences)[:nbest])
+    return _Heard(moved(words), moved(phones), confidences, sentences[:nbest])

@@ -4,12 +4,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-import numpy as np
-
-from phonokern.acoustic.base import TrainingSet, model_class
+from phonokern.acoustic.aligner.model import Aligner
+from phonokern.acoustic.base import TrainingSet
 from phonokern.acoustic.gmm import Gmm
 from phonokern.acoustic.monophones import train_monophones
-from phonokern.acoustic.passes import chunk_durations, summed
 from phonokern.acoustic.scorer import Scorer
 from phonokern.acoustic.segments import SegmentClassifier
 from phonokern.acoustic.store import UNALIGNED, Chunk, Example, sample
@@ -21,9 +19,11 @@ from phonokern.core.types import Array
 from phonokern.corpus.records import Corpus, Recording
 from phonokern.formats.records import Interval
 from phonokern.frontend.mfcc import MfccSettings
-from phonokern.search.hmm import FILLER, PHONE, SILENCE, STEP, Hmm, Topology
+from phonokern.search.hmm import FILLER, PHONE, Hmm, Topology
 from phonokern.search.ngram_estimate import estimate_ngrams
+from phonokern.search.paths import phone_starts
 from phonokern.tasks.model import SpeechModel
+from phonokern.tasks.training.acoustic import fit_scorer
 from phonokern.tasks.training.material import Material, is_timed
 from phonokern.tasks.training.workspace import Workspace
 
@@ -46,6 +46,7 @@ def fit_model(
     chunks: list[Chunk],
     recipe: Recipe,
     workspace: Workspace,
+    aligner: Aligner,
 ) -> tuple[SpeechModel, list[Problem]]:
     """The model, and the examples that could not be aligned."""
     settings, acoustic, options, topology = recipe
@@ -68,6 +69,7 @@ def fit_model(
     arrays = workspace.stage("triphones", triphones)
     system = GaussianSystem.from_arrays(arrays, settings.coefficients)
     data = TrainingSet(chunks, system, arrays["transforms"], system.hmm, settings, options)
+    scorer = workspace.stage("acoustic", lambda: fit_scorer(data, material, acoustic).to_arrays())
     said = (
         [material.phones[phone] for _, _, phone in _phone_spans(contexts) if phone > FILLER]
         for _, contexts in _alignments(sample(chunks, _PHONE_NGRAM_FRAMES))
@@ -80,8 +82,9 @@ def fit_model(
         estimate_ngrams(said, 3, material.phones[FILLER + 1 :]),
         system,
         acoustic,
-        _fit_scorer(data, material, acoustic, workspace),
+        Scorer.from_arrays(scorer, acoustic, system),
         workspace.stage("classifier", classifier),
+        aligner,
     )
     cause = "the transcript has more phones than the audio has time for; check that it is its own"
     return model, [
@@ -91,18 +94,6 @@ def fit_model(
     ]
 
 
-def _fit_scorer(data: TrainingSet, material: Material, name: str, workspace: Workspace) -> Scorer:
-    kind, system = model_class(name), data.system
-    if kind is None:
-        return Scorer(system.hmm, system.gmm)
-    if not kind.tied:
-        plain = Hmm.monophones(system.hmm.phone_count, system.hmm.topology)
-        data = replace(data, hmm=plain.with_durations(*summed(chunk_durations, data.chunks, plain)))
-    arrays = workspace.stage("acoustic", lambda: kind.train(data).to_arrays())
-    model = kind.from_arrays(arrays, system, data.hmm)
-    return Scorer(data.hmm, system.gmm, model, kind.weights, kind.gaussian_share)
-
-
 def _alignments(chunks: Sequence[Chunk]) -> Iterator[tuple[Example, Array]]:
     for chunk in chunks:
         yield from zip(chunk.examples, chunk.load("contexts"), strict=True)
@@ -110,9 +101,7 @@ def _alignments(chunks: Sequence[Chunk]) -> Iterator[tuple[Example, Array]]:
 
 def _phone_spans(contexts: Array) -> list[tuple[int, int, int]]:
     """The first frame, end frame and number of each phone. Repeats of silence are one."""
-    changes = (contexts[1:, :STEP] != contexts[:-1, :STEP]).any(axis=1)
-    changes &= (contexts[1:, PHONE] != SILENCE) | (contexts[:-1, PHONE] != SILENCE)
-    bounds = [0, *(np.flatnonzero(changes) + 1).tolist(), len(contexts)]
+    bounds = [*phone_starts(contexts).tolist(), len(contexts)]
     return list(zip(bounds, bounds[1:], contexts[bounds[:-1], PHONE].tolist(), strict=False))
 
 

@@ -1,0 +1,79 @@
+"""Streams stretches of speech from disk for the kernel model, each a virtual example."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from phonokern.acoustic.kernel import OFFSETS, KernelModel
+from phonokern.acoustic.kernel_states import phone_units, unit_states
+from phonokern.acoustic.passes import AdaptedView
+from phonokern.acoustic.sequence_loss import STREAMS, Said
+from phonokern.acoustic.store import Chunk
+from phonokern.core.types import Array
+from phonokern.search.hmm import BRISK, Hmm
+
+STEPS = 40  # in a stretch
+_FRAMES_IN_MEMORY = 500_000
+_TEMPO = 0.17  # a stretch is spoken up to this much faster or slower, in natural logs
+_PLACES = BRISK.stride * np.arange(STEPS)[:, None] + np.array(OFFSETS) - min(OFFSETS)
+_SPAN = int(_PLACES.max() * np.exp(_TEMPO)) + 2
+
+
+class Shard(NamedTuple):
+    """STREAMS stretches; `drawn` does the work, so that threads can share it."""
+
+    frames: Array
+    said: Said
+    starts: Array
+    seed: int
+
+    def drawn(self, distortion: float) -> tuple[Array, Array]:
+        """The machine's rows, and the (STEPS, STREAMS) frame at the middle of each.
+
+        Each stretch gets a tempo and a voice of its own, and noise.
+        """
+        random = np.random.default_rng(self.seed)
+
+        def noise(spread: float, *shape: int) -> Array:  # uniform is quick to draw
+            return (random.random(shape, np.float32) - 0.5) * np.float32(spread * 12**0.5)
+
+        size = self.frames.shape[1]
+        stretches = self.frames[self.starts[:, None] + np.arange(_SPAN)]
+        stretches += stretches @ noise(0.6 * distortion * size**-0.5, STREAMS, size, size)
+        stretches += noise(0.5 * distortion, STREAMS, 1, size)
+        stretches += noise(distortion, STREAMS, _SPAN, size)
+        tempos = np.exp(random.triangular(-_TEMPO, 0, _TEMPO, (STREAMS, 1)))
+        places = np.rint(_PLACES[:, None] * tempos).astype(int)
+        rows = stretches[np.arange(STREAMS)[:, None], places].reshape(STEPS * STREAMS, -1)
+        return rows, self.starts + places[..., OFFSETS.index(0)]
+
+
+def shards(
+    chunks: Sequence[Chunk],
+    view: AdaptedView,
+    hmm: Hmm,
+    model: KernelModel,
+    random: np.random.Generator,
+) -> Iterator[Shard]:
+    """Without end. A few chunks are in memory at a time."""
+    hop = STEPS * BRISK.stride
+    loads = -(-sum(chunk.frame_count for chunk in chunks) // _FRAMES_IN_MEMORY)
+    while True:
+        for load in np.array_split(random.permutation(len(chunks)), min(loads, len(chunks))):
+            frames, said = _loaded([chunks[number] for number in load], view, hmm, model)
+            starts = random.permutation(np.arange(random.integers(hop), len(frames) - _SPAN, hop))
+            for first in range(0, len(starts), STREAMS):
+                chosen = np.take(starts, range(first, first + STREAMS), mode="wrap")
+                yield Shard(frames, said, chosen, int(random.integers(2**62)))
+
+
+def _loaded(
+    chunks: list[Chunk], view: AdaptedView, hmm: Hmm, model: KernelModel
+) -> tuple[Array, Said]:
+    frames, contexts = map(np.concatenate, zip(*map(view.labelled, chunks), strict=True))
+    if 0 < len(frames) < 3 * _SPAN:  # a second or two of speech: say it again
+        again = np.arange(3 * _SPAN) % len(frames)
+        frames, contexts = frames[again], contexts[again]
+    starts, units = phone_units(contexts)
+    return model.standard(frames), Said(unit_states(hmm, units), starts)

@@ -1,16 +1,23 @@
 import itertools
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
+import soundfile
+from scipy.stats import multivariate_t
 from tone_corpus import write_tone_corpus
 
+import phonokern
+from phonokern.acoustic.cepstra import Stretch
+from phonokern.acoustic.segment_clouds import _FREEDOM, DIRECTIONS, Clouds
 from phonokern.acoustic.segment_examples import gather_examples
 from phonokern.acoustic.segment_features import _means_between, _running_sums, segment_vectors
 from phonokern.acoustic.segment_order import UNLABELLED, affinities, in_context
-from phonokern.acoustic.segment_voices import speech_sample, stretches_by_speaker
+from phonokern.acoustic.segment_voices import CommonVoice, speech_sample, stretches_by_speaker
 from phonokern.acoustic.segments import SegmentClassifier
 from phonokern.corpus.read import read_corpus
+from phonokern.formats.audio import audio_info, read_audio
 
 
 @pytest.fixture(scope="module")
@@ -109,3 +116,36 @@ def test_context_equals_the_sum_over_all_sequences():
             alone[range(4), path].prod() * affinity[path[:-1], path[1:]].prod()
         )
     np.testing.assert_allclose(in_context(alone, affinity), expected / expected[0].sum())
+
+
+def test_the_gain_of_a_recording_does_not_matter(recordings, tmp_path):
+    classifier, loud = SegmentClassifier.fit(recordings[:9]), recordings[-1]
+    samples, rate = soundfile.read(loud.path)
+    soundfile.write(tmp_path / "quiet.wav", samples / 4, rate, "FLOAT")
+    quiet = replace(loud, path=tmp_path / "quiet.wav")
+    found, expected = probabilities(classifier, quiet), probabilities(classifier, loud)
+    np.testing.assert_allclose(found, expected, atol=0.02)
+
+
+def test_a_shorter_vocal_tract_gets_a_lower_warp(tmp_path):
+    folder = Path(phonokern.__file__).parent / "demo_corpus" / "train" / "voice01"
+    own = [Stretch(path, 0, audio_info(path).seconds) for path in sorted(folder.glob("*.flac"))]
+    samples = np.concatenate([read_audio(stretch.path).samples for stretch in own])
+    common, warps = CommonVoice.fit([speech_sample(own, 16000)], 16000), []
+    for rate in (15000, 16000, 17000):  # played faster, every formant rises
+        soundfile.write(path := tmp_path / f"{rate}.wav", samples, rate)
+        sample = speech_sample([Stretch(path, 0, len(samples) / rate)], 16000)
+        warps.append(common.voice(sample).warp)
+    assert warps == pytest.approx([16 / 15, 1, 16 / 17], abs=0.03)
+
+
+def test_a_cloud_is_students_t():
+    rng = np.random.default_rng(0)
+    rows, labels = rng.normal(size=(200, DIRECTIONS)), np.arange(200) % 2
+    clouds = Clouds.fit(rows + labels[:, None], labels)
+    expected = [
+        multivariate_t(np.linalg.solve(w, centre), np.linalg.inv(w.T @ w), _FREEDOM).logpdf(rows)
+        for w, centre in zip(clouds.whitenings.transpose(1, 2, 0), clouds.centres, strict=True)
+    ]
+    found = np.diff(clouds.scores(rows))[:, 0]
+    np.testing.assert_allclose(found, expected[1] - expected[0], atol=1e-3)

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from phonokern.core.compiled import compiled
+from phonokern.core.compiled import vectorised
 from phonokern.core.types import Array
 
 UNLABELLED = -1
@@ -22,7 +22,7 @@ def affinities(sequences: Iterable[Array], label_count: int) -> Array:
     return after / usual
 
 
-@compiled
+@vectorised
 def in_context(probabilities: Array, affinity: Array) -> Array:
     """The probabilities of each segment given all of them, by the forward-backward algorithm."""
     count, labels = probabilities.shape
@@ -34,8 +34,9 @@ def in_context(probabilities: Array, affinity: Array) -> Array:
             total += result[t, a]
             message[a] = 0.0
         for a in range(labels):
+            share = result[t, a] / total
             for b in range(labels):
-                message[b] += result[t, a] / total * affinity[a, b]
+                message[b] += share * affinity[a, b]
     for a in range(labels):
         message[a] = 1.0
     for t in range(count - 1, -1, -1):
@@ -46,7 +47,8 @@ def in_context(probabilities: Array, affinity: Array) -> Array:
             total, onward = total + result[t, a], onward + weighed[a]
         for a in range(labels):
             result[t, a] /= total
-            message[a] = 0.0
+            pull = 0.0
             for b in range(labels):
-                message[a] += affinity[a, b] * weighed[b] / onward
+                pull += affinity[a, b] * weighed[b]
+            message[a] = pull / onward
     return result

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import product
+from functools import cache
 from typing import NamedTuple, Self, cast
 
 import numpy as np
@@ -35,10 +35,11 @@ class Powers(NamedTuple):
     order: float = 0.375
 
 
-_CANDIDATES = [
-    Powers(*powers)
-    for powers in product((0.35, 0.55, 0.8, 1.2, 1.8), (0, 0.12, 0.25, 0.4), (0, 0.375, 0.6))
-]
+_CANDIDATES = {
+    "clouds": (0.0, 0.12, 0.25, 0.4),
+    "svm": (0.35, 0.55, 0.8, 1.2, 1.8),
+    "order": (0.0, 0.375, 0.6),
+}
 
 
 @dataclass(frozen=True)
@@ -117,12 +118,16 @@ class SegmentClassifier:
         known = np.flatnonzero(truth != UNLABELLED)
         evidence = self._evidence(held_out.vectors)  # as one sequence, which is quicker
 
+        @cache
         def loss(powers: Powers) -> float:
             found = self._combined(evidence, powers)[known, truth[known]]
             doubt = np.square(np.subtract(powers, Powers())).sum()
             return float(10 * doubt - np.log(found + 1e-6).sum())
 
-        return min(_CANDIDATES, key=loss)
+        best = Powers()
+        for name, values in [*_CANDIDATES.items()] * 2:
+            best = min((best._replace(**{name: value}) for value in values), key=loss)
+        return best
 
     def to_arrays(self) -> Arrays:
         clouds = {f"clouds{n}": own.to_arrays() for n, own in enumerate(self.clouds)}

@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from phonokern import read_corpus
+from phonokern.tasks.demo import CORPUS as DEMO
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data" / "librispeech"
 COPIES, ESTIMATED_HOURS, ESTIMATED_CORES = 10, 1000, 64
@@ -89,7 +90,8 @@ def main():
     hours = sum(one.duration for one in read_corpus(options.train, need="audio").recordings) / 3600
     with tempfile.TemporaryDirectory() as name:
         folder, test = Path(name), options.test if options.only != "hours" else None
-        run("demo", folder / "demo", jobs=2)  # so that no later run has to compile
+        tiny = argparse.Namespace(lexicon=DEMO / "lexicon.dict", acoustic=options.acoustic, lm=None)
+        measure(tiny, DEMO / "train", folder / "warm", 2, DEMO / "test")  # compiles what is needed
         two = measure(options, options.train, folder / "two", 2, test)
         if options.only != "hours":
             if options.lm:  # once more, as the first run alone had to build the graph

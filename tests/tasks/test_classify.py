@@ -37,8 +37,10 @@ def with_wrong_labels(corpus):
     return copy
 
 
-@pytest.mark.parametrize(("acoustic", "pause"), [(None, "h#"), ("sme", ""), ("gmm", "")])
+@pytest.mark.parametrize(("acoustic", "pause"), [(None, "h#"), ("sme", ""), ("kernel", "")])
 def test_a_new_speakers_segments_get_their_labels(model, corpus, acoustic, pause):
+    if acoustic == "kernel":  # its time steps are longer than frames
+        model = train(model.with_name("corpus")).model
     found = classify(model, corpus, acoustic=acoustic)
     expected = [label.replace("h#", pause) for label in said(corpus)]
     assert np.mean(np.array([one.label for one in found.segments]) == expected) > 0.9

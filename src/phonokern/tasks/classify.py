@@ -17,6 +17,7 @@ from phonokern.acoustic.segment_voices import (
     stretches_by_speaker,
 )
 from phonokern.acoustic.segments import SegmentClassifier
+from phonokern.acoustic.system import Frames
 from phonokern.core.errors import FileError, PhonokernError
 from phonokern.core.output import check_output, write_output, written_stamp
 from phonokern.core.parallel import parallel_map, workers
@@ -25,7 +26,7 @@ from phonokern.corpus.read import read_corpus
 from phonokern.corpus.records import Corpus, Recording, Utterance
 from phonokern.formats.records import Interval
 from phonokern.formats.table import dump_csv
-from phonokern.search.hmm import FILLER, SILENCE
+from phonokern.search.hmm import FILLER
 from phonokern.tasks.labelling import Labelling, Results, annotation_of
 from phonokern.tasks.listening import recognition_profiles
 from phonokern.tasks.model import SpeechModel, as_model
@@ -71,7 +72,7 @@ def classify(
     `acoustic`, that model's frame scores decide instead of the segment classifier.
     """
     source, model = model, as_model(model)
-    judge = model.scorer_for(acoustic) if acoustic else _classifier(model, source)
+    judge = model.scorer_for(acoustic) if acoustic else stored_classifier(model, source)
     results = Classification()
     with workers(jobs):
         corpus = _times_alone(read_corpus(corpus, need="phone_times"))
@@ -110,7 +111,7 @@ def _is_ours(path: Path) -> bool:
     return written_stamp(path) == _STAMP
 
 
-def _classifier(model: SpeechModel, source: StrPath | SpeechModel) -> SegmentClassifier:
+def stored_classifier(model: SpeechModel, source: StrPath | SpeechModel) -> SegmentClassifier:
     cause = "the model has no classifier, as its corpus had fewer than two different labels"
     try:
         if model.stored_classifier:
@@ -149,10 +150,14 @@ def _segments(
     ]
 
 
-def _by_segments(run: Labelling, classifier: SegmentClassifier) -> _Found:
-    stretches = stretches_by_speaker(run.corpus.recordings)
+def speaker_voices(corpus: Corpus, classifier: SegmentClassifier) -> dict[str, Voice]:
+    stretches = stretches_by_speaker(corpus.recordings)
     found = parallel_map(_voice, list(stretches.values()), classifier.common, title="Adapting")
-    voices = dict(zip(stretches, found, strict=True))
+    return dict(zip(stretches, found, strict=True))
+
+
+def _by_segments(run: Labelling, classifier: SegmentClassifier) -> _Found:
+    voices = speaker_voices(run.corpus, classifier)
     return run.each(_segment_probabilities, classifier, voices, title="Classifying")
 
 
@@ -178,33 +183,27 @@ def _by_frames(run: Labelling, model: SpeechModel, scorer: Scorer) -> _Found:
 def _frame_probabilities(
     recording: Recording, model: SpeechModel, scorer: Scorer, profiles: dict[str, Profile]
 ) -> list[Array]:
-    """A phone scores the sum, over a segment's frames, of its best state's score."""
-    states = np.argsort(scorer.hmm.state_phones, kind="stable").astype(np.int32)
-    phones = np.arange(scorer.hmm.phone_count)
-    firsts = scorer.hmm.state_phones[states].searchsorted(phones)
+    """A phone scores the sum, over a segment's time steps, of its best state's score."""
     found = []
     for one in recording.utterances:
         stretch = Stretch(recording.path, one.start, one.end)
         frames = profiles[one.speaker].frames(stretch, model.settings, model.system)
-        count = len(frames.cepstra)
-        if not count:
-            raise FileError(
-                recording.path, f"the stretch at {one.start:g} s is shorter than a frame"
-            )
-        best = np.vstack(
-            [np.maximum.reduceat(b, firsts, axis=1) for b in scorer.blocks(frames, states)]
-        )
-        best = best.repeat(scorer.hmm.topology.stride, axis=0) / scorer.hmm.topology.stride
+        if not len(frames.cepstra):
+            raise FileError(recording.path, f"the stretch at {one.start:g} s is too short")
+        best = _phone_scores(scorer, frames)
         times = np.array([phone[:2] for phone in one.phones]) - one.start
-        edges = model.settings.frame_positions(times).round().astype(int)
-        starts = edges[:, 0].clip(0, count - 1)
-        sums = np.array(
-            [
-                best[a:b].sum(axis=0)
-                for a, b in zip(starts, edges[:, 1].clip(starts + 1), strict=True)
-            ]
-        )
-        scores = scorer.weights.scale * sums[:, [SILENCE, *phones[FILLER + 1 :]]].astype(np.float64)
+        edges = (model.settings.frame_positions(times) / scorer.hmm.topology.stride).round()
+        starts = edges[:, 0].astype(int).clip(0, len(best) - 1)
+        spans = map(slice, starts, edges[:, 1].astype(int).clip(starts + 1))
+        scores = scorer.weights.scale * np.array([best[span].sum(axis=0) for span in spans], float)
         odds = np.exp(scores - scores.max(axis=1, keepdims=True))
         found.append(odds / odds.sum(axis=1, keepdims=True))
     return found
+
+
+def _phone_scores(scorer: Scorer, frames: Frames) -> Array:
+    """(time steps, silence and the spoken phones)"""
+    states = np.argsort(scorer.hmm.state_phones, kind="stable").astype(np.int32)
+    firsts = scorer.hmm.state_phones[states].searchsorted(range(scorer.hmm.phone_count))
+    blocks = (np.maximum.reduceat(block, firsts, axis=1) for block in scorer.blocks(frames, states))
+    return np.delete(np.vstack(list(blocks)), FILLER, axis=1)

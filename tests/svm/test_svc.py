@@ -67,6 +67,14 @@ def test_labels_keep_their_type(labels, dtype):
     assert (guesses == named).all()
 
 
+def test_a_kernel_function_may_take_row_numbers():
+    X, y, _ = clouds()
+    gram, numbers = RBF(0.2)(X), np.arange(len(y))[:, None]
+    svc = SVC(kernel=lambda A, B: gram[A, B.T]).fit(numbers[:200], y[:200])
+    wanted = SVC(gamma=0.2).fit(X[:200], y[:200]).predict(X[200:])
+    np.testing.assert_array_equal(svc.predict(numbers[200:]), wanted)
+
+
 def test_a_kernel_function_may_take_strings():
     def shared_letters(A, B):
         return [[len(set(a) & set(b)) for b in B] for a in A]

@@ -5,6 +5,7 @@ from .algebra import Normalised as Normalised
 from .algebra import polynomial_in as polynomial_in
 from .algebra import quadratic_form as quadratic_form
 from .algebra import weighted_sum as weighted_sum
+from .basis_classifier import BasisClassifier as BasisClassifier
 from .fisher import fisher_kernel as fisher_kernel
 from .kernels import RBF as RBF
 from .kernels import Constant as Constant

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from phonokern.core.parallel import job_count, parallel_map, worker_count
+from phonokern.core.parallel import job_count, parallel_map, stop_if_cancelled, worker_count
 from phonokern.core.progress import track
 from phonokern.core.types import Array
 from phonokern.svm.class_tables import class_tables
@@ -20,6 +20,7 @@ from phonokern.svm.solver import Problem, SolverSettings
 R = TypeVar("R")
 _BATCHES_PER_WORKER = 16
 _OVERHEAD = 1e7  # of one contest, in multiply-adds
+_TINY_WORK = 1.25 * _OVERHEAD
 
 
 @dataclass(eq=False)
@@ -85,20 +86,7 @@ class Arena:
             self.tables = class_tables(
                 self.points, self.data.members, self.settings.cache_bytes // 4
             )
-        work = {c: c.size(self.data) ** 2 * self.points.cost / 4 + _OVERHEAD for c in contests}
-        queue, total = sorted(contests, key=work.__getitem__), sum(work.values())
-        large = []
-        while jobs > 1 and queue and work[queue[-1]] > total / jobs:
-            large.append(queue.pop())
-            total -= work[large[-1]]
-        batches: list[list[Contest]] = []
-        share, filled = max(total / (_BATCHES_PER_WORKER * worker_count()), 4 * _OVERHEAD), np.inf
-        for contest in reversed(queue):
-            if filled >= share:
-                batches.append([])
-                filled = 0
-            batches[-1].append(contest)
-            filled += work[contest]
+        large, batches = _shared_out(contests, self.data, self.points.cost, jobs)
 
         def results() -> Iterator[dict[int, R]]:
             for contest in large:
@@ -122,9 +110,32 @@ class Arena:
         )
 
 
+def _shared_out(
+    contests: Sequence[Contest], data: TrainingSet, cost: float, jobs: int
+) -> tuple[list[Contest], list[list[Contest]]]:
+    """The large contests, and the others in batches of like work, the costliest first."""
+    work = {c.number: c.size(data) ** 2 * cost / 4 + _OVERHEAD for c in contests}
+    queue, total = sorted(contests, key=lambda c: work[c.number]), sum(work.values())
+    large = []
+    while jobs > 1 and queue and work[queue[-1].number] > total / jobs:
+        large.append(queue.pop())
+        total -= work[large[-1].number]
+    batches: list[list[Contest]] = []
+    share, filled = max(total / (_BATCHES_PER_WORKER * worker_count()), 4 * _OVERHEAD), np.inf
+    for contest in reversed(queue):
+        # Tiny contests are mostly Python, and side by side would only fight for its lock.
+        if filled >= share and (work[contest.number] > _TINY_WORK or not batches):
+            batches.append([])
+            filled = 0
+        batches[-1].append(contest)
+        filled += work[contest.number]
+    return large, batches
+
+
 def _play_all(batch: list[Contest], arena: Arena, jobs: int, play: Play[R]) -> dict[int, R]:
     data, results, problem = arena.data, {}, None
     for contest in batch:
+        stop_if_cancelled()
         # Contests against all others share their rows, and so their cache.
         if problem is None or contest.second is not None:
             tables = arena.tables.get(contest.first), arena.tables.get(contest.second)

@@ -98,6 +98,22 @@ class DensePoints(FactoredPoints):
 
         return fill
 
+    def sums_for_few(self, weights: Weights, targets: "DensePoints") -> Array:
+        """`sums` over all rows, to the last bit, without the work of a panel's idle lanes."""
+        values = np.empty((targets.count, padded(self.count)), self.dtype)
+        ids, panels = np.arange(targets.count), self._all_panels
+        places, work = ids * values.shape[1], self.workspace()
+        tiles.fill(targets.rows, ids, panels, self.program, values.ravel(), places, work)
+        sums = np.zeros((targets.count, weights.width))
+        _add_by_target(values, weights[:3], sums)
+        panel = np.zeros((1, weights.width, LANES))
+        panel[0, :, : targets.count] = sums.T
+        return panel
+
+    @cached_property
+    def _all_panels(self) -> Array:
+        return self.panels(np.arange(self.count))
+
     def _add_sums(
         self, ids: Array, weights: Weights, targets: Any, target_ids: Array, sums: Array
     ) -> None:
@@ -143,6 +159,17 @@ def _set_offsets(rows: Array, start: int, stop: int) -> None:
                 rows[row, stop] = multiply_add(value, value, rows[row, stop])
     for row in range(len(rows)):
         rows[row, stop] *= -0.5
+
+
+@compiled
+def _add_by_target(values: Array, weights: tuple[Array, Array, Array], sums: Array) -> None:
+    starts, outputs, factors = weights
+    for target in range(len(sums)):
+        for source in range(len(starts) - 1):
+            value = np.float64(values[target, source])
+            for entry in range(np.uint64(starts[source]), np.uint64(starts[source + 1])):
+                output = np.uint64(outputs[entry])
+                sums[target, output] = multiply_add(value, factors[entry], sums[target, output])
 
 
 @vectorised

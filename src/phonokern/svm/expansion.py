@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from phonokern.core.types import Array
+from phonokern.svm.dense import DensePoints
 from phonokern.svm.embed import embed
 from phonokern.svm.kernel_json import dump_kernel, load_kernel
 from phonokern.svm.kernels import Kernel, Linear, Precomputed, Rows, as_dense, is_sparse
@@ -14,6 +15,7 @@ from phonokern.svm.lanes import LANES, padded
 from phonokern.svm.points import CompiledPoints, GramPoints, Points, Weights
 
 _FLOAT32_SAFE = 1e30
+_FEW = 2  # rows
 
 
 @dataclass(eq=False)
@@ -72,6 +74,8 @@ class Expansion:
         if points.dtype == np.float32 and not targets.magnitude < _FLOAT32_SAFE:
             points = embed(self.kernel, self.vectors, np.float64)
             targets = points.like(rows)
+        if count <= _FEW and isinstance(points, DensePoints) and isinstance(targets, DensePoints):
+            return points.sums_for_few(self.weights, targets)
         return points.sums(
             np.arange(self.vectors.shape[0]), self.weights, targets, np.arange(count)
         )

@@ -1,5 +1,7 @@
 """When float32 is good enough. It is twice as fast, so it is tried wherever it might be."""
 
+import math
+
 import numpy as np
 
 from phonokern.core.parallel import stop_if_cancelled
@@ -30,7 +32,7 @@ def is_sound(problem: Problem, solution: Solution, rows: Rows) -> bool:
     """Whether rounding stayed within the tolerance: by a bound, or failing that by a check."""
     points, tolerance, beta = problem.points, problem.settings.tolerance, solution.beta
     bound = rounding_error(points.dtype, points.magnitude, beta)
-    if not np.isfinite(solution.sums).all():
+    if not math.isfinite(solution.sums @ solution.sums):
         return False
     if points.dtype == np.float64:
         if bound < 100 * tolerance:

@@ -54,11 +54,10 @@ class RowCache:
         if capacity < min(len(ids), 2 * batch):
             capacity = min(len(ids), 2 * batch)
             room = aligned_empty(capacity * size, points.dtype)
-        self.values, self.spare = room[: capacity * size], room[capacity * size :]
+        self.values = room[: capacity * size]
         self.state = aligned_empty(5 * size, points.dtype).reshape(5, size)
-        self.state[:] = 0
-        self.state[smo.CAN_RISE : smo.CAN_FALL + 1] = -np.inf
-        self.slots, self.owners = np.full(size, -1), np.full(capacity, -1)
+        self.slots, self.owners = np.empty(size, np.int64), np.empty(capacity, np.int64)
+        smo.empty_cache(self.state, self.slots, self.owners)
         self.counters, self.wanted = np.zeros(3, np.int64), np.empty(batch, np.int64)
         self.diagonal = points.diagonal[ids]
         self._advance: Callable[[Any, float], bool]

@@ -16,7 +16,7 @@ from phonokern.core.parallel import stop_if_cancelled
 from phonokern.core.types import Array
 from phonokern.svm.points import Points, Weights
 from phonokern.svm.row_cache import RowCache, Tables
-from phonokern.svm.smo import BETA, LOWER, RIDGE, UPPER, survey
+from phonokern.svm.smo import BETA, LOWER, RIDGE, UPPER, new_dual, survey
 
 _WORKING_SET = 2048
 _FIRST_SLICES = 3
@@ -71,13 +71,7 @@ class Problem:
 
         `start` is a solution for the same signs and other costs, or any guess at beta.
         """
-        dual, limits = np.zeros((4, len(costs))), costs
-        if self.settings.squared_slack:
-            limits = np.where(costs > 0, np.inf, 0)
-            np.divide(0.5, costs, out=dual[RIDGE], where=costs > 0)
-        signed = signs * limits
-        np.minimum(signed, 0, out=dual[LOWER])
-        np.maximum(signed, 0, out=dual[UPPER])
+        dual = new_dual(signs, costs, self.settings.squared_slack)
         if start is None:
             residual = signs.copy()
         else:
@@ -97,9 +91,10 @@ class Problem:
         guess, before, sums = (
             (start.beta, *start[:2]) if isinstance(start, Solution) else (start, 0, 0)
         )
-        dual[BETA] = beta = _balanced(np.clip(guess, dual[LOWER], dual[UPPER]), signs - sums)
+        allowed = np.minimum(np.maximum(guess, dual[LOWER]), dual[UPPER])
+        dual[BETA] = beta = _balanced(allowed, signs - sums)
         change = beta - before
-        moved = np.flatnonzero(change)
+        (moved,) = change.nonzero()
         cache = None if self.points.sums_are_cheap else self._whole.cache
         shift = cache.sums(moved, change[moved]) if cache else None
         if shift is None:
@@ -183,7 +178,7 @@ class Problem:
 
 def rounding_error(dtype: Any, magnitude: float, beta: Array) -> float:
     """A generous estimate of what rounding does to a decision value."""
-    return float(np.finfo(dtype).epsneg) * magnitude * math.sqrt(beta @ beta)
+    return (2.0**-24 if dtype.itemsize == 4 else 2.0**-53) * magnitude * math.sqrt(beta @ beta)
 
 
 def _working_set(
@@ -208,8 +203,8 @@ def _balanced(beta: Array, residual: Array) -> Array:
     """Bring the sum of beta to 0, by moving the rows that are keenest to go towards 0."""
     excess = beta.sum()
     sign = np.sign(excess)
-    rows = np.flatnonzero(sign * beta > 0)
-    rows = rows[np.argsort(sign * residual[rows], kind="stable")]
+    (rows,) = (sign * beta > 0).nonzero()
+    rows = rows[(sign * residual[rows]).argsort(kind="stable")]
     sizes = sign * beta[rows]
-    beta[rows] -= sign * np.clip(abs(excess) - (np.cumsum(sizes) - sizes), 0, sizes)
+    beta[rows] -= sign * np.minimum(np.maximum(abs(excess) - (sizes.cumsum() - sizes), 0), sizes)
     return beta

@@ -310,8 +310,7 @@ def _sample_weights(given: Any, count: int) -> Array:
 
 
 def _is_matrix(X: Any) -> bool:
-    """A kernel function may also take a list of strings, graphs or sequences."""
-    try:
-        return is_sparse(X) or np.asarray(X, np.float64).ndim == 2
-    except (TypeError, ValueError):
-        return False
+    """A kernel function may also want strings, row numbers, gaps or a data frame, as they are."""
+    if not isinstance(X, np.ndarray):
+        return is_sparse(X)
+    return X.ndim == 2 and X.dtype.kind == "f" and bool(np.isfinite(X).all())

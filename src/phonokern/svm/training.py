@@ -34,7 +34,7 @@ class Outcome(NamedTuple):
 
     @classmethod
     def of(cls, problem: Problem, solution: Solution, rows: Rows) -> "Outcome":
-        support = np.flatnonzero(solution.beta)
+        (support,) = solution.beta.nonzero()
         figures = solution.bias, solution.steps, solution.converged
         sound = is_sound(problem, solution, rows)
         return cls(problem.ids[support], solution.beta[support], *figures, sound)

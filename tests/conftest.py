@@ -14,3 +14,11 @@ def shared_data():
     if not folder.is_dir():
         pytest.skip("needs the real corpora in ../shared/data")
     return folder
+
+
+@pytest.fixture(scope="session")
+def demo(tmp_path_factory):
+    """The result of `phonokern demo demo`, in a folder of its own."""
+    import phonokern
+
+    return phonokern.demo(tmp_path_factory.mktemp("work") / "demo")

@@ -10,7 +10,7 @@ from phonokern.formats.records import NgramModel, Ngrams
 from phonokern.search.beam import Search, Weights, force_align
 from phonokern.search.grammar import build_grammar
 from phonokern.search.graph import Expander
-from phonokern.search.hmm import Hmm, Topology, Tying
+from phonokern.search.hmm import BRISK, Hmm, Topology, Tying
 from phonokern.search.lattice import Lattice
 from phonokern.search.phone_graph import transcript_graph, vocabulary_tree
 from phonokern.search.tokens import Pruning
@@ -74,8 +74,9 @@ def sound_score(hmm, units, scores):
     states = hmm.states(np.array(contexts))
     moves = np.full((len(states), len(states)), -np.inf)
     for i, state in enumerate(states):
-        moves[i, i] = math.log(hmm.stay[state])
-        targets = [i + 1]
+        entering = hmm.topology == BRISK and i % 2 == 0  # one step only, and then it may leave
+        moves[i, i] = -np.inf if entering else math.log(hmm.stay[state])
+        targets = [i + 1] + [i + 2] * entering
         targets += [i + 2] * (hmm.topology.skips and i % steps + 2 < steps)
         targets += [i - 1] * (hmm.topology.back_jumps and i % steps > 0)
         moves[i, [t for t in targets if t < len(states)]] = math.log(1 - hmm.stay[state])
@@ -83,7 +84,7 @@ def sound_score(hmm, units, scores):
     best[0] = scores[0, states[0]]
     for frame in scores[1:]:
         best = (best[:, None] + moves).max(axis=0) + frame[states]
-    return best[-1]
+    return best[hmm.topology.first_exit - steps :].max()
 
 
 def readings(words, room):
@@ -100,11 +101,12 @@ def readings(words, room):
                 yield word + more, units + rest, weight + further
 
 
-@pytest.mark.parametrize("seed", range(12))
-def test_recognition_finds_the_brute_force_optimum(seed):
+@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize(("topology", "frames"), [(Topology(), 14), (BRISK, 4)])
+def test_recognition_finds_the_brute_force_optimum(seed, topology, frames):
     rng = np.random.default_rng(seed)
-    hmm, words, (table, ngrams) = random_hmm(rng), random_words(rng), random_ngrams(rng)
-    scores = rng.normal(0, 6, (14, hmm.state_count)).astype(np.float32)
+    hmm, words, (table, ngrams) = random_hmm(rng, topology), random_words(rng), random_ngrams(rng)
+    scores = rng.normal(0, 6, (frames, hmm.state_count)).astype(np.float32)
     expected = max(
         (
             0.5 * sound_score(hmm, units, scores)
@@ -117,8 +119,8 @@ def test_recognition_finds_the_brute_force_optimum(seed):
     tree, leaves = vocabulary_tree(words)
     graph = Expander(hmm)(tree, all_states=True)
     search = Search(graph, Weights(0.5, 0.3), WIDE, build_grammar(ngrams, leaves))
-    search.feed(scores[:5])
-    search.feed(scores[5:])
+    search.feed(scores[:3])
+    search.feed(scores[3:])
     path = search.best_path()
     assert path.score == pytest.approx(expected[0], abs=1e-3)
     assert tuple(span.number for span in path.words()) == expected[1]
@@ -186,4 +188,8 @@ def test_lattice_ranks_sentences_as_brute_force_does():
     }
     assert lattice.sentences(4) == sorted(chances, key=chances.get, reverse=True)
     first = sum(p for said, p in chances.items() if said[0] == words[0].number)
-    assert lattice.confidences(words)[:2] == pytest.approx([first / sum(chances.values()), 1], 1e-3)
+    share, rivals = first / sum(chances.values()), lattice.rivals(words)
+    assert rivals[0] == pytest.approx(
+        {words[0].number: share, 1 - words[0].number: 1 - share}, 1e-3
+    )
+    assert rivals[1] == pytest.approx({2: 1}, 1e-3)

@@ -34,16 +34,18 @@ class Lattice:
             self._ends, arcs, search.grammar, float(search.weights.penalty), frames
         )
 
-    def confidences(self, words: list[Span]) -> list[float]:
-        """For each span, the probability that its word is being said at its middle."""
+    def rivals(self, words: list[Span]) -> list[dict[int, float]]:
+        """For each span, the words that may be being said at its middle, with probabilities."""
         shares = _posteriors(self._links, self._endings, len(self._ends))
-        likely = shares > 1e-4
+        likely = (shares > 1e-4) & (self._words >= 0)
         ends, numbers, shares = self._ends[likely], self._words[likely], shares[likely]
         found = []
-        for start, end, number in words:
+        for start, end, _ in words:
             middle = (start + end) // 2
-            covers = (numbers == number) & (ends["start"] <= middle) & (middle < ends["end"])
-            found.append(min(1.0, float(shares[covers].sum())))
+            covers = (ends["start"] <= middle) & (middle < ends["end"])
+            said, which = np.unique(numbers[covers], return_inverse=True)
+            sums = np.bincount(which, shares[covers]).clip(max=1)
+            found.append(dict(zip(said.tolist(), sums.tolist(), strict=True)))
         return found
 
     def sentences(self, count: int) -> list[tuple[int, ...]]:

@@ -20,6 +20,7 @@ from phonokern.cli import shared
     metavar="N",
     help="Also list the N best sentences.",
 )
+@click.option("--second-pass", is_flag=True, help="Let SVMs choose between minimal pairs.")
 @shared.acoustic_option
 @shared.format_option
 @shared.jobs_option

@@ -1,0 +1,65 @@
+"""Westwood's second pass: SVMs decide between a recognised word and its minimal pairs."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from math import log
+
+from phonokern.acoustic.segment_features import segment_vectors
+from phonokern.acoustic.segment_voices import Voice
+from phonokern.acoustic.segments import SegmentClassifier
+from phonokern.corpus.records import Recording, Utterance
+from phonokern.formats.records import Interval, Lexicon
+
+_POWER = 0.5  # of the classifier's probabilities: the first pass has heard the same sound
+
+
+@dataclass(frozen=True)
+class SecondPass:
+    classifier: SegmentClassifier
+    voices: dict[str, Voice]
+    lexicon: Lexicon
+
+    def revised(
+        self,
+        recording: Recording,
+        utterance: Utterance,
+        words: Sequence[Interval],
+        phones: Sequence[Interval],
+        rivals: Sequence[dict[str, float]],
+    ) -> tuple[list[Interval], list[Interval]]:
+        """`rivals` holds, for each word, the probability of every word that may be in its place."""
+        words, phones = list(words), list(phones)
+        if not phones:
+            return words, phones
+        segments, voice = replace(utterance, phones=tuple(phones)), self.voices[utterance.speaker]
+        vectors = segment_vectors(recording, segments, self.classifier.common, voice)
+        chances = self.classifier.probabilities(vectors).clip(1e-9)
+        columns = {label: column for column, label in enumerate(self.classifier.labels)}
+        end = 0
+        for number, (word, others) in enumerate(zip(words, rivals, strict=True)):
+            first = end
+            while end < len(phones) and phones[end].end <= word.end:
+                end += 1
+            heard, best = [phone.label for phone in phones[first:end]], (0.0, word.label, 0, "")
+            for label, place, phone in self._minimal_pairs(heard, others):
+                if phone in columns and heard[place] in columns:
+                    row = chances[first + place]
+                    odds = _POWER * log(row[columns[phone]] / row[columns[heard[place]]])
+                    odds += log(others[label] / max(word.confidence or 0, 1e-9))
+                    best = max(best, (odds, label, first + place, phone))
+            odds, label, place, phone = best
+            if odds > 0 and label != word.label:
+                words[number] = word._replace(label=label, confidence=others[label])
+                phones[place] = phones[place]._replace(label=phone)
+        return words, phones
+
+    def _minimal_pairs(
+        self, heard: list[str], words: dict[str, float]
+    ) -> Iterator[tuple[str, int, str]]:
+        """Each word that differs from `heard` in one phone, with that phone's place and label."""
+        for word in words:
+            for phones, _ in self.lexicon[word]:
+                if len(phones) == len(heard):
+                    places = [n for n, phone in enumerate(phones) if phone != heard[n]]
+                    if len(places) == 1:
+                        yield word, places[0], phones[places[0]]

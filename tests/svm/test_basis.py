@@ -1,0 +1,71 @@
+"""The shared-basis machine against finite differences, and its estimator against SVC."""
+
+import numpy as np
+import pytest
+from sklearn.datasets import load_digits, make_circles
+from sklearn.svm import SVC
+from sklearn.utils.estimator_checks import check_estimator
+
+from phonokern.svm import BasisClassifier
+from phonokern.svm.basis import BasisMachine
+
+
+def plain_scores(machine, rows):
+    """The formula, for one stream, in double precision."""
+
+    def on_sphere(points):
+        return np.c_[points / np.sqrt((points**2).mean(axis=1, keepdims=True)), np.ones(len(rows))]
+
+    points = np.c_[rows, np.ones(len(rows))] @ machine.metric.T
+    for layer, lag in enumerate(machine.lags):
+        padded, (before, now, after) = np.pad(points, ((lag, lag), (0, 0))), machine.taps[layer]
+        mixed = before * padded[: len(rows)] + now * points + after * padded[2 * lag :]
+        kernel = np.maximum(on_sphere(mixed if lag else points) @ machine.centres[layer], 0) ** 2
+        points = points + kernel @ machine.expansions[layer].T
+    return on_sphere(points) @ machine.outputs
+
+
+def test_scores_and_gradients_follow_the_formula():
+    rng, streams = np.random.default_rng(0), 2
+    machine = BasisMachine.random(5, 3, 6, 9, (1, 0, 2), rng)
+    machine.outputs[:] *= 50
+    rows, slopes = (
+        rng.standard_normal((14, 5), np.float32),
+        rng.standard_normal((14, 3), np.float32),
+    )
+    exact = BasisMachine(*(a.astype(float) for a in [*vars(machine).values()][:-1]), machine.lags)
+
+    def loss():
+        return sum(
+            (plain_scores(exact, rows[s::streams]) * slopes[s::streams]).sum()
+            for s in range(streams)
+        )
+
+    trace = machine.trace(rows, streams)
+    assert trace.scores[1::streams] == pytest.approx(
+        plain_scores(exact, rows[1::streams]), abs=1e-4
+    )
+    for matrix, gradient in zip(exact.matrices(), machine.gradients(trace, slopes), strict=True):
+        before, nudge = loss(), 1e-7 * rng.standard_normal(matrix.shape)
+        matrix += nudge
+        assert (gradient * nudge).sum() == pytest.approx(loss() - before, rel=1e-2, abs=1e-10)
+
+
+def test_digits_are_as_good_as_an_exact_svm_whatever_the_threads(tmp_path):
+    X, y = load_digits(return_X_y=True)
+    np.save(tmp_path / "rows.npy", X[::2])
+    mapped = np.load(tmp_path / "rows.npy", mmap_mode="r")
+    one, two = (BasisClassifier(random_state=0, n_jobs=n).fit(mapped, y[::2]) for n in (1, 2))
+    assert np.array_equal(one.predict_proba(X), two.predict_proba(X))
+    assert one.score(X[1::2], y[1::2]) > SVC().fit(X[::2], y[::2]).score(X[1::2], y[1::2]) - 0.02
+
+
+def test_rings_far_from_the_origin_are_told_apart():
+    X, y = make_circles(600, noise=0.05, factor=0.5, random_state=0)
+    X = 1e7 + np.c_[X, np.zeros(len(X))]
+    fitted = BasisClassifier(random_state=0).fit(X[:400], np.where(y[:400], "in", "out"))
+    assert fitted.score(X[400:], np.where(y[400:], "in", "out")) > 0.98
+
+
+def test_it_keeps_the_contract_of_an_estimator():
+    check_estimator(BasisClassifier(n_centres=16, n_layers=1, rank=6, random_state=0), on_skip=None)

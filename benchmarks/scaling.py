@@ -3,7 +3,7 @@
     python benchmarks/scaling.py [--train FOLDER --test FOLDER --lexicon FILE --lm FILE]
 
 Each run is a command in a process of its own. The large corpus is the training folder under ten
-sets of speaker names. "Serial" is the CPU time of the main thread, which more workers do not share.
+sets of speaker names. "Serial" is the CPU time that a cluster would not take over.
 """
 
 import argparse
@@ -21,11 +21,30 @@ from phonokern.tasks.demo import CORPUS as DEMO
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data" / "librispeech"
 COPIES, ESTIMATED_HOURS, ESTIMATED_CORES = 10, 1000, 64
 MEASURED = """
-import atexit, json, resource, sys, time
+import atexit, json, resource, sys, threading, time
 from phonokern.cli.main import main
-unit = 2**20 if sys.platform == "darwin" else 2**10
-peak = lambda: resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / unit
-atexit.register(lambda: print(json.dumps([time.process_time(), time.thread_time(), peak()])))
+from phonokern.core import parallel
+
+spread, busy, on_threads = [], set(), parallel._on_threads
+
+def timed(item, function, *shared):
+    thread, start = threading.get_ident(), time.thread_time()
+    if thread in busy:
+        return function(item, *shared)
+    busy.add(thread)
+    try:
+        return function(item, *shared)
+    finally:
+        busy.remove(thread)
+        spread.append(time.thread_time() - start)
+
+@atexit.register
+def tell():
+    cpu, peak = time.process_time(), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    megabytes = peak / 2 ** (20 if sys.platform == "darwin" else 10)
+    print(json.dumps([cpu, cpu - sum(spread), megabytes]))
+
+parallel._on_threads = lambda function, items, shared: on_threads(timed, items, (function, *shared))
 main()
 """
 

@@ -74,7 +74,7 @@ def corpus(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def model(corpus):
-    return phonokern.train(corpus, lexicon=LEXICON, acoustic="gmm").model
+    return phonokern.train(corpus, lexicon=LEXICON).model
 
 
 @pytest.fixture
@@ -100,7 +100,7 @@ def test_training_gives_the_local_model_though_a_worker_is_killed(
 ):
     monkeypatch.chdir(corpus.parent)  # the workers must still find the files
     kill_during("Tying and adapting states")
-    options = {"lexicon": LEXICON, "acoustic": "gmm", "scheduler": cluster.address}
+    options = {"lexicon": LEXICON, "scheduler": cluster.address}
     training = phonokern.train(corpus.name, "trained.model", **options)
     assert (training.model.digest(), training.problems) == (model.digest(), ())
 
@@ -172,8 +172,6 @@ def test_a_lost_scheduler_is_an_error_that_keeps_the_finished_stages(cluster, co
 
     token = display.set(show)
     with pytest.raises(PhonokernError, match="was lost"):
-        phonokern.train(
-            corpus, tmp_path / "m", lexicon=LEXICON, acoustic="gmm", scheduler=cluster.address
-        )
+        phonokern.train(corpus, tmp_path / "m", lexicon=LEXICON, scheduler=cluster.address)
     display.reset(token)
-    assert [path.name for path in tmp_path.glob(".m.*/*.stage")] == ["features.stage"]
+    assert list(tmp_path.glob(".m.*/features.stage"))

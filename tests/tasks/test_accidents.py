@@ -17,7 +17,7 @@ from phonokern.core.progress import display
 from phonokern.formats.model_file import read_model, write_model
 
 DEMO = Path(phonokern.__file__).parent / "demo_corpus"
-OPTIONS = {"lexicon": DEMO / "lexicon.dict", "acoustic": "gmm", "jobs": 1}
+OPTIONS = {"lexicon": DEMO / "lexicon.dict", "jobs": 1}
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals and limits")
 
@@ -136,7 +136,9 @@ def test_an_accident_in_training_leaves_the_old_model(corpus, model, tmp_path, a
 def damaged(array):
     yield from (array[:-1], array[..., :-1], array[:0]) if array.ndim else ()
     yield from (array[None], array.astype(np.float16))
-    values = (-1, 2**30, -(2**30)) if array.dtype.kind == "i" else (np.nan,)
+    values = (
+        (-1, array.max(initial=0) + 1, 2**30, -(2**30)) if array.dtype.kind == "i" else (np.nan,)
+    )
     for value in values if array.size and array.dtype.kind in "if" else ():
         for place in (0, -1):
             changed = array.copy()
@@ -148,13 +150,27 @@ def damaged(array):
 def test_a_model_with_a_right_checksum_and_wrong_arrays_is_refused_or_harmless(model, tmp_path):
     metadata, arrays = read_model(model, "speech")
     audio, refused = DEMO / "test/voice09/voice09_01.flac", 0
+    tasks = {"classifier": phonokern.classify, "aligner": phonokern.align}
     for name, array in arrays.items():
         for changed in damaged(array):
             write_model(path := tmp_path / "m", "speech", metadata, arrays | {name: changed})
             try:
-                task = phonokern.classify if name.startswith("classifier") else phonokern.recognize
-                task(path, audio, jobs=1)
+                tasks.get(name.partition(".")[0], phonokern.recognize)(path, audio, jobs=1)
             except PhonokernError:
                 refused += 1
             path.unlink()
     assert refused > 4 * len(arrays)
+
+
+@pytest.mark.parametrize("value", [None, 7, "x", [], [[]], {}, {"a": 1}])
+def test_a_model_with_wrong_metadata_is_refused_or_harmless(model, tmp_path, value):
+    metadata, arrays = read_model(model, "speech")
+    audio, refused = DEMO / "test/voice09/voice09_01.flac", 0
+    for name in metadata:
+        write_model(tmp_path / name, "speech", metadata | {name: value}, arrays)
+        for task in (phonokern.align, phonokern.recognize):
+            try:
+                task(tmp_path / name, audio, jobs=1)
+            except PhonokernError:
+                refused += 1
+    assert refused > len(metadata)

@@ -44,6 +44,19 @@ def test_a_new_recording_makes_its_speakers_results_stale(corpus, tmp_path):
     assert run(corpus, tmp_path / "out") == (["s/a", "s/b"], ["t/a"], 0)
 
 
+def test_without_adaptation_only_the_changed_recording_is_stale(corpus, tmp_path):
+    def folder():
+        return ResultFolder(
+            tmp_path / "out", read_corpus(corpus, need="text"), stamp="m", adapts=False
+        )
+
+    for recording in (first := folder()).todo:
+        first.write(recording, RESULT)
+    put_audio(corpus / "s" / "b.wav")
+    put(corpus / "s" / "b.txt", "hi")
+    assert [recording.name for recording in folder().todo] == ["s/b"]
+
+
 def test_a_corrected_result_is_kept_and_only_it_is_learnt_from(corpus):
     run(corpus, corpus)
     grid = corpus / "s" / "a.TextGrid"

@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+import logging
 import os
 import pickle
 import uuid
@@ -101,6 +102,8 @@ def connected(address: str) -> Iterator[Cluster]:
         except Exception as error:
             if client.status == "running" and not isinstance(error, CancelledError):
                 raise
+            # Dask would print a traceback as we cut its attempts to reconnect short.
+            logging.getLogger("distributed.client").setLevel(logging.CRITICAL)
             raise PhonokernError(f"the scheduler at {address} was lost; {again}") from None
 
 

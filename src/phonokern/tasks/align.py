@@ -78,7 +78,8 @@ def align(
     with workers(jobs, None if audio else scheduler):
         stamp = ascii(("align", model.digest(), lexicon and words, check_tier)) if out else ""
         keep |= report is not None
-        run = Labelling(screen(source, words), model.settings, results, out, format, stamp, keep)
+        usable = screen(source, words)
+        run = Labelling(usable, model.settings, results, out, format, stamp, keep, adapts=False)
         for path in filter(None, (listing, report)):
             check_output(path)
         tables = _plan_tables(run, out, results)

@@ -37,12 +37,14 @@ class Labelling:
         format: str,
         stamp: str,
         keep: bool,
+        *,
+        adapts: bool = True,
     ) -> None:
         self.corpus, self.results, self._keep = within_band(corpus, settings.rate), results, keep
         results.problems += self.corpus.problems
         self.todo, self._folder = self.corpus.recordings, None
         if out is not None:
-            self._folder = folder = ResultFolder(out, self.corpus, format, stamp)
+            self._folder = folder = ResultFolder(out, self.corpus, format, stamp, adapts=adapts)
             results.problems += folder.problems
             results.paths |= {recording.name: folder.path(recording) for recording in folder.done}
             self.todo = folder.todo + folder.done if keep else folder.todo

@@ -22,17 +22,24 @@ class ResultFolder:
     """Checks every output path before the work, and knows which results are up to date.
 
     `stamp` must change with everything but the corpus that the results depend on: the task, the
-    model, the lexicon and the options. Without one, no earlier result counts as done.
+    model, the lexicon and the options. Without one, no earlier result counts as done. Where the
+    model `adapts` to speakers, a result depends on all of its speakers' recordings.
     """
 
     def __init__(
-        self, out: StrPath, corpus: Corpus, format: str = "textgrid", stamp: str = ""
+        self,
+        out: StrPath,
+        corpus: Corpus,
+        format: str = "textgrid",
+        stamp: str = "",
+        *,
+        adapts: bool = True,
     ) -> None:
         self._out, self._format = Path(out), label_format(format)
         self._losses_told = False
         check_folder(self._out)
         # Taken before the work, so that audio which changes meanwhile is done again next time.
-        self._stamps = _stamps(corpus, f"{version('phonokern')} {format} {stamp}")
+        self._stamps = _stamps(corpus, f"{version('phonokern')} {format} {stamp}", adapts)
         todo, done, problems = [], [], list[Problem]()
         for recording in corpus.recordings:
             path = self.path(recording)
@@ -75,20 +82,18 @@ def _is_result(path: Path) -> bool:
     return bool(written_stamp(path))
 
 
-def _stamps(corpus: Corpus, task: str) -> dict[str, str]:
-    """A result depends on all of its speakers' recordings, to which the model adapts."""
-    spoken = defaultdict(list)
+def _stamps(corpus: Corpus, task: str, adapts: bool) -> dict[str, str]:
+    def groups(recording: Recording) -> list[str]:
+        speakers = {utterance.speaker for utterance in recording.utterances}
+        return sorted(speakers) if adapts else [recording.name]
+
+    members = defaultdict(list)
     for recording in corpus.recordings:
         own = _digest(_inputs(recording))
-        for speaker in _speakers(recording):
-            spoken[speaker].append(own)
-    task = _digest(task)
-    by_speaker = {speaker: _digest(digests) for speaker, digests in spoken.items()}
-    return {r.name: _digest((task, *map(by_speaker.get, _speakers(r)))) for r in corpus.recordings}
-
-
-def _speakers(recording: Recording) -> list[str]:
-    return sorted({utterance.speaker for utterance in recording.utterances})
+        for group in groups(recording):
+            members[group].append(own)
+    task, digests = _digest(task), {group: _digest(own) for group, own in members.items()}
+    return {r.name: _digest((task, *map(digests.get, groups(r)))) for r in corpus.recordings}
 
 
 def _inputs(recording: Recording) -> object:

@@ -122,9 +122,9 @@ def test_ctrl_c_stops_a_long_fit(classes, scheme):
     assert not hasattr(svc, "support_")
 
 
-@pytest.mark.parametrize("classes", [2, 3])
-def test_memory_stays_within_the_data_and_the_cache(classes):
-    X, y, _ = clouds(20_000, 100, classes, spread=0.3)
+@pytest.mark.parametrize("shape", [(20_000, 100, 2), (20_000, 100, 3), (50_000, 2, 2)])
+def test_memory_stays_within_the_data_and_the_cache(shape):
+    X, y, _ = clouds(*shape, spread=0.4 if shape[1] > 2 else 5)
     svc = SVC(cache_size=20).fit(X[:9000], y[:9000])
     tracemalloc.start()
     svc.fit(X, y)

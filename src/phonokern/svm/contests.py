@@ -19,6 +19,7 @@ from phonokern.svm.solver import Problem, SolverSettings
 
 R = TypeVar("R")
 _BATCHES_PER_WORKER = 16
+_BYTES_PER_ROW = 200
 _OVERHEAD = 1e7  # of one contest, in multiply-adds
 _TINY_WORK = 1.25 * _OVERHEAD
 
@@ -103,8 +104,10 @@ class Arena:
 
     def problem(self, ids: Array, jobs: int = 1, tables: Tables = (None, None)) -> Problem:
         dtype = self.points.dtype
-        free = self.settings.cache_bytes * (3 if self.tables else 4) // 4
-        values = min(free // jobs // dtype.itemsize, 2 * padded(len(ids)) ** 2)
+        share = self.settings.cache_bytes * (3 if self.tables else 4) // 4 // jobs
+        # The solver's own arrays, and its second layout of the rows, come out of the cache too.
+        free = max(share - len(ids) * int(_BYTES_PER_ROW + 4 * self.points.cost), share // 4)
+        values = min(free // dtype.itemsize, 2 * padded(len(ids)) ** 2)
         return Problem(
             self.points, ids, self.settings, self.memory.take(values // 128 * 128, dtype), tables
         )

@@ -154,7 +154,8 @@ def scale_gamma(rows: Rows, weights: Array) -> float:
     if is_sparse(rows):
         shares = np.repeat(repeats, np.diff(rows.indptr))
         mean = shares @ rows.data / count
-        squares = shares @ (rows.data - mean) ** 2 + (count - shares.sum()) * mean**2
+        gaps = rows.data - mean
+        squares = np.einsum("i,i,i", shares, gaps, gaps) + (count - shares.sum()) * mean**2
     else:
         mean = repeats @ rows.sum(axis=1, dtype=np.float64) / count
         step = max(_BLOCK_VALUES // rows.shape[1], 1)

@@ -30,28 +30,24 @@ class SparsePoints(FactoredPoints):
         factors = [factor for _, product in self.terms for factor in product]
         self.program = tiles.program_of(self.terms, [(0, 0)] * len(factors))
         self.norms, offsets = np.empty((2, len(factors), self.count))
-        starts, features, values, width, entries = [], [], [], 0, 0
+        self.known: list[Array | None] = []
+        starts, features, values, self.width, entries = [], [], [], 0, 0
         for number, factor in enumerate(factors):
             own, decays = csr_array(factor.view(rows), dtype=np.float64), factor.link == Link.DECAY
             scale = factor.scale * (2 if decays else 1)
             self.norms[number] = scale * squared_norms(own)
             offsets[number] = -self.norms[number] / 2 if decays else factor.shift / 2
+            self.known.append(like.known[number] if like else _features_to_renumber(own))
+            numbers, width = _renumbered(own, self.known[-1])
             starts.append(own.indptr.astype(np.int64) + entries)
-            features.append(own.indices.astype(np.int64) + width)
-            values.append(own.data * np.sqrt(scale))
-            width, entries = width + own.shape[1], entries + len(own.data)
-        numbers = np.concatenate(features)
-        # Where features far outnumber entries, as hashed ones do, the used ones are renumbered.
-        is_wide = width > 4 * len(numbers) + 2**16
-        self.known: Any = like.known if like else np.unique(numbers) if is_wide else None
-        self.width = width if self.known is None else len(self.known) + 1
-        if self.known is not None:
-            places = np.searchsorted(self.known, numbers)
-            numbers = np.where(np.append(self.known, -1)[places] == numbers, places, self.width - 1)
-        with np.errstate(over="ignore"):  # `magnitude` tells
-            scaled, offsets = np.concatenate(values, dtype=dtype), offsets.astype(dtype)
-        self.entries: Entries = np.array(starts), numbers.astype(np.uint32), scaled, offsets
-        per_row = 4 * len(numbers) / max(self.count, 1) + 40 * len(factors)
+            features.append(numbers.astype(np.uint32) + np.uint32(self.width))
+            with np.errstate(over="ignore"):  # `magnitude` tells
+                values.append((own.data * np.sqrt(scale)).astype(dtype))
+            self.width, entries = self.width + width, entries + len(own.data)
+        with np.errstate(over="ignore"):
+            offsets = offsets.astype(dtype)
+        self.entries = np.array(starts), np.concatenate(features), np.concatenate(values), offsets
+        per_row = 4 * entries / max(self.count, 1) + 40 * len(factors)
         self.cost = per_row * self.dtype.itemsize / 4
 
     def like(self, rows: Rows) -> "SparsePoints":
@@ -92,6 +88,20 @@ class SparseLinearPoints(SparsePoints):
         sums, normal = np.zeros(padded(len(target_ids))), np.zeros(self.width)
         _project(self.entries, ids[weights.sources], weights.values, target_ids, normal, sums)
         return sums.reshape(-1, 1, LANES)
+
+
+def _features_to_renumber(rows: Rows) -> Array | None:
+    """Those in use, if features far outnumber entries, as hashed ones do."""
+    return np.unique(rows.indices) if rows.shape[1] > 4 * rows.nnz + 2**16 else None
+
+
+def _renumbered(rows: Rows, known: Array | None) -> tuple[Array, int]:
+    """Each entry's feature, and how many there are. Unknown features all become the last."""
+    if known is None:
+        return rows.indices, rows.shape[1]
+    places = np.searchsorted(known, rows.indices)
+    places[np.append(known, -1)[places] != rows.indices] = len(known)
+    return places, len(known) + 1
 
 
 @compiled

@@ -164,6 +164,12 @@ def test_an_unreachable_scheduler_is_an_error_within_seconds(corpus, model):
     assert time.monotonic() - start < 30
 
 
+@pytest.mark.parametrize("address", ["127.0.0.1", "tcp://127.0.0.1:port", "tpc://127.0.0.1:0"])
+def test_a_malformed_address_is_refused(address):
+    with pytest.raises(PhonokernError, match="tcp://HOST:8786"), workers(scheduler=address):
+        pass
+
+
 def test_a_lost_scheduler_is_an_error_that_keeps_the_finished_stages(cluster, corpus, tmp_path):
     def show(steps, title, total):
         if title == "Training monophones":

@@ -17,6 +17,7 @@ from typing import Any
 import cloudpickle
 import dask
 from distributed import Client, Future, KilledWorker
+from distributed.comm import get_address_host_port
 
 from phonokern.core.errors import FileError, PhonokernError
 from phonokern.core.progress import log
@@ -85,6 +86,7 @@ class Cluster:
 def connected(address: str) -> Iterator[Cluster]:
     """Failures become our errors only on the way out: the work must not take them for bad input."""
     try:
+        get_address_host_port(address)  # a client with a malformed address cannot even be closed
         client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError):
         raise PhonokernError(

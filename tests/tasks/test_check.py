@@ -1,9 +1,12 @@
+import soundfile
+import soxr
 from click.testing import CliRunner
 from recordings import put, put_audio
 
 from phonokern.cli.main import main
 from phonokern.formats.model_file import write_model
 from phonokern.tasks.check import check
+from phonokern.tasks.demo import CORPUS as DEMO
 
 
 def test_every_problem_is_found_in_one_pass(tmp_path):
@@ -50,3 +53,13 @@ def test_a_sound_corpus_passes_with_the_models_own_dictionary(tmp_path):
     put_audio(audio, rate=8000)
     (problem,) = check(audio, model=tmp_path / "m").problems
     assert "8000 Hz is too low for this 16000 Hz model" in problem.cause
+
+
+def test_telephone_audio_is_noticed_behind_a_high_sample_rate(tmp_path):
+    samples, rate = soundfile.read(DEMO / "test/voice09/voice09_01.flac")
+    narrow = soxr.resample(soxr.resample(samples, rate, 8000), 8000, rate)
+    for name, wave in (("a", samples), ("b", narrow)):
+        soundfile.write(tmp_path / f"{name}.wav", wave, rate)
+        put(tmp_path / f"{name}.txt", "cat")
+    (warning,) = check(tmp_path).warnings
+    assert (warning.path.name, "above 4 kHz" in warning.cause) == ("b.wav", True)

@@ -1,18 +1,20 @@
 """The checks that `check`, `train` and `align` share."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
+from itertools import compress
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from phonokern.core.errors import FileError, Problem
+from phonokern.core.parallel import parallel_map
 from phonokern.core.types import Array
 from phonokern.corpus.records import Corpus, Recording, Utterance
 from phonokern.corpus.words import Speller, fold, is_noise, is_silence
-from phonokern.formats.audio import SLIPPED, has_slips, read_blocks
+from phonokern.formats.audio import SLIPPED, has_slips, read_audio, read_blocks
 from phonokern.formats.records import Lexicon
 from phonokern.formats.text import shown
 
@@ -21,6 +23,7 @@ _MOST_PHONES_PER_SECOND = 50  # fast speech has 20
 SILENT_RANGE = 2e-4  # from the lowest sample to the highest: a few steps of 16-bit dither
 _CLIPPED_SHARE = 0.001
 _NARROWEST_SHARE = 0.9
+_CLIFF = 10 ** (-30 / 10)  # from 3 kHz to 5 kHz; speech falls by 10 dB or so
 
 
 class Missing(NamedTuple):
@@ -65,6 +68,17 @@ def within_band(corpus: Corpus, rate: int, advice: str = "train one with --rate 
     ]
     wide = tuple(recording for recording in corpus.recordings if recording.rate >= least)
     return replace(corpus, recordings=wide, problems=(*corpus.problems, *problems))
+
+
+def upsampled(recordings: Sequence[Recording]) -> list[Problem]:
+    """One warning for all the recordings that hold telephone audio at a higher rate."""
+    found = list(compress(recordings, parallel_map(_is_upsampled, recordings)))
+    cause = (
+        f"has no sound above 4 kHz in spite of its sample rate ({len(found):,} of the "
+        f"{len(recordings):,} looked at are so); such audio needs a model trained on its like, "
+        "or with --rate 8000"
+    )
+    return [Problem(one.path, cause) for one in found[:1]]
 
 
 def listen(recording: Recording) -> tuple[list[Problem], list[Problem]]:
@@ -182,6 +196,20 @@ def _subject(recording: Recording, utterance: Utterance) -> str:
 
 def _silent(recording: Recording, utterance: Utterance) -> str:
     return f"{_subject(recording, utterance)} is silent; record or export it again"
+
+
+def _is_upsampled(recording: Recording) -> bool:
+    if recording.rate < 11025:
+        return False
+    first = recording.utterances[0]
+    try:
+        audio = read_audio(recording.path, first.start, min(first.end, first.start + 5))
+    except FileError:  # it is reported where the audio is used
+        return False
+    width = audio.rate // 100  # so that bin n lies at 100 n Hz
+    frames = audio.samples[: len(audio.samples) // width * width].reshape(-1, width)
+    power = (np.abs(np.fft.rfft(frames * np.blackman(width))) ** 2).sum(axis=0)
+    return bool(power[45:70].mean() < _CLIFF * power[24:33].min())
 
 
 def _clipped(samples: Array) -> int:

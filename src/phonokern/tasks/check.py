@@ -81,6 +81,7 @@ def check(
     problems += screened.problems
     warnings, usable = checks.mixed_rates(found), []
     with workers(jobs):
+        warnings += checks.upsampled(screened.recordings)
         heard = parallel_map(checks.listen, screened.recordings, title="Reading audio")
         for recording, (faults, doubts) in zip(screened.recordings, heard, strict=True):
             problems += faults

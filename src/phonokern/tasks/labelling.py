@@ -7,13 +7,16 @@ from typing import Any
 
 from phonokern.core.errors import FileError, Problem
 from phonokern.core.parallel import parallel_map, require_shared
+from phonokern.core.progress import log
 from phonokern.core.types import StrPath
-from phonokern.corpus.checks import within_band
+from phonokern.corpus.checks import upsampled, within_band
 from phonokern.corpus.records import Corpus, Recording, Utterance
 from phonokern.formats.records import Annotation, Interval, Tier
 from phonokern.frontend.mfcc import MfccSettings
 from phonokern.search.paths import Span
 from phonokern.tasks.results import ResultFolder
+
+_BAND_SAMPLES = 10  # recordings whose spectrum is looked at
 
 
 @dataclass
@@ -50,6 +53,9 @@ class Labelling:
             self.todo = folder.todo + folder.done if keep else folder.todo
         for recording in self.todo[:1]:
             require_shared(recording.path)
+        if settings.rate >= 11025:
+            for doubt in upsampled(self.todo[:: len(self.todo) // _BAND_SAMPLES + 1]):
+                log.warning(str(doubt))
 
     def each(
         self, function: Callable[..., Any], *shared: Any, title: str

@@ -17,9 +17,8 @@ def works():
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("-C", type=float, default=1.0)
-    parser.add_argument("--without", default="", help="a library to leave out")
     options = parser.parse_args()
-    found = {name: kind for name, kind in libraries().items() if name != options.without}
+    found = libraries()
     print_row("Work", "Library", "Fit s", "Ratio", "Predict s", "Ratio", "Accuracy %", heading=True)
     for work, X, y, X_test, y_test in works():
         for name, kind in found.items():

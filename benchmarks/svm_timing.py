@@ -16,7 +16,7 @@ import phonokern.svm
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 VOWELS = ["aa", "ae", "ah", "aw", "ay", "eh", "er", "ey", "ih", "iy", "ow", "oy", "uh", "uw"]
-_REPEAT_FOR = 1.0  # seconds
+_REPEAT_FOR = 2.0  # seconds
 
 
 def libraries():

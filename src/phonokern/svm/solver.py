@@ -19,7 +19,6 @@ from phonokern.svm.row_cache import RowCache, Tables
 from phonokern.svm.smo import BETA, LOWER, RIDGE, UPPER, new_dual, survey
 
 _WORKING_SET = 2048
-_FIRST_SLICES = 3
 _SHRUNK_GAP, _WORKING_GAP = 0.03, 0.25  # a part is solved to this share of the whole's gap
 _VALUES_PER_SLICE = 4e8  # SMO returns to Python after scanning so many, about 0.1 s
 _PATIENCE = 20_000_000  # steps, where no limit is set
@@ -113,12 +112,6 @@ class Problem:
         fits = size <= _WORKING_SET or (size <= 4 * _WORKING_SET and size * size <= held)
         if fits:
             self._smo(block, dual, residual, tolerance)
-        elif size * size <= 4 * held:
-            # With few support vectors, even a large block is done before its cache is full.
-            steps = held // size // 4
-            for _ in range(_FIRST_SLICES):
-                if np.count_nonzero(dual[BETA]) < steps:
-                    self._smo(block, dual, residual, tolerance, steps)
         recent = np.empty(0, np.int64)
         while True:
             top, bottom, bias = survey(dual, residual)
@@ -134,8 +127,6 @@ class Problem:
                     continue
                 chosen, recent = _working_set(residual, rising, falling, recent)
                 share = _WORKING_GAP
-            if not fits:
-                block.cache = None
             self._solve_part(block, dual, residual, chosen, max(tolerance, share * (top - bottom)))
 
     def _is_lost(self, beta: Array) -> bool:
@@ -145,18 +136,10 @@ class Problem:
         scale = abs(self.points.diagonal).max() if finest else self.points.magnitude
         return rounding_error(self.points.dtype, scale, beta) > _LOST * self.settings.tolerance
 
-    def _smo(
-        self,
-        block: _Block,
-        dual: Array,
-        residual: Array,
-        tolerance: float,
-        steps: int | None = None,
-    ) -> None:
+    def _smo(self, block: _Block, dual: Array, residual: Array, tolerance: float) -> None:
         """One slice: long enough to be worth the kernel values that shrinking would recompute."""
         size = len(residual)
-        if steps is None:
-            steps = max(int(size * max(2, self.points.cost / 30)), 5000)
+        steps = max(int(size * max(2, self.points.cost / 30)), 5000)
         block.cache = block.cache or RowCache(
             self.points, block.ids, block.room[: len(block.room) * 7 // 8], block.tables
         )

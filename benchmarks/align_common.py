@@ -1,25 +1,15 @@
-"""What the alignment benchmarks share: the corpora, the referee and timed commands."""
+"""What the alignment benchmarks share: their corpora, and the trial of wrong transcripts."""
 
-import json
-import resource
-import shutil
-import subprocess
-import sys
-import time
+from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import soundfile
+from common import labelled, referee
 
-from phonokern.formats.audio import read_audio
-from phonokern.formats.slips import mended
+import phonokern
 
-SHARED = Path(__file__).resolve().parents[2] / "shared"
 CORPORA = ("timit_sample", "voxangeles")
-PHONOKERN = (sys.executable, "-m", "phonokern")
-
-
-def labelled(shared: Path, name: str) -> Path:
-    return shared / "data" / name / "corpus"
 
 
 def untouched(shared: Path, name: str) -> list[Path]:
@@ -29,41 +19,31 @@ def untouched(shared: Path, name: str) -> list[Path]:
     return [folder for place, folder in enumerate(folders) if place // step % 2]
 
 
-def referee(shared: Path, *arguments: object) -> dict[str, float]:
-    command = [sys.executable, shared / "tools" / "referee.py", *arguments]
-    return json.loads(subprocess.check_output(list(map(str, command))))
-
-
 def untimed(shared: Path, name: str, out: Path) -> Path:
     """The referee's input, with the bytes that TIMIT's sample has lost mended for every system."""
     if not out.exists():
         referee(shared, "untimed", labelled(shared, name), out)
         for path in out.rglob("*.wav"):
-            audio = read_audio(path)
-            soundfile.write(path, mended(audio.samples), audio.rate, "PCM_16")
+            audio = phonokern.read_audio(path)
+            soundfile.write(path, audio.samples, audio.rate, "PCM_16")
     return out
 
 
-def copied(folders: list[Path], out: Path) -> Path:
-    for folder in folders:
-        shutil.copytree(folder, out / folder.name, copy_function=shutil.copyfile)
-    return out
+def flagged_shares(model: object, corpus: object) -> list[str]:
+    """Of recordings given another's transcript at random, and of those with their own.
 
-
-def timed(*command: object, **options) -> dict[str, float]:
-    """Wall and CPU seconds of a command and its children."""
-    before, start = resource.getrusage(resource.RUSAGE_CHILDREN), time.perf_counter()
-    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, **options)
-    if done.returncode:
-        sys.exit(done.stderr[-3000:])
-    after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    cpu = after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
-    return {"wall": time.perf_counter() - start, "cpu": cpu}
-
-
-def table(*heads: str) -> None:
-    print("\n| " + " | ".join(heads) + " |\n" + "|---" * len(heads) + "|")
-
-
-def row(*cells: object) -> None:
-    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+    A transcript that is too long for the audio is refused, which counts as flagged.
+    """
+    order = np.random.default_rng(0).permutation(len(corpus.recordings))
+    mixed = [corpus.recordings[place] for place in order]
+    wrong = tuple(
+        replace(own, utterances=(replace(own.utterances[0], text=other.utterances[0].text),))
+        for own, other in zip(mixed, mixed[1:] + mixed[:1], strict=True)
+        if own.utterances[0].text != other.utterances[0].text
+    )
+    shares = []
+    for recordings in (wrong, corpus.recordings):
+        results = phonokern.align(model, replace(corpus, recordings=recordings))
+        passed = len(results.annotations.keys() - results.flagged)
+        shares.append(f"{1 - passed / len(recordings):.1%}")
+    return shares

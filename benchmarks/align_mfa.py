@@ -10,7 +10,8 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from align_common import CORPORA, PHONOKERN, SHARED, labelled, referee, row, table, timed, untimed
+from align_common import CORPORA, untimed
+from common import PHONOKERN, SHARED, labelled, referee, row, table, timed
 
 
 def run_mfa(program: Path, source: Path, work: Path) -> dict[str, dict[str, float]]:

@@ -10,9 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from phonokern.acoustic.aligner.matching import fit_of
 from phonokern.acoustic.aligner.paths import Path, Words, best_path
 from phonokern.acoustic.aligner.phones import PhoneModels
-from phonokern.acoustic.aligner.sound import STRIDE, Sound
+from phonokern.acoustic.aligner.sound import FEWEST_STEPS, STRIDE, Sound
 from phonokern.core.parallel import stop_if_cancelled
 from phonokern.core.types import Array
 from phonokern.search.hmm import FILLER
@@ -21,9 +22,12 @@ SECOND = 200  # steps
 LONGEST_UNCUT = 30 * SECOND
 _WINDOW, _UNSETTLED = 30 * SECOND, 2 * SECOND
 _WINDOW_PHONES, _MOST_WIDENING = 600, 8
-_RUN_PHONES = 20
-_SHORTEST_PIECE, _USUAL_PIECE, _MARGIN = 4 * SECOND, 15 * SECOND, 3 * SECOND // 2
-_CLEAR_PAUSE = SECOND // 3
+_BLOCK = 4 * SECOND
+_RUN_PHONES, _RUN_SURPLUS = 20, 120
+_ROOM = 0.2  # a path that may choose its words and their speed fits this much better by chance
+_UNSAID_WORDS, _BRIEFEST_WORD = 5, SECOND // 8
+_SHORTEST_PIECE, _USUAL_PIECE, _MARGIN = 10 * SECOND, 20 * SECOND, SECOND // 6
+_CLEAR_PAUSE, _LONG_GAP = SECOND // 3, 4 * SECOND
 _MOST_CELLS = 100_000_000  # steps times phones in one search
 
 
@@ -45,13 +49,28 @@ def cut(
 ) -> list[Piece]:
     """Pieces that tile the steps and the words. `least_fit` is what a trusted run must reach."""
     reach = np.cumsum([0, *(len(ways[0][0]) for ways in words)])
-    cuts = [(0, 0)]
-    if len(cepstra) > LONGEST_UNCUT:
-        anchors = list(_anchors(models, voice, cepstra, words, reach, least_fit))
-        cuts += _cuts(anchors, len(cepstra), len(words))
-    cuts.append((len(cepstra), len(words)))
-    pieces = (Piece(a[0], b[0], a[1], b[1]) for a, b in pairwise(cuts))
-    return [part for piece in pieces for part in _bounded(piece, reach)]
+    whole = Piece(0, len(cepstra), 0, len(words))
+    if len(cepstra) <= LONGEST_UNCUT:
+        return [whole]
+    trusted = _split(whole, list(_anchors(models, voice, cepstra, words, reach, least_fit)))
+    found = []
+    for piece in (part for piece in trusted for part in _bounded(piece, reach)):
+        anchors = []
+        if piece.end - piece.first > LONGEST_UNCUT and piece.end_word > piece.first_word:
+            # These words are somewhere between their trusted neighbours: take the likeliest place.
+            sound = Sound.blockwise(cepstra[piece.first : piece.end], voice, _BLOCK)
+            path = best_path(models, sound, words[piece.first_word : piece.end_word], least_fit)
+            anchors = list(_words_of(path))
+        found += _split(piece, anchors)
+    return found
+
+
+def _split(piece: Piece, anchors: list[_Anchor]) -> list[Piece]:
+    """The anchors count from the piece's first step and word."""
+    size = piece.end - piece.first, piece.end_word - piece.first_word
+    cuts = [(0, 0), *(_cuts(anchors, *size) if anchors else ()), size]
+    moved = [(piece.first + step, piece.first_word + word) for step, word in cuts]
+    return [Piece(a[0], b[0], a[1], b[1]) for a, b in pairwise(moved)]
 
 
 def _anchors(
@@ -63,12 +82,13 @@ def _anchors(
         # Where words are few and far between, a run takes a longer window.
         end = min(step + _WINDOW * min(widening, 3), len(cepstra))
         last = int(np.searchsorted(reach, reach[word] + _WINDOW_PHONES * widening))
-        path = best_path(models, Sound.of(cepstra[step:end], voice), words[word:last], loose=True)
+        sound = Sound.blockwise(cepstra[step:end], voice, _BLOCK)
+        path = best_path(models, sound, words[word:last], least_fit + _ROOM, loose=True)
         settled = end if end == len(cepstra) else end - _UNSETTLED
         found = [
-            _Anchor(word + number, step + first * STRIDE, step + stop * STRIDE)
-            for number, first, stop in _trusted(path, least_fit)
-            if step + stop * STRIDE <= settled
+            _Anchor(word + number, step + first, step + stop)
+            for number, first, stop in _trusted(path, models, least_fit)
+            if step + stop <= settled
         ]
         yield from found
         if found:
@@ -82,24 +102,25 @@ def _anchors(
             return
 
 
-def _trusted(path: Path, least_fit: float) -> Iterator[tuple[int, int, int]]:
-    """Each word of the runs that match, with its first frame and its end."""
-    breaks = np.flatnonzero(path.intrusions)
-    lengths = np.diff(path.bounds)
-    for before, after in pairwise([-1, *breaks, len(lengths)]):
-        run = np.arange(before + 1, after)
-        run = run[path.words[run] >= 0]
-        heard = run[path.phones[run] > FILLER]
-        if (
-            len(heard) >= _RUN_PHONES
-            and path.evidence[heard].sum() > least_fit * lengths[heard].sum()
-        ):
-            for own in np.split(run, np.flatnonzero(np.diff(path.words[run])) + 1):
-                yield (
-                    int(path.words[own[0]]),
-                    int(path.bounds[own[0]]),
-                    int(path.bounds[own[-1] + 1]),
-                )
+def _trusted(path: Path, models: PhoneModels, least_fit: float) -> Iterator[_Anchor]:
+    """The words of the runs that match."""
+    for before, end in pairwise([-1, *np.flatnonzero(path.intrusions), len(path.phones)]):
+        own = slice(before + 1, end)
+        run = Path(
+            path.phones[own], path.words[own], path.bounds[before + 1 : end + 1], path.evidence[own]
+        )
+        spoken = run.phones > FILLER
+        surplus = ((fit_of(run, models) or 0) - least_fit) * np.diff(run.bounds)[spoken].sum()
+        if np.count_nonzero(spoken) < _RUN_PHONES or surplus < _RUN_SURPLUS:
+            continue
+        yield from _words_of(run)
+
+
+def _words_of(path: Path) -> Iterator[_Anchor]:
+    steps = (path.bounds * STRIDE).tolist()
+    for first, end in pairwise(np.flatnonzero(np.diff(path.words, prepend=-2, append=-2))):
+        if path.words[first] >= 0:
+            yield _Anchor(int(path.words[first]), steps[first], steps[end])
 
 
 def _cuts(anchors: list[_Anchor], steps: int, words: int) -> Iterator[tuple[int, int]]:
@@ -107,17 +128,18 @@ def _cuts(anchors: list[_Anchor], steps: int, words: int) -> Iterator[tuple[int,
     offers = []  # the length of the pause, the step and the word
     for one, after in pairwise([_Anchor(-1, 0, 0), *anchors, _Anchor(words, steps, steps)]):
         gap, inner = after.first - one.end, one.word >= 0 and after.word < words
-        if after.word > one.word + 1:
-            continue
-        if gap > 3 * _MARGIN:
-            offers += [(steps, one.end + _MARGIN, after.word)] * (one.word >= 0)
-            offers += [(steps, after.first - _MARGIN, after.word)] * (after.word < words)
-        elif inner:
+        missing = after.word - one.word - 1
+        if gap > _LONG_GAP or (missing >= _UNSAID_WORDS and gap < missing * _BRIEFEST_WORD):
+            margin = min(_MARGIN, (gap - SECOND // 5) // 2)  # even unsaid words get some time
+            offers += [(steps, one.end + margin, one.word + 1)] * (one.word >= 0)
+            offers += [(steps, after.first - margin, after.word)] * (after.word < words)
+        elif inner and not missing:
             offers.append((gap, one.end + gap // 2, after.word))
     last, waiting = 0, []
     for offer in offers:
         pause, step, _ = offer
-        if pause < steps and (step - last < _SHORTEST_PIECE or steps - step < _UNSETTLED):
+        room = (_SHORTEST_PIECE, _UNSETTLED) if pause < steps else (FEWEST_STEPS, FEWEST_STEPS)
+        if step - last < room[0] or steps - step < room[1]:
             continue
         waiting.append(offer)
         if pause >= _CLEAR_PAUSE or step - last > _USUAL_PIECE:

@@ -20,7 +20,7 @@ _ABRUPTNESS = 4.0
 _FILLER_HANDICAP = 0.5  # each frame: what its long states save over a phone's short ones
 _PAUSE, _EDGE_PAUSE = -1.0, 1.0
 _INTRUSION = -30.0  # the log weight of a stretch of speech that the transcript lacks
-_OMISSION = -8.0  # and of a word that the audio lacks
+_OMISSIONS = {1: -14.0, 8: -30.0, 64: -60.0}  # and of so many words that the audio lacks
 
 
 class Path(NamedTuple):
@@ -44,10 +44,10 @@ def graph_of(words: Words, *, intrusions: bool = True, omissions: bool = False) 
     if intrusions:
         extra.append(loops := pauses.copy())
         loops["phone"], loops["weight"] = FILLER, _INTRUSION
-    if omissions:
-        extra.append(skips := pauses[:-1].copy())
-        skips["phone"], skips["weight"] = FILLER, _OMISSION
-        skips["target"] += 1
+    for count, weight in _OMISSIONS.items() if omissions else ():
+        extra.append(skips := pauses[: -count : 1 + count // 8].copy())
+        skips["phone"], skips["weight"] = FILLER, weight
+        skips["target"] += count
     return PhoneGraph(np.concatenate([arcs, *extra]), end)
 
 
@@ -56,16 +56,22 @@ def joins(sound: Sound) -> Array:
     return _ABRUPTNESS * sound.abruptness()[::STRIDE]
 
 
-def best_path(models: PhoneModels, sound: Sound, words: Words, *, loose: bool = False) -> Path:
-    """Empty if there is no time for the phones. A `loose` path may omit words and stop early."""
+def best_path(
+    models: PhoneModels, sound: Sound, words: Words, bar: float = 0.0, *, loose: bool = False
+) -> Path:
+    """Empty if there is no time for the phones.
+
+    Sound that gives the words less evidence in each frame than `bar` is rather left to the filler.
+    A `loose` path looks for the words without forcing them: it may omit some, and stop early.
+    """
     graph, frames = graph_of(words, omissions=loose), sound.frames()
     trellis = Trellis.of(graph)
     ratios = models.scores(frames, trellis.phones) - models.anything(frames)[:, None, None]
     ratios[:, trellis.phones == FILLER] = 0
     # One click or burst should not outweigh a whole word.
     scores = _SOUND_WEIGHT * np.maximum(ratios, -15)
-    scores[:, trellis.phones == FILLER] -= _FILLER_HANDICAP
-    bonus = joins(sound) * (not loose)
+    scores[:, trellis.phones == FILLER] += _SOUND_WEIGHT * bar - _FILLER_HANDICAP
+    bonus = joins(sound) * (not bar)
     taken, firsts = trellis.best_path(scores, models.stay(trellis.phones), bonus, open_end=loose)
     if not len(taken):
         return Path(taken, taken, np.zeros(1, int), np.empty(0))

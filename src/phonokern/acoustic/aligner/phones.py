@@ -22,6 +22,7 @@ _VISITS_OF_DOUBT = 3.0
 _PAUSE_STAY = 0.93
 _BACKGROUND_STATES = 150
 _BLOCK_FRAMES = 4096
+_STEADY_FRAMES, _STEADY_COST = 200, 1.5
 _QUIET = 0.15  # the level of frames that show what a recording's own pauses sound like
 # What phonetics expects before any audio is heard: the level, and the tilt towards low
 # frequencies, of the first trait here that a phone has.
@@ -152,6 +153,15 @@ class PhoneModels:
             scores = self.background[:, :-1] @ frames[block].T + self.background[:, -1:]
             top = scores.max(axis=0)
             found[block] = top + np.log(np.exp(np.maximum(scores - top, -30)).sum(axis=0))
+        if len(frames) > _STEADY_FRAMES:
+            # A steady noise may well resemble one phone, but it resembles itself more.
+            blocks = np.arange(0, len(frames) - _STEADY_FRAMES // 2, _STEADY_FRAMES)
+            sizes = np.diff(blocks, append=len(frames))
+            means = np.add.reduceat(frames, blocks) / sizes[:, None]
+            slopes = (means - self.centre) @ self.precision
+            biases = -0.5 * (slopes * (means + self.centre)).sum(axis=1)
+            steady = (frames * slopes.repeat(sizes, axis=0)).sum(axis=1) + biases.repeat(sizes)
+            np.maximum(found, steady - _STEADY_COST, out=found, casting="unsafe")
         return found
 
     def stay(self, phones: Array) -> Array:

@@ -40,6 +40,16 @@ class Sound(NamedTuple):
         steps -= (loud.sum(axis=0) - len(loud) * voice) / np.float32(len(loud) + _VOICE_PRIOR)
         return cls(steps, *_movements(steps, level))
 
+    @classmethod
+    def blockwise(cls, cepstra: Array, voice: Array, steps: int) -> Self:
+        """Normalised a block at a time, where the speaker or the noise may change."""
+        blocks = [
+            cls.of(part, voice) for part in np.array_split(cepstra, len(cepstra) // steps + 1)
+        ]
+        changes = [blocks[0].change[:1], *(block.change[1:] for block in blocks)]
+        own, features, _ = zip(*blocks, strict=True)
+        return cls(*map(np.concatenate, (own, features, changes)))
+
     def frames(self) -> Array:
         """(frames, WIDTH), for the coarser search."""
         whole = self.features[: len(self.features) // STRIDE * STRIDE]

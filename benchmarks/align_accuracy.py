@@ -1,0 +1,160 @@
+"""Boundary accuracy with and without corrections, and how well the confidences point at errors.
+
+Only the aligner's stage of `train` is repeated for each row: no other stage affects `align`.
+"""
+
+import argparse
+import csv
+import logging
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+from unittest import mock
+
+import numpy as np
+from align_common import CORPORA, flagged_shares, untouched
+from common import SHARED, copied, labelled, referee, row, table
+
+import phonokern
+from phonokern.corpus.words import is_silence
+from phonokern.tasks.demo import CORPUS
+from phonokern.tasks.model import as_lexicon
+from phonokern.tasks.training.aligner import train_aligner
+from phonokern.tasks.training.material import prepared
+
+MINUTES = (0.25, 0.5, 1, 2, 4)
+FOLDS = 4
+
+
+def only(corpus, keep):
+    return replace(corpus, recordings=tuple(filter(keep, corpus.recordings)))
+
+
+def folder_of(recording):
+    return recording.path.parent.name
+
+
+class Trial:
+    """One corpus, as it is labelled and as the referee gives it without times."""
+
+    def __init__(self, shared, name, work, blank):
+        self.shared, self.name, self.work, self.blank = shared, name, work, blank
+        referee(shared, "untimed", labelled(shared, name), work / "in")
+        self.timed = phonokern.read_corpus(labelled(shared, name), need="text")
+        self.untimed = phonokern.read_corpus(work / "in" / "corpus", need="text")
+        self.lexicon = as_lexicon(work / "in" / "lexicon.dict")
+        self.half = copied(untouched(shared, name), work / "half")
+        folders = sorted(set(map(folder_of, self.timed.recordings)))
+        self.folds = [set(fold) for fold in np.array_split(folders, FOLDS)]
+
+    def trained(self, corpus, lexicon):
+        aligner, _ = train_aligner(*prepared(corpus, lexicon), 16000)
+        return replace(self.blank, aligner=aligner, lexicon=self.lexicon)
+
+    def from_transcripts(self, out):
+        model = self.trained(self.untimed, self.lexicon)
+        phonokern.align(model, self.untimed, self.work / out)
+        return model
+
+    def by_folds(self, out, model_from):
+        """Each fold is aligned by what `model_from` makes of the other folds' times."""
+        for fold in self.folds:
+            model = model_from(only(self.timed, lambda r, fold=fold: folder_of(r) not in fold))
+            unseen = only(self.untimed, lambda r, fold=fold: folder_of(r) in fold)
+            phonokern.align(model, unseen, self.work / out, lexicon=self.lexicon)
+
+    def scores(self, out, reference=None):
+        reference = reference or labelled(self.shared, self.name)
+        return referee(self.shared, "boundaries", reference, self.work / out)
+
+    def report(self, title, out):
+        whole, half = self.scores(out), self.scores(out, self.half)
+        shares = [whole[f"within_{limit}ms"] for limit in (10, 20, 50)] + [half["within_20ms"]]
+        cells = *(f"{share:.1f}%" for share in shares), whole["failed_recordings"]
+        row(self.name, title, *cells, f"{self.caught(out):.0%}")
+
+    def caught(self, out):
+        """The share of errors over 50 ms that lie in the least confident tenth of boundaries."""
+        found = []
+        for recording in only(self.timed, lambda r: r.path.stem not in ("sa1", "sa2")).recordings:
+            path = self.work / out / f"{recording.name}.confidence.csv"
+            rows = list(csv.DictReader(path.read_text("utf-8-sig").splitlines()))
+            sure = {r["start"]: float(r["confidence"]) for r in rows if r["kind"] == "boundary"}
+            truth = [p for p in recording.utterances[0].phones if not is_silence(p.label)]
+            starts = {phone.start for phone in truth}
+            for phone, ours in zip(truth, (r for r in rows if r["kind"] == "phone"), strict=True):
+                edges = [(phone.start, ours["start"]), (phone.end, ours["end"])]
+                for time, guess in edges[: 1 if phone.end in starts else 2]:
+                    found.append((sure[guess], abs(float(guess) - time) > 0.05))
+        wrong = np.array([gross for _, gross in sorted(found, key=lambda pair: pair[0])])
+        return wrong[: len(wrong) // 10].sum() / wrong.sum()
+
+    def curve(self, model):
+        """Within 20 ms, when `train --from` is given so many minutes of the other folds' times."""
+        shares = [self.scores("untimed")["within_20ms"]]
+        for minutes in MINUTES:
+
+            def corrected(corpus, minutes=minutes):
+                order = np.random.default_rng(0).permutation(len(corpus.recordings))
+                ends = np.cumsum([corpus.recordings[place].duration for place in order])
+                chosen = tuple(corpus.recordings[n] for n in order[ends <= 60 * minutes])
+                return phonokern.train(replace(corpus, recordings=chosen), start_from=model).model
+
+            self.by_folds(f"curve{minutes}", corrected)
+            shares.append(self.scores(f"curve{minutes}")["within_20ms"])
+        return shares
+
+
+def plot(curves, path):
+    from matplotlib.figure import Figure
+
+    axes = Figure((6.4, 3.6), layout="constrained").subplots()
+    for name, shares in curves.items():
+        axes.plot((0, *MINUTES), shares, marker="o", label=name)
+    axes.set(xlabel="Minutes of corrected recordings", ylabel="Boundaries within 20 ms (%)")
+    axes.grid(alpha=0.3)
+    axes.legend()
+    axes.figure.savefig(path, dpi=110)
+
+
+def measure(shared, work, picture):
+    lexicon = CORPUS / "lexicon.dict"
+    blank = phonokern.train(CORPUS / "train" / "voice01", lexicon=lexicon, acoustic="gmm").model
+    trials = [Trial(shared, name, work / name, blank) for name in CORPORA]
+    heads = "Within 10 ms", "20 ms", "50 ms", "20 ms, untouched half", "Failed"
+    table("Corpus", "Trained on", *heads, "Gross errors in the least confident tenth")
+    models = []
+    for trial in trials:
+        models.append(trial.from_transcripts("untimed"))
+        trial.report("its transcripts", "untimed")
+        trial.by_folds("folds", lambda corpus, trial=trial: trial.trained(corpus, {}))
+        trial.report("other folds' times", "folds")
+    with mock.patch("phonokern.formats.audio.mended", lambda samples: samples):
+        timit = trials[0]
+        timit.from_transcripts("damaged")
+        timit.report("its transcripts, audio not mended", "damaged")
+        timit.by_folds("damaged folds", lambda corpus: timit.trained(corpus, {}))
+        timit.report("other folds' times, audio not mended", "damaged folds")
+    table("Corpus", "Wrong transcripts flagged", "Right ones flagged")
+    for trial, model in zip(trials, models, strict=True):
+        row(trial.name, *flagged_shares(model, trial.untimed))
+    if picture:
+        table("Minutes corrected", *map(str, (0, *MINUTES)))
+        curves = {t.name: t.curve(model) for t, model in zip(trials, models, strict=True)}
+        for name, shares in curves.items():
+            row(name, *(f"{share:.1f}%" for share in shares))
+        plot(curves, picture)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--shared", type=Path, default=SHARED)
+    parser.add_argument("--plot", type=Path, help="draw accuracy against minutes corrected here")
+    options = parser.parse_args()
+    logging.getLogger("phonokern").setLevel(logging.ERROR)
+    with tempfile.TemporaryDirectory() as scratch:
+        measure(options.shared, Path(scratch), options.plot)
+
+
+if __name__ == "__main__":
+    main()

@@ -37,14 +37,14 @@ def mended(samples: Array) -> Array:
     slipped = np.pad(slipped, (0, len(samples) - whole), "edge")
     steps = np.abs(np.diff([plain, repaired], prepend=0).astype(np.float32))
     # The choice changes where the running advantage of one pairing over the other turns.
-    for edge in np.flatnonzero(slipped[1:] != slipped[:-1]) + 1:
+    for edge in (np.flatnonzero(slipped[1:] != slipped[:-1]) + 1).tolist():
         near = slice(edge - _BLOCK, edge + _BLOCK)
         late = bool(slipped[min(edge + _BLOCK - 1, len(slipped) - 1)])
         cost = (steps[1, near] - steps[0, near]).cumsum()
         turn = cost.argmax() if late else cost.argmin()
         slipped[near] = (np.arange(len(cost)) > turn) == late
     found = np.where(slipped, repaired, plain) / np.float32(32768)
-    for edge in np.flatnonzero(slipped[1:] != slipped[:-1]) + 1:
+    for edge in (np.flatnonzero(slipped[1:] != slipped[:-1]) + 1).tolist():
         found[max(edge - 1, 0) : edge + 1] = found[max(edge - 2, 0)]  # where the byte was lost
     return found
 

@@ -199,6 +199,21 @@ def test_ties_fall_as_they_do_in_scikit_learn(break_ties):
     np.testing.assert_array_equal(ours.predict(new), theirs.predict(new))
 
 
+@pytest.mark.parametrize(("scale", "shift"), [(1, 1e7), (1e60, 0), (1e-60, 0), (1, 300)])
+def test_kernel_values_beyond_float32(scale, shift):
+    X, y, new = clouds()
+    wanted = Libsvm(gamma=0.2, decision_function_shape="ovo").fit(X, y).decision_function(new)
+
+    def kernel(A, B):
+        return scale * np.exp(-0.2 * cdist(A, B, "sqeuclidean")) + shift
+
+    settings = {"C": 1 / scale, "decision_function_shape": "ovo"}
+    called = SVC(kernel=kernel, **settings).fit(X, y).decision_function(new)
+    looked_up = SVC(kernel="precomputed", **settings).fit(kernel(X, X), y)
+    np.testing.assert_allclose(called, wanted, atol=5e-3)
+    np.testing.assert_allclose(looked_up.decision_function(kernel(new, X)), wanted, atol=5e-3)
+
+
 @pytest.mark.parametrize("cache_size", [200, 0.1])
 def test_precomputed_and_callable_kernels(cache_size):
     X, y, new = clouds()

@@ -17,7 +17,7 @@ _DENSE_ENOUGH = 0.3  # above this share of entries, dense rows are no larger tha
 def embed(kernel: Kernel, rows: Rows, dtype: Any) -> Points:
     """`dtype` is the precision of compiled kernels; the others are always float64."""
     if isinstance(kernel, Precomputed):
-        return GramPoints(kernel, rows)
+        return GramPoints(kernel, rows, dtype)
     terms = kernel.terms()
     if not terms:
         return Points(kernel, rows)
@@ -34,9 +34,12 @@ def embed(kernel: Kernel, rows: Rows, dtype: Any) -> Points:
     return points
 
 
-def tabulated(points: Points, settings: SolverSettings) -> tuple[Points, SolverSettings]:
-    """An uncompiled kernel's whole matrix if the cache has room, and what is left of the cache."""
-    left = settings.cache_bytes - 8 * points.count**2
+def embed_for_training(
+    kernel: Kernel, rows: Rows, dtype: Any, settings: SolverSettings
+) -> tuple[Points, SolverSettings]:
+    """An uncompiled kernel becomes a table if the cache has room, which then shrinks by as much."""
+    points = embed(kernel, rows, dtype)
+    left = settings.cache_bytes - np.dtype(dtype).itemsize * points.count**2
     if type(points) is not Points or left < settings.cache_bytes // 4:
         return points, settings
-    return GramPoints(points.kernel, points.matrix()), replace(settings, cache_bytes=left)
+    return GramPoints(kernel, points.matrix(dtype), dtype), replace(settings, cache_bytes=left)

@@ -33,7 +33,8 @@ class Expansion:
     @cached_property
     def points(self) -> Points:
         if isinstance(self.kernel, Precomputed):
-            return GramPoints(self.kernel, np.empty((0, 0)), self.vectors[:, 0].astype(np.int64))
+            columns = self.vectors[:, 0].astype(np.int64)
+            return GramPoints(self.kernel, np.empty((0, 0)), np.float64, columns)
         return embed(self.kernel, self.vectors, self.precision)
 
     @cached_property

@@ -18,7 +18,7 @@ from phonokern.core.parallel import stop_if_cancelled
 from phonokern.core.types import Array
 from phonokern.svm.calibration import held_out_sigmoid
 from phonokern.svm.contests import TrainingSet
-from phonokern.svm.embed import embed, tabulated
+from phonokern.svm.embed import embed_for_training
 from phonokern.svm.kernels import Kernel
 from phonokern.svm.lanes import padded
 from phonokern.svm.machine import Machine
@@ -42,7 +42,7 @@ def train_joint(
     folds: Array | None = None,
     starts: Sequence[Start] | None = None,
 ) -> Fit:
-    points, settings = tabulated(embed(kernel, data.rows, np.float64), settings)
+    points, settings = embed_for_training(kernel, data.rows, np.float64, settings)
     costs = np.where(data.weights > 0, cost, 0) * data.weights.clip(0)
     alpha = np.zeros((len(costs), data.classes))
     for number, (rows, beta) in enumerate(starts or ()):

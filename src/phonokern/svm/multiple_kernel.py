@@ -115,7 +115,7 @@ class MaxMinSVC(Wrapper):
         first, second = (kernel(data.rows[ids]) for kernel in self.kernels)
         mean, costs = (first + second) / 2, contest.cost * data.weights[ids]
         gram = nearest_semidefinite(mean + self.tau * np.outer(signs, signs) * abs(first - second))
-        problem = Arena(data, GramPoints(Precomputed(), gram), settings).problem(
+        problem = Arena(data, GramPoints(Precomputed(), gram, np.float64), settings).problem(
             np.arange(len(ids))
         )
         solution = problem.solve(signs, costs)

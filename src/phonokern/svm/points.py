@@ -71,7 +71,7 @@ class Points:
 
     def like(self, rows: Rows) -> "Points":
         """Other rows, ready to be targets of these."""
-        return type(self)(self.kernel, rows)
+        return Points(self.kernel, rows)
 
     @cached_property
     def diagonal(self) -> Array:
@@ -85,13 +85,15 @@ class Points:
         """How many kernel rows of this length to compute at once."""
         return 64
 
-    def matrix(self) -> Array:
+    def matrix(self, dtype: Any) -> Array:
         """The whole kernel matrix, of which only one half is computed."""
-        matrix, ids = np.empty((self.count, self.count)), np.arange(self.count)
+        matrix, ids = np.empty((self.count, self.count), dtype), np.arange(self.count)
         step = max(_BLOCK_VALUES // self.count, 1)
         for start in range(0, self.count, step):
             stop_if_cancelled()
             block = self.values(ids[start:], self, ids[start : start + step])
+            with np.errstate(over="ignore"):  # the table's `magnitude` tells
+                block = block.astype(dtype, copy=False)
             matrix[start:, start : start + step] = block.T
             matrix[start : start + step, start:] = block
         return matrix
@@ -181,19 +183,34 @@ class GramPoints(CompiledPoints):
 
     cost = 50.0
 
-    def __init__(self, kernel: Kernel, rows: Array, columns: Array | None = None) -> None:
+    def __init__(
+        self, kernel: Kernel, rows: Array, dtype: Any, columns: Array | None = None
+    ) -> None:
         super().__init__(kernel, np.ascontiguousarray(rows))
+        self.dtype = np.dtype(dtype)
         self.columns = np.arange(self.count) if columns is None else columns
 
     @cached_property
     def diagonal(self) -> Array:
         return self.rows.diagonal().astype(np.float64)
 
+    @cached_property
+    def magnitude(self) -> float:  # type: ignore[override]
+        some = self.rows[:: self.count // 8 + 1]
+        return float(max(abs(self.diagonal).max(initial=0), abs(some).max(initial=0)))
+
+    @cached_property
+    def contrast(self) -> float:  # type: ignore[override]
+        return float(np.ptp(self.rows[:: self.count // 8 + 1], axis=1).min())
+
     def values(self, ids: Array, targets: Points, target_ids: Array) -> Array:
         block = np.empty((len(target_ids), len(ids)))
         places = np.arange(len(target_ids)) * len(ids)
         _gather(targets.rows, target_ids, self.columns[ids], block.ravel(), places)
         return block
+
+    def like(self, rows: Rows) -> "GramPoints":
+        return GramPoints(self.kernel, rows, self.dtype)
 
     def batch(self, columns: int) -> int:
         return 8

@@ -6,10 +6,10 @@ import numpy as np
 
 from phonokern.core.parallel import stop_if_cancelled
 from phonokern.core.types import Array
-from phonokern.svm.embed import embed
-from phonokern.svm.kernels import Kernel, Linear, Link, Rows
+from phonokern.svm.embed import embed_for_training
+from phonokern.svm.kernels import Kernel, Linear, Link, Precomputed, Rows
 from phonokern.svm.points import Points
-from phonokern.svm.solver import TINY, Problem, Solution, rounding_error
+from phonokern.svm.solver import TINY, Problem, Solution, SolverSettings, rounding_error
 
 _FINEST_TOLERANCE = 5e-5
 _FAINTEST = 1e-3  # C times the kernel's contrast: scores below it would drown in labels of 1
@@ -17,15 +17,19 @@ _LARGEST_VALUE = 1e15
 _SAMPLE = 16
 
 
-def first_points(kernel: Kernel, rows: Rows, least_cost: float, tolerance: float) -> Points:
+def first_points(
+    kernel: Kernel, rows: Rows, least_cost: float, settings: SolverSettings
+) -> tuple[Points, SolverSettings]:
     """The rows in float32, unless that is sure to fail."""
-    if rows.shape[0] > TINY and tolerance >= _FINEST_TOLERANCE:
-        points = embed(kernel, rows, np.float32)
-        is_faint = min(least_cost, 1) * points.contrast < _FAINTEST
-        if points.dtype == np.float64 or not (is_faint or points.magnitude > _LARGEST_VALUE):
-            return points
+    if rows.shape[0] > TINY and settings.tolerance >= _FINEST_TOLERANCE:
+        points, left = embed_for_training(kernel, rows, np.float32, settings)
+        is_in_range = points.magnitude < _LARGEST_VALUE
+        if points.dtype == np.float64 or (
+            is_in_range and min(least_cost, 1) * points.contrast >= _FAINTEST
+        ):
+            return points, left
         del points
-    return embed(kernel, rows, np.float64)
+    return embed_for_training(kernel, rows, np.float64, settings)
 
 
 def is_sound(problem: Problem, solution: Solution, rows: Rows) -> bool:
@@ -65,10 +69,12 @@ def _largest_error(problem: Problem, solution: Solution, rows: Rows, count: int)
     def take(places: Array) -> Rows:
         return rows[problem.ids[places]] if origin is None else rows[problem.ids[places]] - origin
 
+    kernel, is_table = problem.points.kernel, isinstance(problem.points.kernel, Precomputed)
     errors, targets = solution.sums[sample], take(sample)
     for part in np.array_split(support, len(support) * max(len(sample), 256) // 2**18 + 1):
         stop_if_cancelled()
-        errors -= problem.points.kernel(targets, take(part)) @ solution.beta[part]
+        values = targets[:, problem.ids[part]] if is_table else kernel(targets, take(part))
+        errors -= values @ solution.beta[part]
     return float(abs(errors).max(initial=0))
 
 

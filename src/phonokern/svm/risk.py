@@ -11,7 +11,7 @@ from sklearn.base import clone
 from phonokern.core.parallel import stop_if_cancelled, workers
 from phonokern.core.types import Array
 from phonokern.svm.contests import Arena, Contest, TrainingSet
-from phonokern.svm.embed import embed, tabulated
+from phonokern.svm.embed import embed_for_training
 from phonokern.svm.kernels import Linear, Rows
 from phonokern.svm.pairwise import winners
 from phonokern.svm.points import Points, Weights
@@ -73,7 +73,7 @@ def leave_one_out(estimator: SVC, X: Rows, y: Any) -> Array:
 def _play_exactly(svc: SVC, task: Task, play: Any) -> dict[int, Any]:
     [(kernel, contests)] = task.plan
     with threads(svc.n_jobs), workers():
-        points, settings = tabulated(embed(kernel, task.data.rows, np.float64), task.settings)
+        points, settings = embed_for_training(kernel, task.data.rows, np.float64, task.settings)
         return Arena(task.data, points, settings).run(play, contests)
 
 

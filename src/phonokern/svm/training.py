@@ -10,7 +10,7 @@ import numpy as np
 from phonokern.core.types import Array
 from phonokern.svm.calibration import held_out_sigmoid
 from phonokern.svm.contests import Arena, Contest, TrainingSet
-from phonokern.svm.embed import embed, tabulated
+from phonokern.svm.embed import embed_for_training
 from phonokern.svm.expansion import Expansion
 from phonokern.svm.kernels import Kernel, Precomputed, Rows
 from phonokern.svm.machine import Machine
@@ -93,14 +93,13 @@ def solve_contests(
 ) -> Solved:
     """Play in float32 where that may do, and again in float64 where it did not."""
     least_cost = min(contest.cost for contest in contests) * data.weights.max()
-    points = first_points(kernel, data.rows, least_cost, settings.tolerance)
-    points, settings = tabulated(points, settings)
-    outcomes = Arena(data, points, settings).run(play, contests)
+    points, left = first_points(kernel, data.rows, least_cost, settings)
+    outcomes = Arena(data, points, left).run(play, contests)
     doubtful = [c for c in contests if not all(outcome.sound for outcome in outcomes[c.number])]
     if doubtful and points.dtype == np.float32:
         del points
-        points = embed(kernel, data.rows, np.float64)
-        outcomes |= Arena(data, points, settings).run(play, doubtful)
+        points, left = embed_for_training(kernel, data.rows, np.float64, settings)
+        outcomes |= Arena(data, points, left).run(play, doubtful)
     return Solved(outcomes, points.dtype, linear_origin(points))
 
 

@@ -18,8 +18,7 @@ from phonokern.search.beam import Weights
 from phonokern.svm.basis import BasisMachine
 from phonokern.svm.basis_descent import Descent
 
-WEIGHTS = Weights(scale=0.9, penalty=2.0)  # where tuning starts
-GAUSSIAN_SHARE = 0.06
+_GAUSSIAN_SHARE = 0.06
 _TOLERANCE = 4  # frames by which a phone may stray from its alignment
 _RATE, _DECAY = 0.007, 0.05
 _MILLION = 1_000_000
@@ -39,11 +38,15 @@ class KernelTraining:
 
         size = frame_count(data.chunks) / _MILLION  # 2.8 hours
         # A small corpus is heard more often, and more distorted, than a large one.
-        rows = _MILLION * min(max(3.0 * size**0.7, 1.5 * size), 40 * size + 0.05)
+        rows = _MILLION * min(max(2.3 * size**0.6, size / 2), 40 * size + 0.05)
         self._distortion = float(np.clip(0.15 * size**-0.7, 0.1, 0.6))
         self._shards = int(np.clip(rows / 3 / _MILLION, 2, 16))
-        centres = 64 * round(np.clip(10.5 * size**0.4, 2, 24))
-        rank = 64 if size < 0.1 else 128 if size < 5 else 192
+        centres = 64 * round(np.clip(10.5 * size**0.4, 2, 16))
+        rank = 64 if size < 0.1 else 128 if size < 30 else 192
+        # Where tuning starts. A model of a few minutes is unsure, and would drop words.
+        self._weights = Weights(
+            *(float(np.interp(size, (0.04, 0.2), ends)) for ends in ((1.1, 0.9), (0.5, 2.0)))
+        )
         centre, spread = self._standard()
         machine = BasisMachine.random(
             len(centre) * len(OFFSETS), self._hmm.state_count, rank, centres, LAGS, self._random
@@ -60,7 +63,7 @@ class KernelTraining:
         for _ in track(range(steps), title, steps):
             batch = list(islice(source, self._shards))
             descent.step(batch, self._gradients, len(batch) * STEPS * STREAMS)
-        return Scorer(self._hmm, self._gmm, self._model, WEIGHTS, GAUSSIAN_SHARE)
+        return Scorer(self._hmm, self._gmm, self._model, self._weights, _GAUSSIAN_SHARE)
 
     def refit_gaussians(self, chunks: Sequence[Chunk]) -> None:
         shared = (self._brisk, self._hmm, self._gmm)

@@ -45,6 +45,7 @@ class Search:
             word_ends=np.empty(2 * active, tokens.WORD_END),
             counts=np.array([0, 1, 0, 0]),
             total=np.zeros(1),
+            beam=np.array([self._pruning.beam]),
         )
 
     def feed(self, scores: Array) -> None:

@@ -10,6 +10,7 @@ from phonokern.core.types import Array
 from phonokern.formats.records import NgramModel
 
 _EMPTY_HISTORY = 0
+_RUN = 16
 _IMPOSSIBLE = -230.0  # ARPA's conventional -99, as a natural log
 
 
@@ -23,13 +24,16 @@ class Grammar(NamedTuple):
     shorter: Array  # (states,) the state to back off to
     backoff: Array  # (states,)
     ending: Array  # (states,) log p(</s>)
+    peaks: Array  # the best weight in each run of _RUN arcs
     start: int
 
 
 def no_grammar() -> Grammar:
     """One state and no words: for graphs that hold a transcript."""
     whole, real = np.zeros(1, np.int32), np.zeros(1, np.float32)
-    return Grammar(np.zeros(2, np.int32), whole[:0], real[:0], whole[:0], whole, real, real, 0)
+    return Grammar(
+        np.zeros(2, np.int32), whole[:0], real[:0], whole[:0], whole, real, real, real[:0], 0
+    )
 
 
 class _Index:
@@ -106,6 +110,7 @@ def build_grammar(model: NgramModel, leaf_words: Array) -> Grammar:
         shorter,
         backoff,
         ending,
+        weights[ngram[: len(ngram) // _RUN * _RUN]].reshape(-1, _RUN).max(axis=1),
         int(targets[known["<s>"]]) if "<s>" in known else _EMPTY_HISTORY,
     )
 
@@ -124,23 +129,27 @@ def narrow(
     with no n-gram among those leaves is backed off at once, so that hypotheses merge early. When
     the word is `complete`, the state is the one after it.
     """
+    leaves, weights, peaks = grammar.leaves, grammar.weights, grammar.peaks
     kept, certain, best, owed = -1, 0.0, -np.inf, 0.0
     while True:
         arc, end = grammar.first_arc[state], grammar.first_arc[state + 1]
         above = end
+        if state == _EMPTY_HISTORY:  # it has every leaf
+            arc = above = low
         while arc < above:
             middle = (arc + above) >> 1
-            if grammar.leaves[middle] < low:
+            if leaves[middle] < low:
                 arc = middle + 1
             else:
                 above = middle
-        if kept < 0 and arc < end and grammar.leaves[arc] < high:
+        if kept < 0 and arc < end and leaves[arc] < high:
             if complete:
-                return grammar.targets[arc], owed + grammar.weights[arc], 0.0
+                return grammar.targets[arc], owed + weights[arc], 0.0
             kept, certain, owed = state, owed, 0.0
-        while arc < end and grammar.leaves[arc] < high:
-            best = max(best, owed + grammar.weights[arc])
-            arc += 1
+        while arc < end and leaves[arc] < high:
+            whole_run = arc % _RUN == 0 and arc + _RUN <= end and leaves[arc + _RUN - 1] < high
+            best = max(best, owed + (peaks[arc // _RUN] if whole_run else weights[arc]))
+            arc += _RUN if whole_run else 1
         if state == _EMPTY_HISTORY:
             return max(kept, 0), certain, best
         owed += grammar.backoff[state]

@@ -20,7 +20,7 @@ from phonokern.search.vocabulary import Vocabulary
 
 FIRST_PRUNING = Pruning(9.0, 1200)  # enough to adapt to a speaker
 SECOND_PRUNING = Pruning(12.0, 1500)  # to adapt better, and to compare weights
-FINAL_PRUNING = Pruning(15.5, 6000, 7.0)
+FINAL_PRUNING = Pruning(16.5, 8000, 7.0)
 _PAUSE = -0.5  # log weight
 
 

@@ -38,6 +38,7 @@ MEMO = np.dtype(
 # Places in Buffers.counts.
 FRAME, TOKENS, TRACES, WORD_ENDS = range(4)
 _BINS = 128
+_SLACK, _WIDENING = 0.7, 1.15
 
 
 class Pruning(NamedTuple):
@@ -58,6 +59,7 @@ class Buffers(NamedTuple):
     word_ends: Array
     counts: Array
     total: Array  # (1,) the score that the tokens' own are relative to
+    beam: Array  # (1,) the next frame's; it narrows while there are too many tokens
 
 
 @compiled
@@ -77,7 +79,7 @@ def advance(
             WORD_ENDS
         ] + pruning.max_active > len(buffers.word_ends):
             return row
-        beam, made = pruning.beam, -1
+        beam, made = buffers.beam[0], -1
         while made < 0:  # more new tokens than fit: try again with a narrower beam
             made, best = _expand(graph, grammar, scores[row], scale, penalty, beam, buffers)
             beam *= 0.7
@@ -168,8 +170,10 @@ def _keep_best(graph: Graph, made: int, best: float, pruning: Pruning, buffers: 
         if fresh[place].score > fresh[leader].score:
             leader = place
     width = min(pruning.beam, best - worst + 1e-3)
+    buffers.beam[0] = min(pruning.beam, buffers.beam[0] * _WIDENING + _SLACK)
     if made > pruning.max_active:
         width = _width_holding(fresh[:made], best, width, pruning.max_active)
+        buffers.beam[0] = min(pruning.beam, width + _SLACK)
     kept = 0
     for turn in range(made):
         # The leader goes first so that the next frame has a tight bound from the outset.

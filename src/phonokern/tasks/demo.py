@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from phonokern.core.errors import Problem
-from phonokern.core.output import check_folder
+from phonokern.core.output import check_folder, write_output
 from phonokern.core.types import StrPath
 from phonokern.evaluation.scores import Scores
 from phonokern.tasks.align import align
@@ -30,7 +30,7 @@ class Demo:
                 f"\nAlignment\n{self.alignment}",
                 f"\nRecognition\n{self.recognition}\n",
                 f"TextGrids: {self.folder / 'aligned'} and {self.folder / 'recognized'}",
-                f"Audio:     {CORPUS / 'test'}",
+                f"Audio:     {self.folder / 'test'}",
                 f"Report:    {self.folder / 'report.html'}",
                 f"Model:     {self.folder / 'synthetic.model'}",
             ]
@@ -38,11 +38,15 @@ class Demo:
 
 
 def demo(out: StrPath | None = None, *, jobs: int | None = None) -> Demo:
-    """Write a model, TextGrids and a report under `out`; by default a new temporary folder."""
+    """Write the corpus, a model, TextGrids and a report under `out`, or in a temporary folder."""
     folder = Path(out or tempfile.mkdtemp(prefix="phonokern-demo-")).absolute()
     check_folder(folder)
-    lexicon, unseen = CORPUS / "lexicon.dict", CORPUS / "test"
-    training = train(CORPUS / "train", folder / "synthetic.model", lexicon=lexicon, jobs=jobs)
+    for path in sorted(CORPUS.rglob("*.*")):
+        copy, data = folder / path.relative_to(CORPUS), path.read_bytes()
+        if not copy.is_file() or copy.read_bytes() != data:
+            write_output(copy, data)
+    lexicon, unseen = folder / "lexicon.dict", folder / "test"
+    training = train(folder / "train", folder / "synthetic.model", lexicon=lexicon, jobs=jobs)
     aligned = align(training.model, unseen, folder / "aligned", jobs=jobs)
     recognized = recognize(training.model, unseen, folder / "recognized", jobs=jobs)
     return Demo(

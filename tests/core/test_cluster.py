@@ -117,8 +117,8 @@ def test_results_are_the_local_ones_though_a_worker_is_killed(
 
 def test_svm_pairs_are_solved_by_the_workers_as_they_are_here(cluster):
     rng = np.random.default_rng(0)
-    labels = rng.integers(8, size=1600)
-    rows = rng.normal(labels[:, None] / 4, 1, (1600, 10)).astype(np.float32)
+    labels = rng.integers(8, size=4000)
+    rows = rng.normal(labels[:, None] / 4, 1, (4000, 10)).astype(np.float32)
     before = cluster.client.run(lambda dask_worker: dask_worker.state.executed_count)
     with workers(scheduler=cluster.address):
         remote = SVC().fit(rows, labels)

@@ -85,9 +85,14 @@ def vocabulary_tree(
 
 
 def phone_loop(phones: Sequence[int]) -> tuple[PhoneGraph, Array]:
-    """A vocabulary of single phones, each sounding as it may anywhere in a word."""
+    """A vocabulary of single phones, each sounding as it may anywhere in a word.
+
+    Vertex 1 lies inside a word.
+    """
     tree, leaf_words = vocabulary_tree([[((phone,), 1.0)] * 4 for phone in phones])
-    tree.arcs["heard_as"][1:] = np.arange(len(leaf_words)) % 4
+    arcs, positions = tree.arcs[1:], np.arange(len(leaf_words)) % 4
+    arcs["heard_as"] = positions
+    arcs["source"], arcs["target"] = positions & INITIAL == 0, positions & FINAL == 0
     return tree, leaf_words
 
 

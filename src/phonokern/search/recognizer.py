@@ -21,6 +21,8 @@ from phonokern.search.vocabulary import Vocabulary
 FIRST_PRUNING = Pruning(9.0, 1200)  # enough to adapt to a speaker
 SECOND_PRUNING = Pruning(12.0, 1500)  # to adapt better, and to compare weights
 FINAL_PRUNING = Pruning(16.5, 8000, 7.0)
+# Beside a word model, a phone n-gram says little, and no phone is as improbable as a rare word.
+_PHONE_SCALE, _PHONE_BEAM, _PHONE_TOKENS = 2.5, 0.65, 0.3
 _PAUSE = -0.5  # log weight
 
 
@@ -31,6 +33,7 @@ class Language:
     words: list[str]
     phones: PhoneGraph
     grammar: Grammar
+    is_phones: bool = False
 
     @classmethod
     def of_words(cls, vocabulary: Vocabulary, ngrams: NgramModel) -> Self:
@@ -61,12 +64,16 @@ class Language:
         loop, leaves = phone_loop(known)
         labels = [phones[number] for number in known]
         numbers = np.array([listed[label] for label in labels])
-        return cls(labels, loop, build_grammar(ngrams, numbers[leaves]))
+        return cls(labels, loop, build_grammar(ngrams, numbers[leaves]), is_phones=True)
 
     def search(
         self, graph: Graph, blocks: Iterable[Array], weights: Weights, pruning: Pruning
     ) -> Search:
         """A finished search of `graph`, which is `phones` expanded for the scores' HMM."""
+        if self.is_phones:
+            beam, most, lattice_beam = pruning
+            pruning = Pruning(beam * _PHONE_BEAM, int(most * _PHONE_TOKENS), lattice_beam)
+            weights = Weights(weights.scale * _PHONE_SCALE)
         search = Search(graph, weights, pruning, self.grammar)
         for block in blocks:
             search.feed(block)

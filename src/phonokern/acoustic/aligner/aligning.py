@@ -49,8 +49,9 @@ def _align_piece(item: tuple[Piece, Array, Words], aligner: Aligner, placer: Pla
     match = 1.0 if fit is None else aligner.matching.chance(fit)
     support = (1 + np.tanh(0.5 * (path.evidence / np.diff(path.bounds) + 3))) / 2
     support[path.phones == FILLER] = _FILLER_SUPPORT
+    certainty *= min(2 * match, 1)
     owners = np.where(path.words < 0, NO_WORD, path.words + piece.first_word)
-    return Aligned(path.phones, owners, places + piece.first, certainty * match, support, match)
+    return Aligned(path.phones, owners, places + piece.first, certainty, support, match)
 
 
 def _spread(piece: Piece, words: Words) -> Aligned:

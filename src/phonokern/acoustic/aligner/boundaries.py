@@ -27,7 +27,7 @@ _FEATURES = _INPUTS + 2 * _WAVES
 _LINEAR_WEIGHT = np.float32(0.3)
 _ABRUPTNESS = 1.5  # the weight of spectral change, which is all that an untrained machine knows
 _RIVALS = np.arange(-10, 11)  # steps from the true boundary
-_LANDMARKS, _RANK, _ITERATIONS = 250, 64, 15
+_LANDMARKS, _RANK, _ITERATIONS = 250, 64, 22
 
 
 class Marked(NamedTuple):

@@ -54,7 +54,7 @@ def cut(
         return [whole]
     trusted = _split(whole, list(_anchors(models, voice, cepstra, words, reach, least_fit)))
     found = []
-    for piece in (part for piece in trusted for part in _bounded(piece, reach)):
+    for piece in (part for one in trusted for part in _bounded(one, reach)):
         anchors = []
         if piece.end - piece.first > LONGEST_UNCUT and piece.end_word > piece.first_word:
             # These words are somewhere between their trusted neighbours: take the likeliest place.

@@ -30,7 +30,6 @@ _WARM_START = (0.1, 0.2, 0.2)
 _BATCHES = 16
 _OWN_BLUR, _MARKED_BLUR = 1.5, 0.8  # steps
 _MOST_OWN, _MOST_MARKED, _ENOUGH_MARKED = 6000, 15_000, 2500  # boundaries
-_MATCHED = 400  # transcripts
 _LOUD, _MOST_LOUD_IN_PAUSE = 0.6, 0.3
 _GAP = 1.0  # steps between two phones that are no pause
 
@@ -63,17 +62,17 @@ def learn(
     if not earlier and corrections < _ENOUGH_MARKED:
         # Its own boundaries err in different ways, and what they have in common is nearer right.
         sizes = [sum(len(ways[0][0]) for ways in one.words) for one in transcribed]
-        chosen, placer = _first(transcribed, sizes, _MOST_OWN), Placer(models, machine, kernel)
+        chosen, placer = _first(transcribed, sizes, _MOST_OWN), Placer.of(models, machine, labels)
         own = parallel_map(_own_marks, _batches(chosen), placer)
         machine = machine.taught(kernel, [one for batch in own for one in batch], _OWN_BLUR)
     before = earlier.corrections if earlier else 0
     marked = _first(marked, [len(one.places) for one in marked], _MOST_MARKED)
-    machine = machine.taught(kernel, marked, _MARKED_BLUR, caution=1 + before / 2000)
+    machine = machine.taught(kernel, marked, _MARKED_BLUR, caution=0.3 + before / 2000)
     if earlier:
         aligner = replace(earlier, labels=labels, tally=tally, machine=machine)
         return replace(aligner, corrections=before + corrections)
     spelt = [Transcribed(one.sound, _as_words(one)) for one in timed]
-    fits = parallel_map(_fits, _batches([*transcribed, *spelt][:_MATCHED]), models)
+    fits = parallel_map(_fits, _batches([*transcribed, *spelt]), models)
     matching = Matching.of([fit for batch in fits for fit in batch])
     return Aligner(labels, voice, tally, machine, matching, corrections)
 

@@ -11,7 +11,7 @@ from phonokern.search.hmm import FILLER, SILENCE
 
 _STRETCHING = 0.7  # the cost of squared log ratios of durations, against evidence in each frame
 _SHARE_OF_USUAL = 0.35  # another recording's transcript has a fit of about 0
-_SPREADS_BELOW = 2.4
+_SPREADS_BELOW = 3.3
 
 
 def fit_of(path: Path, models: PhoneModels) -> float | None:
@@ -32,10 +32,10 @@ class Matching(NamedTuple):
 
     @classmethod
     def of(cls, fits: Sequence[float]) -> Self:
-        """From percentiles near the middle, which some wrong transcripts hardly move."""
-        low, usual = np.percentile(fits, [20, 50]).tolist() if len(fits) else (1.0, 1.0)
-        spread = (usual - low) / 0.84
-        return cls(usual, min(_SHARE_OF_USUAL * usual, usual - _SPREADS_BELOW * spread))
+        """Few of the training transcripts are flagged, unless they lie far below the rest."""
+        lowest, low, usual = np.percentile(list(fits) or [1.0], [1.5, 20, 50]).tolist()
+        far = usual - _SPREADS_BELOW * (usual - low) / 0.84
+        return cls(usual, min(_SHARE_OF_USUAL * usual, max(lowest, far)))
 
     def chance(self, fit: float) -> float:
         """One half at the least fit, and nearly 1 at the usual one."""

@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from phonokern.acoustic.aligner.boundaries import BoundaryMachine, PairKernel
+from phonokern.acoustic.aligner.boundaries import BoundaryMachine
 from phonokern.acoustic.aligner.matching import Matching
 from phonokern.acoustic.aligner.phones import PhoneModels, Tally
 from phonokern.acoustic.aligner.placing import Placer
@@ -44,7 +44,7 @@ class Aligner:
     def placer(self, labels: Sequence[str]) -> Placer:
         """Ready to align with `labels`: its own, and after them any that it has never heard."""
         models = PhoneModels.fit(self.tally.widened(len(labels)), labels)
-        return Placer(models, self.machine, PairKernel(labels))
+        return Placer.of(models, self.machine, labels)
 
     def to_arrays(self) -> Arrays:
         return {

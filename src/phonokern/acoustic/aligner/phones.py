@@ -22,7 +22,8 @@ _VISITS_OF_DOUBT = 3.0
 _PAUSE_STAY = 0.93
 _BACKGROUND_STATES = 150
 _BLOCK_FRAMES = 4096
-_STEADY_FRAMES, _STEADY_COST = 200, 1.5
+_STEADY_FRAMES, _STEADY_COST = 150, 1.0
+_STEADY_SWING = 3.0  # of C0; in speech it is three times that
 _QUIET = 0.15  # the level of frames that show what a recording's own pauses sound like
 # What phonetics expects before any audio is heard: the level, and the tilt towards low
 # frequencies, of the first trait here that a phone has.
@@ -160,6 +161,8 @@ class PhoneModels:
             means = np.add.reduceat(frames, blocks) / sizes[:, None]
             slopes = (means - self.centre) @ self.precision
             biases = -0.5 * (slopes * (means + self.centre)).sum(axis=1)
+            swings = np.add.reduceat(frames[:, 0] ** 2, blocks) / sizes - means[:, 0] ** 2
+            biases[swings > _STEADY_SWING**2] = -np.inf
             steady = (frames * slopes.repeat(sizes, axis=0)).sum(axis=1) + biases.repeat(sizes)
             np.maximum(found, steady - _STEADY_COST, out=found, casting="unsafe")
         return found

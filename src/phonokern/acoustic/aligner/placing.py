@@ -1,17 +1,19 @@
 """The fine search: each boundary of a path to about a millisecond, and how sure that is."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from phonokern.acoustic.aligner.boundaries import BoundaryMachine, PairKernel
 from phonokern.acoustic.aligner.paths import Path
 from phonokern.acoustic.aligner.phones import PhoneModels
-from phonokern.acoustic.aligner.sound import STRIDE, Sound
+from phonokern.acoustic.aligner.sound import LEVEL, STRIDE, Sound
 from phonokern.core.types import Array
 from phonokern.search.boundary_chain import BARRED, boundary_chances
 from phonokern.search.hmm import FILLER
+from phonokern.search.phone_traits import PARTS, part_traits
 
 _REACH = 16  # steps that a boundary may move
 _OFFSETS = np.arange(-_REACH, _REACH + 1)
@@ -32,6 +34,13 @@ class Placer:
     models: PhoneModels
     machine: BoundaryMachine
     kernel: PairKernel
+    stops: Array  # (phones,) bool
+
+    @classmethod
+    def of(cls, models: PhoneModels, machine: BoundaryMachine, labels: Sequence[str]) -> Self:
+        middles = part_traits(labels[FILLER + 1 :])[1::PARTS]
+        stops = [False] * (FILLER + 1) + [bool({"stop", "closure"} & set(t)) for t in middles]
+        return cls(models, machine, PairKernel(labels), np.array(stops))
 
     def place(self, sound: Sound, path: Path) -> Placed:
         count, phones = len(sound.steps), path.phones
@@ -55,7 +64,12 @@ class Placer:
         near = chances * _CLOSENESS[closeness.argmax(axis=1)]
         places = rough + near @ _OFFSETS / near.sum(axis=1)
         places = _in_order(places, count)
-        return Placed(places, _certainty(closeness.max(axis=1), places, path, durations))
+        odds = _log_odds(closeness.max(axis=1), places, path, durations)
+        # There is little to hear between two stops, or wherever both sides are quiet.
+        odds[1:-1] -= 1.1 * self.stops[pairs].all(axis=1)
+        sides = np.rint(places).astype(int)[:, None] + [-_CLOSE, _CLOSE]
+        odds += 0.9 * (sound.features[sides.clip(0, count - 1), LEVEL].max(axis=1) - 0.7)
+        return Placed(places, 1 / (1 + np.exp(-odds)))
 
     def _durations(self, phones: Array, lengths: Array) -> Array:
         """The mean and precision of each log duration, at the speed of this stretch."""
@@ -65,7 +79,7 @@ class Placer:
         return np.column_stack([usual + slowness, spoken / _DURATION_SPREAD**2])
 
 
-def _certainty(closeness: Array, places: Array, path: Path, durations: Array) -> Array:
+def _log_odds(closeness: Array, places: Array, path: Path, durations: Array) -> Array:
     """The search's own estimate, lowered by the signs of error that it cannot see."""
     spoken = path.phones > FILLER
     stretching = np.abs(np.log(np.diff(places)) - durations[:, 0])
@@ -76,7 +90,7 @@ def _certainty(closeness: Array, places: Array, path: Path, durations: Array) ->
     odds = 1.2 * np.log(closeness / (1.01 - closeness)) + 0.7 - 0.08 * moves
     odds[1:] -= faults
     odds[:-1] -= faults
-    return np.asarray(1 / (1 + np.exp(-odds)))
+    return np.asarray(odds)
 
 
 def _in_order(places: Array, count: int) -> Array:

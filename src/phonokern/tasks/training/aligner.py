@@ -135,7 +135,7 @@ def _is_long(utterance: Utterance) -> bool:
 
 def _chosen(pairs: list[tuple[Recording, Utterance]]) -> list[_Source]:
     """A fixed random choice of each kind, up to its limit."""
-    timed, short, long = [], [], []
+    timed, short, long = list[_Source](), list[_Source](), list[_Source]()
     for recording, one in pairs:
         stretch = Stretch(recording.path, one.start, one.end)
         timed += _timed_parts(stretch, marked_phones(recording, one))

@@ -6,10 +6,7 @@ TIMIT is scored by the referee over four folds of speakers, as its files are and
 mended. Every fourth word of VoxAngeles is held out, and every fourth of the formants' speakers.
 """
 
-import json
 import logging
-import subprocess
-import sys
 import tempfile
 import time
 from dataclasses import replace
@@ -17,6 +14,7 @@ from pathlib import Path
 from unittest.mock import patch
 
 import numpy as np
+from common import SHARED, referee, row, table
 from sklearn.model_selection import GridSearchCV, GroupKFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -30,15 +28,14 @@ from phonokern.frontend.transforms import add_deltas
 from phonokern.sme.phone_sets import fold_39
 from phonokern.studies.vowel_sets import read_vowels
 
-SHARED = Path(__file__).resolve().parents[2] / "shared"
 TIMIT = SHARED / "data/timit_sample/corpus"
 BANDS = ((0, 0.5), (0.5, 0.7), (0.7, 0.9), (0.9, 1))
 
 
-def table(header, rows):
-    for row in (header, ["---"] * len(header), *rows):
-        print("|", " | ".join(map(str, row)), "|")
-    print(flush=True)
+def show(header, rows):
+    table(*header)
+    for cells in rows:
+        row(*cells)
 
 
 def speaker(recording):
@@ -102,10 +99,9 @@ def timit(title):
             hits += [fold_39(said) == guess for said, guess, _ in pairs if said != "q"]
             answers += [(one.probability, one.label == said) for said, _, one in pairs]
             seconds.append((own, theirs))
-        referee = [sys.executable, SHARED / "tools/referee.py", "segments", TIMIT, out]
-        score = json.loads(subprocess.check_output(referee))
+        score = referee(SHARED, "segments", TIMIT, out)
     accuracies = score["accuracy"], 100 * np.mean(hits)
-    return row(title, score["segments"], accuracies, np.sum(seconds, axis=0), answers)
+    return summary(title, score["segments"], accuracies, np.sum(seconds, axis=0), answers)
 
 
 def voxangeles():
@@ -115,10 +111,10 @@ def voxangeles():
     said = labels(new)
     answers = [(s.probability, s.label == a) for s, a in zip(segments, said, strict=True) if a]
     accuracies = 100 * np.mean(answers, axis=0)[1], 100 * np.mean((guesses == said)[said != ""])
-    return row("voxangeles", len(answers), accuracies, (own, theirs), answers)
+    return summary("voxangeles", len(answers), accuracies, (own, theirs), answers)
 
 
-def row(title, count, accuracies, seconds, answers):
+def summary(title, count, accuracies, seconds, answers):
     chances, right = np.transpose(answers)
     bands = (right[(low < chances) & (chances <= high)] for low, high in BANDS)
     figures = [title, f"{count:,}", *(f"{value:.1f}" for value in (*accuracies, *seconds))]
@@ -145,9 +141,9 @@ def main():
         damaged = timit("timit_sample, not mended")
     figures, bands = zip(damaged, timit("timit_sample"), voxangeles(), strict=True)
     header = ["Corpus", "Segments", "classify, %", "SVC, %", "classify, CPU s", "SVC, CPU s"]
-    table(header, figures)
-    table(["Right, by probability", *(f"{low} to {high}" for low, high in BANDS)], bands)
-    table(["Peterson and Barney", "`study vowels`, %", "Tuned SVC, %"], peterson_barney())
+    show(header, figures)
+    show(["Right, by probability", *(f"{low} to {high}" for low, high in BANDS)], bands)
+    show(["Peterson and Barney", "`study vowels`, %", "Tuned SVC, %"], peterson_barney())
 
 
 if __name__ == "__main__":

@@ -35,12 +35,11 @@ from phonokern.studies.timit import read_timit
 _HMM = "monophone HMM"
 _SYSTEMS = {
     "thesis, silence cut out": THESIS,
-    "thesis, silence cut out, mean of states": replace(THESIS, merge="mean"),
     "thesis with a silence class": replace(THESIS, silence=True),
     "default SME": SmeSettings(),
 }
-_WEIGHTS = [Weights(*pair) for pair in product((0.15, 0.3, 0.6), (-1.0, 0.5))]
-_MOST_TUNING, _MOST_TESTED = 16, 400  # sentences
+_WEIGHTS = [Weights(*pair) for pair in product((0.15, 0.3, 0.6, 1.2, 2.4), (-1.0, 1.0))]
+_MOST_TUNING, _MOST_TESTED = 8, 200  # sentences
 
 
 def run(data: Path, size: int) -> Findings:
@@ -142,10 +141,11 @@ def _scores(
         seen = train if settings.silence else map(_without_silence, train)
         windows = cut_windows(seen, window=settings.window, edges=settings.edges)
         model = SmeClassifier.fit(windows, count, replace(settings, rows=min(size, 1_000_000)))
-        yield (
-            name,
-            [section_scores(model, t.frames if settings.silence else _speech(t)) for t in test],
-        )
+        scores = [section_scores(model, t.frames if settings.silence else _speech(t)) for t in test]
+        yield name, scores
+        if settings == THESIS:
+            means = (np.exp(own).mean(axis=2, keepdims=True) for own in scores)
+            yield f"{name}, mean of states", [np.log(own).repeat(3, axis=2) for own in means]
 
 
 def _speech(one: Track) -> Array:

@@ -76,7 +76,9 @@ def classify(
     results = Classification()
     with workers(jobs):
         corpus = _times_alone(read_corpus(corpus, need="phone_times"))
-        run = Labelling(corpus, model.settings, results, out, format, stamp="", keep=True)
+        run = Labelling(
+            corpus, model.settings, results, out, format, stamp="", keep=True, task=_STAMP
+        )
         if out is not None:
             check_output(Path(out) / TABLE_NAME, replaceable=_is_ours)
         if isinstance(judge, SegmentClassifier):

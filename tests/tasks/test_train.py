@@ -92,3 +92,13 @@ def test_tuning_on_unheard_speakers_improves_on_bad_weights(monkeypatch, tmp_pat
         phonokern.recognize(one, CORPUS / "test", tmp_path)
         errors.append(word_error(phonokern.score(CORPUS / "test", tmp_path)))
     assert errors[0] < errors[1]
+
+
+@pytest.mark.parametrize(("samples", "copies"), [(1700, 1), (7400, 1), (3000, 12), (15500, 1)])
+def test_a_moment_of_speech_gives_a_model_or_a_reason(tmp_path, samples, copies):
+    speech = soundfile.read(CORPUS / "test" / "voice09" / "voice09_01.flac")[0][3000:]
+    for number in range(copies):
+        soundfile.write(tmp_path / f"{number}.wav", speech[:samples], 16000)
+        (tmp_path / f"{number}.txt").write_text("fa")
+    result = run("train", tmp_path, tmp_path / "model")
+    assert ("less than a second" if samples * copies < 15000 else "Saved") in result.stderr

@@ -26,6 +26,7 @@ from phonokern.search.hmm import STEP, Hmm
 from phonokern.search.phone_graph import PhoneGraph
 
 _SCORED_AT_ONCE = 4000  # frames
+_FEWEST_FRAMES = 90  # in all; fewer do not span the space of the features
 
 
 class View(ABC):
@@ -93,6 +94,8 @@ def realign(chunks: Sequence[Chunk], view: View, hmm: Hmm, gmm: Gmm) -> Hmm:
     durations = summed(_realign_chunk, chunks, view, Expander(hmm), gmm)
     if not durations.any():
         raise PhonokernError("no transcript fits its audio: each has more phones than time allows")
+    if durations[0].sum() < _FEWEST_FRAMES:
+        raise PhonokernError("there is less than a second of usable speech; training needs more")
     return hmm.with_durations(*durations)
 
 

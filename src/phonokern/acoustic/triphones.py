@@ -19,6 +19,7 @@ from phonokern.search.hmm import Hmm
 DIMENSIONS = 40
 _MOST_STATES, _MOST_GAUSSIANS = 2000, 14_000
 _FIRST_ROUND_FRAMES = 500_000
+_MOST_CONDITION = 1e4  # above it, too few different frames to span the space; speech gives about 3
 
 
 def train_triphones(chunks: Sequence[Chunk], hmm: Hmm, gmm: Gmm) -> tuple[GaussianSystem, Array]:
@@ -100,7 +101,10 @@ class _Training:
     def rotate(self) -> None:
         """MLLT: turn the features so that diagonal Gaussians fit them better."""
         gmm, shared = self.gmm, (self.view, self.hmm, self.gmm, self._stride(60_000))
-        turn = summed(passes.rotation_moments, self.chunks, *shared).best_map()
+        moments = summed(passes.rotation_moments, self.chunks, *shared)
+        if np.linalg.cond(moments.scatters).max() > _MOST_CONDITION:
+            return
+        turn = moments.best_map()
         transforms = turn @ self.view.transforms
         transforms[..., :-1] = transforms[..., :-1] @ np.linalg.inv(turn)
         self.view = AdaptedView(self.view.projection @ turn.T, transforms)

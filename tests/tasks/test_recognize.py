@@ -109,3 +109,70 @@ def test_the_second_pass_puts_a_minimal_pair_right(model):
     second = SecondPass(classifier, speaker_voices(corpus, classifier), lexicon)
     found = second.revised(recording, replace(utterance, phones=()), *misheard, rivals)
     assert found == ([words[0]._replace(confidence=0.4), *words[1:]], phones)
+
+
+def test_a_word_that_the_dictionary_adds_is_recognised_without_a_language_model(model):
+    lexicon = {"hound" if word == "dog" else word: ways for word, ways in model.lexicon.items()}
+    found = phonokern.recognize(model, VOICE, lexicon=lexicon).annotations
+    assert labels(found["voice09_01"])[-1] == "hound"
+
+
+def test_a_dictionary_or_language_model_meant_for_another_is_told(model, caplog):
+    one = VOICE / "voice09_01.flac"
+    phonokern.recognize(model, one, lexicon=model.lexicon, lm=model.word_ngrams)
+    assert not caplog.messages
+    phonokern.recognize(model, one, lm=estimate_ngrams([["the", "dog"]]))
+    assert f"{len(model.lexicon) - 2} of the dictionary's" in caplog.text
+    phonokern.recognize(model, one, lexicon=model.lexicon | {"x": [Pronunciation(("ʒ", "i"))]})
+    assert "phones, such as ʒ, were not in the training speech" in caplog.text
+
+
+def test_a_language_model_in_capitals_gives_the_same_sentence_marks_included(model):
+    shouted = replace(model.word_ngrams, vocabulary=[*map(str.upper, model.word_ngrams.vocabulary)])
+    found = (phonokern.recognize(model, VOICE, lm=lm).annotations for lm in (None, shouted))
+    assert next(found) == next(found)
+
+
+def test_a_word_in_two_cases_has_one_confidence(model):
+    lm = estimate_ngrams([[*model.lexicon, "Dog"]], 1)
+    last = tier(phonokern.recognize(model, VOICE, lm=lm).annotations["voice09_01"], "words")[-1]
+    assert (last.label, last.confidence > 0.8) == ("dog", True)
+
+
+@pytest.mark.parametrize("fault", ["damaged", "short", "narrow", "silent"])
+def test_a_recording_that_is_now_left_out_loses_its_result_unless_corrected(model, tmp_path, fault):
+    samples, out = soundfile.read(VOICE / "voice09_01.flac")[0], tmp_path / "out"
+    (corpus := tmp_path / "corpus").mkdir()
+    for name in ("corrected", "good", "removed", "stale"):
+        soundfile.write(corpus / f"{name}.wav", samples, 16000)
+    phonokern.recognize(model, corpus, out, nbest=2, format="txt")
+    (out / "corrected.txt").write_text("mine")
+    (corpus / "removed.wav").unlink()
+    for path in (corpus / "corrected.wav", corpus / "stale.wav"):
+        faulty = {"short": samples[8000:8100], "silent": 0 * samples}.get(fault, samples)
+        soundfile.write(path, faulty, 8000 if fault == "narrow" else 16000)
+        if fault == "damaged":
+            path.write_text("not audio")
+    assert len(phonokern.recognize(model, corpus, out, nbest=2, format="txt").problems) == 2
+    assert {path.stem for path in out.glob("*.txt")} == {"corrected", "good", "removed"}
+    assert not list(out.glob("stale.*"))
+    assert (out / "corrected.txt").read_text() == "mine"
+
+
+def test_a_list_of_alternatives_comes_and_goes_with_its_result(model, tmp_path):
+    def listed(nbest):
+        phonokern.recognize(model, VOICE / "voice09_01.flac", tmp_path, nbest=nbest, keep=False)
+        return (tmp_path / "voice09_01.nbest.csv").exists()
+
+    assert listed(2)
+    (tmp_path / "voice09_01.nbest.csv").unlink()
+    assert listed(2)
+    assert not listed(0)
+
+
+def test_align_without_transcripts_leaves_what_was_recognised(model, tmp_path):
+    (corpus := tmp_path / "corpus").mkdir()
+    shutil.copy(VOICE / "voice09_01.flac", corpus)
+    (path,) = phonokern.recognize(model, corpus, tmp_path / "out").paths.values()
+    assert phonokern.align(model, corpus, tmp_path / "out").problems
+    assert path.exists()

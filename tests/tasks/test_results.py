@@ -101,5 +101,20 @@ def test_discarding_removes_a_stale_result_but_not_a_corrected_one(corpus, tmp_p
     put(out / "t" / "a.TextGrid", "mine")
     found = read_corpus(corpus, need="text")
     for recording in found.recordings:
-        ResultFolder(out, found).discard(recording)
+        ResultFolder(out, found).discard(recording.name)
     assert list(out.glob("*/*.TextGrid")) == [out / "t" / "a.TextGrid"]
+
+
+def test_a_corrected_result_is_told_how_to_be_learnt_from(corpus, tmp_path):
+    run(corpus, out := tmp_path / "out")
+    put(out / "t" / "a.TextGrid", "mine")
+    (problem,) = ResultFolder(out, read_corpus(corpus, need="text"), stamp="model").problems
+    assert "beside its audio" in problem.cause
+
+
+@pytest.mark.parametrize("source", ["", "list.csv"])
+def test_a_corpus_names_the_recordings_that_it_leaves_out(corpus, source):
+    put(corpus / "list.csv", "path,text\ns/a.wav,hi\nt/a.wav,\nu/a.wav,hi\n")
+    put(corpus / "t" / "a.txt", "")
+    put(corpus / "u" / "a.wav", "not audio")
+    assert sorted(read_corpus(corpus / source, need="text").left_out) == ["t/a", "u/a"]

@@ -85,6 +85,13 @@ def written_stamp(path: Path) -> str | None:
         return versions.get(hashlib.file_digest(file, "sha256").hexdigest())
 
 
+def is_edited(path: Path) -> bool:
+    """Whether we wrote this file, and someone has changed it since."""
+    path = _behind_link(path)
+    known = _ledger(path.parent.absolute()).versions(path.name)
+    return bool(known) and path.is_file() and written_stamp(path) is None
+
+
 def _guard(path: Path, replaceable: Replaceable | None) -> None:
     if not path.exists():
         return

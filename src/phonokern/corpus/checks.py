@@ -41,7 +41,7 @@ def screen(corpus: Corpus, lexicon: Lexicon | None = None) -> Corpus:
     `lexicon` is a folded one. No audio is read; `listen` makes the remaining checks.
     """
     speller = Speller(lexicon or {})
-    recordings, problems = [], list(corpus.problems)
+    recordings, problems = [], []
     for recording in corpus.recordings:
         kept = []
         for utterance in recording.utterances:
@@ -51,7 +51,7 @@ def screen(corpus: Corpus, lexicon: Lexicon | None = None) -> Corpus:
                 kept.append(utterance)
         if kept:
             recordings.append(replace(recording, utterances=tuple(kept)))
-    return replace(corpus, recordings=tuple(recordings), problems=tuple(problems))
+    return corpus.keeping(recordings, problems)
 
 
 def within_band(corpus: Corpus, rate: int, advice: str = "train one with --rate {rate}") -> Corpus:
@@ -66,8 +66,7 @@ def within_band(corpus: Corpus, rate: int, advice: str = "train one with --rate 
         for recording in corpus.recordings
         if recording.rate < least
     ]
-    wide = tuple(recording for recording in corpus.recordings if recording.rate >= least)
-    return replace(corpus, recordings=wide, problems=(*corpus.problems, *problems))
+    return corpus.keeping([one for one in corpus.recordings if one.rate >= least], problems)
 
 
 def upsampled(recordings: Sequence[Recording]) -> list[Problem]:

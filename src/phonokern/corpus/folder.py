@@ -32,7 +32,7 @@ def read_folder(root: Path, need: Need) -> Corpus:
     folders = list(walk(root, problems))
     speakers = speaker_names({f.speaker_folder() for f in folders if f.audio}, root)
     lists = _Lists(folders if need != "audio" else [], problems)
-    recordings = []
+    recordings, left_out = [], []
     for folder in folders:
         speaker = speakers.get(folder.speaker_folder(), "")
         for stem, names in sorted(folder.audio.items()):
@@ -42,14 +42,16 @@ def read_folder(root: Path, need: Need) -> Corpus:
                 for other in others
                 if other.suffix.lower() not in UNDECODABLE  # ELAN users keep the video there
             ]
+            name = folder.relative + path.stem
             try:
-                recording = _unlabelled(path, folder.relative + path.stem, speaker)
+                recording = _unlabelled(path, name, speaker)
                 recordings.append(_with_labels(recording, folder, stem, lists, need))
             except FileError as error:
                 problems.append(error.problem)
+                left_out.append(name)
     if need != "audio":
         problems += _orphans(folders, lists)
-    return Corpus(root, tuple(recordings), problems=tuple(problems))
+    return Corpus(root, tuple(recordings), problems=tuple(problems), left_out=tuple(left_out))
 
 
 def read_single(path: Path, need: Need) -> Corpus:

@@ -27,8 +27,6 @@ def read_kaldi(folder: Path, need: Need) -> Corpus:
     for name, (line, segment) in segments.items():
         try:
             recording, start, end = _segment(segment, scripts, listing, line)
-            if need == "text" and name not in texts:
-                raise FileError(listing, f"{shown(name)} has no line in `text`; add one", line)
         except FileError as error:
             problems.append(error.problem)
             continue
@@ -36,6 +34,9 @@ def read_kaldi(folder: Path, need: Need) -> Corpus:
             number, text = texts.get(name, (None, ""))
             speaker = speakers.get(name, (0, ""))[1] or recording
             entry = Entry(audio[recording], folder / "text", number, text or None, speaker)
+            if need == "text" and name not in texts:
+                lack = Problem(listing, f"{shown(name)} has no line in `text`; add one", line)
+                entry = entry._replace(untranscribed=lack)
             entries.append(entry._replace(start=start, end=end, timed_at=(listing, line)))
     problems += [
         Problem(folder / "text", f"{shown(name)} is not in {listing.name}; add it there", line)

@@ -30,6 +30,7 @@ class Entry(NamedTuple):
     start: Seconds = 0.0
     end: Seconds | None = None
     timed_at: tuple[Path, int] | None = None  # where the times stand, if not beside the text
+    untranscribed: Problem | None = None  # leaves it out
 
 
 class AudioFinder:
@@ -81,8 +82,9 @@ def gather(entries: Iterable[Entry], root: Path, need: Need, problems: list[Prob
     speakers, base = speaker_names(folders, root), absolute(root)
     recordings: dict[str, Recording] = {}
     listed = cache(list_folder)
+    names = {path: path.relative_to(base).with_suffix("").as_posix() for path in by_audio}
     for path, rows in by_audio.items():
-        audio, name = rows[0].audio, path.relative_to(base).with_suffix("").as_posix()
+        audio, name = rows[0].audio, names[path]
         try:
             if name in recordings:
                 raise FileError(audio, f"has the same name as {recordings[name].path}; rename one")
@@ -98,7 +100,8 @@ def gather(entries: Iterable[Entry], root: Path, need: Need, problems: list[Prob
             recordings[name] = recording
         except FileError as error:
             problems.append(error.problem)
-    return Corpus(root, tuple(recordings.values()), problems=tuple(problems))
+    left_out = tuple(name for name in names.values() if name not in recordings)
+    return Corpus(root, tuple(recordings.values()), problems=tuple(problems), left_out=left_out)
 
 
 def _utterances(
@@ -106,6 +109,9 @@ def _utterances(
 ) -> tuple[Utterance, ...]:
     found: dict[tuple[Seconds, Seconds, str], Utterance] = {}
     for row in rows:
+        if row.untranscribed:
+            problems.append(row.untranscribed)
+            continue
         end = whole.end if row.end is None else row.end
         key = row.start, min(end, whole.end), row.speaker or whole.speaker
         if end > whole.end + UTTERANCE_OVERRUN or row.start >= whole.end:

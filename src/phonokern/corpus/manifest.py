@@ -81,7 +81,8 @@ def _entry(
         raise FileError(path, "the row names no audio file; fill it in or remove it", row.line)
     audio = finder.find(cells["audio"], path, row.line)
     if need == "text" and not cells["text"]:
-        raise FileError(path, f"{shown(cells['audio'])} has no transcript; type it in", row.line)
+        lack = Problem(path, f"{shown(cells['audio'])} has no transcript; type it in", row.line)
+        return Entry(audio, path, row.line, untranscribed=lack)
     start, end = (_seconds(cells.get(name, ""), path, row.line) for name in ("start", "end"))
     text = cells.get("text") if need != "audio" else None
     return Entry(

@@ -27,7 +27,7 @@ def read_corpus(source: StrPath | Corpus, *, need: Need) -> Corpus:
     and "phone_times" for the times, whatever their labels.
     """
     corpus = source if isinstance(source, Corpus) else _read_layout(Path(source), need)
-    recordings, problems = [], list(corpus.problems)
+    recordings, problems = [], []
     for recording in corpus.recordings:
         usable = tuple(one for one in recording.utterances if serves(one, need))
         if not usable:
@@ -41,7 +41,7 @@ def read_corpus(source: StrPath | Corpus, *, need: Need) -> Corpus:
             if not serves(one, need)
         ]
         recordings.append(replace(recording, utterances=usable))
-    return replace(corpus, recordings=tuple(recordings), problems=tuple(problems))
+    return corpus.keeping(recordings, problems)
 
 
 def _read_layout(path: Path, need: Need) -> Corpus:

@@ -1,8 +1,9 @@
 """What every corpus layout is read into."""
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Literal, TypeAlias
+from typing import Literal, Self, TypeAlias
 
 from phonokern.core.errors import Problem
 from phonokern.core.types import Seconds
@@ -44,3 +45,14 @@ class Corpus:
     recordings: tuple[Recording, ...]
     lexicon: Lexicon | None = None  # where the layout brings one
     problems: tuple[Problem, ...] = ()  # one for each file that was left out
+    left_out: tuple[str, ...] = ()  # the names of the recordings among them
+
+    def keeping(self, recordings: Sequence[Recording], problems: Sequence[Problem]) -> Self:
+        """With these recordings alone. `problems` say why the rest are left out."""
+        kept = {recording.name for recording in recordings}
+        return replace(
+            self,
+            recordings=tuple(recordings),
+            problems=(*self.problems, *problems),
+            left_out=(*self.left_out, *(r.name for r in self.recordings if r.name not in kept)),
+        )

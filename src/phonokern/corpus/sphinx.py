@@ -26,11 +26,12 @@ def read_sphinx(fileids: Path, need: Need) -> Corpus:
         # Names repeat across speakers' folders; their transcripts then come in the same order.
         waiting = texts.get(name) or texts.get(name.rpartition("/")[2])
         line, text = waiting.pop() if waiting else (None, None)
+        lack = None
+        if text is None and need == "text":
+            lack = Problem(transcription, f"has no line for {shown(name)}; add one")
         try:
-            if text is None and need == "text":
-                raise FileError(transcription, f"has no line for {shown(name)}; add one")
-            audio = finder.find(name, fileids, number)
-            entries.append(Entry(audio, transcription if line else fileids, line or number, text))
+            audio, source = finder.find(name, fileids, number), transcription if line else fileids
+            entries.append(Entry(audio, source, line or number, text, untranscribed=lack))
         except FileError as error:
             problems.append(error.problem)
     problems += [

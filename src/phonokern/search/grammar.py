@@ -85,7 +85,7 @@ def build_grammar(model: NgramModel, leaf_words: Array) -> Grammar:
     if (sources < 0).any():
         log.warning("%d n-grams are unused: their histories are not listed", (sources < 0).sum())
 
-    known = {word: number for number, word in enumerate(model.vocabulary)}
+    known = {word.lower(): number for number, word in enumerate(model.vocabulary)}
     ending = np.full(states, np.nan, np.float32)
     ending[_EMPTY_HISTORY] = 0  # stands where the model has no </s>
     closes = (words == known.get("</s>", -1)) & (sources >= 0)

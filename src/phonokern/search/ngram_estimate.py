@@ -65,6 +65,21 @@ def estimate_ngrams(
     return NgramModel(words, orders)
 
 
+def with_words(model: NgramModel, words: Iterable[str]) -> NgramModel:
+    """Each word that the model lacks becomes a unigram, no likelier than the rarest it has."""
+    known, (unigrams, *longer) = set(model.vocabulary), model.orders
+    if not (new := [word for word in words if word not in known]):
+        return model
+    vocabulary = [*model.vocabulary, *new]
+    rarest = unigrams.log10[unigrams.log10 > _NEVER].min(initial=-np.log10(len(vocabulary)))
+    unigrams = Ngrams(
+        np.arange(len(vocabulary), dtype=np.int32)[:, None],
+        np.pad(unigrams.log10, (0, len(new)), constant_values=rarest),
+        np.pad(unigrams.backoff, (0, len(new))),
+    )
+    return NgramModel(vocabulary, [unigrams, *longer])
+
+
 def _numbered(
     sentences: Iterable[Sequence[str]], vocabulary: Iterable[str]
 ) -> tuple[list[str], Array]:

@@ -41,13 +41,19 @@ class Labelling:
         stamp: str,
         keep: bool,
         *,
+        task: str = "",
+        table: str | None = None,
         adapts: bool = True,
     ) -> None:
         self.corpus, self.results, self._keep = within_band(corpus, settings.rate), results, keep
         results.problems += self.corpus.problems
         self.todo, self._folder = self.corpus.recordings, None
         if out is not None:
-            self._folder = folder = ResultFolder(out, self.corpus, format, stamp, adapts=adapts)
+            self._folder = folder = ResultFolder(
+                out, self.corpus, format, stamp, task=task, table=table, adapts=adapts
+            )
+            for name in self.corpus.left_out:
+                folder.discard(name)
             results.problems += folder.problems
             results.paths |= {recording.name: folder.path(recording) for recording in folder.done}
             self.todo = folder.todo + folder.done if keep else folder.todo
@@ -68,13 +74,13 @@ class Labelling:
                 continue
             self.results.problems.append(result)
             if self._folder:
-                self._folder.discard(recording)
+                self._folder.discard(recording.name)
 
-    def deliver(self, recording: Recording, annotation: Annotation) -> None:
+    def deliver(self, recording: Recording, annotation: Annotation, table: bytes = b"") -> None:
         if self._keep:
             self.results.annotations[recording.name] = annotation
         if self._folder:
-            self.results.paths[recording.name] = self._folder.write(recording, annotation)
+            self.results.paths[recording.name] = self._folder.write(recording, annotation, table)
 
 
 def intervals(

@@ -5,17 +5,19 @@ from pathlib import Path
 
 from phonokern.acoustic.scorer import Scorer
 from phonokern.core.errors import PhonokernError
-from phonokern.core.output import check_output, write_output
 from phonokern.core.parallel import workers
+from phonokern.core.progress import log
 from phonokern.core.types import StrPath
 from phonokern.corpus.checks import screen
 from phonokern.corpus.read import read_corpus
 from phonokern.corpus.records import Corpus
+from phonokern.corpus.words import is_noise, is_silence
 from phonokern.formats.arpa import read_arpa
 from phonokern.formats.records import Lexicon, NgramModel
 from phonokern.formats.table import dump_csv
 from phonokern.search.graph import Expander
 from phonokern.search.homophones import Homophones
+from phonokern.search.ngram_estimate import with_words
 from phonokern.search.recognizer import FINAL_PRUNING, SECOND_PRUNING, Language
 from phonokern.search.vocabulary import Vocabulary
 from phonokern.tasks.classify import speaker_voices, stored_classifier
@@ -24,6 +26,7 @@ from phonokern.tasks.language_cache import cached_language, file_digest
 from phonokern.tasks.listening import Listener
 from phonokern.tasks.model import SpeechModel, as_model, lexicon_for
 from phonokern.tasks.profiles import AdaptingPass, Profile, speaker_profiles
+from phonokern.tasks.results import NBEST_TABLE
 from phonokern.tasks.second_pass import SecondPass
 from phonokern.tasks.transcribing import Alternative, Transcriber, transcribe
 
@@ -68,22 +71,17 @@ def recognize(
     vocabulary = Vocabulary(model.phones, lexicon_for(model, lexicon))
     with workers(jobs, scheduler):
         corpus = screen(read_corpus(corpus, need="audio"))
-        options = (
-            lexicon and vocabulary.lexicon,
-            _digest(lm),
-            phones,
-            nbest,
-            second_pass,
-            acoustic,
+        sources = model.digest(), lexicon and vocabulary.lexicon, _digest(lm)
+        stamp = ascii((sources, phones, nbest, second_pass, acoustic))
+        table = NBEST_TABLE if nbest else None
+        run = Labelling(
+            corpus, model.settings, results, out, format, stamp, keep, task="recognize", table=table
         )
-        stamp = ascii(("recognize", model.digest(), options))
-        run = Labelling(corpus, model.settings, results, out, format, stamp, keep)
-        lists = {r.name: Path(out, f"{r.name}.nbest.csv") for r in run.todo if nbest and out}
-        for path in lists.values():
-            check_output(path)
         if not run.todo:
             return results
         language = _language(model, vocabulary, lm, phones)
+        if not phones and (lexicon or lm):
+            _tell_mismatches(model, vocabulary, language)
         final, profiles = _adapted(run, model, scorer, language, vocabulary)
         how = Transcriber(
             model,
@@ -97,9 +95,7 @@ def recognize(
         for recording, (annotation, ranked) in run.each(transcribe, how, title="Recognising"):
             if nbest and keep:
                 results.alternatives[recording.name] = ranked
-            if lists:
-                write_output(lists[recording.name], dump_csv(Alternative._fields, ranked, bom=True))
-            run.deliver(recording, annotation)
+            run.deliver(recording, annotation, dump_csv(Alternative._fields, ranked, bom=True))
     return results
 
 
@@ -124,6 +120,23 @@ def _adapted(
     return final, profiles
 
 
+def _tell_mismatches(model: SpeechModel, vocabulary: Vocabulary, language: Language) -> None:
+    """A dictionary or language model that is meant for another gives nonsense and no error."""
+    heard = set(language.words)
+    words = [word for word in vocabulary.lexicon if not (is_noise(word) or is_silence(word))]
+    if lost := [word for word in words if word not in heard]:
+        log.warning(
+            f"{len(lost):,} of the dictionary's {len(words):,} words, such as "
+            f"{', '.join(lost[:5])}, cannot be recognised: the language model lacks them, or "
+            "their phones are unknown to the model"
+        )
+    if foreign := vocabulary.phones[len(model.phones) :]:
+        log.warning(
+            f"{len(foreign):,} of the dictionary's phones, such as {', '.join(foreign[:5])}, were "
+            "not in the training speech, so the most similar ones stand in for them"
+        )
+
+
 def _digest(lm: StrPath | NgramModel | None) -> object:
     if isinstance(lm, NgramModel):
         return lm.vocabulary, [a.tobytes() for ngrams in lm.orders for a in vars(ngrams).values()]
@@ -134,7 +147,7 @@ def _language(
     model: SpeechModel, vocabulary: Vocabulary, lm: StrPath | NgramModel | None, phones: bool
 ) -> Language:
     if lm is None:
-        lm = model.phone_ngrams if phones else model.word_ngrams
+        lm = model.phone_ngrams if phones else with_words(model.word_ngrams, vocabulary.lexicon)
     if phones:
         return Language.of_phones(model.phones, lm if isinstance(lm, NgramModel) else read_arpa(lm))
     if isinstance(lm, NgramModel):

@@ -8,7 +8,7 @@ from itertools import count
 from pathlib import Path
 
 from phonokern.core.errors import FileError, Problem
-from phonokern.core.output import check_folder, check_output, write_output, written_stamp
+from phonokern.core.output import check_folder, check_output, is_edited, write_output, written_stamp
 from phonokern.core.progress import log
 from phonokern.core.types import StrPath
 from phonokern.corpus.records import Corpus, Recording
@@ -17,13 +17,20 @@ from phonokern.formats.losses import losses
 from phonokern.formats.records import Annotation, Tier
 from phonokern.formats.tiers import meaning
 
+NBEST_TABLE, CONFIDENCE_TABLE = ".nbest.csv", ".confidence.csv"
+_CORRECTED = (
+    "has your corrections, so it is kept and will not be overwritten; `train` learns from such a "
+    "file where it lies beside its audio"
+)
+
 
 class ResultFolder:
     """Checks every output path before the work, and knows which results are up to date.
 
-    `stamp` must change with everything but the corpus that the results depend on: the task, the
-    model, the lexicon and the options. Without one, no earlier result counts as done. Where the
-    model `adapts` to speakers, a result depends on all of its speakers' recordings.
+    `stamp` must change with everything but the corpus that the results of the `task` depend on:
+    the model, the lexicon and the options. Without one, no earlier result counts as done. Where the
+    model `adapts` to speakers, a result depends on all of its speakers' recordings. With a `table`
+    suffix, each result has a second file beside it.
     """
 
     def __init__(
@@ -33,48 +40,69 @@ class ResultFolder:
         format: str = "textgrid",
         stamp: str = "",
         *,
+        task: str = "",
+        table: str | None = None,
         adapts: bool = True,
     ) -> None:
         self._out, self._format = Path(out), label_format(format)
+        self._task, self._table = f"{task}:", table
         self._losses_told = False
         check_folder(self._out)
         # Taken before the work, so that audio which changes meanwhile is done again next time.
-        self._stamps = _stamps(corpus, f"{version('phonokern')} {format} {stamp}", adapts)
+        digests = _stamps(corpus, f"{version('phonokern')} {format} {stamp}", adapts)
+        self._stamps = {name: self._task + digest for name, digest in digests.items()}
         todo, done, problems = [], [], list[Problem]()
         for recording in corpus.recordings:
-            path = self.path(recording)
+            paths, own = self._files(recording.name), self._stamps[recording.name]
             try:
-                if stamp and written_stamp(path) == self._stamps[recording.name]:
+                if stamp and all(written_stamp(path) == own for path in paths):
                     done.append(recording)
                 else:
-                    check_output(path, replaceable=_is_result)
+                    for path in paths:
+                        check_output(path, replaceable=_is_result)
                     todo.append(recording)
             except FileError as error:
-                problems.append(error.problem)
+                corrected = error.problem.path == paths[0] and is_edited(paths[0])
+                problems.append(Problem(paths[0], _CORRECTED) if corrected else error.problem)
         self.todo: tuple[Recording, ...] = tuple(todo)
         self.done: tuple[Recording, ...] = tuple(done)
         self.problems: tuple[Problem, ...] = tuple(problems)
 
     def path(self, recording: Recording) -> Path:
-        return self._out / (recording.name + self._format.suffix)
+        return self._files(recording.name)[0]
 
-    def write(self, recording: Recording, annotation: Annotation) -> Path:
+    def write(self, recording: Recording, annotation: Annotation, table: bytes = b"") -> Path:
         """Write our tiers, and after them the user's own where the format holds tiers."""
         if self._format.tiered and recording.annotation:
             annotation = replace(annotation, tiers=_beside(annotation.tiers, recording.annotation))
         annotation = replace(annotation, rate=recording.rate, media=str(recording.path.absolute()))
         path, data = self.path(recording), self._format.dump(annotation, recording.name)
-        write_output(path, data, replaceable=_is_result, stamp=self._stamps[recording.name])
+        stamp, earlier = self._stamps[recording.name], written_stamp(path)
+        for old in self._tables(recording.name):  # it would belie the new result
+            if earlier and written_stamp(old) == earlier:
+                old.unlink()
+        for file, content in zip(self._files(recording.name), (data, table), strict=False):
+            write_output(file, content, replaceable=_is_result, stamp=stamp)
         if not (self._losses_told or self._format.tiered) and self._format.parse:
             self._losses_told = True
-            for loss in losses(annotation, data, self._format):
-                log.warning(f"{path}, and others like it: {loss}")
+            if lost := "; ".join(losses(annotation, data, self._format)):
+                log.warning(f"{path}, and others like it: {lost}")
         return path
 
-    def discard(self, recording: Recording) -> None:
-        """Remove our earlier, uncorrected result for a recording that has now failed."""
-        if _is_result(path := self.path(recording)):
-            path.unlink()
+    def discard(self, name: str) -> None:
+        """Remove this task's earlier, uncorrected result for a recording that is now left out.
+
+        Another task's stays: what `recognize` wrote may be the transcript that `align` was given.
+        """
+        for path in (self._files(name)[0], *self._tables(name)):
+            if (written_stamp(path) or "").startswith(self._task):
+                path.unlink()
+
+    def _files(self, name: str) -> list[Path]:
+        return [self._out / (name + end) for end in (self._format.suffix, self._table) if end]
+
+    def _tables(self, name: str) -> list[Path]:
+        return [self._out / (name + end) for end in (NBEST_TABLE, CONFIDENCE_TABLE)]
 
 
 def _is_result(path: Path) -> bool:

@@ -56,7 +56,7 @@ def transcribe(recording: Recording, how: Transcriber) -> tuple[Annotation, list
         frames = how.profiles[one.speaker].frames(stretch, model.settings, model.system)
         cuts, clock = pieces(frames.cepstra[:, 0]), (one, len(frames.cepstra), model.settings)
         heard = list(parallel_map(_hear, cuts, frames, how.listener, how.homophones, how.nbest))
-        rivals = [{labels[n]: p for n, p in r.items()} for piece in heard for r in piece.rivals]
+        rivals = [_by_label(chances, labels) for piece in heard for chances in piece.rivals]
         words = intervals([span for piece in heard for span in piece.words], labels, *clock)
         words = [
             word._replace(confidence=chances.get(word.label, 0.0))
@@ -76,6 +76,14 @@ def transcribe(recording: Recording, how: Transcriber) -> tuple[Annotation, list
             for rank, sentence in enumerate(piece.sentences, 1)
         ]
     return annotation_of(recording, found), ranked
+
+
+def _by_label(chances: dict[int, float], labels: list[str]) -> dict[str, float]:
+    """A language model may hold one word twice, as `The` and `the`."""
+    found: dict[str, float] = {}
+    for number, chance in chances.items():
+        found[labels[number]] = min(found.get(labels[number], 0.0) + chance, 1.0)
+    return found
 
 
 def _hear(cut: slice, whole: Frames, final: Listener, homophones: Homophones, nbest: int) -> _Heard:

@@ -23,7 +23,7 @@ class _Bars:
     """Shows the outermost loop only, as a bar on a terminal and as one line in a log."""
 
     def __init__(self) -> None:
-        self.busy = False
+        self.busy, self._logged = False, ""
 
     def __call__(self, steps: Iterable[Any], title: str, total: int) -> Iterator[Any]:
         if self.busy:
@@ -35,10 +35,11 @@ class _Bars:
         finally:
             self.busy = False
 
-    @staticmethod
-    def _show(steps: Iterable[Any], title: str, total: int) -> Iterable[Any]:
+    def _show(self, steps: Iterable[Any], title: str, total: int) -> Iterable[Any]:
         if not sys.stderr.isatty():
-            progress.log.info(title)
+            if title != self._logged:
+                progress.log.info(title)
+            self._logged = title
             return steps
         from rich.console import Console
         from rich.markup import escape

@@ -128,11 +128,11 @@ def _sentences(
     heard: list[tuple[Utterance, Array]] = []
     problems = list(unread)
     found = parallel_map(_cepstra, recordings, warps, title="Computing features")
-    for recording, cepstra in zip(recordings, found, strict=True):
-        if isinstance(cepstra, Problem):
-            problems.append(cepstra)
+    for recording, own in zip(recordings, found, strict=True):
+        if isinstance(own, Problem):
+            problems.append(own)
         else:
-            heard += zip(recording.utterances, cepstra, strict=True)
+            heard += zip(recording.utterances, own, strict=True)
     if not heard:
         raise PhonokernError(
             f"no recording can be used: {problems[0] if problems else 'all are sa1 or sa2'}"

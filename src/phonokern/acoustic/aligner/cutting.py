@@ -24,7 +24,6 @@ _WINDOW, _UNSETTLED = 30 * SECOND, 2 * SECOND
 _WINDOW_PHONES, _MOST_WIDENING = 600, 8
 _BLOCK = 4 * SECOND
 _RUN_PHONES, _RUN_SURPLUS = 20, 120
-_ROOM = 0.2  # a path that may choose its words and their speed fits this much better by chance
 _UNSAID_WORDS, _BRIEFEST_WORD = 5, SECOND // 8
 _SHORTEST_PIECE, _USUAL_PIECE, _MARGIN = 10 * SECOND, 20 * SECOND, SECOND // 6
 _CLEAR_PAUSE, _LONG_GAP = SECOND // 3, 4 * SECOND
@@ -83,7 +82,7 @@ def _anchors(
         end = min(step + _WINDOW * min(widening, 3), len(cepstra))
         last = int(np.searchsorted(reach, reach[word] + _WINDOW_PHONES * widening))
         sound = Sound.blockwise(cepstra[step:end], voice, _BLOCK)
-        path = best_path(models, sound, words[word:last], least_fit + _ROOM, loose=True)
+        path = best_path(models, sound, words[word:last], least_fit, loose=True)
         settled = end if end == len(cepstra) else end - _UNSETTLED
         found = [
             _Anchor(word + number, step + first, step + stop)
@@ -138,8 +137,8 @@ def _cuts(anchors: list[_Anchor], steps: int, words: int) -> Iterator[tuple[int,
     last, waiting = 0, []
     for offer in offers:
         pause, step, _ = offer
-        room = (_SHORTEST_PIECE, _UNSETTLED) if pause < steps else (FEWEST_STEPS, FEWEST_STEPS)
-        if step - last < room[0] or steps - step < room[1]:
+        room = _SHORTEST_PIECE if pause < steps else FEWEST_STEPS
+        if min(step - last, steps - step) < room:
             continue
         waiting.append(offer)
         if pause >= _CLEAR_PAUSE or step - last > _USUAL_PIECE:

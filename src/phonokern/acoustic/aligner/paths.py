@@ -71,7 +71,7 @@ def best_path(
     # One click or burst should not outweigh a whole word.
     scores = _SOUND_WEIGHT * np.maximum(ratios, -15)
     scores[:, trellis.phones == FILLER] += _SOUND_WEIGHT * bar - _FILLER_HANDICAP
-    bonus = joins(sound) * (not bar)
+    bonus = joins(sound) * (not (bar or loose))
     taken, firsts = trellis.best_path(scores, models.stay(trellis.phones), bonus, open_end=loose)
     if not len(taken):
         return Path(taken, taken, np.zeros(1, int), np.empty(0))

@@ -24,7 +24,7 @@ _BACKGROUND_STATES = 150
 _BLOCK_FRAMES = 4096
 _STEADY_FRAMES, _STEADY_COST = 150, 1.0
 _STEADY_SWING = 3.0  # of C0; in speech it is three times that
-_QUIET = 0.15  # the level of frames that show what a recording's own pauses sound like
+_QUIET = 0.22  # the level of frames that show what a recording's own pauses sound like
 # What phonetics expects before any audio is heard: the level, and the tilt towards low
 # frequencies, of the first trait here that a phone has.
 _EXPECTED = {

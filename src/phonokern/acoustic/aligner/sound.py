@@ -18,7 +18,7 @@ STRIDE = 2  # steps of 5 ms in a frame
 CHANGE_SPANS = (1, 2, 3, 5, 8)  # the steps on each side over which spectral change is measured
 FEWEST_STEPS = 3 * STRIDE
 _RANGE = 50.0  # of C0, which is 43 dB: below that, all is equally quiet, even digital silence
-_LOUDEST_STEPS = 40
+_LOUDEST_STEPS = 80
 _VOICE_PRIOR = 100  # steps; a single word says little about the speaker's mean
 
 

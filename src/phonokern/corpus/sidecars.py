@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from phonokern.core.errors import FileError
 from phonokern.corpus.records import Need, Recording, Utterance
-from phonokern.corpus.utterances import add_times, cut_utterances, guess_role, serves
+from phonokern.corpus.roles import guess_role
+from phonokern.corpus.utterances import add_times, cut_utterances, serves
 from phonokern.formats import audacity, timit
 from phonokern.formats.labels import format_by_content, read_labels
 from phonokern.formats.records import Annotation, AudioInfo, Tier

@@ -5,48 +5,30 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
-from statistics import median
 
 from phonokern.core.errors import FileError
 from phonokern.core.types import Seconds
 from phonokern.corpus.records import Need, Utterance
-from phonokern.corpus.words import fold, is_silence
+from phonokern.corpus.roles import (
+    interval_tiers,
+    is_lone_phone_tier,
+    text_of,
+    turn_tiers,
+    with_role,
+)
+from phonokern.corpus.words import is_silence
 from phonokern.formats.records import Interval, Tier
 from phonokern.formats.text import shown
-from phonokern.formats.tiers import Role, lanes, meaning
+from phonokern.formats.tiers import lanes
 
 PHONE_OVERRUN = 0.05  # seconds past the audio's end that are rounding, not the wrong file
 UTTERANCE_OVERRUN = 0.5
 _TURN_PAUSE = 1.0
 _TURN_MARGIN = 0.1
 
-_BySpeaker = dict[str | None, Tier]
-
 
 def serves(utterance: Utterance, need: Need) -> bool:
     return need == "audio" or bool(utterance.phones or (need == "text" and utterance.text))
-
-
-def guess_role(tier: Tier, text: str | None = None) -> Role:
-    """What a tier holds whose file gives it no name."""
-    rows = [row for row in tier.intervals if not is_silence(row.label)] or tier.blanks
-    if not rows or tier.points:
-        return "notes"
-    if any(" " in row.label for row in rows):
-        return "utterances"
-    if text and _spells(rows, text) and len(rows) < 1.5 * len(text.split()):
-        return "words"
-    length = median(row.end - row.start for row in rows)
-    pauses = [after.start - row.end for row, after in pairwise(rows)]
-    if length > 1.5 or median(pauses or [0]) > 0.3:
-        return "utterances"
-    # Modifier letters and marks lie above U+02AF, and so do the scripts that phones are not in.
-    letters = [
-        sum(2 if c > "\u2e80" else c.isalpha() and c < "\u02b0" for c in r.label) for r in rows
-    ]
-    short = sum(count <= 2 for count in letters) >= 0.75 * len(rows)
-    ideographic = any(row.label > "\u2e80" for row in rows)
-    return "phones" if length < 0.11 or (length < 0.25 and short and not ideographic) else "words"
 
 
 def cut_utterances(
@@ -56,11 +38,11 @@ def cut_utterances(
 
     `whole` spans the recording, with its folder's speaker and its transcript file's text.
     """
-    tiers = _interval_tiers(tiers)
-    phones, words = _with_role(tiers, "phones"), _with_role(tiers, "words")
-    if not (phones or words or whole.text) and _is_lone_phone_tier(tiers):
+    tiers = interval_tiers(tiers)
+    phones, words = with_role(tiers, "phones"), with_role(tiers, "words")
+    if not (phones or words or whole.text) and is_lone_phone_tier(tiers):
         phones = {None: tiers[0]}
-    turns = _turn_tiers(tiers, phones, words, whole.text)
+    turns = turn_tiers(tiers, phones, words, whole.text)
     speakers = list(dict.fromkeys([*turns, *words, *phones])) or [None]
     if len(speakers) == 2 and None in speakers and not (None in turns and len(turns) > 1):
         # One speaker, whom only some of the tiers name.
@@ -93,7 +75,7 @@ def add_times(
     path: Path,
 ) -> tuple[Utterance, ...]:
     """Give utterances that are already cut the phones and words that lie in them."""
-    phones, words = (_with_role(_interval_tiers(tiers), role) for role in ("phones", "words"))
+    phones, words = (with_role(interval_tiers(tiers), role) for role in ("phones", "words"))
     speakers = dict.fromkeys(utterance.speaker for utterance in utterances)
     found = []
     for speaker in speakers:
@@ -112,74 +94,11 @@ def add_times(
     return tuple(sorted(found, key=lambda utterance: utterance.start))
 
 
-def _interval_tiers(tiers: Sequence[Tier]) -> list[Tier]:
-    return [tier for tier in tiers if not tier.points and (tier.intervals or tier.blanks[1:])]
-
-
 def _times(
     phones: Tier | None, words: Tier | None, duration: Seconds, need: Need, path: Path
 ) -> tuple[list[Interval], list[Interval]]:
     said = _within(words.intervals, duration, PHONE_OVERRUN, path) if words else []
     return _phone_rows(phones, duration, need, path), said
-
-
-def _with_role(tiers: Sequence[Tier], role: Role) -> _BySpeaker:
-    """Of two tiers with one meaning, the first that has labels counts."""
-    found: _BySpeaker = {}
-    for tier in sorted(tiers, key=lambda tier: not tier.intervals):
-        if (sense := meaning(tier.name)).role == role:
-            found.setdefault(sense.speaker, tier)
-    return found
-
-
-def _is_lone_phone_tier(tiers: Sequence[Tier]) -> bool:
-    if len(tiers) != 1 or meaning(tiers[0].name).role or len(rows := tiers[0].intervals) < 3:
-        return False
-    joined = sum(row.end == after.start for row, after in pairwise(rows))
-    return joined >= 0.7 * (len(rows) - 1) and guess_role(tiers[0]) == "phones"
-
-
-def _turn_tiers(
-    tiers: Sequence[Tier], phones: _BySpeaker, words: _BySpeaker, text: str | None
-) -> _BySpeaker:
-    """The tiers whose intervals are utterances. As in MFA, any other name is a speaker's."""
-    named = {speaker for speaker in (*phones, *words) if speaker}
-    if text and not named:
-        return {}
-    tiers = [tier for tier in tiers if tier.intervals]
-    turns = _with_role(tiers, "utterances")
-    others: _BySpeaker = {}
-    for tier in tiers:
-        if meaning(tier.name).role is None and not tier.dependent:
-            earlier = others[tier.name].intervals if tier.name in others else ()
-            others[tier.name] = Tier(
-                tier.name, tuple(sorted(earlier + tier.intervals, key=lambda row: row.start))
-            )
-    if named:
-        return {name: tier for name, tier in (others | turns).items() if name in named}
-    if None in words:  # another tier may be the utterances, or a translation, or anything else
-        spelt = [
-            t
-            for t in (turns or others).items()
-            if _spells(words[None].intervals, _text(t[1].intervals))
-        ]
-        return dict(spelt[:1])
-    return turns if phones else turns or others
-
-
-def _spells(rows: Sequence[Interval], text: str) -> bool:
-    """Whether most of the labels are words of the text."""
-
-    def bare(word: str) -> str:
-        return "".join(filter(str.isalnum, fold(word)))
-
-    typed = set(map(bare, text.split()))
-    labels = [bare(row.label) for row in rows if not is_silence(row.label)]
-    return sum(label in typed for label in labels) >= 0.7 * len(labels) > 0
-
-
-def _text(rows: Sequence[Interval]) -> str:
-    return " ".join(row.label for row in rows if not is_silence(row.label))
 
 
 def _phone_rows(tier: Tier | None, duration: Seconds, need: Need, path: Path) -> list[Interval]:
@@ -249,7 +168,7 @@ def _filled(
         speech = [row for row in timed + said if not is_silence(row.label)]
         start = min([span.start, *(row.start for row in speech)])
         end = max([span.end, *(row.end for row in speech)])
-        text = span.label or _text(said) or None
+        text = span.label or text_of(said) or None
         if need == "text" and text and not _covers(timed, said):
             timed = []
         utterances.append(

@@ -82,10 +82,10 @@ def rivals(chunks: Sequence[Chunk], hmm: Hmm) -> Rivals:
     time = np.array([frames[unit] for unit in numbers], float)
     visits = np.bincount(sources, followed, len(numbers))
     first = np.minimum(BRISK.stride * visits, time)
-    priors = 1 + np.bincount(states.ravel(), np.c_[first, time - first].ravel(), hmm.state_count)
+    held = 1 + np.bincount(states.ravel(), np.c_[first, time - first].ravel(), hmm.state_count)
     shares, chances, priors = (
         values.astype(np.float32)
-        for values in (time / time.sum(), followed / visits[sources], priors / priors.sum())
+        for values in (time / time.sum(), followed / visits[sources], held / held.sum())
     )
     return Rivals(states, shares, sources, targets, chances, priors)
 

@@ -1,7 +1,7 @@
 """Exact one-vs-one SVMs over monophone states, coupled to posteriors."""
 
 from dataclasses import dataclass
-from typing import ClassVar, Self
+from typing import ClassVar, Self, cast
 
 import numpy as np
 
@@ -54,7 +54,7 @@ class PairwiseModel:
         classes = np.full(len(counts), -1, np.int32)
         classes[svc.classes_] = np.arange(len(svc.classes_))
         log_priors = np.log(moments.counts[svc.classes_] / len(rows)).astype(np.float32)
-        return cls(projection, svc.machine_, classes, log_priors)
+        return cls(projection, cast(PairwiseMachine, svc.machine_), classes, log_priors)
 
     def scores(self, frames: Frames, states: Array) -> Array:
         posteriors = self.machine.probabilities(splice(frames.adapted, _OFFSETS) @ self.projection)

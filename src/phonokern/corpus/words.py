@@ -5,7 +5,8 @@ import unicodedata
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from phonokern.formats.lexicon import distinct
+from phonokern.core.types import StrPath
+from phonokern.formats.lexicon import distinct, read_lexicon
 from phonokern.formats.records import Lexicon
 
 _SILENCES = frozenset({"", "sil", "sp", "pau", "h#", "epi", "<sil>", "<eps>"})
@@ -41,6 +42,11 @@ def fold_lexicon(lexicon: Lexicon) -> Lexicon:
         key = fold(_PART_OF_SPEECH.sub("", word) if "~" in word else word)
         folded[key] = distinct(folded[key] + pronunciations) if key in folded else pronunciations[:]
     return folded
+
+
+def as_lexicon(lexicon: StrPath | Lexicon) -> Lexicon:
+    """A folded dictionary, from a file or from records."""
+    return fold_lexicon(lexicon if isinstance(lexicon, dict) else read_lexicon(lexicon))
 
 
 def is_silence(label: str) -> bool:

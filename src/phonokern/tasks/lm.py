@@ -9,7 +9,7 @@ from phonokern.core.errors import FileError, PhonokernError, Problem
 from phonokern.core.output import check_output, write_output
 from phonokern.core.types import StrPath
 from phonokern.corpus.records import Corpus
-from phonokern.corpus.words import fold_lexicon
+from phonokern.corpus.words import as_lexicon
 from phonokern.evaluation.label_files import TRANSCRIPT_LIST
 from phonokern.evaluation.perplexity import Perplexity, perplexity
 from phonokern.evaluation.references import read_reference
@@ -17,7 +17,6 @@ from phonokern.evaluation.tokens import UNKNOWN, tokeniser
 from phonokern.formats import limits
 from phonokern.formats.arpa import dump_arpa
 from phonokern.formats.audio import AUDIO_SUFFIXES
-from phonokern.formats.lexicon import read_lexicon
 from phonokern.formats.records import Lexicon, NgramModel
 from phonokern.formats.text import filled_lines, read_text
 from phonokern.search.ngram_estimate import estimate_ngrams
@@ -72,7 +71,7 @@ def lm(
         raise PhonokernError(f"the order must be from 1 to {limits.NGRAM_ORDER}, not {order}")
     check_output(out)
     if lexicon is not None:
-        lexicon = fold_lexicon(lexicon if isinstance(lexicon, dict) else read_lexicon(lexicon))
+        lexicon = as_lexicon(lexicon)
     vocabulary = [word for word in lexicon or () if word not in ("<sil>", "<eps>")]
     tokens = tokeniser(lexicon)
     problems: list[Problem] = []

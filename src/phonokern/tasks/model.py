@@ -14,8 +14,7 @@ from phonokern.acoustic.system import GaussianSystem
 from phonokern.core.errors import FileError, PhonokernError
 from phonokern.core.stored import Arrays, checked, nested, part
 from phonokern.core.types import StrPath
-from phonokern.corpus.words import fold_lexicon
-from phonokern.formats.lexicon import read_lexicon
+from phonokern.corpus.words import as_lexicon
 from phonokern.formats.model_file import read_model, write_model
 from phonokern.formats.records import Lexicon, NgramModel, Ngrams, Pronunciation
 from phonokern.frontend.mfcc import MfccSettings
@@ -117,10 +116,6 @@ def as_model(model: StrPath | SpeechModel) -> SpeechModel:
 def lexicon_for(model: SpeechModel, lexicon: StrPath | Lexicon | None) -> Lexicon:
     """The model's dictionary, unless another is given."""
     return model.lexicon if lexicon is None else as_lexicon(lexicon)
-
-
-def as_lexicon(lexicon: StrPath | Lexicon) -> Lexicon:
-    return fold_lexicon(lexicon if isinstance(lexicon, dict) else read_lexicon(lexicon))
 
 
 def _strings(values: Any) -> list[str]:

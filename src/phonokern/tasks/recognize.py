@@ -83,6 +83,9 @@ def recognize(
         if not phones and (lexicon or lm):
             _tell_mismatches(model, vocabulary, language)
         final, profiles = _adapted(run, model, scorer, language, vocabulary)
+        second = None
+        if judge:
+            second = SecondPass(judge, speaker_voices(run.corpus, judge), vocabulary.lexicon)
         how = Transcriber(
             model,
             final,
@@ -90,7 +93,7 @@ def recognize(
             profiles,
             None if phones else vocabulary.phones,
             nbest,
-            judge and SecondPass(judge, speaker_voices(run.corpus, judge), vocabulary.lexicon),
+            second,
         )
         for recording, (annotation, ranked) in run.each(transcribe, how, title="Recognising"):
             if nbest and keep:

@@ -17,12 +17,13 @@ from phonokern.core.types import StrPath
 from phonokern.corpus.checks import screen, unknown_words
 from phonokern.corpus.read import read_corpus
 from phonokern.corpus.records import Corpus
+from phonokern.corpus.words import as_lexicon
 from phonokern.formats.model_file import check_model_output
 from phonokern.formats.records import Lexicon
 from phonokern.frontend.mfcc import MfccSettings
 from phonokern.search.hmm import STEP_RANGE, Topology
 from phonokern.sme.settings import SmeSettings
-from phonokern.tasks.model import KIND, SpeechModel, as_lexicon, as_model
+from phonokern.tasks.model import KIND, SpeechModel, as_model
 from phonokern.tasks.training.aligner import long_ones_cut, train_aligner
 from phonokern.tasks.training.frames import stored_chunks
 from phonokern.tasks.training.material import gather, prepared
@@ -86,10 +87,7 @@ def train(
         inputs = (version("phonokern"), _identity(corpus), words, recipe)
         workspace = Workspace(Path(place), inputs)
         try:
-            arrays = workspace.stage(
-                "aligner", lambda: train_aligner(corpus, words, settings.rate)[0].to_arrays()
-            )
-            aligner = Aligner.from_arrays(arrays)
+            aligner = _aligner(corpus, words, settings.rate, workspace)
             corpus = long_ones_cut(corpus, words, aligner, settings.rate)
             material = gather(corpus, words, settings)
             chunks, unreadable = stored_chunks(material, settings, workspace)
@@ -102,6 +100,11 @@ def train(
             trained.save(model)
         workspace.clear()
     return Training(trained, (*corpus.problems, *unreadable, *unfit))
+
+
+def _aligner(corpus: Corpus, lexicon: Lexicon, rate: int, workspace: Workspace) -> Aligner:
+    arrays = workspace.stage("aligner", lambda: train_aligner(corpus, lexicon, rate)[0].to_arrays())
+    return Aligner.from_arrays(arrays)
 
 
 def _require_some(usable: Sequence[object], problems: Sequence[Problem]) -> None:

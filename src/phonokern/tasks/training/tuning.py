@@ -103,8 +103,8 @@ def _errors(
     """The word errors of each trial on a chunk of one example."""
     frames = data.system.frames(next(single.cepstra()), data.transforms[single.speaker])
     machine, gaussian = (
-        np.concatenate(list(replace(trials[0], **without).blocks(frames, graph.states)))
-        for without in ({"gmm": None}, {"model": None})
+        np.concatenate(list(alone.blocks(frames, graph.states)))
+        for alone in (replace(trials[0], gmm=None), replace(trials[0], model=None))
     )
     errors = []
     for trial in trials:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from phonokern.core.errors import FileError, Problem
+from phonokern.corpus.librispeech import TRANSCRIPT_LIST, read_transcript_list
 from phonokern.corpus.near_names import NearNames
 from phonokern.corpus.records import Corpus, Need, Recording, Utterance
 from phonokern.corpus.sidecars import LABEL_SUFFIXES, Source, labelled
@@ -20,7 +21,7 @@ from phonokern.corpus.walk import (
 from phonokern.formats.audio import audio_info
 from phonokern.formats.labels import read_label_sets
 from phonokern.formats.records import Annotation
-from phonokern.formats.text import filled_lines, read_text, shown
+from phonokern.formats.text import shown
 
 _PAPERWORK = re.compile(
     r"read.?me|licen[cs]e|copying|lexicon|dict?(ionary)?\b|\bnotes\b|info\b|speakers|oovs?|prompts"
@@ -96,7 +97,7 @@ class _Lists:
 
     @staticmethod
     def is_list(name: str) -> bool:
-        return name.lower().endswith((".trans.txt", ".ctm", ".mlf"))
+        return name.lower().endswith((TRANSCRIPT_LIST, ".ctm", ".mlf"))
 
     def take(self, folder: Folder, stem: str) -> list[Source]:
         """A list may leave out the folders of a recording whose name no other has."""
@@ -121,12 +122,9 @@ class _Lists:
 
 
 def _list_entries(path: Path) -> Iterator[tuple[str, Annotation, int | None]]:
-    if path.suffix.lower() != ".txt":
-        yield from ((name, labels, None) for name, labels in read_label_sets(path).items())
-        return
-    for number, line in filled_lines(read_text(path)):
-        name, *words = line.split(None, 1)
-        yield name, Annotation((), 0.0, text="".join(words)), number
+    if path.suffix.lower() == ".txt":
+        return read_transcript_list(path)
+    return ((name, labels, None) for name, labels in read_label_sets(path).items())
 
 
 def _orphans(folders: list[Folder], lists: _Lists) -> Iterator[Problem]:

@@ -20,7 +20,7 @@ def read_sphinx(fileids: Path, need: Need) -> Corpus:
     folders = [folder for folder in (above / "wav", etc / "wav", etc, above) if folder.is_dir()]
     finder = AudioFinder(folders)
     transcription = fileids.with_suffix(".transcription")
-    texts = _transcripts(transcription) if need != "audio" else {}
+    texts = read_transcription(transcription) if need != "audio" else {}
     entries, problems = [], []
     for number, name in filled_lines(read_text(fileids)):
         # Names repeat across speakers' folders; their transcripts then come in the same order.
@@ -42,7 +42,7 @@ def read_sphinx(fileids: Path, need: Need) -> Corpus:
     return replace(gather(entries, folders[0], need, problems), lexicon=_lexicon(fileids))
 
 
-def _transcripts(path: Path) -> dict[str, list[tuple[int, str]]]:
+def read_transcription(path: Path) -> dict[str, list[tuple[int, str]]]:
     """Each name's lines, last first."""
     texts: dict[str, list[tuple[int, str]]] = {}
     for number, line in reversed(list(filled_lines(read_text(path)))):

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from phonokern.core.errors import FileError, Problem
 from phonokern.core.output import LEDGER_NAME, written_stamp
+from phonokern.corpus.librispeech import TRANSCRIPT_LIST
 from phonokern.corpus.sidecars import LABEL_SUFFIXES, Source
 from phonokern.formats.audio import AUDIO_SUFFIXES, audio_info
 from phonokern.formats.records import AudioInfo
@@ -49,7 +50,9 @@ class Folder:
 
     def speaker_folder(self) -> Path:
         place = absolute(self.path)
-        is_chapter = any(name.endswith(f"-{place.name}.trans.txt") for name in self.unmatched)
+        is_chapter = any(
+            name.endswith(f"-{place.name}{TRANSCRIPT_LIST}") for name in self.unmatched
+        )
         return place.parent if is_chapter else place
 
 

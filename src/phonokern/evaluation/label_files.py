@@ -7,13 +7,11 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from phonokern.core.errors import FileError, Problem
+from phonokern.corpus.librispeech import TRANSCRIPT_LIST, read_transcript_list
 from phonokern.corpus.sidecars import LABEL_SUFFIXES, Source
 from phonokern.formats.labels import read_label_sets
 from phonokern.formats.records import Annotation
-from phonokern.formats.text import filled_lines, read_text
 from phonokern.formats.tiers import one_field
-
-TRANSCRIPT_LIST = ".trans.txt"
 
 
 def find_label_files(place: Path, problems: list[Problem]) -> dict[str, list[Source]]:
@@ -67,9 +65,7 @@ def _walk(root: Path) -> Iterator[Path]:
 
 def _entries(path: Path) -> Iterator[tuple[str, Source]]:
     if path.name.lower().endswith(TRANSCRIPT_LIST):
-        for number, line in filled_lines(read_text(path)):
-            name, *words = line.split()
-            labels = Annotation((), 0.0, text=" ".join(words))
+        for name, labels, number in read_transcript_list(path):
             yield name, Source(path, labels=labels, line=number)
     elif path.suffix.lower() in (".ctm", ".mlf"):
         # An empty file still says that nothing was heard in the recording that it is named after.

@@ -8,7 +8,7 @@ from phonokern.core.types import StrPath
 from phonokern.corpus.read import read_corpus
 from phonokern.corpus.records import Corpus, Recording, Utterance
 from phonokern.corpus.sidecars import LABEL_SUFFIXES, Source, labelled
-from phonokern.corpus.sphinx import _transcripts as read_transcription
+from phonokern.corpus.sphinx import read_transcription
 from phonokern.evaluation.label_files import find_label_files
 from phonokern.formats import limits, timit
 from phonokern.formats.labels import read_labels

@@ -8,9 +8,9 @@ from pathlib import Path
 from phonokern.core.errors import FileError, PhonokernError, Problem
 from phonokern.core.output import check_output, write_output
 from phonokern.core.types import StrPath
+from phonokern.corpus.librispeech import TRANSCRIPT_LIST
 from phonokern.corpus.records import Corpus
 from phonokern.corpus.words import as_lexicon
-from phonokern.evaluation.label_files import TRANSCRIPT_LIST
 from phonokern.evaluation.perplexity import Perplexity, perplexity
 from phonokern.evaluation.references import read_reference
 from phonokern.evaluation.tokens import UNKNOWN, tokeniser

@@ -22,7 +22,7 @@ def test_htk_user_frames_keep_their_order():
 def test_a_script_line_points_at_the_binary_marker():
     first = dump_kaldi_matrix("a", np.zeros((0, 13)))
     archive = first + dump_kaldi_matrix("é", np.array([[1.0, 2.0]]))
-    offset = int(script_line("é", Path("x.ark"), len(first)).rpartition(":")[2])
+    offset = len(first) + int(script_line("é", Path("x.ark")).rpartition(":")[2])
     assert first == b"a \0BFM \4\0\0\0\0\4\0\0\0\0"
     assert archive[offset:] == b"\0BFM \4\1\0\0\0\4\2\0\0\0" + struct.pack("<2f", 1, 2)
 

@@ -23,6 +23,6 @@ def dump_kaldi_matrix(key: str, matrix: Array) -> bytes:
     return header + matrix.astype("<f4").tobytes()
 
 
-def script_line(key: str, archive: Path, entry_offset: int = 0) -> str:
-    """The line of an .scp file for the entry that starts `entry_offset` bytes into `archive`."""
-    return f"{key} {archive}:{entry_offset + len(key.encode()) + 1}\n"
+def script_line(key: str, archive: Path) -> str:
+    """The line of an .scp file for an archive of one entry."""
+    return f"{key} {archive}:{len(key.encode()) + 1}\n"

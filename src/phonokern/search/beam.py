@@ -97,15 +97,13 @@ class Search:
         return self._buffers.word_ends[: self._buffers.counts[WORD_ENDS]]
 
 
-def force_align(
-    graph: Graph, score_blocks: Callable[[], Iterable[Array]], scale: float = 0.1
-) -> StatePath | None:
+def force_align(graph: Graph, score_blocks: Callable[[], Iterable[Array]]) -> StatePath | None:
     """The best path through a transcript's graph, widening the beam until one is found.
 
     None means that there are too few frames for the transcript.
     """
     for pruning in _RETRIES:
-        search = Search(graph, Weights(scale), pruning)
+        search = Search(graph, Weights(), pruning)
         for block in score_blocks():
             search.feed(block)
         path = search.best_path()

@@ -73,7 +73,7 @@ class _Analogy:
         self._firsts = self._taken.cumsum() - self._taken
 
     def phones(self, word: str) -> tuple[str, ...]:
-        text, found = _codes([word]), []
+        text, found = _codes([word]), list[str]()
         for place in np.flatnonzero(text):
             alike = self._occurrences(int(text[place]))
             if not len(alike) and chr(text[place]).isalpha():  # try é as e

@@ -56,7 +56,7 @@ def learn(
     tally = tally_of(labels, voice, transcribed, timed, earlier)
     marked = [_marks(one.sound, *_segments(one)[:2]) for one in timed]
     models, kernel = PhoneModels.fit(tally, labels), PairKernel(labels)
-    sounds = [one.sound for one in (*transcribed, *timed)]
+    sounds = [one.sound for one in transcribed] + [one.sound for one in timed]
     machine = earlier.machine if earlier else BoundaryMachine.untrained(sounds)
     corrections = sum(len(one.places) for one in marked)
     if not earlier and corrections < _ENOUGH_MARKED:
@@ -171,8 +171,8 @@ def _marks(sound: Sound, starts: Array, phones: Array) -> Marked:
     return Marked(sound, starts[1:][known], pairs[known])
 
 
-def _first(items: Sequence[T], sizes: Sequence[int], most: int) -> Sequence[T]:
-    return items[: np.searchsorted(np.cumsum(sizes), most) + 1]
+def _first(items: Sequence[T], sizes: Sequence[int], most: int) -> list[T]:
+    return list(items[: int(np.searchsorted(np.cumsum(sizes), most)) + 1])
 
 
 def _batches(items: Sequence[T]) -> list[Sequence[T]]:

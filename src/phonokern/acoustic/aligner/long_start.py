@@ -48,7 +48,8 @@ def found_in(
     earlier: Aligner | None,
 ) -> list[Transcribed]:
     """Short examples out of the long recordings."""
-    heard = sum(len(one.sound.steps) for one in (*short, *timed)) / SECOND
+    sounds = [one.sound for one in short] + [one.sound for one in timed]
+    heard = sum(len(sound.steps) for sound in sounds) / SECOND
     if earlier or heard >= _ENOUGH_SECONDS:
         models = PhoneModels.fit(tally_of(labels, voice, short, timed, earlier), labels)
     else:

@@ -49,8 +49,8 @@ class Tally:
 
     @classmethod
     def empty(cls, phones: int) -> Self:
-        shapes = (phones, PARTS), (phones, PARTS, WIDTH), phones, (WIDTH, WIDTH)
-        return cls(*map(np.zeros, shapes))
+        shapes = (phones, PARTS), (phones, PARTS, WIDTH), (phones,), (WIDTH, WIDTH)
+        return cls(*(np.zeros(shape) for shape in shapes))
 
     def count(self, frames: Array, phones: Array, shares: Array, visits: Array) -> None:
         """Add frames with their (frames, phones, PARTS) shares. The filler's are passed over."""

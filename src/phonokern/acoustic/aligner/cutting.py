@@ -23,6 +23,8 @@ LONGEST_UNCUT = 30 * SECOND
 _WINDOW, _UNSETTLED = 30 * SECOND, 2 * SECOND
 _WINDOW_PHONES, _MOST_WIDENING = 600, 8
 _BLOCK = 4 * SECOND
+_LENIENCE, _LEAD = 0.45, 0.3
+_FASTEST = 12 / SECOND  # phones in a step, over minutes of speech
 _RUN_PHONES, _RUN_SURPLUS = 20, 120
 _UNSAID_WORDS, _BRIEFEST_WORD = 5, SECOND // 8
 _SHORTEST_PIECE, _USUAL_PIECE, _MARGIN = 10 * SECOND, 20 * SECOND, SECOND // 6
@@ -75,30 +77,47 @@ def _split(piece: Piece, anchors: list[_Anchor]) -> list[Piece]:
 def _anchors(
     models: PhoneModels, voice: Array, cepstra: Array, words: Words, reach: Array, least_fit: float
 ) -> Iterator[_Anchor]:
-    step, word, widening = 0, 0, 1
+    step = word = found_at = misses = 0
+    pace = reach[-1] / len(cepstra)
     while word < len(words) and len(cepstra) - step > _UNSETTLED:
         stop_if_cancelled()
-        # Where words are few and far between, a run takes a longer window.
+        # After a miss the words may be sparse, further on, or in a voice that fits less well.
+        widening = min(2**misses, _MOST_WIDENING)
         end = min(step + _WINDOW * min(widening, 3), len(cepstra))
-        last = int(np.searchsorted(reach, reach[word] + _WINDOW_PHONES * widening))
+        # What was missed may have been untranscribed or not, so suppose each in turn.
+        passed = min(pace, _FASTEST) * (step - found_at) - _WINDOW_PHONES * widening / 2
+        opening = min(reach[word] + max(passed, 0) * (misses % 2), reach[-2])
+        first_word, last = np.searchsorted(reach, [opening, opening + _WINDOW_PHONES * widening])
         sound = Sound.blockwise(cepstra[step:end], voice, _BLOCK)
-        path = best_path(models, sound, words[word:last], least_fit, loose=True)
+        sought = _sought(models, sound, words[first_word:last], least_fit, lenient=misses > 0)
         settled = end if end == len(cepstra) else end - _UNSETTLED
         found = [
-            _Anchor(word + number, step + first, step + stop)
-            for number, first, stop in _trusted(path, models, least_fit)
+            _Anchor(int(first_word) + number, step + first, step + stop)
+            for number, first, stop in sought
             if step + stop <= settled
         ]
         yield from found
         if found:
-            step, word, widening = found[-1].end, found[-1].word + 1, 1
-        elif widening == 1:
-            widening = 2
-        elif end < len(cepstra) or widening < _MOST_WIDENING:
-            step = max(step, end - _WINDOW // 2) if end < len(cepstra) else step
-            widening = min(2 * widening, _MOST_WIDENING)
-        else:
+            step = found_at = found[-1].end
+            word, misses = found[-1].word + 1, 0
+        elif end == len(cepstra) and widening == _MOST_WIDENING:
             return
+        else:
+            step = end - _WINDOW // 2 if misses and end < len(cepstra) else step
+            misses += 1
+
+
+def _sought(
+    models: PhoneModels, sound: Sound, words: Words, least_fit: float, *, lenient: bool
+) -> list[_Anchor]:
+    """A lower bar lets chance matches in, so the words must then beat the same ones backwards."""
+    path = best_path(models, sound, words, least_fit, loose=True)
+    if (found := list(_trusted(path, models, least_fit))) or not lenient or least_fit <= 0:
+        return found
+    least = _LENIENCE * least_fit
+    path, decoy = (best_path(models, sound, w, least, loose=True) for w in (words, words[::-1]))
+    lead = (fit_of(path, models) or 0) - (fit_of(decoy, models) or 0)
+    return list(_trusted(path, models, least)) if lead > _LEAD else []
 
 
 def _trusted(path: Path, models: PhoneModels, least_fit: float) -> Iterator[_Anchor]:

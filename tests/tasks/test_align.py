@@ -257,3 +257,16 @@ def test_one_file_aligns_without_the_slow_libraries(demo, tmp_path):
     assert subprocess.check_output([sys.executable, "-c", code, *arguments]).strip() == b"set()"
     words = phonokern.read_labels(tmp_path / f"{TEST[0].path.stem}.TextGrid").tier("words")
     assert [row.label for row in words.intervals] == ["where"]
+
+
+@pytest.mark.parametrize("text", ["", "...", "the cat " * 200])
+def test_a_transcript_that_is_now_refused_leaves_no_stale_result(model, tmp_path, text):
+    (corpus := tmp_path / "corpus").mkdir()
+    for name in ("one", "two"):
+        for suffix in (".flac", ".txt"):
+            shutil.copy(CORPUS / f"train/voice01/voice01_01{suffix}", corpus / f"{name}{suffix}")
+    phonokern.align(model, corpus, out := tmp_path / "out")
+    (corpus / "two.txt").write_text(text)
+    assert len(phonokern.align(model, corpus, out, keep=False).problems) == 1
+    left = {path.name for path in out.glob("[!.]*")}
+    assert left == {"check.csv", "one.TextGrid", "one.confidence.csv"}

@@ -9,7 +9,7 @@ from phonokern.acoustic.aligner.model import Aligner, check_phone_count
 from phonokern.acoustic.aligner.sound import analysis
 from phonokern.acoustic.cepstra import Stretch, cepstra_of, read_cepstra
 from phonokern.core.errors import FileError, PhonokernError
-from phonokern.core.output import check_output, write_output, written_stamp
+from phonokern.core.output import check_output, write_output
 from phonokern.core.parallel import workers
 from phonokern.core.types import Array, StrPath
 from phonokern.corpus.checks import screen
@@ -23,6 +23,7 @@ from phonokern.tasks.align_input import as_corpus, said_in
 from phonokern.tasks.align_tiers import timeline_of
 from phonokern.tasks.labelling import Labelling, Results, annotation_of
 from phonokern.tasks.model import SpeechModel, as_model, lexicon_for
+from phonokern.tasks.results import CONFIDENCE_TABLE
 
 
 @dataclass
@@ -76,21 +77,31 @@ def align(
         raise PhonokernError(f"the format {format} has no tiers, so none for what to check")
     listing = None if out is None else Path(out, align_checks.LIST_NAME)
     with workers(jobs, None if audio else scheduler):
-        stamp = ascii(("align", model.digest(), lexicon and words, check_tier)) if out else ""
+        stamp = ascii((model.digest(), lexicon and words, check_tier)) if out else ""
         keep |= report is not None
         usable = screen(source, words)
-        run = Labelling(usable, model.settings, results, out, format, stamp, keep, adapts=False)
+        run = Labelling(
+            usable,
+            model.settings,
+            results,
+            out,
+            format,
+            stamp,
+            keep,
+            task="align",
+            table=CONFIDENCE_TABLE,
+            adapts=False,
+        )
         for path in filter(None, (listing, report)):
             check_output(path)
-        tables = _plan_tables(run, out, results)
+        if out is not None:
+            _note_finished(run, out, results)
         work = _Work(model, Vocabulary(model.aligner.labels, words), run, audio, check_tier)
         for recording, (annotation, checks) in run.each(_align_recording, work, title="Aligning"):
-            if recording.name in tables:
-                write_output(tables[recording.name], dump_checks(checks))
-            run.deliver(recording, annotation)
+            run.deliver(recording, annotation, dump_checks(checks))
             _note(results, checks)
     results.checks = align_checks.ranked(results.checks)
-    if listing and results.paths:
+    if listing and (results.paths or listing.exists()):
         write_output(listing, dump_checks(results.checks))
     align_checks.tell(results.checks, listing)
     if report and results.annotations:
@@ -100,26 +111,11 @@ def align(
     return results
 
 
-def _plan_tables(run: Labelling, out: StrPath | None, results: Alignments) -> dict[str, Path]:
-    """Where the tables go. A finished recording's is read, or if it is gone, made again."""
-    if out is None:
-        return {}
-    paths = {r.name: Path(out, r.name + align_checks.TABLE_SUFFIX) for r in run.corpus.recordings}
-    waiting, todo = {recording.name for recording in run.todo}, []
-    for recording in run.corpus.recordings:
-        path = paths[recording.name]
-        if recording.name not in waiting and recording.name not in results.paths:
-            continue
-        if recording.name not in waiting and written_stamp(path) is not None:
-            _note(results, list(align_checks.read_checks(path, recording.name)))
-            continue
-        try:
-            check_output(path)
-            todo.append(recording)
-        except FileError as error:
-            results.problems.append(error.problem)
-    run.todo = tuple(todo)
-    return paths
+def _note_finished(run: Labelling, out: StrPath, results: Alignments) -> None:
+    """A recording that is not aligned again still has its places on the list."""
+    waiting = {recording.name for recording in run.todo}
+    for name in [name for name in results.paths if name not in waiting]:
+        _note(results, list(align_checks.read_checks(Path(out, name + CONFIDENCE_TABLE), name)))
 
 
 def _note(results: Alignments, checks: list[Check]) -> None:

@@ -11,7 +11,7 @@ from phonokern.core.progress import log
 from phonokern.formats.records import Interval, Tier
 from phonokern.formats.table import dump_csv
 
-LIST_NAME, TABLE_SUFFIX, TIER_NAME = "check.csv", ".confidence.csv", "check"
+LIST_NAME, TIER_NAME = "check.csv", "check"
 # The kinds of row that are always worth a look, from the gravest.
 MISMATCH, UNTRANSCRIBED, UNKNOWN = FAULTS = ("mismatch", "untranscribed", "unknown word")
 RECORDING, WORD, PHONE, BOUNDARY = "recording", "word", "phone", "boundary"

@@ -41,7 +41,7 @@ class Labelling:
         stamp: str,
         keep: bool,
         *,
-        task: str = "",
+        task: str,
         table: str | None = None,
         adapts: bool = True,
     ) -> None:

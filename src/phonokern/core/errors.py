@@ -1,5 +1,6 @@
 """How a user's mistake is reported: raised when nothing can be done, listed when work goes on."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
@@ -20,6 +21,11 @@ class Problem:
 
 class PhonokernError(Exception):
     """A fault in the input, with a message meant for the user."""
+
+
+def none_usable(problems: Sequence[Problem]) -> PhonokernError:
+    lead = "no recording can be used:\n" if len(problems) > 1 else ""
+    return PhonokernError(lead + "\n".join(map(str, problems)))
 
 
 class FileError(PhonokernError):

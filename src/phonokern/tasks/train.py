@@ -1,7 +1,7 @@
 """`train`: from recordings, transcripts and a dictionary to a model."""
 
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass
 from importlib.metadata import version
@@ -10,7 +10,7 @@ from typing import Any
 
 from phonokern.acoustic.aligner.model import Aligner
 from phonokern.acoustic.base import model_class
-from phonokern.core.errors import PhonokernError, Problem
+from phonokern.core.errors import PhonokernError, Problem, none_usable
 from phonokern.core.parallel import workers
 from phonokern.core.progress import log
 from phonokern.core.types import StrPath
@@ -76,7 +76,8 @@ def train(
         words = as_lexicon((corpus.lexicon or {}) if lexicon is None else lexicon)
         words = earlier.lexicon | words if earlier else words
         corpus = screen(corpus, words)
-        _require_some(corpus.recordings, corpus.problems)
+        if not corpus.recordings:
+            raise none_usable(corpus.problems)
         corpus, words = prepared(corpus, words)
         _tell_unknown_words(corpus, words)
         if earlier:
@@ -91,7 +92,8 @@ def train(
             corpus = long_ones_cut(corpus, words, aligner, settings.rate)
             material = gather(corpus, words, settings)
             chunks, unreadable = stored_chunks(material, settings, workspace)
-            _require_some(chunks, [*corpus.problems, *unreadable])
+            if not chunks:
+                raise none_usable([*corpus.problems, *unreadable])
             trained, unfit = fit_model(corpus, material, chunks, recipe, workspace, aligner)
         except PhonokernError:  # a repeat would fail alike, so there is nothing to resume
             workspace.clear()
@@ -105,13 +107,6 @@ def train(
 def _aligner(corpus: Corpus, lexicon: Lexicon, rate: int, workspace: Workspace) -> Aligner:
     arrays = workspace.stage("aligner", lambda: train_aligner(corpus, lexicon, rate)[0].to_arrays())
     return Aligner.from_arrays(arrays)
-
-
-def _require_some(usable: Sequence[object], problems: Sequence[Problem]) -> None:
-    if not usable:
-        reasons = "\n".join(map(str, problems))
-        lead = "no recording can be used:\n" if len(problems) > 1 else ""
-        raise PhonokernError(lead + reasons)
 
 
 def _settings(corpus: Corpus, rate: int | None) -> MfccSettings:

@@ -15,7 +15,7 @@ from phonokern.acoustic.aligner.model import Aligner, check_phone_count
 from phonokern.acoustic.aligner.phones import PhoneModels
 from phonokern.acoustic.aligner.sound import FEWEST_STEPS, Sound, analysis, loud_steps
 from phonokern.acoustic.cepstra import Stretch, read_cepstra
-from phonokern.core.errors import FileError, PhonokernError, Problem
+from phonokern.core.errors import FileError, Problem, none_usable
 from phonokern.core.parallel import parallel_map
 from phonokern.core.types import Array
 from phonokern.corpus.records import Corpus, Recording, Utterance
@@ -55,7 +55,7 @@ def train_aligner(
     if not heard:
         if earlier:
             return earlier, problems
-        raise PhonokernError(_none_usable([*corpus.problems, *problems]))
+        raise none_usable([*corpus.problems, *problems])
 
     loud = np.concatenate([loud_steps(cepstra) for _, cepstra in heard])
     voice = earlier.voice if earlier else loud.mean(axis=0, dtype=np.float64).astype(np.float32)
@@ -76,7 +76,7 @@ def train_aligner(
     if longs:
         short += found_in(longs, labels, voice, short, timed, earlier)
     if not (short or timed or earlier):
-        raise PhonokernError(_none_usable([Problem(s.stretch.path, _NOT_FOUND) for s, _ in heard]))
+        raise none_usable([Problem(s.stretch.path, _NOT_FOUND) for s, _ in heard])
     failed = {problem.path for problem in problems}
     known |= {mark for mark, (recording, _) in marks.items() if recording.path not in failed}
     seen = np.array(sorted(known), np.int64)
@@ -96,7 +96,7 @@ def long_ones_cut(corpus: Corpus, lexicon: Lexicon, aligner: Aligner, rate: int)
     check_phone_count(vocabulary.phones)
     shared = aligner.placer(vocabulary.phones).models, aligner, analysis(rate)
     found = iter(list(parallel_map(_short_ones, jobs, *shared, title="Cutting long recordings")))
-    recordings, problems = [], list(corpus.problems)
+    recordings, problems = [], []
     for recording in corpus.recordings:
         utterances: list[Utterance] = []
         for one in recording.utterances:
@@ -107,8 +107,8 @@ def long_ones_cut(corpus: Corpus, lexicon: Lexicon, aligner: Aligner, rate: int)
         if utterances:
             recordings.append(replace(recording, utterances=tuple(utterances)))
     if not recordings:
-        raise PhonokernError(_none_usable(problems))
-    return replace(corpus, recordings=tuple(recordings), problems=tuple(problems))
+        raise none_usable([*corpus.problems, *problems])
+    return corpus.keeping(recordings, problems)
 
 
 def _short_ones(
@@ -183,7 +183,3 @@ def _mark(recording: Recording, one: Utterance) -> int:
     times = [(round(p.start, 4), round(p.end, 4), p.label) for p in marked_phones(recording, one)]
     facts = recording.path.stem, round(one.start, 4), round(one.end, 4), one.text, times
     return int.from_bytes(hashlib.sha256(ascii(facts).encode()).digest()[:7])
-
-
-def _none_usable(problems: Sequence[Problem]) -> str:
-    return "no recording can be used:\n" * (len(problems) > 1) + "\n".join(map(str, problems))

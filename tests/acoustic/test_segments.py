@@ -9,12 +9,12 @@ from scipy.stats import multivariate_t
 from tone_corpus import write_tone_corpus
 
 import phonokern
-from phonokern.acoustic.cepstra import Stretch
+from phonokern.acoustic.cepstra import Stretch, stretches_by_speaker
 from phonokern.acoustic.segment_clouds import _FREEDOM, DIRECTIONS, Clouds
 from phonokern.acoustic.segment_examples import gather_examples
 from phonokern.acoustic.segment_features import _means_between, _running_sums, segment_vectors
 from phonokern.acoustic.segment_order import UNLABELLED, affinities, in_context
-from phonokern.acoustic.segment_voices import CommonVoice, speech_sample, stretches_by_speaker
+from phonokern.acoustic.segment_voices import CommonVoice, speech_sample
 from phonokern.acoustic.segments import SegmentClassifier
 from phonokern.corpus.read import read_corpus
 from phonokern.formats.audio import audio_info, read_audio

@@ -1,5 +1,6 @@
 """From a stretch of a recording to the cepstra that every speech model starts from."""
 
+from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -9,6 +10,7 @@ import numpy as np
 from phonokern.core.errors import FileError
 from phonokern.core.types import Array, Seconds
 from phonokern.corpus.checks import SILENT_RANGE
+from phonokern.corpus.records import Recording
 from phonokern.formats.audio import read_audio
 from phonokern.formats.records import Audio
 from phonokern.frontend.mfcc import MfccSettings, mfcc
@@ -25,6 +27,14 @@ class Stretch(NamedTuple):
     @property
     def duration(self) -> Seconds:
         return self.end - self.start
+
+
+def stretches_by_speaker(recordings: Iterable[Recording]) -> dict[str, list[Stretch]]:
+    found: dict[str, list[Stretch]] = {}
+    for recording in recordings:
+        for one in recording.utterances:
+            found.setdefault(one.speaker, []).append(Stretch(recording.path, one.start, one.end))
+    return found
 
 
 def read_cepstra(stretch: Stretch, settings: MfccSettings) -> Array:

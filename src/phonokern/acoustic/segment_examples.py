@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from phonokern.acoustic.cepstra import stretches_by_speaker
 from phonokern.acoustic.segment_features import segment_vectors
 from phonokern.acoustic.segment_frames import RATES
 from phonokern.acoustic.segment_order import UNLABELLED
@@ -13,7 +14,6 @@ from phonokern.acoustic.segment_voices import (
     CommonVoice,
     Voice,
     speech_sample,
-    stretches_by_speaker,
 )
 from phonokern.core.errors import FileError
 from phonokern.core.parallel import parallel_map

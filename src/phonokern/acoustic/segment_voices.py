@@ -1,6 +1,6 @@
 """Brings each speaker's frames to a common voice, from their audio alone."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
@@ -14,7 +14,6 @@ from phonokern.acoustic.segment_frames import BROAD, LEVELS, RATES, RAW_WIDTH, W
 from phonokern.core.errors import FileError
 from phonokern.core.stored import Arrays, checked, nested, part
 from phonokern.core.types import Array
-from phonokern.corpus.records import Recording
 
 _WARPS = np.linspace(0.88, 1.12, 13).round(2).tolist()
 _SOUNDS = 8  # so few that none is one phone, whose variants the user may be studying
@@ -100,14 +99,6 @@ class CommonVoice:
             checked(arrays, "centres", np.float32, (len(sounds.weights), WIDTH), (-1e6, 1e6)),
             checked(arrays, "log_volumes", np.float64, (len(_WARPS),)),
         )
-
-
-def stretches_by_speaker(recordings: Iterable[Recording]) -> dict[str, list[Stretch]]:
-    found: dict[str, list[Stretch]] = {}
-    for recording in recordings:
-        for one in recording.utterances:
-            found.setdefault(one.speaker, []).append(Stretch(recording.path, one.start, one.end))
-    return found
 
 
 def speech_sample(stretches: Sequence[Stretch], rate: int) -> Array:

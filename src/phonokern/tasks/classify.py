@@ -7,14 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from phonokern.acoustic.cepstra import Stretch
+from phonokern.acoustic.cepstra import Stretch, stretches_by_speaker
 from phonokern.acoustic.scorer import Scorer
 from phonokern.acoustic.segment_features import segment_vectors
 from phonokern.acoustic.segment_voices import (
     CommonVoice,
     Voice,
     speech_sample,
-    stretches_by_speaker,
 )
 from phonokern.acoustic.segments import SegmentClassifier
 from phonokern.acoustic.system import Frames

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from phonokern.acoustic.cepstra import Stretch, read_cepstra, speech_moments
+from phonokern.acoustic.cepstra import Stretch, read_cepstra, speech_moments, stretches_by_speaker
 from phonokern.acoustic.linear import adapt, no_adaptation
 from phonokern.acoustic.system import Frames, GaussianSystem, project
 from phonokern.core.errors import FileError
@@ -43,12 +43,8 @@ def speaker_profiles(
 
     Each pass hears the speaker as the one before has adapted them. The last hears the most.
     """
-    spoken: dict[str, list[Stretch]] = {
-        utterance.speaker: [] for recording in wanted for utterance in recording.utterances
-    }
-    for recording in corpus.recordings:
-        for one in recording.utterances:
-            spoken.get(one.speaker, []).append(Stretch(recording.path, one.start, one.end))
+    every = stretches_by_speaker(corpus.recordings)
+    spoken = {speaker: every[speaker] for speaker in stretches_by_speaker(wanted)}
     samples = [_spread(stretches, passes[-1].seconds) for stretches in spoken.values()]
     shared = (settings, system, hmm, passes)
     found = parallel_map(_profile, samples, *shared, title="Adapting to the speakers")

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from phonokern.acoustic.cepstra import Stretch, stretches_by_speaker
 from phonokern.acoustic.speaker_id import (
     ENROLMENT_SECONDS,
     LEAST_SECONDS,
@@ -38,12 +39,6 @@ _LEAST_FRAMES = 10
 _NARROW_ADVICE = (
     f"enrol afresh with one such recording among the rest ({NARROWEST_RATE} Hz at least)"
 )
-
-
-class _Piece(NamedTuple):
-    path: Path
-    start: Seconds
-    end: Seconds
 
 
 @dataclass(frozen=True)
@@ -85,10 +80,7 @@ def enroll(
     else:
         voices, rate = {}, _common_rate(found)
     found = within_band(found, rate, _NARROW_ADVICE)
-    stretches = defaultdict(list)
-    for recording in found.recordings:
-        for one in recording.utterances:
-            stretches[one.speaker].append(_Piece(recording.path, one.start, one.end))
+    stretches = stretches_by_speaker(found.recordings)
     problems, enrolled = list(found.problems), []
     with workers(jobs):
         pieces = [_sample(own, ENROLMENT_SECONDS) for own in stretches.values()]
@@ -156,19 +148,19 @@ def _load(path: StrPath) -> tuple[SpeakerModel, int]:
         raise FileError(Path(path), f"the model is damaged ({error}); enrol again") from None
 
 
-def _sample(stretches: Sequence[_Piece], seconds: Seconds) -> list[_Piece]:
+def _sample(stretches: Sequence[Stretch], seconds: Seconds) -> list[Stretch]:
     """The stretches in short pieces; of more than `seconds`, about that much from all over."""
     pieces = [
-        _Piece(path, *times)
+        Stretch(path, *times)
         for path, start, end in stretches
         for times in pairwise(np.linspace(start, end, ceil((end - start) / _PIECE_SECONDS) + 1))
     ]
-    total = sum(piece.end - piece.start for piece in pieces)
+    total = sum(piece.duration for piece in pieces)
     count = min(len(pieces), ceil(len(pieces) * seconds / total))
     return [pieces[n * len(pieces) // count] for n in range(count)]
 
 
-def _hear(pieces: list[_Piece], rate: int) -> tuple[list[Voice], list[Problem]]:
+def _hear(pieces: list[Stretch], rate: int) -> tuple[list[Voice], list[Problem]]:
     voices: dict[Path, list[Voice]] = defaultdict(list)
     faults: dict[Path, Problem] = {}
     for piece in pieces:
@@ -195,7 +187,7 @@ def _answer(
     trial: tuple[Recording, Utterance], model: SpeakerModel, rate: int, unknown_prior: float
 ) -> Answer | Problem:
     recording, utterance = trial
-    pieces = _sample([_Piece(recording.path, utterance.start, utterance.end)], _TRIAL_SECONDS)
+    pieces = _sample([Stretch(recording.path, utterance.start, utterance.end)], _TRIAL_SECONDS)
     try:
         frames = np.vstack([voice_frames(read_audio(*piece), rate) for piece in pieces])
     except FileError as error:

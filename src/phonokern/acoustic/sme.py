@@ -13,7 +13,8 @@ from phonokern.core.stored import Arrays, checked, nested, part
 from phonokern.core.types import Array
 from phonokern.frontend.mfcc import warp_matrix
 from phonokern.search.beam import Weights
-from phonokern.search.hmm import PHONE, SILENCE, STEP, Hmm
+from phonokern.search.hmm import PHONE, SILENCE, Hmm
+from phonokern.search.paths import visit_starts
 from phonokern.sme.classifier import LONGEST_REACH, SmeClassifier
 from phonokern.sme.scoring import section_scores
 from phonokern.sme.settings import WARPS, SmeSettings
@@ -87,11 +88,7 @@ def _tracks(chunk: Chunk, data: TrainingSet, settings: SmeSettings) -> list[Trac
     warps = [warp_matrix(data.settings, warp) for warp in WARPS if settings.virtual]
     transform, tracks = data.transforms[chunk.speaker], []
     for frames, contexts in data.utterances(chunk):
-        changes = np.diff(contexts, axis=0)
-        # A back jump lowers the step by one; the same phone said again lowers it by more.
-        starts = np.r_[
-            0, np.flatnonzero(changes[:, :STEP].any(axis=1) | (changes[:, STEP] < -1)) + 1
-        ]
+        starts = visit_starts(contexts)
         phones = contexts[starts, PHONE]
         spans = map(Span, starts, np.r_[starts[1:], len(contexts)], phones)
         kept = [span for span in spans if settings.silence or span.phone != SILENCE]

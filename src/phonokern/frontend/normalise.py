@@ -42,11 +42,10 @@ class Moments:
         variance = self.squares / (self.count or 1) - self.mean**2
         return np.sqrt(np.maximum(variance, _LEAST_SPREAD**2))
 
-    def normalise(self, frames: Array, *, variance: bool = True) -> Array:
-        """float32 frames less the mean and, unless told otherwise, divided by the spread."""
+    def normalise(self, frames: Array) -> Array:
+        """float32 frames less the mean and divided by the spread."""
         centred = np.subtract(frames, self.mean, dtype=np.float32)
-        if variance:
-            centred /= self.spread.astype(np.float32)
+        centred /= self.spread.astype(np.float32)
         return centred
 
 

@@ -70,9 +70,15 @@ class StatePath:
         return np.repeat(visits, np.diff(self.bounds), axis=0)
 
 
-def phone_starts(contexts: Array) -> Array:
-    """The first frame of each phone in (frames, 5) contexts. Repeats of silence are one phone."""
+def visit_starts(contexts: Array) -> Array:
+    """The first frame of each pass through a phone's HMM, in (frames, 5) contexts."""
     changes = np.diff(contexts, axis=0, prepend=-1)
     # A back jump lowers the step by one; the same phone said again lowers it by more.
-    again = changes[:, :STEP].any(axis=1) | (changes[:, STEP] < -1)
-    return np.flatnonzero(again & ((contexts[:, PHONE] != SILENCE) | (changes[:, PHONE] != 0)))
+    return np.flatnonzero(changes[:, :STEP].any(axis=1) | (changes[:, STEP] < -1))
+
+
+def phone_starts(contexts: Array) -> Array:
+    """The first frame of each phone. Repeats of silence are one phone."""
+    starts = visit_starts(contexts)
+    phones = contexts[starts, PHONE]
+    return starts[(phones != SILENCE) | (np.diff(phones, prepend=-1) != 0)]

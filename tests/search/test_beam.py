@@ -193,3 +193,16 @@ def test_lattice_ranks_sentences_as_brute_force_does():
         {words[0].number: share, 1 - words[0].number: 1 - share}, 1e-3
     )
     assert rivals[1] == pytest.approx({2: 1}, 1e-3)
+
+
+def test_words_keep_their_confidence_when_the_audio_breaks_off_inside_the_next():
+    hmm, (_, ngrams) = Hmm.monophones(PHONES, Topology()), random_ngrams(np.random.default_rng(1))
+    tree, leaves = vocabulary_tree([[((2,), 1.0)], [((3, 4), 1.0)], [((4, 3), 1.0)]])
+    scores = np.full((7, hmm.state_count), -40.0)
+    scores[np.arange(7), [6, 7, 8, 9, 10, 11, 12]] = 0
+    graph, grammar = Expander(hmm)(tree, all_states=True), build_grammar(ngrams, leaves)
+    search = Search(graph, Weights(1.0), Pruning(20, 100, 10), grammar)
+    search.feed(scores)
+    lattice = Lattice(search, 7)
+    assert lattice.rivals(search.best_path().words()) == [pytest.approx({0: 1})]
+    assert lattice.sentences(3) == []

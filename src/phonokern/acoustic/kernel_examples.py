@@ -1,7 +1,7 @@
 """Streams stretches of speech from disk for the kernel model, each a virtual example."""
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -9,9 +9,10 @@ from phonokern.acoustic.kernel import OFFSETS, KernelModel
 from phonokern.acoustic.kernel_states import phone_units, unit_states
 from phonokern.acoustic.passes import AdaptedView
 from phonokern.acoustic.sequence_loss import STREAMS, Said
-from phonokern.acoustic.store import Chunk
+from phonokern.acoustic.store import Chunk, frame_count
 from phonokern.core.types import Array
 from phonokern.search.hmm import BRISK, Hmm
+from phonokern.svm.threads import spread
 
 STEPS = 40  # in a stretch
 _FRAMES_IN_MEMORY = 500_000
@@ -58,7 +59,7 @@ def shards(
 ) -> Iterator[Shard]:
     """Without end. A few chunks are in memory at a time."""
     hop = STEPS * BRISK.stride
-    loads = -(-sum(chunk.frame_count for chunk in chunks) // _FRAMES_IN_MEMORY)
+    loads = -(-frame_count(chunks) // _FRAMES_IN_MEMORY)
     while True:
         for load in np.array_split(random.permutation(len(chunks)), min(loads, len(chunks))):
             frames, said = _loaded([chunks[number] for number in load], view, hmm, model)
@@ -71,9 +72,17 @@ def shards(
 def _loaded(
     chunks: list[Chunk], view: AdaptedView, hmm: Hmm, model: KernelModel
 ) -> tuple[Array, Said]:
-    frames, contexts = map(np.concatenate, zip(*map(view.labelled, chunks), strict=True))
-    if 0 < len(frames) < 3 * _SPAN:  # a second or two of speech: say it again
-        again = np.arange(3 * _SPAN) % len(frames)
-        frames, contexts = frames[again], contexts[again]
-    starts, units = phone_units(contexts)
-    return model.standard(frames), Said(unit_states(hmm, units), starts)
+    """Read on this machine's threads, as the descent runs here."""
+    parts: list[Any] = [None] * len(chunks)
+
+    def read(start: int, stop: int) -> None:
+        for number in range(start, stop):
+            frames, contexts = view.labelled(chunks[number])
+            starts, units = phone_units(contexts)
+            parts[number] = model.standard(frames), unit_states(hmm, units), np.diff(starts)
+
+    spread(read, len(chunks), view.projection.size * frame_count(chunks))
+    frames, states, lengths = map(np.concatenate, zip(*parts, strict=True))
+    if (again := -(-3 * _SPAN // len(frames))) > 1:  # a second or two of speech: say it again
+        frames, states, lengths = (np.concatenate([a] * again) for a in (frames, states, lengths))
+    return frames, Said(states, np.append(0, lengths.cumsum()))

@@ -50,7 +50,7 @@ class Lattice:
 
     def sentences(self, count: int) -> list[tuple[int, ...]]:
         """Up to `count` different word sequences, the best first, by A* from the end."""
-        if not count:
+        if not count or np.isinf(self._endings[-_HISTORIES:]).all():
             return []
         ahead = _forward(self._links, len(self._endings), True)
         order = np.argsort(self._links["target"], kind="stable")
@@ -118,7 +118,10 @@ def _link(
                     links[made].target = frame * _HISTORIES + place
                     made += 1
         first = last
+    # Where the audio breaks off inside a word, the words before it still get their shares.
     endings = np.full((frames + 1) * _HISTORIES, -np.inf)
+    while scores[frames].max() == -np.inf:
+        frames -= 1
     for place in range(_HISTORIES):
         if scores[frames, place] > -np.inf:
             endings[frames * _HISTORIES + place] = grammar.ending[histories[frames, place]]

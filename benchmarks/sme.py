@@ -1,4 +1,4 @@
-"""Word error, time and memory of `--acoustic sme` on AN4, beside `gmm` and `pairwise`.
+"""Word error, time and memory of `--acoustic sme` on AN4, with three choices of centres.
 
     python benchmarks/sme.py
 
@@ -14,8 +14,6 @@ from phonokern import read_corpus
 
 AN4 = SHARED / "data/an4/etc"
 SYSTEMS = [
-    "--acoustic gmm",
-    "--acoustic pairwise",
     "--acoustic sme",
     "--acoustic sme --sme centres=none",
     "--acoustic sme --sme preset=thesis --sme rows=10000",

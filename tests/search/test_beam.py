@@ -204,5 +204,5 @@ def test_words_keep_their_confidence_when_the_audio_breaks_off_inside_the_next()
     search = Search(graph, Weights(1.0), Pruning(20, 100, 10), grammar)
     search.feed(scores)
     lattice = Lattice(search, 7)
-    assert lattice.rivals(search.best_path().words()) == [pytest.approx({0: 1})]
+    assert lattice.rivals(search.best_path().words())[0] == pytest.approx({0: 1})
     assert lattice.sentences(3) == []

@@ -102,11 +102,19 @@ def connected(address: str) -> Iterator[Cluster]:
             cause = "the same task killed several workers, probably for want of memory"
             raise PhonokernError(f"{cause}; give them more, and {again}") from None
         except Exception as error:
-            if client.status == "running" and not isinstance(error, CancelledError):
+            if not isinstance(error, CancelledError) and _still_answers(client):
                 raise
             # Dask would print a traceback as we cut its attempts to reconnect short.
             logging.getLogger("distributed.client").setLevel(logging.CRITICAL)
             raise PhonokernError(f"the scheduler at {address} was lost; {again}") from None
+
+
+def _still_answers(client: Client) -> bool:
+    """A call can fail before the client has noticed that its scheduler is gone."""
+    try:
+        return client.status == "running" and client.nthreads() is not None
+    except Exception:  # Dask raises several kinds, by how far the loss has got
+        return False
 
 
 def _require_same_version(client: Client) -> None:

@@ -14,7 +14,7 @@ from phonokern.acoustic import passes
 from phonokern.acoustic.gmm import Gmm
 from phonokern.acoustic.passes import AdaptedView, summed
 from phonokern.acoustic.sequence_loss import Rivals
-from phonokern.acoustic.store import UNALIGNED, Chunk, frame_count, sample
+from phonokern.acoustic.store import Chunk, frame_count, sample
 from phonokern.acoustic.tree import tie_states
 from phonokern.core.types import Array
 from phonokern.search.hmm import BRISK, LEFT, PHONE, RIGHT, SILENCE, STEP, Hmm
@@ -92,8 +92,7 @@ def rivals(chunks: Sequence[Chunk], hmm: Hmm) -> Rivals:
 
 def _count_units(chunk: Chunk) -> Counter[tuple[tuple[int, ...], ...]]:
     """The frames of each unit, and how often each pair of them occurs."""
-    contexts = np.concatenate(list(chunk.load("contexts")))
-    starts, rows = phone_units(contexts[contexts[:, STEP] != UNALIGNED])
+    starts, rows = phone_units(chunk.aligned_contexts())
     units = list(map(tuple, rows.tolist()))
     counts = Counter[tuple[tuple[int, ...], ...]](pairwise(units))
     for unit, length in zip(units, np.diff(starts).tolist(), strict=True):

@@ -109,8 +109,7 @@ def _realign_chunk(chunk: Chunk, view: View, expand: Expander, gmm: Gmm) -> Arra
 
 
 def chunk_durations(chunk: Chunk, hmm: Hmm) -> Array:
-    contexts = np.concatenate(list(chunk.load("contexts")))
-    return state_durations(hmm, contexts[contexts[:, STEP] != UNALIGNED])
+    return state_durations(hmm, chunk.aligned_contexts())
 
 
 def state_durations(hmm: Hmm, contexts: Array) -> Array:

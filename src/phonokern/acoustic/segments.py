@@ -1,6 +1,5 @@
 """The segment classifier: pairwise SVMs on whole segments, helped by the order of labels."""
 
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache
@@ -13,7 +12,7 @@ from phonokern.acoustic.segment_examples import Examples, gather_examples
 from phonokern.acoustic.segment_features import VIEWS, WIDTH
 from phonokern.acoustic.segment_order import UNLABELLED, affinities, in_context
 from phonokern.acoustic.segment_voices import CommonVoice
-from phonokern.core.stored import Arrays, checked, nested, part
+from phonokern.core.stored import Arrays, checked, json_array, json_value, nested, part
 from phonokern.core.types import Array
 from phonokern.corpus.records import Recording
 from phonokern.svm.kernels import RBF
@@ -132,7 +131,7 @@ class SegmentClassifier:
     def to_arrays(self) -> Arrays:
         clouds = {f"clouds{n}": own.to_arrays() for n, own in enumerate(self.clouds)}
         return {
-            "labels": np.frombuffer(json.dumps(self.labels).encode(), np.uint8),
+            "labels": json_array(self.labels),
             "projection": self.projection,
             "affinity": self.affinity,
             "powers": np.array(self.powers, np.float64),
@@ -142,7 +141,7 @@ class SegmentClassifier:
     def from_arrays(cls, arrays: Arrays) -> Self:
         """Raises ValueError unless the arrays make a sound classifier."""
         machine = PairwiseMachine.from_arrays(part(arrays, "machine"))
-        labels = json.loads(checked(arrays, "labels", np.uint8, (None,)).tobytes())
+        labels = json_value(arrays, "labels")
         count, width = machine.classes, _PROJECTED[-1].stop
         texts = isinstance(labels, list) and all(isinstance(label, str) for label in labels)
         if not texts or (len(labels), machine.features) != (count, width):

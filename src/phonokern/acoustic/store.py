@@ -57,6 +57,11 @@ class Chunk:
         pairs = zip(self.cepstra(), self.load("contexts"), strict=True)
         return ((rows, contexts) for rows, contexts in pairs if contexts[0, 0] != UNALIGNED)
 
+    def aligned_contexts(self) -> Array:
+        """Those contexts alone, joined."""
+        contexts = np.concatenate(list(self.load("contexts")))
+        return contexts[contexts[:, 0] != UNALIGNED]
+
     def without_unaligned(self) -> Self:
         pairs = zip(self.examples, self.load("contexts"), strict=True)
         return self.keeping({one.number for one, contexts in pairs if contexts[0, 0] != UNALIGNED})
@@ -69,12 +74,11 @@ def frame_count(chunks: Sequence[Chunk]) -> int:
     return sum(chunk.frame_count for chunk in chunks)
 
 
-def sample(chunks: Sequence[Chunk], frames: int, *, shortest: bool = False) -> list[Chunk]:
-    """Examples of about `frames` frames in all: the shortest ones, or a fixed random choice."""
+def sample(chunks: Sequence[Chunk], frames: int) -> list[Chunk]:
+    """Examples of about `frames` frames in all: a fixed random choice."""
     examples = [example for chunk in chunks for example in chunk.examples]
     lengths = np.array([example.frame_count for example in examples])
-    random = np.random.default_rng(0)
-    order = np.argsort(lengths, kind="stable") if shortest else random.permutation(len(lengths))
+    order = np.random.default_rng(0).permutation(len(lengths))
     count = np.searchsorted(lengths[order].cumsum(), frames) + 1
     numbers = {examples[place].number for place in order[:count]}
     return [kept for chunk in chunks if (kept := chunk.keeping(numbers)).examples]

@@ -1,6 +1,7 @@
 """Helpers for objects that are stored as named arrays."""
 
-from typing import TypeAlias
+import json
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -18,6 +19,16 @@ def part(arrays: Arrays, prefix: str) -> Arrays:
     """The arrays that `nested` put under `prefix`."""
     start = prefix + "."
     return {name.removeprefix(start): a for name, a in arrays.items() if name.startswith(start)}
+
+
+def json_array(value: object) -> Array:
+    """Text and other plain values, as an array that can be stored beside the numbers."""
+    return np.frombuffer(json.dumps(value).encode(), np.uint8)
+
+
+def json_value(arrays: Arrays, name: str) -> Any:
+    """What `json_array` stored under `name`, or ValueError."""
+    return json.loads(checked(arrays, name, np.uint8, (None,)).tobytes())
 
 
 def checked(

@@ -1,13 +1,12 @@
 """The SME classifier: one family of machines for each state of a phone."""
 
-import json
 from dataclasses import asdict, dataclass, replace
 from typing import Self
 
 import numpy as np
 
 from phonokern.core.errors import PhonokernError
-from phonokern.core.stored import Arrays, checked, nested, part
+from phonokern.core.stored import Arrays, checked, json_array, json_value, nested, part
 from phonokern.core.types import Array
 from phonokern.sme.centres import section_centres, state_templates
 from phonokern.sme.learner import Learner
@@ -95,15 +94,13 @@ class SmeClassifier:
         parts = {f"state{state}": one.to_arrays() for state, one in enumerate(self.learners)}
         parts |= {"gate": self.gate.to_arrays()} if self.gate else {}
         parts |= {"first": self.first.to_arrays()} if self.first else {}
-        settings = np.frombuffer(json.dumps(asdict(self.settings)).encode(), np.uint8)
+        settings = json_array(asdict(self.settings))
         return {"settings": settings, "maps": self.maps} | nested(**parts)
 
     @classmethod
     def from_arrays(cls, arrays: Arrays, phone_count: int, coefficients: int) -> Self:
         """Raises ValueError, or PhonokernError for its settings, unless the arrays are sound."""
-        settings = SmeSettings(
-            **json.loads(checked(arrays, "settings", np.uint8, (None,)).tobytes())
-        )
+        settings = SmeSettings(**json_value(arrays, "settings"))
         width = settings.window * coefficients
         count = phone_count if settings.centres in ("hypothesis", "first_pass") else 1
         maps = checked(arrays, "maps", np.float32, (settings.states, count, width, None))

@@ -1,6 +1,5 @@
 """The trained aligner, as a model file holds it."""
 
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Self
@@ -13,7 +12,7 @@ from phonokern.acoustic.aligner.phones import PhoneModels, Tally
 from phonokern.acoustic.aligner.placing import Placer
 from phonokern.acoustic.aligner.sound import CEPSTRA
 from phonokern.core.errors import PhonokernError
-from phonokern.core.stored import Arrays, checked, nested, part
+from phonokern.core.stored import Arrays, checked, json_array, json_value, nested, part
 from phonokern.core.types import Array
 from phonokern.search.hmm import FILLER
 
@@ -48,7 +47,7 @@ class Aligner:
 
     def to_arrays(self) -> Arrays:
         return {
-            "labels": np.frombuffer(json.dumps(self.labels).encode(), np.uint8),
+            "labels": json_array(self.labels),
             "voice": self.voice,
             "matching": np.array(self.matching),
             "corrections": np.array([self.corrections], np.int64),
@@ -58,7 +57,7 @@ class Aligner:
 
     @classmethod
     def from_arrays(cls, arrays: Arrays) -> Self:
-        labels = json.loads(checked(arrays, "labels", np.uint8, (None,)).tobytes())
+        labels = json_value(arrays, "labels")
         named = isinstance(labels, list) and all(isinstance(label, str) for label in labels)
         if not named:
             raise ValueError("the aligner's phones are not a list of labels")

@@ -1,6 +1,5 @@
 """Reads every example's audio once, and stores its cepstra in chunks."""
 
-import json
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,7 +9,7 @@ from phonokern.acoustic.cepstra import read_cepstra, speech_moments
 from phonokern.acoustic.store import Chunk
 from phonokern.core.errors import FileError, Problem
 from phonokern.core.parallel import parallel_map
-from phonokern.core.stored import Arrays
+from phonokern.core.stored import Arrays, json_array, json_value
 from phonokern.frontend.mfcc import MfccSettings
 from phonokern.frontend.normalise import Moments
 from phonokern.tasks.training.material import Material
@@ -35,7 +34,7 @@ def stored_chunks(
         if examples:
             mean = found["means"][chunk.speaker]
             chunks.append(replace(chunk, examples=tuple(examples), mean=mean))
-    causes = json.loads(found["problems"].tobytes())
+    causes = json_value(found, "problems")
     return chunks, [Problem(Path(path), cause) for path, cause in causes]
 
 
@@ -63,7 +62,7 @@ def _extract(plan: list[Chunk], settings: MfccSettings) -> Arrays:
     return {
         "lengths": np.array(lengths),
         "means": np.array([moments.mean for moments in totals.values()], np.float32),
-        "problems": np.frombuffer(json.dumps(problems).encode(), np.uint8),
+        "problems": json_array(problems),
     }
 
 

@@ -16,11 +16,11 @@ from align_common import CORPORA, flagged_shares, untouched
 from common import SHARED, copied, labelled, referee, row, table
 
 import phonokern
+from phonokern.alignment.corpus_training import train_aligner
 from phonokern.corpus.words import is_silence
+from phonokern.lexicon.learning import prepared
 from phonokern.tasks.demo import CORPUS
 from phonokern.tasks.model import as_lexicon
-from phonokern.tasks.training.aligner import train_aligner
-from phonokern.tasks.training.material import prepared
 
 MINUTES = (0.25, 0.5, 1, 2, 4)
 FOLDS = 4

@@ -21,7 +21,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 import phonokern
-from phonokern.acoustic.segments import SegmentClassifier
+from phonokern.classification.model import SegmentClassifier
 from phonokern.frontend.mfcc import MfccSettings, mfcc
 from phonokern.frontend.normalise import Moments, speaker_moments
 from phonokern.frontend.transforms import add_deltas

@@ -15,9 +15,9 @@ import numpy as np
 import soundfile
 
 import phonokern.formats.audio
-from phonokern.acoustic.speaker_id import UNKNOWN_PRIOR
 from phonokern.evaluation.bootstrap import bootstrap_percent
 from phonokern.formats.audio import read_audio
+from phonokern.speakers.model import UNKNOWN_PRIOR
 from phonokern.studies.speaker_id import RATE, cepstra, gmm_ubm, protocol
 from phonokern.tasks.speakers import UNKNOWN, enroll, identify
 

@@ -7,13 +7,13 @@ import numpy as np
 import pytest
 
 from phonokern.formats.records import NgramModel, Ngrams
-from phonokern.search.beam import Search, Weights, force_align
+from phonokern.search.beam import Search, SearchWeights, force_align
 from phonokern.search.grammar import build_grammar
 from phonokern.search.graph import Expander
-from phonokern.search.hmm import BRISK, Hmm, Topology, Tying
+from phonokern.search.hmm import CHAIN, Hmm, Topology, Tying
 from phonokern.search.lattice import Lattice
 from phonokern.search.phone_graph import transcript_graph, vocabulary_tree
-from phonokern.search.tokens import Pruning
+from phonokern.search.token_passing import Pruning
 
 PHONES = 5
 WIDE = Pruning(1e4, 100_000, 1e4)
@@ -74,7 +74,7 @@ def sound_score(hmm, units, scores):
     states = hmm.states(np.array(contexts))
     moves = np.full((len(states), len(states)), -np.inf)
     for i, state in enumerate(states):
-        entering = hmm.topology == BRISK and i % 2 == 0  # one step only, and then it may leave
+        entering = hmm.topology == CHAIN and i % 2 == 0  # one step only, and then it may leave
         moves[i, i] = -np.inf if entering else math.log(hmm.stay[state])
         targets = [i + 1] + [i + 2] * entering
         targets += [i + 2] * (hmm.topology.skips and i % steps + 2 < steps)
@@ -102,7 +102,7 @@ def readings(words, room):
 
 
 @pytest.mark.parametrize("seed", range(8))
-@pytest.mark.parametrize(("topology", "frames"), [(Topology(), 14), (BRISK, 4)])
+@pytest.mark.parametrize(("topology", "frames"), [(Topology(), 14), (CHAIN, 4)])
 def test_recognition_finds_the_brute_force_optimum(seed, topology, frames):
     rng = np.random.default_rng(seed)
     hmm, words, (table, ngrams) = random_hmm(rng, topology), random_words(rng), random_ngrams(rng)
@@ -118,7 +118,7 @@ def test_recognition_finds_the_brute_force_optimum(seed, topology, frames):
     )
     tree, leaves = vocabulary_tree(words)
     graph = Expander(hmm)(tree, all_states=True)
-    search = Search(graph, Weights(0.5, 0.3), WIDE, build_grammar(ngrams, leaves))
+    search = Search(graph, SearchWeights(0.5, 0.3), WIDE, build_grammar(ngrams, leaves))
     search.feed(scores[:3])
     search.feed(scores[3:])
     path = search.best_path()
@@ -140,7 +140,7 @@ def test_alignment_finds_the_brute_force_optimum(seed, topology):
         if said == (0, 1)
     )
     graph = Expander(hmm)(transcript_graph(words))
-    search = Search(graph, Weights(1.0), WIDE)
+    search = Search(graph, SearchWeights(1.0), WIDE)
     search.feed(scores[:, graph.states])
     assert search.best_path().score == pytest.approx(expected, abs=1e-3)
 
@@ -150,7 +150,9 @@ def test_contexts_name_the_states_that_were_scored():
     hmm, words = random_hmm(rng), [[((2, 3), 1.0)], [((4,), 1.0)]] * 300
     scores = rng.normal(0, 3, (6000, hmm.state_count)).astype(np.float32)
     graph = Expander(hmm)(transcript_graph(words))
-    search = Search(graph, Weights(1.0), WIDE._replace(lattice_beam=0))  # long enough to compact
+    search = Search(
+        graph, SearchWeights(1.0), WIDE._replace(lattice_beam=0)
+    )  # long enough to compact
     search.feed(scores[:, graph.states])
     path = search.best_path()
     states = hmm.states(path.contexts())
@@ -180,7 +182,7 @@ def test_lattice_ranks_sentences_as_brute_force_does():
     scores = np.full((9, hmm.state_count), -40.0)
     scores[np.arange(9), [6, 7, 8, 9, 10, 11, 6, 7, 8]] = 0
     graph = Expander(hmm)(tree, all_states=True)
-    search = Search(graph, Weights(1.0), WIDE, build_grammar(ngrams, leaves))
+    search = Search(graph, SearchWeights(1.0), WIDE, build_grammar(ngrams, leaves))
     search.feed(scores)
     lattice, words = Lattice(search, 9), search.best_path().words()
     chances = {
@@ -201,7 +203,7 @@ def test_words_keep_their_confidence_when_the_audio_breaks_off_inside_the_next()
     scores = np.full((7, hmm.state_count), -40.0)
     scores[np.arange(7), [6, 7, 8, 9, 10, 11, 12]] = 0
     graph, grammar = Expander(hmm)(tree, all_states=True), build_grammar(ngrams, leaves)
-    search = Search(graph, Weights(1.0), Pruning(20, 100, 10), grammar)
+    search = Search(graph, SearchWeights(1.0), Pruning(20, 100, 10), grammar)
     search.feed(scores)
     lattice = Lattice(search, 7)
     assert lattice.rivals(search.best_path().words())[0] == pytest.approx({0: 1})

@@ -5,7 +5,7 @@ from itertools import combinations, product
 import numpy as np
 import pytest
 
-from phonokern.search.boundary_chain import BARRED, boundary_chances
+from phonokern.search.boundary_chain import BARRED, boundary_posteriors
 from phonokern.search.phone_graph import transcript_graph
 from phonokern.search.trellis import Trellis
 
@@ -76,5 +76,5 @@ def test_boundary_chances_agree_with_enumeration():
                 total += scores[range(first, end), column, parts].sum()
                 total -= precision / 2 * (np.log(end - first) - mean) ** 2
             expected[range(4), picks] += np.exp(total)
-    found = boundary_chances(candidates, own, scores, columns, durations)
+    found = boundary_posteriors(candidates, own, scores, columns, durations)
     assert found == pytest.approx(expected / expected[0].sum(), abs=1e-5)

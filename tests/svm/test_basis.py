@@ -7,7 +7,7 @@ from sklearn.svm import SVC
 from sklearn.utils.estimator_checks import check_estimator
 
 from phonokern.svm import BasisClassifier
-from phonokern.svm.basis import BasisMachine
+from phonokern.svm.network.residual import ResidualNetwork
 
 
 def plain_scores(machine, rows):
@@ -27,13 +27,15 @@ def plain_scores(machine, rows):
 
 def test_scores_and_gradients_follow_the_formula():
     rng, streams = np.random.default_rng(0), 2
-    machine = BasisMachine.random(5, 3, 6, 9, (1, 0, 2), rng)
+    machine = ResidualNetwork.random(5, 3, 6, 9, (1, 0, 2), rng)
     machine.outputs[:] *= 50
     rows, slopes = (
         rng.standard_normal((14, 5), np.float32),
         rng.standard_normal((14, 3), np.float32),
     )
-    exact = BasisMachine(*(a.astype(float) for a in [*vars(machine).values()][:-1]), machine.lags)
+    exact = ResidualNetwork(
+        *(a.astype(float) for a in [*vars(machine).values()][:-1]), machine.lags
+    )
 
     def loss():
         return sum(

@@ -10,8 +10,8 @@ from svm_problems import clouds
 
 from phonokern import svm
 from phonokern.svm import RBF, SVC, Constant, Linear, Polynomial, Sigmoid
-from phonokern.svm.embed import embed
-from phonokern.svm.points import CompiledPoints
+from phonokern.svm.compute.embed import embed
+from phonokern.svm.compute.points import CompiledPoints
 
 RNG = np.random.default_rng(0)
 T = RNG.normal(size=(5, 3))

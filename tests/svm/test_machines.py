@@ -8,7 +8,9 @@ from sklearn.multiclass import OneVsRestClassifier
 from sklearn.svm import SVC as Libsvm
 from svm_problems import clouds
 
-from phonokern.svm import RBF, SVC, VirtualSVC, joint, solver
+from phonokern.svm import RBF, SVC, VirtualSVC
+from phonokern.svm.multiclass import joint
+from phonokern.svm.solver import decomposition as solver
 
 
 def test_one_vs_rest():

@@ -8,7 +8,7 @@ from sklearn.metrics import log_loss
 from svm_problems import clouds
 
 from phonokern.svm import SVC
-from phonokern.svm.calibration import fit_sigmoid
+from phonokern.svm.multiclass.calibration import fit_sigmoid
 
 
 @pytest.mark.parametrize("scale", [1e-6, 1, 1e6])

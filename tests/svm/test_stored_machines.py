@@ -7,7 +7,7 @@ from svm_problems import clouds
 
 from phonokern import svm
 from phonokern.svm import RBF, SVC, Linear
-from phonokern.svm.pairwise import PairwiseMachine
+from phonokern.svm.multiclass.pairwise import PairwiseMachine
 
 X, Y, NEW = clouds(120)
 SPARSE = sparse.csr_matrix(X * (X > 1))

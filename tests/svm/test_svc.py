@@ -203,7 +203,7 @@ def test_a_stored_machine_predicts_without_scikit_learn(tmp_path):
     np.savez(tmp_path / "machine.npz", new=new, **svc.machine_.to_arrays())
     code = (
         "import sys, numpy\n"
-        "from phonokern.svm.pairwise import PairwiseMachine\n"
+        "from phonokern.svm.multiclass.pairwise import PairwiseMachine\n"
         "arrays = dict(numpy.load(sys.argv[1]))\n"
         "print(*PairwiseMachine.from_arrays(arrays).predict(arrays['new']), sep='')\n"
         "assert 'sklearn' not in sys.modules\n"

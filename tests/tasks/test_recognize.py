@@ -10,7 +10,7 @@ import soundfile
 import phonokern
 from phonokern.evaluation.edits import edit_count
 from phonokern.formats.records import Interval, Pronunciation
-from phonokern.search.ngram_estimate import estimate_ngrams
+from phonokern.ngram.kneser_ney import estimate_ngrams
 from phonokern.tasks.classify import speaker_voices, stored_classifier
 from phonokern.tasks.demo import CORPUS
 from phonokern.tasks.second_pass import SecondPass

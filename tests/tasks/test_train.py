@@ -9,12 +9,12 @@ import soundfile
 from click.testing import CliRunner
 
 import phonokern
-from phonokern.acoustic.store import Chunk, Example
+from phonokern.asr import acoustic_training as acoustic
+from phonokern.asr.store import Chunk, Example
+from phonokern.asr.tuning import held_out_speakers
 from phonokern.cli.main import main
-from phonokern.search.beam import Weights
+from phonokern.search.beam import SearchWeights
 from phonokern.tasks.demo import CORPUS
-from phonokern.tasks.training import acoustic
-from phonokern.tasks.training.tuning import held_out_speakers
 
 LEXICON = CORPUS / "lexicon.dict"
 
@@ -84,7 +84,7 @@ def test_tuning_on_unheard_speakers_improves_on_bad_weights(monkeypatch, tmp_pat
     tuned = acoustic.tuned
 
     def bad(scorer):
-        return replace(scorer, weights=Weights(0.25, 7.0), gaussian_share=0.06)
+        return replace(scorer, weights=SearchWeights(0.25, 7.0), gaussian_share=0.06)
 
     monkeypatch.setattr(acoustic, "tuned", lambda scorer, *rest: tuned(bad(scorer), *rest))
     model, errors = phonokern.train(CORPUS / "train", lexicon=LEXICON).model, []

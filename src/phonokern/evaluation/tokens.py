@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from functools import cache
 
-from phonokern.corpus.words import Speller, fold, is_noise
+from phonokern.corpus.words import fold, is_noise
 from phonokern.formats.records import Lexicon
-
-UNKNOWN = "<unk>"
+from phonokern.lexicon.tokens import Tokeniser
+from phonokern.ngram.kneser_ney import UNKNOWN
 
 
 def tokeniser(lexicon: Lexicon | None = None) -> Callable[[str], list[str]]:
@@ -14,11 +14,11 @@ def tokeniser(lexicon: Lexicon | None = None) -> Callable[[str], list[str]]:
 
     With a folded `lexicon` the words are its entries, and UNKNOWN stands for any that it lacks.
     """
-    speller = Speller(lexicon or {})
+    tokeniser = Tokeniser(lexicon or {})
 
     def spell(text: str) -> list[str]:
         tokens: list[str] = []
-        for spelling, keys in speller.words(text):
+        for spelling, keys in tokeniser.words(text):
             if keys:
                 tokens += keys
             elif not is_noise(spelling) or fold(spelling) == UNKNOWN:

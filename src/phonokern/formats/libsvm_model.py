@@ -12,11 +12,11 @@ from phonokern.core.errors import FileError
 from phonokern.core.types import Array, StrPath
 from phonokern.formats import limits
 from phonokern.formats.text import filled_lines, read_text, shown
-from phonokern.svm import kernels
-from phonokern.svm.expansion import Expansion
-from phonokern.svm.kernels import Kernel
-from phonokern.svm.machine import Machine
-from phonokern.svm.pairwise import PairwiseMachine, class_layout, from_class_layout
+from phonokern.svm.kernels import base as kernels
+from phonokern.svm.kernels.base import Kernel
+from phonokern.svm.multiclass.expansion import Expansion
+from phonokern.svm.multiclass.machine import Machine
+from phonokern.svm.multiclass.pairwise import PairwiseMachine, class_layout, from_class_layout
 
 _KERNELS: dict[str, tuple[type[Kernel], tuple[str, ...]]] = {
     "linear": (kernels.Linear, ()),

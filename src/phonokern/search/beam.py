@@ -6,16 +6,16 @@ from typing import NamedTuple
 import numpy as np
 
 from phonokern.core.types import Array
-from phonokern.search import tokens
+from phonokern.search import token_passing as tokens
 from phonokern.search.grammar import Grammar, no_grammar
 from phonokern.search.graph import START, Graph
 from phonokern.search.paths import StatePath
-from phonokern.search.tokens import FRAME, TOKENS, TRACES, WORD_ENDS, Buffers, Pruning
+from phonokern.search.token_passing import FRAME, TOKENS, TRACES, WORD_ENDS, Buffers, Pruning
 
 _RETRIES = (Pruning(12.0, 400), Pruning(50.0, 2000), Pruning(1e4, 20_000))
 
 
-class Weights(NamedTuple):
+class SearchWeights(NamedTuple):
     """How sound weighs against the language model."""
 
     scale: float = 0.1  # multiplies acoustic and transition scores
@@ -26,7 +26,7 @@ class Search:
     """Viterbi search with pruning. Scores may come in blocks, so memory stays bounded."""
 
     def __init__(
-        self, graph: Graph, weights: Weights, pruning: Pruning, grammar: Grammar | None = None
+        self, graph: Graph, weights: SearchWeights, pruning: Pruning, grammar: Grammar | None = None
     ) -> None:
         self.graph, self.weights, self.grammar = graph, weights, grammar or no_grammar()
         most = len(graph.nodes) * len(self.grammar.backoff)
@@ -103,7 +103,7 @@ def force_align(graph: Graph, score_blocks: Callable[[], Iterable[Array]]) -> St
     None means that there are too few frames for the transcript.
     """
     for pruning in _RETRIES:
-        search = Search(graph, Weights(), pruning)
+        search = Search(graph, SearchWeights(), pruning)
         for block in score_blocks():
             search.feed(block)
         path = search.best_path()

@@ -13,7 +13,7 @@ BARRED = -1e9  # the score of a candidate that cannot be
 SHORTEST = 2  # frames in a phone
 
 
-def boundary_chances(
+def boundary_posteriors(
     candidates: Array, own: Array, scores: Array, columns: Array, durations: Array
 ) -> Array:
     """(boundaries, candidates) probabilities. Phone i lies between boundaries i and i + 1.

@@ -7,7 +7,7 @@ import numpy as np
 from phonokern.core.compiled import compiled
 from phonokern.core.types import Array
 from phonokern.search.hmm import (
-    BRISK,
+    CHAIN,
     LEFT,
     PHONE,
     POSITION,
@@ -71,7 +71,7 @@ class Expander:
         nodes["column"], nodes["arc"], nodes["step"] = columns, table[:, 1], table[:, 2]
         nodes["stay"], nodes["leave"] = np.log([hmm.stay, 1 - hmm.stay])[:, table[:, 0]]
         nodes["stay"][START], nodes["leave"][START] = -np.inf, 0
-        if hmm.topology == BRISK:
+        if hmm.topology == CHAIN:
             nodes["stay"][nodes["step"] == 0] = -np.inf
             early = exits[exits[:, 1] != START]
             exits = np.concatenate([exits, np.column_stack([early[:, 0], table[early[:, 1], 3]])])

@@ -25,16 +25,16 @@ class Topology(NamedTuple):
     @property
     def stride(self) -> int:
         """The frames in one time step."""
-        return 3 if self == BRISK else 1
+        return 3 if self == CHAIN else 1
 
     @property
     def first_exit(self) -> int:
         """The earliest step from which a phone may be left."""
-        return 0 if self == BRISK else self.steps - 1
+        return 0 if self == CHAIN else self.steps - 1
 
 
 # The kernel model's: one state for a phone's first time step, and one for any others.
-BRISK = Topology(steps=2)
+CHAIN = Topology(steps=2)
 
 
 class Tying(NamedTuple):
@@ -132,7 +132,7 @@ class Hmm:
         onward = (links > np.arange(len(nodes))[:, None]) & (links < len(nodes))  # so no cycles
         topology = Topology(steps, bool(skips), bool(back_jumps))
         if not (
-            (topology == BRISK or STEP_RANGE[0] <= steps <= STEP_RANGE[1])
+            (topology == CHAIN or STEP_RANGE[0] <= steps <= STEP_RANGE[1])
             and len(roots) > FILLER
             and np.isin(columns, (LEFT, RIGHT, POSITION)).all()
             and ((asked >= 0) & (asked < len(questions))).all()

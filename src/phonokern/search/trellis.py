@@ -10,8 +10,8 @@ import numpy as np
 
 from phonokern.core.compiled import vectorised
 from phonokern.core.types import Array
+from phonokern.lexicon.phonology import PARTS
 from phonokern.search.phone_graph import PhoneGraph
-from phonokern.search.phone_traits import PARTS
 
 _NEVER = -1e30
 _NEGLIGIBLE = 1e-200

@@ -5,12 +5,13 @@ from itertools import islice, product
 from math import prod
 from typing import NamedTuple
 
-from phonokern.corpus.words import Speller, Word, fold, is_noise, is_silence
+from phonokern.corpus.words import fold, is_noise, is_silence
 from phonokern.formats.records import Lexicon
-from phonokern.search.guessing import Guesser
+from phonokern.lexicon.g2p import G2P
+from phonokern.lexicon.phonology import most_alike
+from phonokern.lexicon.tokens import Tokeniser, Word
 from phonokern.search.hmm import FILLER, SILENCE
 from phonokern.search.phone_graph import PhoneGraph, Variant, transcript_graph
-from phonokern.search.phone_traits import most_alike
 
 RESERVED_PHONES = ("sil", "spn")  # the labels of SILENCE and FILLER
 _MOST_VARIANTS = 16  # of a word made of several entries
@@ -28,10 +29,10 @@ class Vocabulary:
     """Numbers phones as the model does. One that the model lacks is appended, with a stand-in."""
 
     def __init__(self, phones: Sequence[str], lexicon: Lexicon) -> None:
-        self.phones, self.lexicon, self.speller = list(phones), lexicon, Speller(lexicon)
+        self.phones, self.lexicon, self.tokeniser = list(phones), lexicon, Tokeniser(lexicon)
         self.stand_ins: list[int] = []
         self._known = len(phones)
-        self._guesser = Guesser(lexicon)
+        self._guesser = G2P(lexicon)
         self._ways: dict[Word, list[Variant]] = {}
         self._numbers = {label: number for number, label in enumerate(phones)}
 
@@ -73,7 +74,7 @@ class Vocabulary:
         return self._ways[word]
 
     def script(self, text: str) -> Script:
-        words = self.speller.words(text)
+        words = self.tokeniser.words(text)
         return Script(words, transcript_graph(list(map(self.ways, words))))
 
 

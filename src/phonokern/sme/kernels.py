@@ -4,8 +4,8 @@ import numpy as np
 
 from phonokern.core.types import Array
 from phonokern.sme.settings import SmeSettings
-from phonokern.svm.algebra import Exponential
-from phonokern.svm.kernels import RBF, Kernel, Linear
+from phonokern.svm.kernels.algebra import Exponential
+from phonokern.svm.kernels.base import RBF, Kernel, Linear
 
 
 def width_for(vectors: Array) -> float:

@@ -12,7 +12,7 @@ from phonokern.sme.forest import Forest
 from phonokern.sme.kernels import kernel_for
 from phonokern.sme.reduction import Reduction, reduction_for
 from phonokern.sme.settings import SmeSettings
-from phonokern.svm.pairwise import PairwiseMachine
+from phonokern.svm.multiclass.pairwise import PairwiseMachine
 
 Variants = Callable[[Array], list[Array]]  # from row numbers to altered copies of those rows
 _VIRTUAL_WEIGHT = 0.25

@@ -9,8 +9,8 @@ from phonokern.core.stored import Arrays, checked
 from phonokern.core.types import Array
 from phonokern.sme.kernels import width_for
 from phonokern.sme.settings import SmeSettings
-from phonokern.svm.kernels import RBF
-from phonokern.svm.spectra import kernel_pca
+from phonokern.svm.kernels.base import RBF
+from phonokern.svm.kernels.spectra import kernel_pca
 
 _PCA_LANDMARKS, _FOREST_LANDMARKS = 500, 200
 

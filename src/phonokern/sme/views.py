@@ -6,8 +6,8 @@ from phonokern.core.types import Array
 from phonokern.sme.centres import correlation_matrix
 from phonokern.sme.kernels import width_for
 from phonokern.sme.settings import SmeSettings
-from phonokern.svm.kernels import Linear
-from phonokern.svm.operators import operator_map
+from phonokern.svm.kernels.base import Linear
+from phonokern.svm.kernels.operators import operator_map
 
 _MOST_MIXING_ROWS = 1500
 _RIDGE = 0.02

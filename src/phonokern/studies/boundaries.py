@@ -14,7 +14,7 @@ from phonokern.studies.fitting import standardised
 from phonokern.studies.plots import new_figure
 from phonokern.studies.timit import read_timit
 from phonokern.svm import SVC
-from phonokern.svm.kernels import RBF, Linear
+from phonokern.svm.kernels.base import RBF, Linear
 
 _PHONES = ("ae", "ix")
 _GAMMAS, _ALPHAS = (0.1, 1.0, 10.0), (0.0, 0.1, 0.5, 1.0)

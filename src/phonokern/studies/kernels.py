@@ -12,7 +12,7 @@ from phonokern.studies.findings import Findings, Scoreboard, Table
 from phonokern.studies.fitting import standardised, svm_guesses
 from phonokern.studies.plots import draw_estimates, new_figure
 from phonokern.studies.timit import read_timit
-from phonokern.svm.kernels import RBF, Kernel, Linear, Polynomial
+from phonokern.svm.kernels.base import RBF, Kernel, Linear, Polynomial
 
 _ALPHAS = np.r_[5:91:5, 91:100] / 100
 _STATIC = RBF(0.7 / 13).on(slice(0, 13))

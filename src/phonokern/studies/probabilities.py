@@ -21,7 +21,7 @@ from phonokern.studies.fitting import gaussian_scores
 from phonokern.studies.plots import comparison
 from phonokern.studies.timit import read_timit
 from phonokern.svm import SVC
-from phonokern.svm.calibration import fit_sigmoid
+from phonokern.svm.multiclass.calibration import fit_sigmoid
 
 _SETTINGS = SmeSettings()
 _SYSTEMS = (

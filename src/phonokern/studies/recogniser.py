@@ -11,16 +11,16 @@ from pathlib import Path
 
 import numpy as np
 
+from phonokern.asr.language import FIRST_PRUNING, Language
 from phonokern.core.progress import track
 from phonokern.core.types import Array
 from phonokern.evaluation.bootstrap import bootstrap_percent
 from phonokern.evaluation.edits import GAP, pair_up
 from phonokern.frontend.transforms import add_deltas
-from phonokern.search.beam import Weights
+from phonokern.ngram.kneser_ney import estimate_ngrams
+from phonokern.search.beam import SearchWeights
 from phonokern.search.graph import Expander
 from phonokern.search.hmm import FILLER, SILENCE, Hmm, Topology
-from phonokern.search.ngram_estimate import estimate_ngrams
-from phonokern.search.recognizer import FIRST_PRUNING, Language
 from phonokern.sme.classifier import SmeClassifier
 from phonokern.sme.partition import CLASSES
 from phonokern.sme.phone_sets import fold_38
@@ -38,7 +38,7 @@ _SYSTEMS = {
     "thesis with a silence class": replace(THESIS, silence=True),
     "default SME": SmeSettings(),
 }
-_WEIGHTS = [Weights(*pair) for pair in product((0.15, 0.3, 0.6, 1.2, 2.4), (-1.0, 1.0))]
+_WEIGHTS = [SearchWeights(*pair) for pair in product((0.15, 0.3, 0.6, 1.2, 2.4), (-1.0, 1.0))]
 _MOST_TUNING, _MOST_TESTED = 8, 200  # sentences
 
 
@@ -98,7 +98,7 @@ class _Decoder:
         self._graph = expand(self._language.phones, all_states=True)
 
     def errors(
-        self, tracks: Sequence[Track], scores: Sequence[Array], weights: Weights
+        self, tracks: Sequence[Track], scores: Sequence[Array], weights: SearchWeights
     ) -> list[int]:
         counts = []
         for one, own in zip(tracks, scores, strict=True):

@@ -11,8 +11,6 @@ from typing import NamedTuple
 import numpy as np
 from sklearn.mixture import GaussianMixture
 
-from phonokern.acoustic.speaker_id import SpeakerModel, Voice
-from phonokern.acoustic.speaker_id_features import voice_frames
 from phonokern.core.errors import FileError
 from phonokern.core.parallel import parallel_map
 from phonokern.core.progress import log, track
@@ -23,6 +21,8 @@ from phonokern.formats.audio import read_audio
 from phonokern.formats.records import Audio
 from phonokern.frontend.mfcc import MfccSettings, mfcc, resample
 from phonokern.frontend.transforms import add_deltas
+from phonokern.speakers.features import voice_frames
+from phonokern.speakers.model import EnrolledVoice, SpeakerModel
 from phonokern.studies.findings import Findings, Scoreboard
 from phonokern.studies.plots import comparison
 from phonokern.svm import SVC
@@ -38,7 +38,7 @@ _ENROL_STRIDE, _TRIAL_STRIDE = 2, 4  # of the frames that exact SVMs get; neighb
 System = Callable[[Sequence[Array], Sequence[Array]], Array]  # (enrolments, trials) -> speakers
 
 
-class Material(NamedTuple):
+class Trials(NamedTuple):
     enrolment: Audio
     trials: list[Audio]
 
@@ -67,7 +67,9 @@ def run(data: Path, size: int) -> Findings:
     systems["RBF, pairwise, voice features"] = partial(_frame_svm, SVC(C=3), size), rich
     for name, (system, frames) in track(systems.items(), "Identifying speakers", len(systems)):
         board.answer(name, system(*frames))
-    model = SpeakerModel.fit({f"{n:09}": Voice.heard(own) for n, own in enumerate(enrolments)})
+    model = SpeakerModel.fit(
+        {f"{n:09}": EnrolledVoice.heard(own) for n, own in enumerate(enrolments)}
+    )
     guesses = [model.probabilities(f, 0).argmax() if len(f) else -1 for f in rich[1]]
     board.answer("phonokern speakers, voice features", np.array(guesses))
 
@@ -82,7 +84,7 @@ def run(data: Path, size: int) -> Findings:
     )
 
 
-def protocol(data: Path) -> dict[str, Material]:
+def protocol(data: Path) -> dict[str, Trials]:
     """Each speaker's first seconds, and every whole second of their last recordings."""
     by_speaker = defaultdict(list)
     for recording in read_corpus(data, need="audio").recordings:
@@ -148,7 +150,7 @@ def _pooled(scores: Array, trials: Sequence[Array]) -> Array:
     return np.array([part.sum(axis=0).argmax() for part in parts])
 
 
-def _material(stretches: list[tuple[Recording, Utterance]]) -> Material:
+def _material(stretches: list[tuple[Recording, Utterance]]) -> Trials:
     def samples(recording: Recording, utterance: Utterance) -> Array:
         return resample(read_audio(recording.path, utterance.start, utterance.end), RATE).samples
 
@@ -157,6 +159,6 @@ def _material(stretches: list[tuple[Recording, Utterance]]) -> Material:
     enrolment = np.concatenate([samples(*one) for one in stretches[:used]])
     later = (samples(*one) for one in stretches[used:][-TRIAL_RECORDINGS:])
     seconds = [row for own in later for row in own[: len(own) // RATE * RATE].reshape(-1, RATE)]
-    return Material(
+    return Trials(
         Audio(enrolment[: ENROLMENT_SECONDS * RATE], RATE), [Audio(row, RATE) for row in seconds]
     )

@@ -15,7 +15,7 @@ from phonokern.studies.fitting import standardised, svm_guesses
 from phonokern.studies.plots import draw_estimates, new_figure
 from phonokern.studies.vowel_sets import Vowels, read_vowels
 
-Guesser = Callable[[Array, Array, Array], Array]  # training rows, their labels, test rows
+G2P = Callable[[Array, Array, Array], Array]  # training rows, their labels, test rows
 _INNER_FOLDS = 3
 _MOST_SEARCH_ROWS = 3000
 
@@ -62,7 +62,7 @@ def condensed(points: Array, labels: Array) -> Array:
     return kept
 
 
-def _classifiers(width: int) -> dict[str, Sequence[Guesser]]:
+def _classifiers(width: int) -> dict[str, Sequence[G2P]]:
     grid = product((1, 10, 100), (0.1, 0.3, 1.0))
     return {
         "SVM": [partial(svm_guesses, C=C, gamma=gamma / width) for C, gamma in grid],
@@ -80,13 +80,13 @@ def _condensed_neighbour(seen: Array, labels: Array, new: Array) -> Array:
     return _neighbours(seen[kept], labels[kept], new, 1)
 
 
-def _best(candidates: Sequence[Guesser], rows: Array, labels: Array, speakers: Array) -> Guesser:
+def _best(candidates: Sequence[G2P], rows: Array, labels: Array, speakers: Array) -> G2P:
     rows, labels, speakers = (column[:_MOST_SEARCH_ROWS] for column in (rows, labels, speakers))
     folds = np.unique(speakers, return_inverse=True)[1] % _INNER_FOLDS
     if len(candidates) == 1 or not folds.any():
         return candidates[len(candidates) // 2]
 
-    def hits(guess: Guesser) -> int:
+    def hits(guess: G2P) -> int:
         masks = (folds == fold for fold in np.unique(folds))
         return sum((guess(rows[~m], labels[~m], rows[m]) == labels[m]).sum() for m in masks)
 

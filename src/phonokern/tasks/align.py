@@ -4,18 +4,18 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from statistics import fmean
 
-from phonokern.acoustic.aligner.aligning import align_cepstra
-from phonokern.acoustic.aligner.model import Aligner, check_phone_count
-from phonokern.acoustic.aligner.sound import analysis
-from phonokern.acoustic.cepstra import Stretch, cepstra_of, read_cepstra
+from phonokern.alignment.aligning import align_cepstra
+from phonokern.alignment.features import analysis
+from phonokern.alignment.model import Aligner, check_phone_count
 from phonokern.core.errors import FileError, PhonokernError
 from phonokern.core.output import check_output, write_output
 from phonokern.core.parallel import workers
 from phonokern.core.types import Array, StrPath
-from phonokern.corpus.checks import screen
 from phonokern.corpus.records import Corpus, Recording
 from phonokern.formats.labels import label_format
 from phonokern.formats.records import Annotation, Audio, Lexicon
+from phonokern.frontend.cepstra import Segment, cepstra_of, read_cepstra
+from phonokern.lexicon.coverage import screen
 from phonokern.search.vocabulary import Vocabulary
 from phonokern.tasks import align_checks
 from phonokern.tasks.align_checks import Check, doubtful, dump_checks
@@ -152,7 +152,7 @@ def _align_recording(recording: Recording, work: _Work) -> tuple[Annotation, lis
         if work.audio:
             cepstra = cepstra_of(work.audio, work.settings)
         else:
-            cepstra = read_cepstra(Stretch(recording.path, one.start, one.end), work.settings)
+            cepstra = read_cepstra(Segment(recording.path, one.start, one.end), work.settings)
         pieces = align_cepstra(work.aligner, work.placer, cepstra, ways)
         if len(recording.utterances) == 1 and all(piece.crowded for piece in pieces):
             raise FileError(recording.path, "the transcript has more phones than there is time for")

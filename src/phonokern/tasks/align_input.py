@@ -7,14 +7,15 @@ from pathlib import Path
 
 import numpy as np
 
-from phonokern.acoustic.aligner.paths import Words
+from phonokern.alignment.paths import Words
 from phonokern.core.errors import PhonokernError
 from phonokern.core.types import Array, StrPath
 from phonokern.corpus.read import read_corpus
 from phonokern.corpus.records import Corpus, Recording, Utterance
-from phonokern.corpus.words import Word, is_silence
+from phonokern.corpus.words import is_silence
 from phonokern.formats import limits
 from phonokern.formats.records import Audio
+from phonokern.lexicon.tokens import Word
 from phonokern.search.vocabulary import Vocabulary
 
 _MOST_CHANNELS = 32
@@ -40,7 +41,7 @@ def as_corpus(
 
 def said_in(utterance: Utterance, vocabulary: Vocabulary) -> tuple[list[Word], Words]:
     """The words and the ways to say them. Phones with no transcript make words with no spelling."""
-    if words := vocabulary.speller.words(utterance.text or ""):
+    if words := vocabulary.tokeniser.words(utterance.text or ""):
         return words, list(map(vocabulary.ways, words))
     runs = groupby((phone.label for phone in utterance.phones), is_silence)
     ways = [[(tuple(map(vocabulary.number, run)), 1.0)] for silent, run in runs if not silent]

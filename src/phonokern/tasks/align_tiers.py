@@ -7,11 +7,12 @@ from statistics import fmean
 
 import numpy as np
 
-from phonokern.acoustic.aligner.aligning import Aligned
+from phonokern.alignment.aligning import Aligned
 from phonokern.corpus.records import Utterance
-from phonokern.corpus.words import Word, is_noise
+from phonokern.corpus.words import is_noise
 from phonokern.formats.records import Interval
 from phonokern.frontend.mfcc import MfccSettings
+from phonokern.lexicon.tokens import Word
 from phonokern.search.hmm import FILLER, SILENCE
 from phonokern.tasks.align_checks import BOUNDARY, MISMATCH, PHONE, UNKNOWN, UNTRANSCRIBED, WORD
 

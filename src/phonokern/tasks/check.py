@@ -7,13 +7,14 @@ from phonokern.core.errors import FileError, Problem
 from phonokern.core.parallel import parallel_map, workers
 from phonokern.core.types import Seconds, StrPath
 from phonokern.corpus import checks
-from phonokern.corpus.checks import Missing
 from phonokern.corpus.read import read_corpus
 from phonokern.corpus.records import Corpus
-from phonokern.corpus.words import fold_lexicon
 from phonokern.formats.lexicon import read_lexicon
 from phonokern.formats.model_file import read_model
 from phonokern.formats.records import Lexicon, Pronunciation
+from phonokern.lexicon import coverage
+from phonokern.lexicon.coverage import Missing
+from phonokern.lexicon.dictionary import fold_lexicon
 
 
 @dataclass(frozen=True)
@@ -77,7 +78,7 @@ def check(
         problems.append(error.problem)
         entries = None
     folded = fold_lexicon(entries or {})
-    screened = checks.screen(found, folded)
+    screened = coverage.screen(found, folded)
     problems += screened.problems
     warnings, usable = checks.mixed_rates(found), []
     with workers(jobs):
@@ -96,8 +97,8 @@ def check(
         seconds=sum(utterance.end - utterance.start for utterance in utterances),
         problems=tuple(sorted(problems, key=lambda problem: (problem.path, problem.line or 0))),
         warnings=tuple(warnings),
-        unknown_words=tuple(checks.unknown_words(found, folded) if folded else ()),
-        unknown_phones=tuple(checks.unknown_phones(found, folded, phones) if phones else ()),
+        unknown_words=tuple(coverage.unknown_words(found, folded) if folded else ()),
+        unknown_phones=tuple(coverage.unknown_phones(found, folded, phones) if phones else ()),
         words_checked=bool(folded),
     )
 

@@ -7,29 +7,30 @@ from typing import NamedTuple
 
 import numpy as np
 
-from phonokern.acoustic.cepstra import Stretch, stretches_by_speaker
-from phonokern.acoustic.scorer import Scorer
-from phonokern.acoustic.segment_features import segment_vectors
-from phonokern.acoustic.segment_voices import (
-    CommonVoice,
-    Voice,
+from phonokern.asr.adaptation import SpeakerTransform
+from phonokern.asr.decoder import phone_loop_transforms
+from phonokern.asr.gmm.system import Frames
+from phonokern.asr.scorer import Scorer
+from phonokern.classification.model import SegmentClassifier
+from phonokern.classification.normalisation import (
+    SpeakerWarp,
+    Vtln,
     speech_sample,
 )
-from phonokern.acoustic.segments import SegmentClassifier
-from phonokern.acoustic.system import Frames
+from phonokern.classification.vectors import segment_vectors
 from phonokern.core.errors import FileError, PhonokernError
 from phonokern.core.output import check_output, write_output, written_stamp
 from phonokern.core.parallel import parallel_map, workers
 from phonokern.core.types import Array, Seconds, StrPath
 from phonokern.corpus.read import read_corpus
 from phonokern.corpus.records import Corpus, Recording, Utterance
+from phonokern.corpus.segments import segments_by_speaker
 from phonokern.formats.records import Interval
 from phonokern.formats.table import dump_csv
+from phonokern.frontend.cepstra import Segment
 from phonokern.search.hmm import FILLER
 from phonokern.tasks.labelling import Labelling, Results, annotation_of
-from phonokern.tasks.listening import recognition_profiles
 from phonokern.tasks.model import SpeechModel, as_model
-from phonokern.tasks.profiles import Profile
 
 TABLE_NAME = "segments.csv"
 _STAMP = "classify"
@@ -37,7 +38,7 @@ _STAMP = "classify"
 _Found = Iterator[tuple[Recording, list[Array]]]  # (segments, labels) for each utterance
 
 
-class Segment(NamedTuple):
+class LabelledSegment(NamedTuple):
     recording: str
     speaker: str
     start: Seconds
@@ -51,7 +52,7 @@ class Segment(NamedTuple):
 @dataclass
 class Classification(Results):
     labels: Sequence[str] = ()
-    segments: list[Segment] = field(default_factory=list)
+    segments: list[LabelledSegment] = field(default_factory=list)
     # By recording: a row for each of its `segments`, and a column for each of the `labels`.
     probabilities: dict[str, Array] = field(default_factory=dict)
 
@@ -103,7 +104,7 @@ def classify(
             results.segments += [segment for segments in utterances for segment in segments]
             results.probabilities[recording.name] = np.vstack(probabilities, dtype=np.float32)
     if out is not None and results.segments:
-        table = dump_csv(Segment._fields, results.segments, bom=True)
+        table = dump_csv(LabelledSegment._fields, results.segments, bom=True)
         write_output(Path(out) / TABLE_NAME, table, replaceable=_is_ours, stamp=_STAMP)
     return results
 
@@ -140,19 +141,19 @@ def _times_alone(corpus: Corpus) -> Corpus:
 
 def _segments(
     recording: Recording, utterance: Utterance, probabilities: Array, labels: Sequence[str]
-) -> list[Segment]:
+) -> list[LabelledSegment]:
     best = np.argsort(-probabilities, axis=1, kind="stable")[:, :2]
     chances = np.take_along_axis(probabilities, best, axis=1).round(4).tolist()
     return [
-        Segment(
+        LabelledSegment(
             recording.name, utterance.speaker, phone.start, phone.end, labels[a], p, labels[b], q
         )
         for phone, (a, b), (p, q) in zip(utterance.phones, best.tolist(), chances, strict=True)
     ]
 
 
-def speaker_voices(corpus: Corpus, classifier: SegmentClassifier) -> dict[str, Voice]:
-    stretches = stretches_by_speaker(corpus.recordings)
+def speaker_voices(corpus: Corpus, classifier: SegmentClassifier) -> dict[str, SpeakerWarp]:
+    stretches = segments_by_speaker(corpus.recordings)
     found = parallel_map(_voice, list(stretches.values()), classifier.common, title="Adapting")
     return dict(zip(stretches, found, strict=True))
 
@@ -162,12 +163,12 @@ def _by_segments(run: Labelling, classifier: SegmentClassifier) -> _Found:
     return run.each(_segment_probabilities, classifier, voices, title="Classifying")
 
 
-def _voice(stretches: list[Stretch], common: CommonVoice) -> Voice:
+def _voice(stretches: list[Segment], common: Vtln) -> SpeakerWarp:
     return common.voice(speech_sample(stretches, common.rate))
 
 
 def _segment_probabilities(
-    recording: Recording, classifier: SegmentClassifier, voices: dict[str, Voice]
+    recording: Recording, classifier: SegmentClassifier, voices: dict[str, SpeakerWarp]
 ) -> list[Array]:
     common = classifier.common
     return [
@@ -177,17 +178,17 @@ def _segment_probabilities(
 
 
 def _by_frames(run: Labelling, model: SpeechModel, scorer: Scorer) -> _Found:
-    profiles = recognition_profiles(model, run.corpus, run.todo)
+    profiles = phone_loop_transforms(model, run.corpus, run.todo)
     return run.each(_frame_probabilities, model, scorer, profiles, title="Classifying")
 
 
 def _frame_probabilities(
-    recording: Recording, model: SpeechModel, scorer: Scorer, profiles: dict[str, Profile]
+    recording: Recording, model: SpeechModel, scorer: Scorer, profiles: dict[str, SpeakerTransform]
 ) -> list[Array]:
     """A phone scores the sum, over a segment's time steps, of its best state's score."""
     found = []
     for one in recording.utterances:
-        stretch = Stretch(recording.path, one.start, one.end)
+        stretch = Segment(recording.path, one.start, one.end)
         frames = profiles[one.speaker].frames(stretch, model.settings, model.system)
         if not len(frames.cepstra):
             raise FileError(recording.path, f"the stretch at {one.start:g} s is too short")

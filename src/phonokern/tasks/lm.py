@@ -10,16 +10,16 @@ from phonokern.core.output import check_output, write_output
 from phonokern.core.types import StrPath
 from phonokern.corpus.librispeech import TRANSCRIPT_LIST
 from phonokern.corpus.records import Corpus
-from phonokern.corpus.words import as_lexicon
-from phonokern.evaluation.perplexity import Perplexity, perplexity
 from phonokern.evaluation.references import read_reference
-from phonokern.evaluation.tokens import UNKNOWN, tokeniser
+from phonokern.evaluation.tokens import tokeniser
 from phonokern.formats import limits
 from phonokern.formats.arpa import dump_arpa
 from phonokern.formats.audio import AUDIO_SUFFIXES
 from phonokern.formats.records import Lexicon, NgramModel
 from phonokern.formats.text import filled_lines, read_text
-from phonokern.search.ngram_estimate import estimate_ngrams
+from phonokern.lexicon.dictionary import as_lexicon
+from phonokern.ngram.kneser_ney import UNKNOWN, estimate_ngrams
+from phonokern.ngram.perplexity import Perplexity, perplexity
 
 _HOLD_OUT_EVERY, _MOST_HELD_OUT = 10, 5000
 _NOT_PLAIN_TEXT = (

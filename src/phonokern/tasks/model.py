@@ -8,16 +8,16 @@ from typing import Any, Self
 
 import numpy as np
 
-from phonokern.acoustic.aligner.model import Aligner
-from phonokern.acoustic.scorer import Scorer
-from phonokern.acoustic.system import GaussianSystem
+from phonokern.alignment.model import Aligner
+from phonokern.asr.gmm.system import GaussianSystem
+from phonokern.asr.scorer import Scorer
 from phonokern.core.errors import FileError, PhonokernError
 from phonokern.core.stored import Arrays, checked, nested, part
 from phonokern.core.types import StrPath
-from phonokern.corpus.words import as_lexicon
 from phonokern.formats.model_file import read_model, write_model
 from phonokern.formats.records import Lexicon, NgramModel, Ngrams, Pronunciation
 from phonokern.frontend.mfcc import MfccSettings
+from phonokern.lexicon.dictionary import as_lexicon
 
 KIND = "speech"
 

@@ -3,29 +3,29 @@
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from phonokern.acoustic.scorer import Scorer
+from phonokern.asr.adaptation import AdaptingPass, SpeakerTransform, speaker_transforms
+from phonokern.asr.decoder import Decoder
+from phonokern.asr.homophones import Homophones
+from phonokern.asr.language import FINAL_PRUNING, SECOND_PRUNING, Language
+from phonokern.asr.language_cache import cached_language, file_digest
+from phonokern.asr.scorer import Scorer
 from phonokern.core.errors import PhonokernError
 from phonokern.core.parallel import workers
 from phonokern.core.progress import log
 from phonokern.core.types import StrPath
-from phonokern.corpus.checks import screen
 from phonokern.corpus.read import read_corpus
 from phonokern.corpus.records import Corpus
 from phonokern.corpus.words import is_noise, is_silence
 from phonokern.formats.arpa import read_arpa
 from phonokern.formats.records import Lexicon, NgramModel
 from phonokern.formats.table import dump_csv
+from phonokern.lexicon.coverage import screen
+from phonokern.ngram.kneser_ney import with_words
 from phonokern.search.graph import Expander
-from phonokern.search.homophones import Homophones
-from phonokern.search.ngram_estimate import with_words
-from phonokern.search.recognizer import FINAL_PRUNING, SECOND_PRUNING, Language
 from phonokern.search.vocabulary import Vocabulary
 from phonokern.tasks.classify import speaker_voices, stored_classifier
 from phonokern.tasks.labelling import Labelling, Results
-from phonokern.tasks.language_cache import cached_language, file_digest
-from phonokern.tasks.listening import Listener
 from phonokern.tasks.model import SpeechModel, as_model, lexicon_for
-from phonokern.tasks.profiles import AdaptingPass, Profile, speaker_profiles
 from phonokern.tasks.results import NBEST_TABLE
 from phonokern.tasks.second_pass import SecondPass
 from phonokern.tasks.transcribing import Alternative, Transcriber, transcribe
@@ -104,9 +104,9 @@ def recognize(
 
 def _adapted(
     run: Labelling, model: SpeechModel, scorer: Scorer, language: Language, vocabulary: Vocabulary
-) -> tuple[Listener, dict[str, Profile]]:
+) -> tuple[Decoder, dict[str, SpeakerTransform]]:
     """The listener for the last pass, and what two earlier ones have learned of each speaker."""
-    first = Listener.unadapted(model, language, vocabulary.stand_ins)
+    first = Decoder.unadapted(model, language, vocabulary.stand_ins)
     final = replace(first, scorer=scorer, pruning=FINAL_PRUNING)
     if scorer.model:
         expand = Expander(scorer.hmm.with_stand_ins(vocabulary.stand_ins))
@@ -117,7 +117,7 @@ def _adapted(
         AdaptingPass(first.contexts, _FIRST_PASS_SECONDS),
         AdaptingPass(replace(second, pruning=SECOND_PRUNING).contexts, _SECOND_PASS_SECONDS),
     ]
-    profiles = speaker_profiles(
+    profiles = speaker_transforms(
         run.corpus, run.todo, model.settings, model.system, first.expand.hmm, passes
     )
     return final, profiles

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from math import log
 
-from phonokern.acoustic.segment_features import segment_vectors
-from phonokern.acoustic.segment_voices import Voice
-from phonokern.acoustic.segments import SegmentClassifier
+from phonokern.classification.model import SegmentClassifier
+from phonokern.classification.normalisation import SpeakerWarp
+from phonokern.classification.vectors import segment_vectors
 from phonokern.corpus.records import Recording, Utterance
 from phonokern.formats.records import Interval, Lexicon
 
@@ -16,7 +16,7 @@ _POWER = 0.5  # of the classifier's probabilities: the first pass has heard the 
 @dataclass(frozen=True)
 class SecondPass:
     classifier: SegmentClassifier
-    voices: dict[str, Voice]
+    voices: dict[str, SpeakerWarp]
     lexicon: Lexicon
 
     def revised(

@@ -10,15 +10,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from phonokern.acoustic.cepstra import Stretch, stretches_by_speaker
-from phonokern.acoustic.speaker_id import (
-    ENROLMENT_SECONDS,
-    LEAST_SECONDS,
-    UNKNOWN_PRIOR,
-    SpeakerModel,
-    Voice,
-)
-from phonokern.acoustic.speaker_id_features import NARROWEST_RATE, WIDEST_RATE, voice_frames
 from phonokern.core.errors import FileError, PhonokernError, Problem
 from phonokern.core.parallel import parallel_map, workers
 from phonokern.core.progress import log
@@ -26,9 +17,19 @@ from phonokern.core.types import Seconds, StrPath
 from phonokern.corpus.checks import within_band
 from phonokern.corpus.read import read_corpus
 from phonokern.corpus.records import Corpus, Recording, Utterance
+from phonokern.corpus.segments import segments_by_speaker
 from phonokern.formats.audio import read_audio
 from phonokern.formats.model_file import check_model_output, model_kind, read_model, write_model
 from phonokern.formats.table import dump_csv
+from phonokern.frontend.cepstra import Segment
+from phonokern.speakers.features import NARROWEST_RATE, WIDEST_RATE, voice_frames
+from phonokern.speakers.model import (
+    ENROLMENT_SECONDS,
+    LEAST_SECONDS,
+    UNKNOWN_PRIOR,
+    EnrolledVoice,
+    SpeakerModel,
+)
 
 KIND = "speakers"
 UNKNOWN = "unknown"
@@ -80,7 +81,7 @@ def enroll(
     else:
         voices, rate = {}, _common_rate(found)
     found = within_band(found, rate, _NARROW_ADVICE)
-    stretches = stretches_by_speaker(found.recordings)
+    stretches = segments_by_speaker(found.recordings)
     problems, enrolled = list(found.problems), []
     with workers(jobs):
         pieces = [_sample(own, ENROLMENT_SECONDS) for own in stretches.values()]
@@ -91,7 +92,7 @@ def enroll(
             if objection := _objection(name, parts):
                 problems.append(Problem(own[0].path.parent, objection))
             else:
-                voices[name] = Voice.joined(parts)
+                voices[name] = EnrolledVoice.joined(parts)
                 enrolled.append(name)
         if not enrolled:
             raise PhonokernError("\n".join(["no speaker can be enrolled", *map(str, problems)]))
@@ -148,10 +149,10 @@ def _load(path: StrPath) -> tuple[SpeakerModel, int]:
         raise FileError(Path(path), f"the model is damaged ({error}); enrol again") from None
 
 
-def _sample(stretches: Sequence[Stretch], seconds: Seconds) -> list[Stretch]:
+def _sample(stretches: Sequence[Segment], seconds: Seconds) -> list[Segment]:
     """The stretches in short pieces; of more than `seconds`, about that much from all over."""
     pieces = [
-        Stretch(path, *times)
+        Segment(path, *times)
         for path, start, end in stretches
         for times in pairwise(np.linspace(start, end, ceil((end - start) / _PIECE_SECONDS) + 1))
     ]
@@ -160,12 +161,12 @@ def _sample(stretches: Sequence[Stretch], seconds: Seconds) -> list[Stretch]:
     return [pieces[n * len(pieces) // count] for n in range(count)]
 
 
-def _hear(pieces: list[Stretch], rate: int) -> tuple[list[Voice], list[Problem]]:
-    voices: dict[Path, list[Voice]] = defaultdict(list)
+def _hear(pieces: list[Segment], rate: int) -> tuple[list[EnrolledVoice], list[Problem]]:
+    voices: dict[Path, list[EnrolledVoice]] = defaultdict(list)
     faults: dict[Path, Problem] = {}
     for piece in pieces:
         try:
-            voices[piece.path].append(Voice.heard(read_audio(*piece), rate))
+            voices[piece.path].append(EnrolledVoice.heard(read_audio(*piece), rate))
         except FileError as error:
             faults.setdefault(piece.path, error.problem)
     for path, own in voices.items():
@@ -175,10 +176,10 @@ def _hear(pieces: list[Stretch], rate: int) -> tuple[list[Voice], list[Problem]]
     return usable, list(faults.values())
 
 
-def _objection(name: str, parts: list[Voice]) -> str | None:
+def _objection(name: str, parts: list[EnrolledVoice]) -> str | None:
     if name == UNKNOWN:
         return f"`{UNKNOWN}` is the answer for strangers, so no speaker can have that name"
-    if (seconds := Voice.joined(parts).seconds if parts else 0) < LEAST_SECONDS:
+    if (seconds := EnrolledVoice.joined(parts).seconds if parts else 0) < LEAST_SECONDS:
         return f"{name} has {seconds:.1f} s of sound; enrolment needs {LEAST_SECONDS} s or more"
     return None
 
@@ -187,7 +188,7 @@ def _answer(
     trial: tuple[Recording, Utterance], model: SpeakerModel, rate: int, unknown_prior: float
 ) -> Answer | Problem:
     recording, utterance = trial
-    pieces = _sample([Stretch(recording.path, utterance.start, utterance.end)], _TRIAL_SECONDS)
+    pieces = _sample([Segment(recording.path, utterance.start, utterance.end)], _TRIAL_SECONDS)
     try:
         frames = np.vstack([voice_frames(read_audio(*piece), rate) for piece in pieces])
     except FileError as error:

@@ -21,9 +21,9 @@ from phonokern.formats.model_file import check_model_output, model_kind, read_mo
 from phonokern.formats.svmlight import read_csv_rows, read_svmlight
 from phonokern.formats.table import dump_csv
 from phonokern.formats.text import file_size, read_text
-from phonokern.svm.kernels import Rows, is_sparse
-from phonokern.svm.machine import Machine
-from phonokern.svm.pairwise import PairwiseMachine
+from phonokern.svm.kernels.base import Rows, is_sparse
+from phonokern.svm.multiclass.machine import Machine
+from phonokern.svm.multiclass.pairwise import PairwiseMachine
 
 _KIND = "svm"
 _SVMLIGHT_PAIR = re.compile(r"^\s*[^\s,;]+\s+(qid|\d+):", re.MULTILINE)
@@ -233,8 +233,8 @@ def _fit(
 ) -> tuple[Any, dict[str, float], float | None]:
     from sklearn.model_selection import StratifiedKFold
 
-    from phonokern.svm.search import SVCSearchCV
-    from phonokern.svm.svc import SVC
+    from phonokern.svm.estimators.search import SVCSearchCV
+    from phonokern.svm.estimators.svc import SVC
 
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", UserWarning)

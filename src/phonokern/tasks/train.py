@@ -8,28 +8,29 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from phonokern.acoustic.aligner.model import Aligner
-from phonokern.acoustic.base import model_class
+from phonokern.alignment.corpus_training import long_ones_cut, train_aligner
+from phonokern.alignment.model import Aligner
+from phonokern.asr.base import model_class
+from phonokern.asr.chunking import stored_chunks
+from phonokern.asr.training_data import gather
 from phonokern.core.errors import PhonokernError, Problem, none_usable
 from phonokern.core.parallel import workers
 from phonokern.core.progress import log
 from phonokern.core.types import StrPath
-from phonokern.corpus.checks import screen, unknown_words
 from phonokern.corpus.read import read_corpus
 from phonokern.corpus.records import Corpus
-from phonokern.corpus.words import as_lexicon
+from phonokern.formats.checkpoints import Workspace
 from phonokern.formats.model_file import check_model_output
 from phonokern.formats.records import Lexicon
 from phonokern.frontend.mfcc import MfccSettings
+from phonokern.lexicon.coverage import screen, unknown_words
+from phonokern.lexicon.dictionary import as_lexicon
+from phonokern.lexicon.learning import prepared
 from phonokern.search.hmm import STEP_RANGE, Topology
 from phonokern.sme.settings import SmeSettings
 from phonokern.tasks.model import KIND, SpeechModel, as_model
-from phonokern.tasks.training.aligner import long_ones_cut, train_aligner
-from phonokern.tasks.training.frames import stored_chunks
-from phonokern.tasks.training.material import gather, prepared
 from phonokern.tasks.training.stages import Recipe, fit_model
 from phonokern.tasks.training.update import updated
-from phonokern.tasks.training.workspace import Workspace
 
 _WIDEST_RATE, _NARROWEST_RATE = 16000, 4000
 

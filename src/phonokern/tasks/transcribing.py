@@ -5,20 +5,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from phonokern.acoustic.cepstra import Stretch
-from phonokern.acoustic.system import Frames
+from phonokern.asr.adaptation import SpeakerTransform
+from phonokern.asr.decoder import Decoder
+from phonokern.asr.gmm.system import Frames
+from phonokern.asr.homophones import Homophones
 from phonokern.core.parallel import parallel_map
 from phonokern.core.types import Seconds
 from phonokern.corpus.records import Recording
 from phonokern.formats.records import Annotation
-from phonokern.search.homophones import Homophones
+from phonokern.frontend.cepstra import Segment
 from phonokern.search.lattice import Lattice
 from phonokern.search.paths import Span
 from phonokern.search.pieces import pieces
 from phonokern.tasks.labelling import annotation_of, intervals
-from phonokern.tasks.listening import Listener
 from phonokern.tasks.model import SpeechModel
-from phonokern.tasks.profiles import Profile
 from phonokern.tasks.second_pass import SecondPass
 
 
@@ -34,9 +34,9 @@ class Alternative(NamedTuple):
 @dataclass(frozen=True)
 class Transcriber:
     model: SpeechModel
-    listener: Listener
+    listener: Decoder
     homophones: Homophones
-    profiles: dict[str, Profile]
+    profiles: dict[str, SpeakerTransform]
     phones: list[str] | None  # the labels of a second tier; None where the "words" are phones
     nbest: int
     second_pass: SecondPass | None
@@ -52,7 +52,7 @@ class _Heard(NamedTuple):
 def transcribe(recording: Recording, how: Transcriber) -> tuple[Annotation, list[Alternative]]:
     model, labels, found, ranked = how.model, how.listener.language.words, [], []
     for one in recording.utterances:
-        stretch = Stretch(recording.path, one.start, one.end)
+        stretch = Segment(recording.path, one.start, one.end)
         frames = how.profiles[one.speaker].frames(stretch, model.settings, model.system)
         cuts, clock = pieces(frames.cepstra[:, 0]), (one, len(frames.cepstra), model.settings)
         heard = list(parallel_map(_hear, cuts, frames, how.listener, how.homophones, how.nbest))
@@ -86,7 +86,7 @@ def _by_label(chances: dict[int, float], labels: list[str]) -> dict[str, float]:
     return found
 
 
-def _hear(cut: slice, whole: Frames, final: Listener, homophones: Homophones, nbest: int) -> _Heard:
+def _hear(cut: slice, whole: Frames, final: Decoder, homophones: Homophones, nbest: int) -> _Heard:
     frames, stride = Frames(*(rows[cut] for rows in whole)), final.scorer.hmm.topology.stride
     search = final.search(frames)
     path = search.best_path()

@@ -4,28 +4,29 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from phonokern.acoustic.aligner.model import Aligner
-from phonokern.acoustic.base import TrainingSet
-from phonokern.acoustic.gmm import Gmm
-from phonokern.acoustic.monophones import train_monophones
-from phonokern.acoustic.scorer import Scorer
-from phonokern.acoustic.segments import SegmentClassifier
-from phonokern.acoustic.store import UNALIGNED, Chunk, Example, sample
-from phonokern.acoustic.system import GaussianSystem
-from phonokern.acoustic.triphones import train_triphones
+from phonokern.alignment.model import Aligner
+from phonokern.asr.acoustic_training import fit_scorer
+from phonokern.asr.base import TrainingSet
+from phonokern.asr.gmm.monophones import train_monophones
+from phonokern.asr.gmm.system import GaussianSystem
+from phonokern.asr.gmm.triphones import train_triphones
+from phonokern.asr.scorer import Scorer
+from phonokern.asr.store import UNALIGNED, Chunk, Example, sample
+from phonokern.asr.training_data import TrainingData
+from phonokern.classification.model import SegmentClassifier
 from phonokern.core.errors import Problem
 from phonokern.core.stored import Arrays, nested, part
 from phonokern.core.types import Array
+from phonokern.corpus.phone_times import is_timed
 from phonokern.corpus.records import Corpus, Recording
+from phonokern.formats.checkpoints import Workspace
 from phonokern.formats.records import Interval
 from phonokern.frontend.mfcc import MfccSettings
+from phonokern.ngram.kneser_ney import estimate_ngrams
 from phonokern.search.hmm import FILLER, PHONE, Hmm, Topology
-from phonokern.search.ngram_estimate import estimate_ngrams
 from phonokern.search.paths import phone_starts
+from phonokern.stats.gmm import Gmm
 from phonokern.tasks.model import SpeechModel
-from phonokern.tasks.training.acoustic import fit_scorer
-from phonokern.tasks.training.material import Material, is_timed
-from phonokern.tasks.training.workspace import Workspace
 
 _PHONE_NGRAM_FRAMES = 2_000_000
 _CLASSIFIER_FRAMES = 80_000  # of aligned speech, where the corpus has no times of its own
@@ -42,7 +43,7 @@ class Recipe(NamedTuple):
 
 def fit_model(
     corpus: Corpus,
-    material: Material,
+    material: TrainingData,
     chunks: list[Chunk],
     recipe: Recipe,
     workspace: Workspace,
@@ -106,7 +107,7 @@ def _phone_spans(contexts: Array) -> list[tuple[int, int, int]]:
 
 
 def _labelled_recordings(
-    corpus: Corpus, material: Material, chunks: list[Chunk], settings: MfccSettings
+    corpus: Corpus, material: TrainingData, chunks: list[Chunk], settings: MfccSettings
 ) -> list[Recording]:
     """The user's own segments where there are any, and otherwise aligned ones."""
     if any(map(is_timed, material.utterances)):

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from phonokern.alignment.corpus_training import train_aligner
 from phonokern.core.errors import Problem
 from phonokern.core.progress import log
 from phonokern.core.types import StrPath
@@ -9,7 +10,6 @@ from phonokern.corpus.checks import within_band
 from phonokern.corpus.records import Corpus
 from phonokern.formats.records import Lexicon
 from phonokern.tasks.model import SpeechModel
-from phonokern.tasks.training.aligner import train_aligner
 
 
 def updated(

@@ -1,1 +1,0 @@
-"""Acoustic models: frames in, a (frames, states) matrix of log scores out."""

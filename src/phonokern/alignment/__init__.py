@@ -1,0 +1,1 @@
+"""Forced alignment: phone models, the boundary model, long audio and their training."""

@@ -1,0 +1,1 @@
+"""Speech recognition: acoustic models, the decoder and speaker adaptation."""

@@ -1,0 +1,1 @@
+"""The GMM-HMM system: monophones, tied triphones and speaker-adapted training."""

@@ -1,0 +1,80 @@
+"""The graph and grammar for recognising any sequence of a vocabulary's words or phones."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from phonokern.core.errors import PhonokernError
+from phonokern.core.types import Array
+from phonokern.corpus.words import fold
+from phonokern.formats.records import NgramModel
+from phonokern.search.beam import Search, SearchWeights
+from phonokern.search.grammar import Grammar, build_grammar
+from phonokern.search.graph import Graph
+from phonokern.search.hmm import FILLER
+from phonokern.search.phone_graph import PhoneGraph, phone_loop, vocabulary_tree
+from phonokern.search.token_passing import Pruning
+from phonokern.search.vocabulary import Vocabulary
+
+FIRST_PRUNING = Pruning(9.0, 1200)  # enough to adapt to a speaker
+SECOND_PRUNING = Pruning(12.0, 1500)  # to adapt better, and to compare weights
+FINAL_PRUNING = Pruning(16.5, 8000, 7.0)
+# Beside a word model, a phone n-gram says little, and no phone is as improbable as a rare word.
+_PHONE_SCALE, _PHONE_BEAM, _PHONE_TOKENS = 2.5, 0.65, 0.3
+_PAUSE = -0.5  # log weight
+
+
+@dataclass(frozen=True)
+class Language:
+    """What may be said. The phone graph's word numbers index `words`."""
+
+    words: list[str]
+    phones: PhoneGraph
+    grammar: Grammar
+    is_phones: bool = False
+
+    @classmethod
+    def of_words(cls, vocabulary: Vocabulary, ngrams: NgramModel) -> Self:
+        """The words that both the dictionary and the language model have, whatever their case."""
+        numbers, words, variants = [], [], []
+        for number, word in enumerate(map(fold, ngrams.vocabulary)):
+            spoken = vocabulary.variants([word]) if word in vocabulary.lexicon else []
+            if spoken := [variant for variant in spoken if max(variant[0]) > FILLER]:
+                numbers.append(number)
+                words.append(word)
+                variants.append(spoken)
+        if not words:
+            raise PhonokernError(
+                "no word of the language model is in the dictionary with phones that the model "
+                "knows; give --lexicon and --lm that belong together, or use --phones"
+            )
+        tree, leaves = vocabulary_tree(variants, _PAUSE)
+        return cls(words, tree, build_grammar(ngrams, np.array(numbers)[leaves]))
+
+    @classmethod
+    def of_phones(cls, phones: list[str], ngrams: NgramModel) -> Self:
+        listed = {label: number for number, label in enumerate(ngrams.vocabulary)}
+        known = [n for n, label in enumerate(phones) if n > FILLER and label in listed]
+        if not known:
+            raise PhonokernError(
+                "with --phones, the language model must be over the model's phones"
+            )
+        loop, leaves = phone_loop(known)
+        labels = [phones[number] for number in known]
+        numbers = np.array([listed[label] for label in labels])
+        return cls(labels, loop, build_grammar(ngrams, numbers[leaves]), is_phones=True)
+
+    def search(
+        self, graph: Graph, blocks: Iterable[Array], weights: SearchWeights, pruning: Pruning
+    ) -> Search:
+        """A finished search of `graph`, which is `phones` expanded for the scores' HMM."""
+        if self.is_phones:
+            beam, most, lattice_beam = pruning
+            pruning = Pruning(beam * _PHONE_BEAM, int(most * _PHONE_TOKENS), lattice_beam)
+            weights = SearchWeights(weights.scale * _PHONE_SCALE)
+        search = Search(graph, weights, pruning, self.grammar)
+        for block in blocks:
+            search.feed(block)
+        return search

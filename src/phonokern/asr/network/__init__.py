@@ -1,0 +1,1 @@
+"""An acoustic model that is a small residual network, trained by lattice-free MMI."""

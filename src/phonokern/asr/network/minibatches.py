@@ -1,0 +1,88 @@
+"""Streams stretches of speech from disk for the kernel model, each a virtual example."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from phonokern.asr.gmm.passes import AdaptedView
+from phonokern.asr.network.mmi import STREAMS, Numerator
+from phonokern.asr.network.model import OFFSETS, NetworkModel
+from phonokern.asr.network.states import phone_units, unit_states
+from phonokern.asr.store import Chunk, frame_count
+from phonokern.core.types import Array
+from phonokern.search.hmm import CHAIN, Hmm
+from phonokern.svm.threads import spread
+
+STEPS = 40  # in a stretch
+_FRAMES_IN_MEMORY = 500_000
+_TEMPO = 0.17  # a stretch is spoken up to this much faster or slower, in natural logs
+_PLACES = CHAIN.stride * np.arange(STEPS)[:, None] + np.array(OFFSETS) - min(OFFSETS)
+_SPAN = int(_PLACES.max() * np.exp(_TEMPO)) + 2
+
+
+class Minibatch(NamedTuple):
+    """STREAMS stretches; `drawn` does the work, so that threads can share it."""
+
+    frames: Array
+    said: Numerator
+    starts: Array
+    seed: int
+
+    def drawn(self, distortion: float) -> tuple[Array, Array]:
+        """The machine's rows, and the (STEPS, STREAMS) frame at the middle of each.
+
+        Each stretch gets a tempo and a voice of its own, and noise.
+        """
+        random = np.random.default_rng(self.seed)
+
+        def noise(spread: float, *shape: int) -> Array:  # uniform is quick to draw
+            return (random.random(shape, np.float32) - 0.5) * np.float32(spread * 12**0.5)
+
+        size = self.frames.shape[1]
+        stretches = self.frames[self.starts[:, None] + np.arange(_SPAN)]
+        stretches += stretches @ noise(0.6 * distortion * size**-0.5, STREAMS, size, size)
+        stretches += noise(0.5 * distortion, STREAMS, 1, size)
+        stretches += noise(distortion, STREAMS, _SPAN, size)
+        tempos = np.exp(random.triangular(-_TEMPO, 0, _TEMPO, (STREAMS, 1)))
+        places = np.rint(_PLACES[:, None] * tempos).astype(int)
+        rows = stretches[np.arange(STREAMS)[:, None], places].reshape(STEPS * STREAMS, -1)
+        return rows, self.starts + places[..., OFFSETS.index(0)]
+
+
+def shards(
+    chunks: Sequence[Chunk],
+    view: AdaptedView,
+    hmm: Hmm,
+    model: NetworkModel,
+    random: np.random.Generator,
+) -> Iterator[Minibatch]:
+    """Without end. A few chunks are in memory at a time."""
+    hop = STEPS * CHAIN.stride
+    loads = -(-frame_count(chunks) // _FRAMES_IN_MEMORY)
+    while True:
+        for load in np.array_split(random.permutation(len(chunks)), min(loads, len(chunks))):
+            frames, said = _loaded([chunks[number] for number in load], view, hmm, model)
+            starts = random.permutation(np.arange(random.integers(hop), len(frames) - _SPAN, hop))
+            for first in range(0, len(starts), STREAMS):
+                chosen = np.take(starts, range(first, first + STREAMS), mode="wrap")
+                yield Minibatch(frames, said, chosen, int(random.integers(2**62)))
+
+
+def _loaded(
+    chunks: list[Chunk], view: AdaptedView, hmm: Hmm, model: NetworkModel
+) -> tuple[Array, Numerator]:
+    """Read on this machine's threads, as the descent runs here."""
+    parts: list[Any] = [None] * len(chunks)
+
+    def read(start: int, stop: int) -> None:
+        for number in range(start, stop):
+            frames, contexts = view.labelled(chunks[number])
+            starts, units = phone_units(contexts)
+            parts[number] = model.standard(frames), unit_states(hmm, units), np.diff(starts)
+
+    spread(read, len(chunks), view.projection.size * frame_count(chunks))
+    frames, states, lengths = map(np.concatenate, zip(*parts, strict=True))
+    if (again := -(-3 * _SPAN // len(frames))) > 1:  # a second or two of speech: say it again
+        frames, states, lengths = (np.concatenate([a] * again) for a in (frames, states, lengths))
+    return frames, Numerator(states, np.append(0, lengths.cumsum()))

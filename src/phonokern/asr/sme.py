@@ -1,0 +1,99 @@
+"""The thesis's start-middle-end model as an acoustic model, trained on the bootstrap's phones."""
+
+from dataclasses import dataclass, replace
+from typing import ClassVar, Self
+
+import numpy as np
+
+from phonokern.asr.base import TrainingSet
+from phonokern.asr.gmm.system import Frames, GaussianSystem
+from phonokern.asr.store import Chunk, sample
+from phonokern.core.parallel import parallel_map
+from phonokern.core.stored import Arrays, checked, nested, part
+from phonokern.core.types import Array
+from phonokern.frontend.mfcc import warp_matrix
+from phonokern.search.beam import SearchWeights
+from phonokern.search.hmm import PHONE, SILENCE, Hmm
+from phonokern.search.paths import visit_starts
+from phonokern.sme.classifier import LONGEST_REACH, SmeClassifier
+from phonokern.sme.scoring import section_scores
+from phonokern.sme.settings import WARPS, SmeSettings
+from phonokern.sme.windows import Span, Track, cut_windows
+
+_FRAMES_PER_ROW = 4  # read this many times the windows wanted, so that rare phones get theirs
+_CEPSTRA = 13
+
+
+@dataclass(frozen=True)
+class SmeModel:
+    weights: ClassVar[SearchWeights] = SearchWeights(scale=0.4, penalty=1.0)
+    reach: ClassVar[int] = LONGEST_REACH
+
+    classifier: SmeClassifier
+    spread: Array  # of each coefficient
+    steps: int  # the HMM's states in each phone
+    system: GaussianSystem
+
+    @classmethod
+    def train(cls, data: TrainingSet) -> Self:
+        settings = SmeSettings.parse(data.options)
+        chunks = sample(data.chunks, _FRAMES_PER_ROW * settings.rows)
+        shared = replace(data, chunks=[])
+        found = parallel_map(_tracks, chunks, shared, settings, title="Cutting windows")
+        tracks = [track for tracks in found for track in tracks]
+        windows = cut_windows(
+            tracks, window=settings.window, partition=settings.partition, edges=settings.edges
+        )
+        spread = np.ones(windows.frames.shape[1], np.float32)
+        if settings.frames == "cepstra":  # adapted frames already have unit variance in a state
+            spread = windows.frames.std(axis=0).clip(1e-3)
+            for frames in (windows.frames, *windows.warped):
+                frames /= spread
+        classifier = SmeClassifier.fit(windows, data.hmm.phone_count, settings)
+        return cls(classifier, spread, data.hmm.topology.steps, data.system)
+
+    def scores(self, frames: Frames, states: Array) -> Array:
+        settings = self.classifier.settings
+        scores = section_scores(self.classifier, _chosen(frames, settings) / self.spread)
+        if not settings.silence:
+            best = scores.max(axis=(1, 2))
+            scores[:, SILENCE] = (best + self._silence_odds(frames.adapted))[:, None]
+        phones, steps = np.divmod(states, self.steps)
+        return np.ascontiguousarray(scores[:, phones, (6 * steps + 3) // (2 * self.steps)])
+
+    def _silence_odds(self, adapted: Array) -> Array:
+        """The thesis cuts silence out by its labels. Here the Gaussians find it."""
+        scores, silent = self.system.gmm.scores(adapted), self.system.hmm.state_phones == SILENCE
+        return (scores[:, silent].max(axis=1) - scores[:, ~silent].max(axis=1)).clip(-8, 8)
+
+    def to_arrays(self) -> Arrays:
+        return {"spread": self.spread} | nested(classifier=self.classifier.to_arrays())
+
+    @classmethod
+    def from_arrays(cls, arrays: Arrays, system: GaussianSystem, hmm: Hmm) -> Self:
+        spread = checked(arrays, "spread", np.float32, (None,), (1e-4, np.inf))
+        stored = part(arrays, "classifier")
+        classifier = SmeClassifier.from_arrays(stored, hmm.phone_count, len(spread))
+        width = _CEPSTRA if classifier.settings.frames == "cepstra" else system.projection.shape[1]
+        if len(spread) != width or hmm.state_count != hmm.phone_count * hmm.topology.steps:
+            raise ValueError("the SME model does not match its frames or its HMM")
+        return cls(classifier, spread, hmm.topology.steps, system)
+
+
+def _chosen(frames: Frames, settings: SmeSettings) -> Array:
+    return frames.adapted if settings.frames == "adapted" else frames.cepstra[:, :_CEPSTRA]
+
+
+def _tracks(chunk: Chunk, data: TrainingSet, settings: SmeSettings) -> list[Track]:
+    warps = [warp_matrix(data.settings, warp) for warp in WARPS if settings.virtual]
+    transform, tracks = data.transforms[chunk.speaker], []
+    for frames, contexts in data.utterances(chunk):
+        starts = visit_starts(contexts)
+        phones = contexts[starts, PHONE]
+        spans = map(Span, starts, np.r_[starts[1:], len(contexts)], phones)
+        kept = [span for span in spans if settings.silence or span.phone != SILENCE]
+        warped = [
+            _chosen(data.system.frames(frames.cepstra @ m, transform), settings) for m in warps
+        ]
+        tracks.append(Track(_chosen(frames, settings), kept, chunk.speaker, warped))
+    return tracks

@@ -1,0 +1,91 @@
+"""Training data on disk, in chunks of one speaker each, so that memory does not grow with it."""
+
+import uuid
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+
+from phonokern.core.types import Array
+from phonokern.frontend.cepstra import Segment
+from phonokern.search.phone_graph import PhoneGraph
+
+UNALIGNED = -1  # fills the contexts of an example whose transcript did not fit
+
+
+@dataclass(frozen=True)
+class Example:
+    """One utterance to learn from. It has either a transcript's graph or timed phones."""
+
+    number: int  # its place among all the examples
+    stretch: Segment
+    said: PhoneGraph | Array  # or (phones, 4): first frame, end frame, phone, position in the word
+    first: int = 0  # its frames in the chunk's files
+    end: int = 0
+
+    @property
+    def frame_count(self) -> int:
+        return self.end - self.first
+
+
+@dataclass(frozen=True)
+class Chunk:
+    stem: Path
+    speaker: int
+    examples: tuple[Example, ...]
+    mean: Array  # of the speaker's cepstra
+
+    @property
+    def frame_count(self) -> int:
+        return sum(example.frame_count for example in self.examples)
+
+    def save(self, kind: str, rows: Array) -> None:
+        save_array(self.stem.with_suffix(f".{kind}.npy"), rows)
+
+    def load(self, kind: str) -> Iterator[Array]:
+        """Each example's rows of what was saved for every frame."""
+        rows = np.load(self.stem.with_suffix(f".{kind}.npy"))
+        return (rows[example.first : example.end] for example in self.examples)
+
+    def cepstra(self) -> Iterator[Array]:
+        return (rows - self.mean for rows in self.load("cepstra"))
+
+    def aligned(self) -> Iterator[tuple[Array, Array]]:
+        """The cepstra and the latest contexts of each example that could be aligned."""
+        pairs = zip(self.cepstra(), self.load("contexts"), strict=True)
+        return ((rows, contexts) for rows, contexts in pairs if contexts[0, 0] != UNALIGNED)
+
+    def aligned_contexts(self) -> Array:
+        """Those contexts alone, joined."""
+        contexts = np.concatenate(list(self.load("contexts")))
+        return contexts[contexts[:, 0] != UNALIGNED]
+
+    def without_unaligned(self) -> Self:
+        pairs = zip(self.examples, self.load("contexts"), strict=True)
+        return self.keeping({one.number for one, contexts in pairs if contexts[0, 0] != UNALIGNED})
+
+    def keeping(self, numbers: set[int]) -> Self:
+        return replace(self, examples=tuple(e for e in self.examples if e.number in numbers))
+
+
+def frame_count(chunks: Sequence[Chunk]) -> int:
+    return sum(chunk.frame_count for chunk in chunks)
+
+
+def sample(chunks: Sequence[Chunk], frames: int) -> list[Chunk]:
+    """Examples of about `frames` frames in all: a fixed random choice."""
+    examples = [example for chunk in chunks for example in chunk.examples]
+    lengths = np.array([example.frame_count for example in examples])
+    order = np.random.default_rng(0).permutation(len(lengths))
+    count = np.searchsorted(lengths[order].cumsum(), frames) + 1
+    numbers = {examples[place].number for place in order[:count]}
+    return [kept for chunk in chunks if (kept := chunk.keeping(numbers)).examples]
+
+
+def save_array(path: Path, array: Array) -> None:
+    """Whole or not at all, also when two workers of a cluster write the same result."""
+    partial = path.with_name(f"{uuid.uuid4().hex}.partial.npy")
+    np.save(partial, array)
+    partial.replace(path)

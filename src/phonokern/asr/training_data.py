@@ -1,0 +1,63 @@
+"""What a corpus's transcripts and phone times teach: phones, pronunciations and examples."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from phonokern.asr.store import Example
+from phonokern.core.types import Array
+from phonokern.corpus.phone_times import is_timed, timed_words
+from phonokern.corpus.records import Corpus, Utterance
+from phonokern.corpus.words import is_silence
+from phonokern.formats.records import Lexicon
+from phonokern.frontend.cepstra import Segment
+from phonokern.frontend.mfcc import MfccSettings
+from phonokern.lexicon.tokens import Tokeniser
+from phonokern.search.hmm import FINAL, INITIAL, INNER
+from phonokern.search.vocabulary import RESERVED_PHONES, Vocabulary, tokens
+
+
+@dataclass(frozen=True)
+class TrainingData:
+    """The lists are parallel, in the order of the examples' numbers."""
+
+    phones: list[str]
+    lexicon: Lexicon
+    examples: list[Example]
+    utterances: list[Utterance]
+    sentences: list[list[str]]
+
+
+def gather(corpus: Corpus, lexicon: Lexicon, settings: MfccSettings) -> TrainingData:
+    """The corpus and the dictionary are those that `prepared` gives."""
+    pairs = [(r.path, utterance) for r in corpus.recordings for utterance in r.utterances]
+    utterances = [utterance for _, utterance in pairs]
+    tokeniser = Tokeniser(lexicon)
+    said = [tokeniser.words(utterance.text or "") for utterance in utterances]
+    labels = {phone.label for utterance in utterances for phone in utterance.phones}
+    for utterance, words in zip(utterances, said, strict=True):
+        if not is_timed(utterance):
+            entries = (entry for word in words for key in word.keys for entry in lexicon[key])
+            labels.update(label for entry in entries for label in entry.phones)
+    spoken = sorted(label for label in labels if not is_silence(label) and label.lower() != "spn")
+    vocabulary = Vocabulary([*RESERVED_PHONES, *spoken], lexicon)
+    examples = []
+    for number, (path, utterance) in enumerate(pairs):
+        stretch = Segment(path, utterance.start, utterance.end)
+        if is_timed(utterance):
+            examples.append(Example(number, stretch, _spans(utterance, vocabulary, settings)))
+        else:
+            graph = vocabulary.script(utterance.text or "").graph
+            examples.append(Example(number, stretch, graph))
+    return TrainingData(vocabulary.phones, lexicon, examples, utterances, list(map(tokens, said)))
+
+
+def _spans(utterance: Utterance, vocabulary: Vocabulary, settings: MfccSettings) -> Array:
+    rows = []
+    for word, phones in timed_words(utterance):
+        for place, phone in enumerate(phones):
+            position = INITIAL * (place == 0) + FINAL * (place == len(phones) - 1)
+            times = settings.frame_positions(np.array(phone[:2]) - utterance.start)
+            number = vocabulary.number(phone.label)
+            rows.append((*np.rint(times), number, position if word else INNER))
+    return np.array(rows, np.int32)

@@ -1,0 +1,1 @@
+"""The segment classifier: one label for each given stretch of speech."""

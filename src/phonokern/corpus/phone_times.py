@@ -1,0 +1,40 @@
+"""The phone times that a user has marked in an utterance."""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+
+from phonokern.corpus.records import Recording, Utterance
+from phonokern.corpus.words import is_silence
+from phonokern.formats.records import Interval
+from phonokern.formats.tiers import meaning
+
+
+def is_timed(utterance: Utterance) -> bool:
+    return any(not is_silence(phone.label) for phone in utterance.phones)
+
+
+def marked_phones(recording: Recording, utterance: Utterance) -> list[Interval]:
+    """The spoken phones whose times the user gives, also on a tier that is only partly done."""
+    rows: Sequence[Interval] = utterance.phones
+    if not rows and recording.annotation:
+        own = (("phones", None), ("phones", utterance.speaker))
+        tiers = (t for t in recording.annotation.tiers if meaning(t.name) in own and not t.points)
+        rows = next((tier.intervals for tier in tiers if tier.intervals), ())
+        first, end = (bisect_left(rows, (time,)) for time in (utterance.start, utterance.end))
+        rows = [row._replace(label="".join(row.label.split())) for row in rows[first:end]]
+    return [row for row in rows if row.start < utterance.end and not is_silence(row.label)]
+
+
+def timed_words(utterance: Utterance) -> Iterator[tuple[str | None, list[Interval]]]:
+    """The spoken phones in runs, each with the word in which their middles lie, if any."""
+    words = [word for word in utterance.words if not is_silence(word.label)]
+    starts = [word.start for word in words]
+
+    def holder(phone: Interval) -> int | None:
+        middle = (phone.start + phone.end) / 2
+        place = bisect_right(starts, middle) - 1
+        return place if place >= 0 and middle < words[place].end else None
+
+    for place, phones in groupby((p for p in utterance.phones if not is_silence(p.label)), holder):
+        yield (None if place is None else words[place].label), list(phones)

@@ -1,0 +1,1 @@
+"""From typed text to phones: tokens, dictionaries, G2P and phonological features."""

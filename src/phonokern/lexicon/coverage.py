@@ -1,0 +1,112 @@
+"""Checks of a corpus that need its dictionary: unknown words and phones, and transcripts too long."""
+
+from collections import Counter
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+from phonokern.core.errors import Problem
+from phonokern.corpus.checks import subject_of
+from phonokern.corpus.records import Corpus, Recording, Utterance
+from phonokern.corpus.words import fold, is_noise, is_silence
+from phonokern.formats.records import Lexicon
+from phonokern.formats.text import shown
+from phonokern.lexicon.tokens import Tokeniser
+
+SHORTEST_SECONDS = 0.1
+
+_MOST_PHONES_PER_SECOND = 50  # fast speech has 20
+
+
+class Missing(NamedTuple):
+    """A word that the lexicon lacks, or a phone that the model lacks, and its first use."""
+
+    name: str
+    uses: int
+    path: Path
+    line: int | None
+
+
+def screen(corpus: Corpus, lexicon: Lexicon | None = None) -> Corpus:
+    """Leave out utterances that are too short, in themselves or for their transcripts.
+
+    `lexicon` is a folded one. No audio is read; `listen` makes the remaining checks.
+    """
+    tokeniser = Tokeniser(lexicon or {})
+    recordings, problems = [], []
+    for recording in corpus.recordings:
+        kept = []
+        for utterance in recording.utterances:
+            if problem := _unfit(recording, utterance, tokeniser, lexicon or {}):
+                problems.append(problem)
+            else:
+                kept.append(utterance)
+        if kept:
+            recordings.append(replace(recording, utterances=tuple(kept)))
+    return corpus.keeping(recordings, problems)
+
+
+def unknown_words(corpus: Corpus, lexicon: Lexicon) -> list[Missing]:
+    """The words that a folded lexicon cannot spell, commonest first. Noises are not words."""
+    tokeniser = Tokeniser(lexicon)
+    return _by_count(
+        corpus,
+        (
+            [
+                fold(word.spelling)
+                for word in tokeniser.words(utterance.text or "")
+                if not word.keys and not is_noise(word.spelling)
+            ]
+            for _, utterance in _utterances(corpus)
+        ),
+    )
+
+
+def unknown_phones(corpus: Corpus, lexicon: Lexicon, phones: Collection[str]) -> list[Missing]:
+    """The phones that the corpus needs, by its labels or its words, and a model lacks."""
+    tokeniser, known = Tokeniser(lexicon), {*phones, "spn"}
+
+    def needed(utterance: Utterance) -> list[str]:
+        keys = (key for word in tokeniser.words(utterance.text or "") for key in word.keys)
+        spelt = [p for key in keys for p in {p: 0 for v in lexicon[key] for p in v.phones}]
+        used = spelt + [phone.label for phone in utterance.phones]
+        return [phone for phone in used if phone not in known and not is_silence(phone)]
+
+    return _by_count(corpus, (needed(utterance) for _, utterance in _utterances(corpus)))
+
+
+def _utterances(corpus: Corpus) -> Iterator[tuple[Recording, Utterance]]:
+    return ((recording, one) for recording in corpus.recordings for one in recording.utterances)
+
+
+def _by_count(corpus: Corpus, names_by_utterance: Iterator[list[str]]) -> list[Missing]:
+    uses: Counter[str] = Counter()
+    first: dict[str, tuple[Path, int | None]] = {}
+    for (recording, utterance), names in zip(_utterances(corpus), names_by_utterance, strict=True):
+        uses.update(names)
+        for name in names:
+            first.setdefault(name, (utterance.source or recording.path, utterance.line))
+    return [Missing(name, count, *first[name]) for name, count in uses.most_common()]
+
+
+def _unfit(
+    recording: Recording, utterance: Utterance, tokeniser: Tokeniser, lexicon: Lexicon
+) -> Problem | None:
+    seconds, subject = utterance.end - utterance.start, subject_of(recording, utterance)
+    if seconds < SHORTEST_SECONDS - 1e-9:
+        cause = f"is too short to analyse ({seconds:.3g} s); it needs {SHORTEST_SECONDS} s or more"
+        return Problem(recording.path, f"{subject} {cause}")
+    if utterance.phones or not utterance.text:
+        return None
+    if not (words := tokeniser.words(utterance.text)):
+        cause = f"the transcript {shown(utterance.text)} has no words; type those that are said"
+        return Problem(utterance.source or recording.path, cause, utterance.line)
+    phones = sum(
+        sum(min(len(variant.phones) for variant in lexicon[key]) for key in word.keys) or 2
+        for word in words
+    )
+    if phones > _MOST_PHONES_PER_SECOND * seconds:
+        cause = f"is too short ({seconds:.3g} s) for its {len(words):,} word(s)"
+        return Problem(recording.path, f"{subject} {cause}; check that the transcript is its own")
+    return None

@@ -1,0 +1,24 @@
+"""Pronunciation dictionaries, keyed by the form under which words are looked up."""
+
+import re
+
+from phonokern.core.types import StrPath
+from phonokern.corpus.words import fold
+from phonokern.formats.lexicon import distinct, read_lexicon
+from phonokern.formats.records import Lexicon
+
+_PART_OF_SPEECH = re.compile(r"(?<=.)~(?:n|v|adj|adv|v_past|v_pres)\Z")  # TIMIT's live~v
+
+
+def fold_lexicon(lexicon: Lexicon) -> Lexicon:
+    """Key a dictionary by `fold`; words that fall together pool their pronunciations."""
+    folded: Lexicon = {}
+    for word, pronunciations in lexicon.items():
+        key = fold(_PART_OF_SPEECH.sub("", word) if "~" in word else word)
+        folded[key] = distinct(folded[key] + pronunciations) if key in folded else pronunciations[:]
+    return folded
+
+
+def as_lexicon(lexicon: StrPath | Lexicon) -> Lexicon:
+    """A folded dictionary, from a file or from records."""
+    return fold_lexicon(lexicon if isinstance(lexicon, dict) else read_lexicon(lexicon))

@@ -1,0 +1,124 @@
+"""What a phone's label says about its sound, so that similar phones can share what is learned.
+
+Labels are read as IPA, which suits Latin, Cyrillic and Greek letters too, or as ARPAbet where
+the whole set is.
+A label that says nothing, such as a number, is like no other phone.
+"""
+
+import unicodedata
+from collections.abc import Sequence
+from functools import lru_cache
+
+import numpy as np
+
+from phonokern.core.types import Array
+
+Traits = dict[str, float]
+PARTS = 3  # the beginning, middle and end of a phone, which differ in a diphthong or affricate
+
+_MANNERS = {
+    "stop": "pbtdʈɖcɟkɡgqɢʔʡɓɗʄɠʛʘǀǃǂǁ",
+    "fricative": "ɸβfvθðszʃʒʂʐɕʑçʝxɣχʁħʕʜʢhɦɬɮʍɧ",
+    "nasal": "mɱnɳɲŋɴ",
+    "liquid": "lɫɭʎʟɹɻ",
+    "flap": "rʀʙɾɽɺⱱ",
+    "glide": "jwɥɰʋ",
+}
+_PLACES = {
+    "labial": "pbɓʘɸβfvʍmɱʙⱱwɥʋ",
+    "coronal": "tdɗǀǃǁθðszɬɮnlɫɹrɾɺʈɖʂʐɳɭɻɽ",
+    "palatal": "cɟʄǂʃʒɕʑçʝɲʎjɥʂʐɧ",
+    "dorsal": "kɡgqɢɠʛxɣχʁŋɴʟɫʀwɰ",
+    "guttural": "ʔʡħʕʜʢhɦ",
+    "sibilant": "szʃʒʂʐɕʑɬɮ",
+    "rhotic": "ɹɻɚɝ",
+    "lateral": "lɫɭʎʟɺ",
+}
+_VOICELESS = "ptʈckqʔʡʘǀǃǂǁɸfθsʃʂɕçxχħʜhɬʍɧ"
+_HEIGHTS = {1.0: "iyɨʉɯujwɥɰ", 0.6: "ɪʏʊᵻ", 0.3: "eøɘɵɤo", 0.0: "əɚ", -0.3: "ɛœɜɝɞʌɔ", -0.7: "æɐ"}
+_HEIGHTS[-1.0] = "aɶɑɒ"
+_FRONT, _BACK, _ROUNDED = "iyɪʏeøɛœæɶjɥ", "ɯuʊɤoʌɔɑɒwɰ", "yʏøœɶʉɵɞuʊoɔɒwɥ"
+_DEVOICED, _LONG, _UNRELEASED, _RELEASE = "\u0325\u030a", "ː:", "\u031a", "\ue000"
+_IGNORED = "\u0361\u035cˈˌ˥˦˧˨˩\u0300\u0301\u0302\u0304\u030b\u030c\u030f0123456789"  # ties, tone
+_LIGATURES = str.maketrans({"ʧ": "tʃ", "ʤ": "dʒ", "ʦ": "ts", "ʣ": "dz", "'": "ʼ", "’": "ʼ"})
+_CYRILLIC_AND_GREEK = str.maketrans(
+    "абвгдежзиклмнопрстуфхцчшщыэюяіαγδεζηικλμνοπρσςτυφω",
+    "abvgdeʒziklmnoprstufxsʃʃʃɨeuaiaɣðeziiklmnoprsstifo",
+)
+_ARPABET_TABLE = (
+    "aa:ɑ ae:æ ah:ʌ ao:ɔ aw:aʊ ax:ə ax-h:ə̥ axr:ɚ ay:aɪ eh:ɛ er:ɝ ey:eɪ ih:ɪ ix:ᵻ iy:i ow:oʊ oy:ɔɪ "
+    "uh:ʊ uw:u ux:ʉ ch:tʃ jh:dʒ dh:ð th:θ sh:ʃ zh:ʒ dx:ɾ el:l̩ em:m̩ en:n̩ eng:ŋ̩ ng:ŋ nx:n̆ hh:h "
+    "hv:ɦ q:ʔ r:ɹ y:j wh:ʍ bcl:b̚ dcl:d̚ gcl:g̚ pcl:p̚ tcl:t̚ kcl:k̚"
+)
+_ARPABET = dict(pair.split(":") for pair in _ARPABET_TABLE.split())
+
+
+def part_features(labels: Sequence[str]) -> list[Traits]:
+    """The traits of each part of each phone in turn."""
+    return [_traits(spelling, part) for spelling in _as_ipa(labels) for part in range(PARTS)]
+
+
+def feature_matrix(labels: Sequence[str]) -> Array:
+    """(phones, PARTS, traits): the product of two rows says how alike those sounds are."""
+    rows = part_features(labels)
+    names = {name: place for place, name in enumerate(sorted({n for row in rows for n in row}))}
+    matrix = np.zeros((len(rows), len(names)))
+    for place, row in enumerate(rows):
+        matrix[place, [names[name] for name in row]] = list(row.values())
+    return matrix.reshape(len(labels), PARTS, len(names))
+
+
+def most_alike(label: str, phones: Sequence[str]) -> int | None:
+    """The place of the phone that sounds most like `label`, if any resembles it."""
+    rows = feature_matrix([*phones, label]).reshape(len(phones) + 1, -1)
+    related = np.flatnonzero(rows[:-1] @ rows[-1] > 0)
+    distances = np.square(rows[related] - rows[-1]).sum(axis=1)
+    return int(related[distances.argmin()]) if len(related) else None
+
+
+def _as_ipa(labels: Sequence[str]) -> list[str]:
+    bare = [label.lower().rstrip("012") for label in labels]
+    vowels = {name for name in bare if name[:1] in "aeiou"}
+    if 2 * len(vowels & _ARPABET.keys()) <= len(vowels):
+        return [label.lower() for label in labels]
+    # Where closures have labels of their own, as in TIMIT, a stop's label is its release alone.
+    return [_ARPABET.get(name, name) + _RELEASE * (f"{name}cl" in bare) for name in bare]
+
+
+@lru_cache(maxsize=4096)
+def _traits(spelling: str, part: int) -> Traits:
+    signs = unicodedata.normalize("NFD", spelling.translate(_LIGATURES)).replace("c\u0327", "ç")
+    signs = signs.translate(_CYRILLIC_AND_GREEK)
+    letters = [sign for sign in signs if unicodedata.category(sign) in ("Ll", "Lu", "Lo")]
+    if not letters:
+        return {}
+    marks = {sign for sign in signs if sign not in letters and sign not in _IGNORED}
+    ends = [letters[0], letters[-1]]
+    traits: Traits = {}
+    for letter in ends[:1] if part == 0 else ends[1:] if part == PARTS - 1 else ends:
+        for name, value in _letter_traits(letter, frozenset(marks)).items():
+            traits[name] = traits.get(name, 0) + value / (2 if 0 < part < PARTS - 1 else 1)
+    if len(letters) > 1 or marks & set(_LONG):
+        traits["long"] = 0.5
+    return traits | {f"mark {mark}": 0.4 for mark in marks - set(_LONG)}
+
+
+def _letter_traits(letter: str, marks: frozenset[str]) -> Traits:
+    traits = {f"letter {letter}": 0.5}
+    height = next((value for value, row in _HEIGHTS.items() if letter in row), None)
+    manner = next((name for name, row in _MANNERS.items() if letter in row), None)
+    if height is None and manner is None:
+        return traits
+    if height is not None:
+        traits["height"] = 0.8 * height
+        traits["front"] = 0.6 * ((letter in _FRONT) - (letter in _BACK))
+        traits["rounded"] = 0.4 * (letter in _ROUNDED)
+    if manner == "stop" and marks & {_RELEASE, _UNRELEASED}:
+        manner = "release" if _RELEASE in marks else "closure"
+    voice = "voiceless" if letter in _VOICELESS or marks & set(_DEVOICED) else "voiced"
+    family = "sonorant" if manner in (None, "nasal", "liquid", "flap", "glide") else "obstruent"
+    traits |= {manner or "vowel": 1.0, family: 1.0, voice: 0.8, f"{voice} {manner}": 0.5}
+    for place, row in _PLACES.items():
+        if letter in row:
+            traits[place] = 0.8 if place == "sibilant" else 0.4
+    return traits

@@ -1,0 +1,1 @@
+"""Statistical models of feature frames: Gaussian mixtures, LDA and fMLLR."""

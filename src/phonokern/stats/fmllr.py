@@ -1,0 +1,166 @@
+"""Linear maps of features, fitted from streamed sums: LDA, MLLT and fMLLR."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from phonokern.core.compiled import compiled, vectorised
+from phonokern.core.types import Array
+from phonokern.stats.gmm import Gmm
+
+_PRIOR_FRAMES = 300  # how much speech it takes to move a speaker's transform halfway
+
+
+@dataclass(frozen=True)
+class ClassMoments:
+    """What linear discriminant analysis needs to know of labelled frames."""
+
+    counts: Array
+    sums: Array
+    products: Array
+
+    @classmethod
+    def of(cls, frames: Array, labels: Array, classes: int) -> Self:
+        products = (frames.T @ frames).astype(np.float64)
+        return cls(
+            np.bincount(labels, minlength=classes), row_sums(frames, labels, classes), products
+        )
+
+    def __add__(self, other: Self) -> Self:
+        return type(self)(
+            self.counts + other.counts, self.sums + other.sums, self.products + other.products
+        )
+
+    def discriminants(self, size: int) -> tuple[Array, Array]:
+        """A (dimensions, size) map to unit variance within classes, and the variances between."""
+        total = self.counts.sum()
+        means = self.sums / np.maximum(self.counts, 1)[:, None]
+        explained, centre = means.T @ self.sums / total, self.sums.sum(axis=0) / total
+        within = self.products / total - explained
+        # The ridge matters only with fewer frames than dimensions need, or constant features.
+        within += np.diag(np.diag(within)) * (len(within) / total + 1e-4) + 1e-6 * np.eye(
+            len(within)
+        )
+        whiten = np.linalg.inv(np.linalg.cholesky(within))
+        between, axes = np.linalg.eigh(whiten @ (explained - np.outer(centre, centre)) @ whiten.T)
+        return (whiten.T @ axes[:, ::-1][:, :size]).astype(np.float32), between[::-1][:size].clip(0)
+
+
+@dataclass(frozen=True)
+class FmllrStats:
+    """How well each output dimension of a linear map would fit a model's Gaussians."""
+
+    frames: float
+    pulls: Array  # (outputs, inputs): sums of mean / variance times the input
+    scatters: Array  # (outputs, inputs, inputs): sums of the input's outer product / variance
+
+    @classmethod
+    def for_speaker(cls, gmm: Gmm, frames: Array, adapted: Array, states: Array) -> Self:
+        """For a map from `frames`; `adapted` is their image so far, and chooses the Gaussians."""
+        pulls, precisions = gmm.targets(adapted, states)
+        inputs = np.column_stack([frames, np.ones(len(frames), np.float32)])
+        return cls(len(frames), (pulls.T @ inputs).astype(float), _scatters(inputs, precisions))
+
+    @classmethod
+    def for_rotation(cls, gmm: Gmm, frames: Array, states: Array) -> Self:
+        pulls, precisions = gmm.targets(frames, states)
+        scatters = _scatters(frames - pulls / precisions, precisions)
+        return cls(len(frames), np.zeros(scatters.shape[:2]), scatters)
+
+    @classmethod
+    def prior(cls, gmm: Gmm) -> Self:
+        """A little of the model's own speech, for which the best map is the identity.
+
+        With it, a speaker with seconds of audio is adapted little and safely.
+        """
+        mass = (gmm.weights * _PRIOR_FRAMES / gmm.weights.sum())[:, None]
+        inputs, precisions = np.column_stack([gmm.means, np.ones_like(mass)]), mass / gmm.variances
+        scatters, diagonal = _scatters(inputs, precisions), np.arange(gmm.means.shape[1])
+        scatters[:, diagonal, diagonal] += precisions.T @ gmm.variances
+        return cls(_PRIOR_FRAMES, ((precisions * gmm.means).T @ inputs).astype(float), scatters)
+
+    def __add__(self, other: Self) -> Self:
+        return type(self)(
+            self.frames + other.frames, self.pulls + other.pulls, self.scatters + other.scatters
+        )
+
+    def best_map(self) -> Array:
+        """The (outputs, inputs) map of greatest likelihood, its Jacobian included (Gales 1998)."""
+        inverses = np.linalg.inv(self.scatters + 1e-6 * self.frames * np.eye(self.pulls.shape[1]))
+        return _row_updates(inverses, self.pulls, float(self.frames), 20).astype(np.float32)
+
+
+def adapt(frames: Array, transform: Array) -> Array:
+    """Apply a speaker's (d, d + 1) transform."""
+    return frames @ transform[:, :-1].T + transform[:, -1]
+
+
+def no_adaptation(size: int) -> Array:
+    return np.eye(size, size + 1, dtype=np.float32)
+
+
+@compiled
+def row_sums(rows: Array, labels: Array, classes: int) -> Array:
+    sums = np.zeros((classes, rows.shape[1]))
+    for t in range(len(rows)):
+        for k in range(rows.shape[1]):
+            sums[labels[t], k] += rows[t, k]
+    return sums
+
+
+def _scatters(inputs: Array, weights: Array) -> Array:
+    """For each column of `weights`, the weighted sum of the rows' outer products."""
+    size = inputs.shape[1]
+    rows, columns = np.triu_indices(size)
+    packed = np.zeros((len(rows), weights.shape[1]))
+    for start in range(0, len(inputs), 512):
+        block = np.ascontiguousarray(inputs[start : start + 512].T, np.float32)
+        packed += _pair_products(block) @ weights[start : start + 512].astype(np.float32)
+    scatters = np.empty((weights.shape[1], size, size))
+    scatters[:, rows, columns] = scatters[:, columns, rows] = packed.T
+    return scatters
+
+
+@vectorised
+def _pair_products(columns: Array) -> Array:
+    size, frames = columns.shape
+    products, pair = np.empty((size * (size + 1) // 2, frames), np.float32), 0
+    for i in range(size):
+        for j in range(i, size):
+            for t in range(frames):
+                products[pair, t] = columns[i, t] * columns[j, t]
+            pair += 1
+    return products
+
+
+@vectorised
+def _row_updates(inverses: Array, pulls: Array, frames: float, sweeps: int) -> Array:
+    """Each row in turn has a closed form, given the others."""
+    size, width = pulls.shape
+    matrix, inverse = np.zeros((size, width)), np.zeros((size, size))
+    for i in range(size):
+        matrix[i, i] = inverse[i, i] = 1.0
+    along, base, change = np.empty(width), np.empty(width), np.empty(size)
+    for turn in range(sweeps * size):
+        i = turn % size
+        cofactors, a, b = inverse[:, i].copy(), 0.0, 0.0
+        for j in range(width):
+            along[j] = base[j] = 0.0
+            for k in range(width):
+                base[j] += inverses[i, j, k] * pulls[i, k]
+                along[j] += inverses[i, j, k] * cofactors[k] if k < size else 0.0
+        for j in range(size):
+            a, b = a + cofactors[j] * along[j], b + cofactors[j] * base[j]
+        step = (np.sqrt(b * b + 4 * a * frames) - b) / (2 * a)  # the root that keeps the sign
+        for k in range(size):
+            change[k] = 0.0
+        for j in range(width):
+            new = step * along[j] + base[j]
+            for k in range(size if j < size else 0):
+                change[k] += (new - matrix[i, j]) * inverse[j, k]
+            matrix[i, j] = new
+        for j in range(size):  # Sherman-Morrison keeps the inverse current
+            for k in range(size):
+                inverse[j, k] -= cofactors[j] * change[k] / (1 + change[i])
+    return matrix

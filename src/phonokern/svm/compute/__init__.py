@@ -1,0 +1,1 @@
+"""Compiled kernel values and weighted sums of them."""

@@ -1,0 +1,83 @@
+"""The fitted attributes of `sklearn.svm.SVC`, worked out when asked for."""
+
+from typing import Any
+
+import numpy as np
+
+from phonokern.core.types import Array
+from phonokern.svm.kernels.base import Linear, Precomputed, Rows, as_dense, is_sparse
+from phonokern.svm.multiclass.machine import Machine
+from phonokern.svm.multiclass.pairwise import PairwiseMachine, class_layout
+from phonokern.svm.multiclass.training import Fit
+
+
+class FittedAttributes:
+    """With two classes, signs are turned so that the second class is the positive one.
+
+    The one-vs-rest and joint machines have a row of `dual_coef_` and `coef_` for each class.
+    """
+
+    _fit: Fit
+
+    @property
+    def machine_(self) -> Machine:
+        """What predicts: it needs no scikit-learn, and can be stored as arrays."""
+        return self._fit.machine
+
+    @property
+    def support_(self) -> Array:
+        return self._fit.support.astype(np.int32)
+
+    @property
+    def support_vectors_(self) -> Rows:
+        if isinstance(self.machine_.expansions[0].kernel, Precomputed):
+            return np.empty((0, 0))
+        return self._fit.vectors.astype(np.float64, copy=False)
+
+    @property
+    def n_support_(self) -> Array:
+        return np.bincount(self._fit.labels, minlength=self.machine_.classes).astype(np.int32)
+
+    @property
+    def dual_coef_(self) -> Rows:
+        if isinstance(self.machine_, PairwiseMachine):
+            table = class_layout(self._fit.weights, self.machine_.classes)[1]
+        else:
+            table = self._fit.weights.as_sparse().toarray()
+        return self._like_input(self._sign * table.T)
+
+    @property
+    def intercept_(self) -> Array:
+        return self._sign * self.machine_.bias
+
+    @property
+    def coef_(self) -> Rows:
+        expansions = self.machine_.expansions
+        if not all(isinstance(expansion.kernel, Linear) for expansion in expansions):
+            raise AttributeError("coef_ is only available when using a linear kernel")
+        return self._like_input(self._sign * expansions[0].normals.T)
+
+    @property
+    def probA_(self) -> Array:
+        return np.empty(0) if self.machine_.sigmoids is None else self.machine_.sigmoids[:, 0]
+
+    @property
+    def probB_(self) -> Array:
+        return np.empty(0) if self.machine_.sigmoids is None else self.machine_.sigmoids[:, 1]
+
+    @property
+    def n_iter_(self) -> Array:
+        return self._fit.steps
+
+    @property
+    def fit_status_(self) -> int:
+        """1 if the solver stopped short, else 0."""
+        return int(not (self._fit.converged & self._fit.sound).all())
+
+    @property
+    def _sign(self) -> int:
+        return -1 if len(self.machine_.bias) == 1 else 1
+
+    def _like_input(self, matrix: Any) -> Rows:
+        vectors = self._fit.vectors
+        return type(vectors)(matrix) if is_sparse(vectors) else as_dense(matrix)

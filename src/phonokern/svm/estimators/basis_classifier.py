@@ -1,0 +1,126 @@
+"""A classifier over one shared kernel basis, for data too large for SMO."""
+
+from collections.abc import Iterator
+from functools import partial
+from numbers import Integral, Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from scipy.special import log_softmax
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import check_random_state, check_scalar, gen_batches
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from phonokern.core.parallel import workers
+from phonokern.core.types import Array
+from phonokern.svm.network.optimiser import Optimiser
+from phonokern.svm.network.residual import ResidualNetwork
+
+_SHARDS, _SHARD_ROWS = 2, 256
+_FEWEST_STEPS = 300
+_BLOCK = 4096  # rows read at once
+
+
+class BasisClassifier(ClassifierMixin, BaseEstimator):
+    """Stacked kernel expansions over learned centres, fitted to the logistic loss.
+
+    Time grows in proportion to the rows, and hardly with the classes. X may be a memory map:
+    it is read a few hundred rows at a time. Features are standardised.
+
+    Parameters
+    ----------
+    n_centres, n_layers : int
+        The centres in each layer of kernels, and the layers.
+    rank : int
+        The dimensions of the space in which the centres lie.
+    epochs : float
+        Passes over the rows; small data gets more.
+    noise : float
+        Added to the standardised rows in training. More of it gives a smoother boundary.
+    n_jobs : int
+        Threads; by default all cores. Results do not depend on it.
+    """
+
+    _LEAST: ClassVar = {"n_centres": 1, "n_layers": 1, "rank": 2}
+
+    def __init__(
+        self,
+        *,
+        n_centres: int = 256,
+        n_layers: int = 2,
+        rank: int = 64,
+        epochs: float = 8,
+        noise: float = 0.2,
+        random_state: Any = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.n_centres, self.n_layers, self.rank, self.epochs = n_centres, n_layers, rank, epochs
+        self.noise, self.random_state, self.n_jobs = noise, random_state, n_jobs
+
+    def fit(self, X: Array, y: Any) -> Self:
+        for name, least in self._LEAST.items():
+            check_scalar(getattr(self, name), name, Integral, min_val=least)
+        for name in ("epochs", "noise"):
+            check_scalar(getattr(self, name), name, Real, min_val=0, max_val=1e6)
+        X, y = validate_data(self, X, y)
+        check_classification_targets(y)
+        self.classes_, labels = np.unique(y, return_inverse=True)
+        if len(self.classes_) < 2:
+            raise ValueError("y has one class; at least two are needed")
+        blocks = list(gen_batches(len(X), _BLOCK))
+        self.mean_ = sum(X[block].sum(axis=0, dtype=float) for block in blocks) / len(X)
+        variance = sum(np.square(X[block] - self.mean_).sum(axis=0) for block in blocks) / len(X)
+        varies = variance > np.square(1e-12 * self.mean_)
+        self.scale_ = np.where(varies, np.sqrt(variance), np.inf)
+
+        random = np.random.default_rng(check_random_state(self.random_state).randint(2**31 - 1))
+        shape = self.rank, self.n_centres, (0,) * self.n_layers
+        machine = ResidualNetwork.random(X.shape[1], len(self.classes_), *shape, random)
+        machine.metric[:, -1] = random.standard_normal(self.rank)  # the sphere then keeps lengths
+        size = min(_SHARDS * _SHARD_ROWS, len(X))
+        steps = max(round(self.epochs * len(X) / size), _FEWEST_STEPS)
+        descent, batches = Optimiser(machine, steps, 0.02, 0.05), _batches(len(X), size, random)
+        gradients = partial(self._gradients, machine, X, labels)
+        with workers(self._jobs()):
+            for _ in range(steps):
+                rows = np.array_split(next(batches), _SHARDS)
+                descent.step(list(zip(rows, random.spawn(_SHARDS), strict=True)), gradients, size)
+        self.machine_ = machine
+        return self
+
+    def predict_log_proba(self, X: Array) -> Array:
+        check_is_fitted(self, "machine_")
+        X = validate_data(self, X, reset=False)
+        blocks = (self._standard(X[block]) for block in gen_batches(len(X), _BLOCK))
+        return np.vstack([log_softmax(self.machine_.scores(b).astype(float), 1) for b in blocks])
+
+    def predict_proba(self, X: Array) -> Array:
+        return np.exp(self.predict_log_proba(X))
+
+    def predict(self, X: Array) -> Array:
+        best = self.predict_log_proba(X).argmax(axis=1)
+        return self.classes_[best]
+
+    def _jobs(self) -> int | None:
+        return self.n_jobs if self.n_jobs and self.n_jobs > 0 else None
+
+    def _standard(self, rows: Array) -> Array:
+        return np.ascontiguousarray(((rows - self.mean_) / self.scale_).clip(-1e6, 1e6), np.float32)
+
+    def _gradients(
+        self, machine: ResidualNetwork, X: Array, labels: Array, shard: tuple[Array, Any]
+    ) -> list[Array]:
+        chosen, random = shard
+        rows = self._standard(X[chosen])
+        rows += np.float32(self.noise) * random.standard_normal(rows.shape, np.float32)
+        trace = machine.trace(rows)
+        slopes = np.exp(log_softmax(trace.scores, axis=1).clip(-40))  # denormals are slow
+        slopes[np.arange(len(rows)), labels[chosen]] -= 1
+        return machine.gradients(trace, slopes)
+
+
+def _batches(count: int, size: int, random: np.random.Generator) -> Iterator[Array]:
+    while True:
+        order = random.permutation(count)
+        yield from (order[start : start + size] for start in range(0, count - size + 1, size))

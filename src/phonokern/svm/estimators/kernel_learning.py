@@ -1,0 +1,155 @@
+"""The weights of a convex combination of kernels, by four of the methods in Beschorner 2014, 1.8.
+
+With more than two classes, each criterion is summed over the two-class machines.
+"""
+
+from collections.abc import Callable, Sequence
+from itertools import combinations
+
+import numpy as np
+
+from phonokern.core.types import Array
+from phonokern.svm.compute.embed import embed
+from phonokern.svm.compute.points import Points, SparseWeights, by_row
+from phonokern.svm.estimators.svc import Task
+from phonokern.svm.kernels.algebra import weighted_sum
+from phonokern.svm.kernels.base import Kernel
+from phonokern.svm.multiclass.subproblems import LabelledRows
+from phonokern.svm.multiclass.training import Start, train
+from phonokern.svm.multiclass.validation import Split, cross_validate
+
+_SHARES = np.r_[5:91:5, 91:100] / 100  # of the first of two kernels
+_LATTICE = 6  # with more kernels, weights are multiples of one over this
+_MOST_ON_A_GRID = 5
+
+
+def by_grid(task: Task, kernels: Sequence[Kernel], splits: list[Split]) -> Array:
+    """The point of a grid that does best in cross-validation."""
+    if len(kernels) > _MOST_ON_A_GRID:
+        raise ValueError(f"a grid takes at most {_MOST_ON_A_GRID} kernels, not {len(kernels)}")
+    if len(kernels) == 2:
+        grid = np.column_stack([_SHARES, 1 - _SHARES])
+    else:
+        end = _LATTICE + len(kernels) - 1
+        bars = combinations(range(end), len(kernels) - 1)
+        grid = np.array([np.diff([-1, *own, end]) - 1 for own in bars]) / _LATTICE
+    return grid[np.argmax([_accuracy(task, weighted_sum(kernels, own), splits) for own in grid])]
+
+
+def by_proportion(
+    task: Task, kernels: Sequence[Kernel], splits: list[Split], threshold: float | None
+) -> Array:
+    """In proportion to how far each kernel's own accuracy exceeds the threshold.
+
+    By default that is the share of the largest class. If none exceeds it, the best one is taken.
+    """
+    scores = np.array([_accuracy(task, kernel, splits) for kernel in kernels])
+    if threshold is None:
+        threshold = task.data.sizes.max() / task.data.sizes.sum()
+    gains = (scores - threshold).clip(0)
+    return gains / gains.sum() if gains.any() else np.eye(len(kernels))[scores.argmax()]
+
+
+def _accuracy(task: Task, kernel: Kernel, splits: list[Split]) -> float:
+    contests = task.plan[0][1]
+    scores, _ = cross_validate(
+        task.data, kernel, contests, task.settings, [contests[0].cost], splits
+    )
+    return float(scores.mean())
+
+
+def by_margin(task: Task, kernels: Sequence[Kernel]) -> Array:
+    """The weights that minimise the SVM's objective (Lanckriet et al. 2004, Bach et al. 2004).
+
+    The combination's trace is held at the number of rows. The objective is convex in the weights,
+    and its gradient is had from the solution (Rakotomamonjy et al. 2008).
+    """
+    data, contests = task.data, task.plan[0][1]
+    each = [_uncentred(kernel, data) for kernel in kernels]
+    traces = np.array([points.diagonal[data.weights > 0].mean() for points in each])
+    if not (traces > 0).all():
+        raise ValueError("every kernel needs a trace above zero")
+    starts: list[Start] | None = None
+
+    def objective(shares: Array) -> tuple[float, Array]:
+        nonlocal starts
+        kernel = weighted_sum(kernels, shares.clip(0) / traces)
+        starts = train(data, [(kernel, contests)], task.settings, None, starts).starts(
+            len(data.labels)
+        )
+        lengths = (
+            np.array([sum(_length(points, *own) for own in starts) for points in each]) / traces
+        )
+        gain = sum(abs(beta).sum() for _, beta in starts)
+        if task.settings.squared_slack:
+            gain -= (
+                sum(beta**2 @ (0.25 / data.weights[ids]) for ids, beta in starts) / contests[0].cost
+            )
+        value = gain - shares @ lengths / 2
+        return np.log(value), -lengths / 2 / value
+
+    return _least_on_simplex(objective, len(kernels), 1e-6) / traces
+
+
+def _length(points: Points, ids: Array, beta: Array) -> float:
+    """|w|² of one machine."""
+    return float(
+        points.sums(ids, SparseWeights.column(beta), points, ids).ravel()[: len(ids)] @ beta
+    )
+
+
+def by_separation(task: Task, kernels: Sequence[Kernel]) -> Array:
+    """The weights that minimise the classes' spreads along the line between their means, over
+    that line's length: the feature space measure of Nguyen and Ho 2008."""
+    data = task.data
+    classes = [members for members in data.members if len(members)]
+    ids, sizes = np.concatenate(classes), np.array([len(members) for members in classes])
+    labels = np.repeat(np.arange(len(classes)), sizes)
+    shares = SparseWeights(np.arange(len(ids) + 1), labels, 1 / sizes[labels], len(classes))
+    each = (_uncentred(kernel, data) for kernel in kernels)
+    # (kernel, row, class): the dot product with the class's mean
+    likeness = np.stack([by_row(own.sums(ids, shares, own, ids), len(ids)) for own in each])
+    along = likeness[:, np.arange(len(ids)), labels, None] - likeness
+    blocks = np.split(along, np.cumsum(sizes)[:-1], axis=1)
+    means = np.stack([block.mean(axis=1) for block in blocks], axis=1)
+    centred = (block - block.mean(axis=1, keepdims=True) for block in blocks)
+    variances = np.stack([np.einsum("jrc,krc->cjk", own, own) / own.shape[1] for own in centred])
+    first, second = np.triu_indices(len(classes), 1)
+    lengths = (means[:, first, second] + means[:, second, first]).T
+    variances = np.stack([variances[first, second], variances[second, first]])
+    # The measure ignores a common factor, so the search may weigh kernels of equal size.
+    units = abs(lengths).mean(axis=0) + 1e-300
+    lengths, variances = lengths / units, variances / units / units[:, None]
+
+    def measure(weights: Array) -> tuple[float, Array]:
+        pulls, length = variances @ weights, (lengths @ weights).clip(1e-12)[:, None]
+        spreads = np.sqrt((pulls @ weights).clip(1e-24))[..., None]
+        ratios = spreads.sum(axis=0) / length
+        slopes = ((pulls / spreads).sum(axis=0) - ratios * lengths) / length
+        return np.log(ratios.sum()), slopes.sum(axis=0) / ratios.sum()
+
+    weights = _least_on_simplex(measure, len(kernels), 1e-10) / units
+    return weights / weights.sum()
+
+
+def _uncentred(kernel: Kernel, data: LabelledRows) -> Points:
+    """A bare linear kernel would be moved to the rows' centre, which changes its trace."""
+    return embed(1.0 * kernel, data.rows, np.float64)
+
+
+def _least_on_simplex(
+    function: Callable[[Array], tuple[float, Array]], size: int, tolerance: float
+) -> Array:
+    from scipy.optimize import LinearConstraint, minimize
+
+    found = minimize(
+        function,
+        np.full(size, 1 / size),
+        jac=True,
+        method="SLSQP",
+        bounds=[(0, 1)] * size,
+        constraints=LinearConstraint(np.ones(size), 1, 1),
+        options={"ftol": tolerance, "maxiter": 50},
+    )
+    weights = np.where(found.x > 1e-6, found.x, 0)
+    return weights / weights.sum()

@@ -1,0 +1,144 @@
+"""Classifiers that learn how to combine several kernels."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+
+from phonokern.core.parallel import stop_if_cancelled, workers
+from phonokern.core.types import Array
+from phonokern.svm.compute.points import GramPoints
+from phonokern.svm.estimators import kernel_learning
+from phonokern.svm.estimators.search import plain_task
+from phonokern.svm.estimators.svc import SVC, Task, threads
+from phonokern.svm.estimators.wrapper import Wrapper
+from phonokern.svm.kernels.algebra import weighted_sum
+from phonokern.svm.kernels.base import RBF, Kernel, Linear, Precomputed, Rows, require_positive
+from phonokern.svm.kernels.spectra import nearest_semidefinite
+from phonokern.svm.multiclass.calibration import held_out_sigmoid
+from phonokern.svm.multiclass.machine import Machine
+from phonokern.svm.multiclass.pairwise import PairwiseMachine
+from phonokern.svm.multiclass.subproblems import BinarySubproblem, LabelledRows, Scheduler
+from phonokern.svm.multiclass.training import Outcome, Part, assemble, walkover
+from phonokern.svm.multiclass.validation import splits_of
+from phonokern.svm.solver.decomposition import SolverSettings
+
+_METHODS = ("margin", "grid", "separation", "proportional")
+_MOST_MAX_MIN_ROWS = 4000  # in one contest, whose matrix is taken apart into eigenvectors
+
+
+class MultipleKernelSVC(Wrapper):
+    """Learn `weights_` for `kernels`, and fit `estimator` with their weighted sum, `kernel_`.
+
+    "margin" optimises the SVM's own objective, with the sum's trace fixed at the number of rows.
+    The other methods give weights that sum to 1: "grid" cross-validates a grid of them,
+    "separation" minimises the classes' spread over their distance, and "proportional" follows
+    each kernel's cross-validated accuracy above `threshold`.
+    """
+
+    def __init__(
+        self,
+        estimator: SVC | None = None,
+        *,
+        kernels: Sequence[Kernel] = (RBF(), Linear()),
+        method: str = "margin",
+        cv: Any = 5,
+        threshold: float | None = None,
+    ) -> None:
+        self.estimator, self.kernels, self.method = estimator, kernels, method
+        self.cv, self.threshold = cv, threshold
+
+    def fit(self, X: Rows, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        if self.method not in _METHODS:
+            raise ValueError(f"method must be one of {', '.join(_METHODS)}, not {self.method!r}")
+        kernels = _checked(self.kernels)
+        svc = self._unfitted().set_params(kernel=kernels[0])
+        task = plain_task(svc, X, y, sample_weight)
+        with threads(svc.n_jobs), workers():
+            self.weights_ = self._learn(task, kernels, groups)
+        self.kernel_ = weighted_sum(kernels, self.weights_)
+        self.estimator_ = svc.set_params(kernel=self.kernel_).fit(X, y, sample_weight)
+        return self
+
+    def _learn(self, task: Task, kernels: list[Kernel], groups: Any) -> Array:
+        if self.method == "margin":
+            return kernel_learning.by_margin(task, kernels)
+        if self.method == "separation":
+            return kernel_learning.by_separation(task, kernels)
+        splits = splits_of(self.cv, task.data, groups)
+        if self.method == "grid":
+            return kernel_learning.by_grid(task, kernels, splits)
+        return kernel_learning.by_proportion(task, kernels, splits, self.threshold)
+
+
+class MaxMinSVC(Wrapper):
+    """Train on (K1 + K2) / 2 + tau Y |K1 - K2| Y (de Diego et al. 2004), made semi-definite.
+
+    At tau = 0.5, that is the larger kernel within a class and the smaller across classes. For a
+    new row, the second term favours either label alike, so the mean kernel alone decides.
+    """
+
+    def __init__(
+        self,
+        estimator: SVC | None = None,
+        *,
+        kernels: Sequence[Kernel] = (RBF(), Linear()),
+        tau: float = 0.5,
+    ) -> None:
+        self.estimator, self.kernels, self.tau = estimator, kernels, tau
+
+    def fit(self, X: Rows, y: Any, sample_weight: Any = None) -> Self:
+        require_positive("tau", self.tau, or_zero=True)
+        if len(kernels := _checked(self.kernels)) != 2:
+            raise ValueError(f"need two kernels, not {len(kernels)}")
+        svc = self._unfitted().set_params(kernel=weighted_sum(kernels, [0.5, 0.5]))
+        data, [(kernel, contests)], settings, _ = plain_task(svc, X, y, sample_weight)
+        if (size := max(contest.size(data) for contest in contests)) > _MOST_MAX_MIN_ROWS:
+            raise ValueError(f"a machine takes at most {_MOST_MAX_MIN_ROWS:,} rows, not {size:,}")
+        folds = svc._folds(data)
+        with threads(svc.n_jobs), workers():
+            outcomes = {c.number: self._play(c, data, settings, folds) for c in contests}
+        kind = Machine if contests[0].second is None else PairwiseMachine
+        self.estimator_ = svc._adopt(
+            assemble(kind, data, [Part(kernel, outcomes)], folds is not None)
+        )
+        return self
+
+    def _play(
+        self,
+        contest: BinarySubproblem,
+        data: LabelledRows,
+        settings: SolverSettings,
+        folds: Array | None,
+    ) -> Outcome:
+        stop_if_cancelled()
+        ids = contest.ids(data)
+        signs = np.where(data.labels[ids] == contest.first, 1.0, -1.0)
+        if outcome := walkover(signs):
+            return outcome
+        first, second = (kernel(data.rows[ids]) for kernel in self.kernels)
+        mean, costs = (first + second) / 2, contest.cost * data.weights[ids]
+        gram = nearest_semidefinite(mean + self.tau * np.outer(signs, signs) * abs(first - second))
+        problem = Scheduler(data, GramPoints(Precomputed(), gram, np.float64), settings).problem(
+            np.arange(len(ids))
+        )
+        solution = problem.solve(signs, costs)
+        outcome = Outcome.of(problem, solution, gram)
+        outcome = outcome._replace(support=ids[outcome.support])
+        if folds is None:
+            return outcome
+        scores, folds = mean @ solution.beta + solution.bias, folds[ids]
+        for fold in range(folds.max() + 1):
+            rest = problem.solve(signs, np.where(folds == fold, 0, costs), solution)
+            scores[folds == fold] = mean[folds == fold] @ rest.beta + rest.bias
+        return outcome._replace(
+            sigmoid=held_out_sigmoid(scores, signs > 0, data.weights[ids], folds)
+        )
+
+
+def _checked(kernels: Any) -> list[Kernel]:
+    if not isinstance(kernels, list | tuple) or not all(isinstance(k, Kernel) for k in kernels):
+        raise ValueError(f"kernels must be a list of Kernel objects, not {kernels!r}")
+    if not kernels:
+        raise ValueError("kernels is empty")
+    return list(kernels)

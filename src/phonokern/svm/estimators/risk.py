@@ -1,0 +1,152 @@
+"""How often a machine will err on new rows, judged from its training rows alone."""
+
+import math
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+
+from phonokern.core.parallel import stop_if_cancelled, workers
+from phonokern.core.types import Array
+from phonokern.svm.compute.embed import embed_for_training
+from phonokern.svm.compute.points import Points, SparseWeights
+from phonokern.svm.estimators.search import plain_task
+from phonokern.svm.estimators.svc import SVC, Task, threads
+from phonokern.svm.kernels.base import Linear, Rows
+from phonokern.svm.multiclass.pairwise import winners
+from phonokern.svm.multiclass.subproblems import BinarySubproblem, LabelledRows, Scheduler
+from phonokern.svm.multiclass.training import walkover
+from phonokern.svm.solver.decomposition import DualProblem
+
+_SPHERE_STEPS = 200
+
+
+@dataclass(frozen=True)
+class Risk:
+    """One two-class machine. Errors are shares of its `rows`."""
+
+    classes: tuple[Any, ...]  # the pair, or the one class that stands against the rest
+    rows: int
+    support_vectors: int
+    training_error: float
+    margin: float  # 2 / |w|
+    radius: float  # of a sphere around the rows in feature space, within about 1% of the smallest
+    vc_dimension: float  # Vapnik's bound, radius² |w|² + 1
+    vc_bound: float  # on the error; above 1, it says nothing
+    leave_one_out_bound: float  # Joachims's, which needs no training
+
+
+def vc_bound(training_error: float, rows: int, dimension: float, eta: float = 0.05) -> float:
+    """What the true error stays under with probability 1 - eta (Vapnik 1995)."""
+    if not (0 < eta < 1 and rows > 0 and dimension > 0):
+        raise ValueError("need eta between 0 and 1, and rows and dimension above 0")
+    dimension = min(dimension, 2 * rows)  # the formula would fall again from here on
+    capacity = dimension * (math.log(2 * rows / dimension) + 1)
+    return training_error + math.sqrt((capacity - math.log(eta / 4)) / rows)
+
+
+def risks(estimator: SVC, X: Rows, y: Any, eta: float = 0.05) -> list[Risk]:
+    """Train with the settings of `estimator`, and describe each of its two-class machines."""
+    svc = clone(estimator)
+    task = plain_task(svc, X, y, None)
+    found = _play_exactly(svc, task, partial(_risk, labels=svc.classes_.tolist(), eta=eta))
+    return [risk for _, risk in sorted(found.items()) if risk]
+
+
+def leave_one_out(estimator: SVC, X: Rows, y: Any) -> Array:
+    """For each row, the label that `estimator` would vote for if trained on all other rows.
+
+    Only a support vector needs training anew, and that starts from the whole solution.
+    """
+    svc = clone(estimator)
+    task = plain_task(svc, X, y, None)
+    data, contests = task.data, task.plan[0][1]
+    scores = svc._train(task, None, None).machine_.scores(data.rows)
+    for number, (ids, own) in _play_exactly(svc, task, _left_out).items():
+        scores[ids, number] = own
+    is_pairwise = contests[0].second is not None
+    return svc.classes_[winners(scores, data.classes) if is_pairwise else scores.argmax(axis=1)]
+
+
+def _play_exactly(svc: SVC, task: Task, play: Any) -> dict[int, Any]:
+    [(kernel, contests)] = task.plan
+    with threads(svc.n_jobs), workers():
+        points, settings = embed_for_training(kernel, task.data.rows, np.float64, task.settings)
+        return Scheduler(task.data, points, settings).run(play, contests)
+
+
+def _left_out(
+    contest: BinarySubproblem, problem: DualProblem, signs: Array, data: LabelledRows
+) -> tuple[Array, Array]:
+    if walkover(signs):
+        return problem.ids, signs
+    costs = contest.cost * data.weights[problem.ids]
+    solution = problem.solve(signs, costs)
+    scores = solution.sums + solution.bias
+    for row in np.flatnonzero(solution.beta):
+        stop_if_cancelled()
+        others = np.arange(len(signs)) != row
+        if outcome := walkover(signs[others]):
+            scores[row] = outcome.bias
+        else:
+            rest = problem.solve(signs, np.where(others, costs, 0), solution)
+            scores[row] = rest.sums[row] + rest.bias
+    return problem.ids, scores
+
+
+def _risk(
+    contest: BinarySubproblem,
+    problem: DualProblem,
+    signs: Array,
+    data: LabelledRows,
+    labels: Any,
+    eta: float,
+) -> Risk | None:
+    if walkover(signs):
+        return None
+    points, rows = problem.points, len(signs)
+    beta, sums, bias, *_ = problem.solve(signs, contest.cost * data.weights[problem.ids])
+    margins, length = signs * (sums + bias), max(float(beta @ sums), 1e-300)
+    squared_radius = _squared_radius(points, problem.ids)
+    dimension = squared_radius * length + 1
+    if isinstance(points.kernel, Linear):
+        dimension = min(dimension, data.rows.shape[1] + 1)
+    error = float(np.mean(margins <= 0))
+    # Leaving a row out lowers its margin by at most alpha times the squared diameter.
+    doubtful = 4 * squared_radius * abs(beta) >= margins
+    return Risk(
+        tuple(labels[side] for side in (contest.first, contest.second) if side is not None),
+        rows,
+        int(np.count_nonzero(beta)),
+        error,
+        2 / math.sqrt(length),
+        math.sqrt(squared_radius),
+        dimension,
+        vc_bound(error, rows, dimension, eta),
+        float(doubtful.mean()),
+    )
+
+
+def _squared_radius(points: Points, ids: Array) -> float:
+    """Move a centre towards the furthest row, again and again (Frank and Wolfe 1956)."""
+
+    def products(sources: Array, weights: Array) -> Array:
+        return points.sums(sources, SparseWeights.column(weights), points, ids).ravel()[: len(ids)]
+
+    own, with_centre = points.diagonal[ids], products(ids, np.full(len(ids), 1 / len(ids)))
+    centre, mean_own, least = with_centre.mean(), own.mean(), np.inf
+    for _ in range(_SPHERE_STEPS):
+        distances = own - 2 * with_centre + centre
+        row = distances.argmax()
+        least, lower_bound = min(least, distances[row]), mean_own - centre
+        if least <= max(1.01 * lower_bound, 0):
+            break
+        step = (1 - lower_bound / distances[row]) / 2
+        centre = (
+            (1 - step) ** 2 * centre + 2 * step * (1 - step) * with_centre[row] + step**2 * own[row]
+        )
+        mean_own += step * (own[row] - mean_own)
+        with_centre += step * (products(ids[[row]], np.ones(1)) - with_centre)
+    return max(float(least), 0.0)

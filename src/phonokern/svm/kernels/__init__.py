@@ -1,0 +1,1 @@
+"""Kernels as objects, and the algebra that builds new ones from them."""

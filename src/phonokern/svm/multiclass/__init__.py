@@ -1,0 +1,1 @@
+"""Classifiers of several classes, built from binary subproblems."""

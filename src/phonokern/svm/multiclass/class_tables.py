@@ -1,0 +1,34 @@
+"""The kernel values within each class, which all of its pairs need and so compute only once."""
+
+import numpy as np
+
+from phonokern.core.types import Array
+from phonokern.svm.compute.dense import DensePoints
+from phonokern.svm.compute.lanes import padded
+from phonokern.svm.compute.points import Points
+from phonokern.svm.threads import spread
+
+_FEWEST_CLASSES = 8
+_CHEAPEST = 100  # multiply-adds; a cheaper value is computed as fast as it is read from memory
+
+
+def class_tables(points: Points, classes: list[Array], most_bytes: int) -> dict[int, Array]:
+    """A (row, padded row) table for as many of the smaller classes as there is room for."""
+    if not isinstance(points, DensePoints) or points.cost < _CHEAPEST:
+        return {}
+    order = np.argsort([len(ids) for ids in classes], kind="stable")
+    values = np.cumsum([len(classes[k]) * padded(len(classes[k])) for k in order])
+    chosen = [
+        int(k) for k in order[values * points.dtype.itemsize <= most_bytes] if len(classes[k])
+    ]
+    if len(classes) < _FEWEST_CLASSES or not chosen:
+        return {}
+    tables = {k: np.empty((len(classes[k]), padded(len(classes[k]))), points.dtype) for k in chosen}
+
+    def fill(start: int, stop: int) -> None:
+        for k in chosen[start:stop]:
+            ids, table = classes[k], tables[k]
+            points.filler(ids)(ids, table.ravel(), np.arange(len(ids)) * table.shape[1])
+
+    spread(fill, len(chosen), sum(table.size for table in tables.values()) * points.cost)
+    return tables

@@ -1,0 +1,138 @@
+"""From the scores of all pairs of classes to votes and to class probabilities.
+
+Each function works on one panel: `scores[pair, lane]` for `LANES` rows, with pairs in the order
+(0, 1), (0, 2) ... and a positive score for the first class. A sweep costs one pass over the pairs.
+"""
+
+import numpy as np
+
+from phonokern.core.compiled import compiled
+from phonokern.core.types import Array
+from phonokern.svm.compute.lanes import LANES, exp, largest, load, splat, store, where
+
+_SUREST = 16.118  # the logit of 1 - 1e-7, where LIBSVM too stops believing a pair
+_SETTLED = 1e-5  # the largest relative change of a probability in the last sweep
+_MOST_SWEEPS = 1000
+
+
+@compiled
+def vote(scores: Array, classes: int, margin_share: float, out: Array) -> None:
+    """Votes into `out[panel, class, lane]`, plus up to `margin_share` for the summed scores."""
+    margins = np.empty(classes * LANES)
+    for panel in range(len(scores)):
+        votes, pairs, at = out[panel], scores[panel], 0
+        for a in range(0, classes * LANES, LANES):
+            store(votes, a, 0)
+            store(margins, a, 0)
+        for a in range(0, classes * LANES, LANES):
+            wins, margin = load(votes, a), load(margins, a)
+            for b in range(a + LANES, classes * LANES, LANES):
+                score = load(pairs, at)
+                won = where(score > 0, splat(votes, 1), 0)
+                wins, margin, at = wins + won, margin + score, at + LANES
+                store(votes, b, load(votes, b) + (1 - won))
+                store(margins, b, load(margins, b) - score)
+            store(votes, a, wins + margin_share * margin / (np.maximum(margin, 0 - margin) + 1))
+
+
+@compiled
+def couple_wu(scores: Array, sigmoids: Array, classes: int, out: Array) -> None:
+    """Minimise the sum of (r_ji p_i - r_ij p_j)² by Gauss-Seidel (Wu, Lin and Weng 2004).
+
+    That is p'Qp, with Q_ii = sum of r_ji² (`own`) and Q_ij = -r_ij r_ji (`cross`).
+    """
+    end = classes * LANES
+    cross = np.empty(len(sigmoids) * LANES, np.float32)
+    own, pull = np.empty(end), np.empty(end)
+    for panel in range(len(scores)):
+        p, pairs, pair = out[panel], scores[panel], 0
+        for a in range(0, end, LANES):
+            store(own, a, 0)
+            store(p, a, 1)
+        for a in range(0, end, LANES):
+            for b in range(a + LANES, end, LANES):
+                logit = load(pairs, pair * LANES) * sigmoids[pair, 0] + sigmoids[pair, 1]
+                against = exp(splat(cross, np.maximum(np.minimum(logit, _SUREST), -_SUREST)))
+                wins = 1 / (1 + against)
+                loses = against * wins
+                store(cross, pair * LANES, wins * loses)
+                store(own, a, load(own, a) + loses * loses)
+                store(own, b, load(own, b) + wins * wins)
+                store(p, a, load(p, a) + against)
+                store(p, b, load(p, b) + 1 / against)
+                pair += 1
+        for a in range(0, end, LANES):
+            store(p, a, 1 / load(p, a))  # exact already, if the pairs agree with each other
+        _settle(cross, own, pull, p, end)
+
+
+@compiled
+def _settle(cross: Array, own: Array, pull: Array, p: Array, end: int) -> None:
+    """`pull[b]` gathers cross * p from the classes before b, so `cross` is read by rows only."""
+    moving, energy, total = splat(own, 1), splat(own, 0), splat(own, 0)
+    for sweep in range(_MOST_SWEEPS):
+        change, at = splat(own, 0), 0
+        for a in range(0, end, LANES):
+            store(pull, a, 0)
+        for a in range(0, end, LANES):
+            inflow, row = load(pull, a), at
+            for b in range(a + LANES, end, LANES):
+                inflow += load(cross, at) * load(p, b)
+                at += LANES
+            old, weight = load(p, a), load(own, a)
+            slope = weight * old - inflow
+            if sweep == 0:  # only measures the starting point
+                energy, total, change, new = energy + old * slope, total + old, moving, old
+            else:
+                step = moving * (np.maximum(energy, 0) / total - slope) / weight
+                energy, total = energy + step * (step * weight + 2 * slope), total + step
+                new = old + step
+                change = np.maximum(change, np.maximum(step, 0 - step) / new)
+            store(p, a, new)
+            for b in range(a + LANES, end, LANES):
+                store(pull, b, load(pull, b) + load(cross, row) * new)
+                row += LANES
+        moving = where(change > _SETTLED, moving, 0)  # a settled row must not feel its neighbours
+        if largest(moving) == 0:
+            break
+    for a in range(0, end, LANES):
+        store(p, a, load(p, a) / total)
+
+
+@compiled
+def couple_hastie(scores: Array, sigmoids: Array, sizes: Array, out: Array) -> None:
+    """Make p_i / (p_i + p_j) closest to r_ij, weighted by size (Hastie and Tibshirani 1998).
+
+    Newman's update (2023) has the same fixed point as theirs, and needs far fewer sweeps.
+    """
+    classes = len(sizes)
+    wins = np.empty((classes, classes, LANES))
+    for panel in range(len(scores)):
+        p, pairs, pair = out[panel], scores[panel], 0
+        for a in range(classes):
+            store(p, a * LANES, 1)
+            store(wins, (a * classes + a) * LANES, 0)
+            for b in range(a + 1, classes):
+                logit = load(pairs, pair * LANES) * sigmoids[pair, 0] + sigmoids[pair, 1]
+                against = exp(np.maximum(np.minimum(logit, _SUREST), -_SUREST))
+                won = max(sizes[a] + sizes[b], 1) / (1 + against)
+                store(wins, (a * classes + b) * LANES, won)
+                store(wins, (b * classes + a) * LANES, won * against)
+                pair += 1
+        moving, total = splat(p, 1), splat(p, 0)
+        for _ in range(_MOST_SWEEPS):
+            change, total = splat(p, 0), splat(p, 0)
+            for a in range(classes):
+                old, gained, lost = load(p, a * LANES), splat(p, 0), splat(p, 0)
+                for b in range(classes):
+                    share = 1 / (old + load(p, b * LANES))
+                    gained += load(wins, (a * classes + b) * LANES) * load(p, b * LANES) * share
+                    lost += load(wins, (b * classes + a) * LANES) * share
+                step = moving * (gained / lost - old)
+                store(p, a * LANES, old + step)
+                change, total = np.maximum(change, np.maximum(step, 0 - step)), total + old + step
+            moving = where(change > total * _SETTLED / 10, moving, 0)
+            if largest(moving) == 0:
+                break
+        for a in range(classes):
+            store(p, a * LANES, load(p, a * LANES) / total)

@@ -1,0 +1,82 @@
+"""Weston and Watkins's joint machine as a linear programme (1998), which has few support vectors.
+
+A class's score is its bias plus a weighted sum over its own rows. The weights, none below zero,
+take the place of |w|² in the objective; the constraints are those of `joint`.
+"""
+
+import numpy as np
+
+from phonokern.core.parallel import stop_if_cancelled
+from phonokern.core.types import Array
+from phonokern.svm.kernels.base import Kernel, Precomputed, as_dense
+from phonokern.svm.multiclass.joint import MARGIN, outcomes_of, with_sigmoids
+from phonokern.svm.multiclass.machine import Machine
+from phonokern.svm.multiclass.subproblems import LabelledRows
+from phonokern.svm.multiclass.training import Fit, Part, assemble
+
+_MOST_ROWS = 3000
+_SLACK = 1e-6
+_NEW_ROWS = 100  # that may join the support in one round
+
+
+def train_joint_lp(data: LabelledRows, kernel: Kernel, cost: float, folds: Array | None) -> Fit:
+    if len(data.labels) > _MOST_ROWS:
+        raise ValueError(f"joint_lp takes at most {_MOST_ROWS:,} rows, not {len(data.labels):,}")
+    gram = as_dense(data.rows) if isinstance(kernel, Precomputed) else kernel(data.rows)
+    costs = np.where(data.weights > 0, cost, 0) * data.weights.clip(0)
+    beta, bias = _solve(gram, data, costs)
+    outcomes = outcomes_of(beta, bias, 1, converged=True)
+    if folds is not None:
+        scores = gram @ beta + bias
+        for fold in range(folds.max() + 1):
+            beta, bias = _solve(gram, data, np.where(folds == fold, 0, costs))
+            scores[folds == fold] = gram[folds == fold] @ beta + bias
+        outcomes = with_sigmoids(outcomes, scores, data, folds)
+    return assemble(Machine, data, [Part(kernel, outcomes)], calibrated=folds is not None)
+
+
+def _solve(gram: Array, data: LabelledRows, costs: Array) -> tuple[Array, Array]:
+    """Most constraints and weights end up idle, so each is added only once it proves needed."""
+    from scipy.optimize import linprog
+
+    is_own = data.labels[:, None] == np.arange(data.classes)
+    possible = ~is_own & (costs > 0)[:, None] & (data.sizes > 0)
+    likeness = np.where(possible, gram @ (is_own / data.sizes.clip(1)), -np.inf)
+    constrained = possible & (likeness == likeness.max(axis=1, keepdims=True))
+    weighted = np.zeros(len(costs), bool)
+    while True:
+        stop_if_cancelled()
+        rows, rivals = np.nonzero(constrained)
+        support, owners = np.flatnonzero(weighted), data.labels[weighted]
+        sides = is_own[rows] - np.eye(data.classes)[rivals]  # (constraint, class)
+        # The dual has a variable for each constraint, and the weights are its multipliers.
+        found = linprog(
+            np.full(len(rows), -MARGIN),
+            A_ub=(gram[np.ix_(rows, support)] * sides[:, owners]).T,
+            b_ub=np.ones(len(support)),
+            A_eq=sides.T,
+            b_eq=np.zeros(data.classes),
+            bounds=np.column_stack([np.zeros(len(rows)), costs[rows].clip(0, 1e8)]),
+            options={"presolve": False},
+        )
+        if not found.success:
+            raise ValueError(f"the linear programme failed; scale the features: {found.message}")
+        beta, bias = np.zeros(is_own.shape), -found.eqlin.marginals
+        beta[support, owners] = -found.ineqlin.marginals
+        scores = gram[:, support] @ beta[support] + bias
+        faults = np.where(possible & ~constrained, scores + MARGIN - scores[is_own][:, None], 0)
+        broken = (faults > _SLACK) & (faults == faults.max(axis=1, keepdims=True))
+        pulls = np.zeros(is_own.shape)
+        np.add.at(pulls, rows, sides * found.x[:, None])
+        gains = np.where((costs > 0) & ~weighted, (gram @ pulls)[is_own] - 1, 0)
+        joining = _best_of_each_class(gains, data)
+        if not broken.any() and not len(joining):
+            return beta, np.where(data.sizes > 0, bias, -1e9)
+        constrained |= broken
+        weighted[joining] = True
+
+
+def _best_of_each_class(gains: Array, data: LabelledRows) -> Array:
+    each = -(-_NEW_ROWS // data.classes)
+    best = np.concatenate([own[np.argsort(-gains[own])[:each]] for own in data.members])
+    return best[gains[best] > _SLACK]

@@ -1,0 +1,148 @@
+"""Fitted classifiers, free of scikit-learn. Classes are numbered from 0."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from phonokern.core.parallel import workers
+from phonokern.core.types import Array
+from phonokern.svm.compute.lanes import LANES, padded
+from phonokern.svm.compute.points import by_row
+from phonokern.svm.kernels.base import Rows, is_sparse
+from phonokern.svm.multiclass.expansion import Expansion, require
+from phonokern.svm.threads import is_worth_threads, spread
+
+_VALUES_AT_ONCE = 2**18
+
+
+@dataclass(eq=False)
+class Machine:
+    """One score for each class, as one-vs-rest and the joint machine give them.
+
+    A score is the sum of its outputs in all `expansions`, plus its `bias`. `sigmoids` has the
+    (a, b) of 1 / (1 + exp(a * score + b)) for each score.
+    """
+
+    class_sizes: Array
+    features: int
+    expansions: list[Expansion]
+    bias: Array
+    sigmoids: Array | None = None
+
+    scheme: ClassVar[str] = "classes"
+
+    @property
+    def classes(self) -> int:
+        return len(self.class_sizes)
+
+    @staticmethod
+    def score_count(classes: int) -> int:
+        return classes
+
+    def scores(self, X: Rows) -> Array:
+        """(rows, scores)"""
+        return self._each_block(X, len(self.bias), lambda scores: scores)
+
+    def class_scores(self, X: Rows) -> Array:
+        """(rows, classes), the largest for the likeliest class."""
+        return self.scores(X)
+
+    def predict(self, X: Rows) -> Array:
+        """Each row's class: the most probable one if there are sigmoids."""
+        ranks = self.scores(X) if self.sigmoids is None else self.probabilities(X)
+        return ranks.argmax(axis=1)
+
+    def probabilities(self, X: Rows) -> Array:
+        """(rows, classes)"""
+        a, b = self._fitted_sigmoids().T
+        logs = -np.logaddexp(0, self.scores(X) * a + b)
+        odds = np.exp(logs - logs.max(axis=1, keepdims=True))
+        return odds / odds.sum(axis=1, keepdims=True)
+
+    def _fitted_sigmoids(self) -> Array:
+        if self.sigmoids is None:
+            raise ValueError("this machine was trained without probabilities")
+        return self.sigmoids
+
+    def _each_block(self, X: Rows, width: int, finish: Callable[[Array], Array]) -> Array:
+        """(rows, width): what `finish` makes of the (panel, score, lane) scores."""
+        rows = self._checked(X)
+        count = rows.shape[0]
+        out = np.empty((count, width))
+        step = padded(_VALUES_AT_ONCE // max(len(self.bias), min(self.features, 1024)) + 1)
+
+        def run(first_panel: int, stop_panel: int) -> None:
+            stop = min(stop_panel * LANES, count)
+            for start in range(first_panel * LANES, stop, step):
+                end = min(start + step, stop)
+                block = rows if end - start == count else rows[start:end]
+                scores = self.expansions[0].sums(block)
+                for expansion in self.expansions[1:]:
+                    scores += expansion.sums(block)
+                scores += self.bias[:, None]
+                out[start:end] = by_row(finish(scores), end - start)
+
+        work = count * (sum(expansion.work for expansion in self.expansions) + 50 * len(self.bias))
+        if is_worth_threads(work) and all(e.is_thread_safe for e in self.expansions):
+            with workers():
+                spread(run, padded(count) // LANES, work)
+        else:
+            run(0, padded(count) // LANES)
+        if not np.isfinite(out).all():
+            raise ValueError("X holds values so large that the kernel overflows")
+        return out
+
+    def _checked(self, X: Rows) -> Rows:
+        rows = X.tocsr() if is_sparse(X) else np.asarray(X)
+        if rows.ndim != 2 or rows.shape[1] != self.features:
+            raise ValueError(f"need rows of {self.features} features, got shape {rows.shape}")
+        if rows.dtype not in (np.float32, np.float64):
+            rows = rows.astype(np.float64)
+        if not np.isfinite(rows.data if is_sparse(rows) else rows).all():
+            raise ValueError("X holds NaN or infinity")
+        return rows
+
+    def to_arrays(self) -> dict[str, Array]:
+        """Everything that `from_arrays` needs, as plain numeric arrays."""
+        arrays = {
+            "scheme": np.frombuffer(self.scheme.encode(), np.uint8),
+            "class_sizes": self.class_sizes,
+            "counts": np.array([self.features, len(self.expansions)]),
+            "bias": self.bias,
+        }
+        if self.sigmoids is not None:
+            arrays["sigmoids"] = self.sigmoids
+        for number, expansion in enumerate(self.expansions):
+            arrays |= {f"{name}_{number}": part for name, part in expansion.to_arrays().items()}
+        return arrays
+
+    @classmethod
+    def from_arrays(cls, arrays: dict[str, Array]) -> Self:
+        """Raises ValueError unless the arrays make a sound machine of this kind."""
+        try:
+            return cls._from_arrays(arrays)
+        except KeyError as error:
+            raise ValueError(f"the stored machine is damaged: it lacks {error}") from None
+
+    @classmethod
+    def _from_arrays(cls, arrays: dict[str, Array]) -> Self:
+        require(arrays["scheme"].tobytes() == cls.scheme.encode(), f"it is not of {cls.scheme}")
+        sizes, counts = arrays["class_sizes"], arrays["counts"]
+        require(sizes.ndim == 1 and len(sizes) > 1, "it needs two classes or more")
+        require(sizes.dtype.kind == "i" and sizes.min() >= 0, "a class's size is wrong")
+        require(counts.shape == (2,) and counts.min() > 0, "its counts are wrong")
+        scores, (features, parts) = cls.score_count(len(sizes)), map(int, counts)
+        tables: dict[str, Any] = {}
+        for name, shape in (("bias", (scores,)), ("sigmoids", (scores, 2))):
+            if name == "bias" or name in arrays:
+                tables[name] = table = np.array(arrays[name], np.float64, order="C")
+                require(table.shape == shape, f"{name} of shape {table.shape}, not {shape}")
+                require(np.isfinite(table).all(), f"{name} not finite")
+        expansions = []
+        for number in range(parts):
+            suffix = f"_{number}"
+            own = {k.removesuffix(suffix): v for k, v in arrays.items() if k.endswith(suffix)}
+            expansions.append(Expansion.from_arrays(own, features, scores))
+        return cls(sizes, features, expansions, **tables)

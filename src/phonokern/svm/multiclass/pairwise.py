@@ -1,0 +1,105 @@
+"""The fitted one-vs-one classifier, free of scikit-learn."""
+
+from dataclasses import dataclass, replace
+from typing import ClassVar, Self
+
+import numpy as np
+
+from phonokern.core.types import Array
+from phonokern.svm.compute.lanes import LANES, padded
+from phonokern.svm.compute.points import SparseWeights
+from phonokern.svm.kernels.base import Rows
+from phonokern.svm.multiclass.coupling import couple_hastie, couple_wu, vote
+from phonokern.svm.multiclass.machine import Machine
+
+
+@dataclass(eq=False)
+class PairwiseMachine(Machine):
+    """One score for each pair of classes, in the order (0, 1), (0, 2) ... (1, 2) ..."""
+
+    coupling: str = "wu"  # or "hastie"
+
+    scheme: ClassVar[str] = "pairs"
+
+    @staticmethod
+    def score_count(classes: int) -> int:
+        return classes * (classes - 1) // 2
+
+    def pair_scores(self, X: Rows) -> Array:
+        """(rows, pairs), positive where the first class of the pair wins."""
+        return self.scores(X)
+
+    def votes(self, X: Rows) -> Array:
+        """(rows, classes): how many pairs each class wins."""
+        return self._tally(X, margin_share=0.0)
+
+    def class_scores(self, X: Rows) -> Array:
+        """The votes, with ties broken by the summed scores."""
+        return self._tally(X, margin_share=1 / 3)
+
+    def predict(self, X: Rows) -> Array:
+        ranks = self.votes(X) if self.sigmoids is None else self.probabilities(X)
+        return ranks.argmax(axis=1)
+
+    def probabilities(self, X: Rows) -> Array:
+        """(rows, classes), coupled from each pair's sigmoid."""
+        sigmoids = self._fitted_sigmoids()
+
+        def couple(scores: Array) -> Array:
+            out = np.empty((len(scores), self.classes, LANES))
+            if self.coupling == "hastie":
+                couple_hastie(scores, sigmoids, self.class_sizes.astype(np.float64), out)
+            else:
+                couple_wu(scores, sigmoids, self.classes, out)
+            return out
+
+        return self._each_block(X, self.classes, couple)
+
+    def _tally(self, X: Rows, margin_share: float) -> Array:
+        def count(scores: Array) -> Array:
+            out = np.empty((len(scores), self.classes, LANES))
+            vote(scores, self.classes, margin_share, out)
+            return out
+
+        return self._each_block(X, self.classes, count)
+
+    def to_arrays(self) -> dict[str, Array]:
+        marks = {"hastie": np.ones(1, np.uint8)} if self.coupling == "hastie" else {}
+        return super().to_arrays() | marks
+
+    @classmethod
+    def from_arrays(cls, arrays: dict[str, Array]) -> Self:
+        machine = super().from_arrays(arrays)
+        return replace(machine, coupling="hastie") if "hastie" in arrays else machine
+
+
+def class_layout(weights: SparseWeights, classes: int) -> tuple[Array, Array]:
+    """Each support vector's class, and its weights against the other classes as LIBSVM has them."""
+    first, second = (side[weights.outputs] for side in np.triu_indices(classes, 1))
+    is_first, sources = weights.values > 0, weights.sources
+    owners = np.zeros(len(weights.starts) - 1, np.int64)
+    owners[sources] = np.where(is_first, first, second)
+    table = np.zeros((len(owners), classes - 1))
+    table[sources, np.where(is_first, second - 1, first)] = weights.values
+    return owners, table
+
+
+def from_class_layout(owners: Array, table: Array) -> SparseWeights:
+    classes = table.shape[1] + 1
+    sources, columns = np.nonzero(table)
+    own = owners[sources]
+    other = columns + (columns >= own)
+    first, second = np.minimum(own, other), np.maximum(own, other)
+    pairs = first * (2 * classes - first - 1) // 2 + second - first - 1
+    shape = len(table), PairwiseMachine.score_count(classes)
+    return SparseWeights.of_entries(sources, pairs, table[sources, columns], shape)
+
+
+def winners(scores: Array, classes: int) -> Array:
+    """For (rows, pairs) scores, the class with most votes; of several, the first."""
+    panels = np.zeros((padded(len(scores)), scores.shape[1]))
+    panels[: len(scores)] = scores
+    panels = np.ascontiguousarray(panels.reshape(-1, LANES, scores.shape[1]).transpose(0, 2, 1))
+    votes = np.empty((len(panels), classes, LANES))
+    vote(panels, classes, 0.0, votes)
+    return votes.argmax(axis=1).ravel()[: len(scores)]

@@ -1,0 +1,90 @@
+"""When float32 is good enough. It is twice as fast, so it is tried wherever it might be."""
+
+import math
+
+import numpy as np
+
+from phonokern.core.parallel import stop_if_cancelled
+from phonokern.core.types import Array
+from phonokern.svm.compute.embed import embed_for_training
+from phonokern.svm.compute.points import Points
+from phonokern.svm.kernels.base import Kernel, Linear, Link, Precomputed, Rows
+from phonokern.svm.solver.decomposition import (
+    TINY,
+    DualProblem,
+    Solution,
+    SolverSettings,
+    rounding_error,
+)
+
+_FINEST_TOLERANCE = 5e-5
+_FAINTEST = 1e-3  # C times the kernel's contrast: scores below it would drown in labels of 1
+_LARGEST_VALUE = 1e15
+_SAMPLE = 16
+
+
+def first_points(
+    kernel: Kernel, rows: Rows, least_cost: float, settings: SolverSettings
+) -> tuple[Points, SolverSettings]:
+    """The rows in float32, unless that is sure to fail."""
+    if rows.shape[0] > TINY and settings.tolerance >= _FINEST_TOLERANCE:
+        points, left = embed_for_training(kernel, rows, np.float32, settings)
+        is_in_range = points.magnitude < _LARGEST_VALUE
+        if points.dtype == np.float64 or (
+            is_in_range and min(least_cost, 1) * points.contrast >= _FAINTEST
+        ):
+            return points, left
+        del points
+    return embed_for_training(kernel, rows, np.float64, settings)
+
+
+def is_sound(problem: DualProblem, solution: Solution, rows: Rows) -> bool:
+    """Whether rounding stayed within the tolerance: by a bound, or failing that by a check."""
+    points, tolerance, beta = problem.points, problem.settings.tolerance, solution.beta
+    bound = rounding_error(points.dtype, points.magnitude, beta)
+    if not math.isfinite(solution.sums @ solution.sums):
+        return False
+    if points.dtype == np.float64:
+        if bound < 100 * tolerance:
+            return True
+        # Only distances can be computed any better than they were.
+        if not _is_radial(points.kernel) or rounding_error(points.dtype, 1, beta) > tolerance:
+            return False
+        return _largest_error(problem, solution, rows, len(beta)) < 10 * tolerance
+    if bound < tolerance / 4 and solution.steps < 100_000:  # each step rounds the residuals
+        return True
+    if not solution.converged:
+        return bound < tolerance
+    # A sample shows errors that add up everywhere, but would miss a large one between two rows.
+    single = rounding_error(points.dtype, points.magnitude, abs(beta).max(keepdims=True))
+    return (
+        single < 4 * tolerance and _largest_error(problem, solution, rows, _SAMPLE) < tolerance / 2
+    )
+
+
+def _is_radial(kernel: Kernel) -> bool:
+    links = {factor.link for _, product in kernel.terms() or () for factor in product}
+    return links == {Link.DECAY}
+
+
+def _largest_error(problem: DualProblem, solution: Solution, rows: Rows, count: int) -> float:
+    """In the sums of about `count` support vectors."""
+    origin, support = linear_origin(problem.points), np.flatnonzero(solution.beta)
+    sample = support[:: len(support) // count + 1]
+
+    def take(places: Array) -> Rows:
+        return rows[problem.ids[places]] if origin is None else rows[problem.ids[places]] - origin
+
+    kernel, is_table = problem.points.kernel, isinstance(problem.points.kernel, Precomputed)
+    errors, targets = solution.sums[sample], take(sample)
+    for part in np.array_split(support, len(support) * max(len(sample), 256) // 2**18 + 1):
+        stop_if_cancelled()
+        values = targets[:, problem.ids[part]] if is_table else kernel(targets, take(part))
+        errors -= values @ solution.beta[part]
+    return float(abs(errors).max(initial=0))
+
+
+def linear_origin(points: Points) -> Array | None:
+    """Where the linear kernel's rows were centred, if they were."""
+    origins = getattr(points, "origins", None)
+    return origins[0] if origins and isinstance(points.kernel, Linear) else None

@@ -1,0 +1,112 @@
+"""The kernel rows of one block of a problem, computed when SMO first asks for them."""
+
+import threading
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from phonokern.core.compiled import compiled
+from phonokern.core.parallel import stop_if_cancelled
+from phonokern.core.types import Array
+from phonokern.svm.compute.dense import DensePoints
+from phonokern.svm.compute.lanes import LANES, aligned_empty, load, padded, splat, store
+from phonokern.svm.compute.points import Points
+from phonokern.svm.solver import smo
+from phonokern.svm.threads import is_worth_threads
+
+_THREADED_BATCH = 48
+_WORK_BETWEEN_CHECKS = 4e9  # multiply-adds, after which Python gets a chance to see Ctrl-C
+Tables = tuple[Array | None, Array | None]  # the kernel among the first rows, and among the last
+
+
+class Memory(threading.local):
+    """Each thread's room for kernel rows, reused because fresh pages cost more than the rows."""
+
+    def __init__(self) -> None:
+        self.release()
+
+    def release(self) -> None:
+        self.room = np.empty(0, np.uint8)
+
+    def take(self, size: int, dtype: Any) -> Array:
+        """Room for `size` values; whatever this thread took before is overwritten."""
+        length = size * dtype.itemsize
+        if len(self.room) < length:
+            self.release()
+            self.room = aligned_empty(length, np.uint8)
+        return self.room[:length].view(dtype)
+
+    def __reduce__(self) -> Any:
+        return Memory, ()
+
+
+class RowCache:
+    """Holds as many rows as fit into `room`, and drops the oldest first."""
+
+    def __init__(self, points: Points, ids: Array, room: Array, tables: Tables) -> None:
+        self.points, self.ids, size = points, ids, padded(len(ids))
+        batch_work = size * points.cost
+        batch = points.batch(size)
+        if is_threaded := is_worth_threads(batch_work * _THREADED_BATCH / 2):
+            batch = max(batch, _THREADED_BATCH)
+        capacity = min(len(ids), len(room) // size)
+        if capacity < min(len(ids), 2 * batch):
+            capacity = min(len(ids), 2 * batch)
+            room = aligned_empty(capacity * size, points.dtype)
+        self.values = room[: capacity * size]
+        self.state = aligned_empty(5 * size, points.dtype).reshape(5, size)
+        self.slots, self.owners = np.empty(size, np.int64), np.empty(capacity, np.int64)
+        smo.empty_cache(self.state, self.slots, self.owners)
+        self.counters, self.wanted = np.zeros(3, np.int64), np.empty(batch, np.int64)
+        self.diagonal = points.diagonal[ids]
+        self._advance: Callable[[Any, float], bool]
+        if isinstance(points, DensePoints) and not is_threaded:
+            known = tuple(self.state[:0] if table is None else table for table in tables)
+            self.counters[smo.SPLIT] = len(known[0]) or len(ids) - len(known[1])
+            fetches = int(_WORK_BETWEEN_CHECKS / (batch * batch_work)) + 1
+            panels, work = points.panels(ids), points.workspace()
+            dense = points.rows, ids, panels, points.program, work, known, fetches
+            self._advance = lambda block, tolerance: smo.advance_dense(block, tolerance, *dense)
+        else:
+            self._advance = _fetching(points, ids)
+
+    def optimise(self, dual: Array, residual: Array, tolerance: float, steps: int) -> int:
+        """Run SMO in place for at most `steps` steps, and return how many it took."""
+        smo.load_state(dual, residual, self.diagonal, self.state)
+        self.counters[smo.STEPS_LEFT] = steps
+        block = self.state, dual, self.values, self.slots, self.owners, self.counters, self.wanted
+        while not self._advance(block, tolerance):
+            stop_if_cancelled()
+        residual[:] = self.state[smo.RESIDUAL, : len(residual)]
+        return steps - int(self.counters[smo.STEPS_LEFT])
+
+    def sums(self, rows: Array, weights: Array) -> Array | None:
+        """The weighted sum of some rows, exactly as `Points.sums` gives it, if all are here."""
+        slots = self.slots[rows]
+        if slots.min(initial=0) < 0:
+            return None
+        sums = np.zeros(self.state.shape[1])
+        _add_rows(self.values, slots, weights, sums)
+        return sums[: len(self.ids)]
+
+
+def _fetching(points: Points, ids: Array) -> Callable[[Any, float], bool]:
+    fill = points.filler(ids)
+
+    def advance(block: Any, tolerance: float) -> bool:
+        state, _, values, slots, _, _, wanted = block
+        missing = wanted[: smo.advance(*block, tolerance)]
+        if len(missing):
+            fill(ids[missing], values, slots[missing] * state.shape[1])
+        return not len(missing)
+
+    return advance
+
+
+@compiled
+def _add_rows(values: Array, slots: Array, weights: Array, sums: Array) -> None:
+    for row in range(len(slots)):
+        start, weight = slots[row] * len(sums), weights[row]
+        for t in range(0, len(sums), LANES):
+            store(sums, t, load(sums, t) + splat(sums, load(values, start + t)) * weight)

@@ -1,0 +1,152 @@
+import itertools
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+import soundfile
+from scipy.stats import multivariate_t
+from tone_corpus import write_tone_corpus
+
+import phonokern
+from phonokern.classification.examples import gather_examples
+from phonokern.classification.label_bigram import UNLABELLED, affinities, in_context
+from phonokern.classification.model import SegmentClassifier
+from phonokern.classification.normalisation import Vtln, speech_sample
+from phonokern.classification.student_t import _FREEDOM, DIRECTIONS, StudentTClassifier
+from phonokern.classification.vectors import _means_between, _running_sums, segment_vectors
+from phonokern.corpus.read import read_corpus
+from phonokern.corpus.segments import segments_by_speaker
+from phonokern.formats.audio import audio_info, read_audio
+from phonokern.frontend.cepstra import Segment
+
+
+@pytest.fixture(scope="module")
+def recordings(tmp_path_factory):
+    folder = write_tone_corpus(tmp_path_factory.mktemp("tones"))
+    return read_corpus(folder, need="phone_times").recordings
+
+
+def relabelled(recording, rename):
+    (utterance,) = recording.utterances
+    phones = tuple(p._replace(label=rename(i, p.label)) for i, p in enumerate(utterance.phones))
+    return replace(recording, utterances=(replace(utterance, phones=phones),))
+
+
+def labels_of(recording):
+    return [phone.label for phone in recording.utterances[0].phones]
+
+
+def probabilities(classifier, recording):
+    (utterance,), common = recording.utterances, classifier.common
+    (stretches,) = segments_by_speaker([recording]).values()
+    voice = common.voice(speech_sample(stretches, common.rate))
+    return classifier.probabilities(segment_vectors(recording, utterance, common, voice))
+
+
+def guesses(classifier, recording):
+    return [classifier.labels[best] for best in probabilities(classifier, recording).argmax(axis=1)]
+
+
+def test_a_new_speaker_is_labelled_and_the_arrays_give_the_same(recordings):
+    classifier = SegmentClassifier.fit(recordings[:9])
+    assert guesses(classifier, recordings[-1]) == labels_of(recordings[-1])
+    found = probabilities(classifier, recordings[-1])
+    np.testing.assert_allclose(found.sum(axis=1), 1)
+    restored = SegmentClassifier.from_arrays(classifier.to_arrays())
+    np.testing.assert_array_equal(probabilities(restored, recordings[-1]), found)
+
+
+@pytest.mark.parametrize(
+    "name", ["labels", "projection", "affinity", "common.centres", "clouds1.whitenings"]
+)
+def test_damaged_arrays_are_refused(recordings, name):
+    arrays = SegmentClassifier.fit(recordings[:1]).to_arrays()
+    with pytest.raises(ValueError):
+        SegmentClassifier.from_arrays(arrays | {name: arrays[name][1:]})
+
+
+def test_a_coding_of_the_users_own_is_learned(recordings):
+    coding = {"aa": "back r", "iy": '"front" ɹ'}
+    coded = [relabelled(r, lambda _, label: coding.get(label, "other")) for r in recordings]
+    assert guesses(SegmentClassifier.fit(coded[:9]), coded[-1]) == labels_of(coded[-1])
+
+
+@pytest.mark.parametrize("count", [2, 3, 18])
+def test_labels_seen_once_are_told_apart(recordings, count):
+    (utterance,) = relabelled(recordings[0], lambda place, _: str(place)).utterances
+    only = replace(recordings[0], utterances=(replace(utterance, phones=utterance.phones[:count]),))
+    assert guesses(SegmentClassifier.fit([only]), only) == labels_of(only)
+
+
+@pytest.mark.parametrize("label", ["", "a"])
+def test_fewer_than_two_labels_give_no_classifier(recordings, label):
+    assert SegmentClassifier.fit([relabelled(recordings[0], lambda *_: label)]) is None
+
+
+def test_blanks_in_a_row_are_not_examples_but_a_lone_one_is(recordings):
+    partly = relabelled(recordings[0], lambda place, label: "" if place in (0, 2, 5, 6) else label)
+    labels = gather_examples([partly], 100).labels
+    assert np.flatnonzero(labels == UNLABELLED).tolist() == [5]
+    assert len(labels) == 17
+
+
+def test_the_budget_loses_no_rare_label(recordings):
+    rare = relabelled(recordings[3], lambda place, label: "rare" if place == 4 else label)
+    examples = gather_examples([*recordings * 20, rare], budget=100)
+    assert "rare" in examples.names
+    assert (examples.labels != UNLABELLED).sum() == 6 * 50 + 1
+
+
+def test_section_means_count_fractions_of_frames():
+    sums = _running_sums(np.array([[1.0], [3.0], [7.0]]))
+    assert _means_between(sums, np.array([[-2, 0.5, 1.5, 1.75, 9]])).ravel().tolist() == [
+        1,
+        2,
+        3,
+        pytest.approx((0.25 * 3 + 7 * 7) / 7.25),
+    ]
+
+
+def test_context_equals_the_sum_over_all_sequences():
+    rng = np.random.default_rng(0)
+    alone, affinity = rng.random((4, 3)), affinities([rng.integers(-1, 3, 30)], 3)
+    expected = np.zeros((4, 3))
+    for path in itertools.product(range(3), repeat=4):
+        expected[range(4), path] += (
+            alone[range(4), path].prod() * affinity[path[:-1], path[1:]].prod()
+        )
+    np.testing.assert_allclose(in_context(alone, affinity), expected / expected[0].sum())
+
+
+def test_the_gain_of_a_recording_does_not_matter(recordings, tmp_path):
+    classifier, loud = SegmentClassifier.fit(recordings[:9]), recordings[-1]
+    samples, rate = soundfile.read(loud.path)
+    soundfile.write(tmp_path / "quiet.wav", samples / 4, rate, "FLOAT")
+    quiet = replace(loud, path=tmp_path / "quiet.wav")
+    found, expected = probabilities(classifier, quiet), probabilities(classifier, loud)
+    np.testing.assert_allclose(found, expected, atol=0.02)
+
+
+def test_a_shorter_vocal_tract_gets_a_lower_warp(tmp_path):
+    folder = Path(phonokern.__file__).parent / "demo_corpus" / "train" / "voice01"
+    own = [Segment(path, 0, audio_info(path).seconds) for path in sorted(folder.glob("*.flac"))]
+    samples = np.concatenate([read_audio(stretch.path).samples for stretch in own])
+    common, warps = Vtln.fit([speech_sample(own, 16000)], 16000), []
+    for rate in (15000, 16000, 17000):  # played faster, every formant rises
+        soundfile.write(path := tmp_path / f"{rate}.wav", samples, rate)
+        sample = speech_sample([Segment(path, 0, len(samples) / rate)], 16000)
+        warps.append(common.voice(sample).warp)
+    assert warps == pytest.approx([16 / 15, 1, 16 / 17], abs=0.03)
+
+
+def test_a_cloud_is_students_t():
+    rng = np.random.default_rng(0)
+    rows, labels = rng.normal(size=(200, DIRECTIONS)), np.arange(200) % 2
+    clouds = StudentTClassifier.fit(rows + labels[:, None], labels)
+    expected = [
+        multivariate_t(np.linalg.solve(w, centre), np.linalg.inv(w.T @ w), _FREEDOM).logpdf(rows)
+        for w, centre in zip(clouds.whitenings.transpose(1, 2, 0), clouds.centres, strict=True)
+    ]
+    found = np.diff(clouds.scores(rows))[:, 0]
+    np.testing.assert_allclose(found, expected[1] - expected[0], atol=1e-3)

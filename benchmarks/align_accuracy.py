@@ -9,7 +9,6 @@ import logging
 import tempfile
 from dataclasses import replace
 from pathlib import Path
-from unittest import mock
 
 import numpy as np
 from align_common import CORPORA, flagged_shares, untouched
@@ -129,12 +128,6 @@ def measure(shared, work, picture):
         trial.report("its transcripts", "untimed")
         trial.by_folds("folds", lambda corpus, trial=trial: trial.trained(corpus, {}))
         trial.report("other folds' times", "folds")
-    with mock.patch("phonokern.formats.audio.mended", lambda samples: samples):
-        timit = trials[0]
-        timit.from_transcripts("damaged")
-        timit.report("its transcripts, audio not mended", "damaged")
-        timit.by_folds("damaged folds", lambda corpus: timit.trained(corpus, {}))
-        timit.report("other folds' times, audio not mended", "damaged folds")
     table("Corpus", "Wrong transcripts flagged", "Right ones flagged")
     for trial, model in zip(trials, models, strict=True):
         row(trial.name, *flagged_shares(model, trial.untimed))

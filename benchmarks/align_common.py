@@ -4,7 +4,6 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-import soundfile
 from common import labelled, referee
 
 import phonokern
@@ -20,12 +19,9 @@ def untouched(shared: Path, name: str) -> list[Path]:
 
 
 def untimed(shared: Path, name: str, out: Path) -> Path:
-    """The referee's input, with the bytes that TIMIT's sample has lost mended for every system."""
+    """The corpus without its times, as the referee prepares it."""
     if not out.exists():
         referee(shared, "untimed", labelled(shared, name), out)
-        for path in out.rglob("*.wav"):
-            audio = phonokern.read_audio(path)
-            soundfile.write(path, audio.samples, audio.rate, "PCM_16")
     return out
 
 

@@ -2,8 +2,8 @@
 
     python benchmarks/segments.py
 
-TIMIT is scored by the referee over four folds of speakers, as its files are and as they are
-mended. Every fourth word of VoxAngeles is held out, and every fourth of the formants' speakers.
+TIMIT is scored by the referee over four folds of speakers. Every fourth word of VoxAngeles
+is held out, and every fourth of the formants' speakers.
 """
 
 import logging
@@ -11,7 +11,6 @@ import tempfile
 import time
 from dataclasses import replace
 from pathlib import Path
-from unittest.mock import patch
 
 import numpy as np
 from common import SHARED, referee, row, table
@@ -137,9 +136,7 @@ def peterson_barney():
 
 def main():
     logging.getLogger("phonokern").setLevel(logging.ERROR)
-    with patch("phonokern.formats.audio._can_slip", return_value=False):
-        damaged = timit("timit_sample, not mended")
-    figures, bands = zip(damaged, timit("timit_sample"), voxangeles(), strict=True)
+    figures, bands = zip(timit("timit_sample"), voxangeles(), strict=True)
     header = ["Corpus", "Segments", "classify, %", "SVC, %", "classify, CPU s", "SVC, CPU s"]
     show(header, figures)
     show(["Right, by probability", *(f"{low} to {high}" for low, high in BANDS)], bands)

@@ -1,6 +1,6 @@
 """Accuracy, calibration and time of `phonokern speakers`, beside a GMM-UBM on the same files.
 
-    python benchmarks/speakers.py [CORPUS ...] [--unmended]
+    python benchmarks/speakers.py [CORPUS ...]
 
 Each speaker is enrolled on their first 10 s, and tried on every whole second of their last ten
 recordings. Then every fourth speaker is left out of the enrolment, to play a stranger.
@@ -14,7 +14,6 @@ from pathlib import Path
 import numpy as np
 import soundfile
 
-import phonokern.formats.audio
 from phonokern.evaluation.bootstrap import bootstrap_percent
 from phonokern.formats.audio import read_audio
 from phonokern.speakers.model import UNKNOWN_PRIOR
@@ -109,10 +108,7 @@ def measure(corpus, folder):
 def main():
     parser = argparse.ArgumentParser(description="Measure speaker identification.")
     parser.add_argument("corpora", nargs="*", type=Path, default=[DATA / name for name in CORPORA])
-    parser.add_argument("--unmended", action="store_true", help="leave lost bytes as they are")
     options, rows = parser.parse_args(), {}
-    if options.unmended:
-        phonokern.formats.audio.mended = lambda samples: samples
     for corpus in options.corpora:
         with tempfile.TemporaryDirectory() as folder:
             rows[corpus.as_posix().removeprefix(f"{DATA.as_posix()}/")] = measure(

@@ -1,3 +1,4 @@
+import wave
 from pathlib import Path
 
 import numpy as np
@@ -6,7 +7,7 @@ import soundfile
 
 import phonokern
 from phonokern.core.errors import FileError
-from phonokern.formats.audio import audio_info, has_slips, read_audio
+from phonokern.formats.audio import audio_info, read_audio, read_blocks
 
 CASES = Path(__file__).parents[1] / "cases" / "audio"
 DEMO = Path(phonokern.__file__).parent / "demo_corpus"
@@ -48,29 +49,64 @@ def test_a_half_copied_file_is_refused(tmp_path, suffix):
         read_audio(path)
 
 
-def test_a_file_that_lost_a_byte_is_mended_alike_in_every_stretch(tmp_path, caplog):
-    speech, rate = soundfile.read(DEMO / "test/voice09/voice09_01.flac", dtype="int16")
-    speech = (0.7 * speech).astype("<i2")  # the demo's audio has only 8 bits
-    data = speech.tobytes()
-    slipped = np.frombuffer(data[:20_000] + data[20_001:] + b"\0", "<i2")
-    soundfile.write(path := tmp_path / "a.wav", slipped, rate)
-    whole = read_audio(path).samples
-    assert np.mean(np.abs(whole * 32768 - speech) > 256) < 0.001
-    for first, last in ((0, 9000), (9990, 10_010), (15_000, 15_050), (20_000, len(speech))):
-        stretch = read_audio(path, first / rate, last / rate).samples
-        np.testing.assert_array_equal(stretch, whole[first:last])
-    assert caplog.text.count("bytes were lost") == 1
+def test_valid_speech_from_an_8_bit_source_is_returned_unchanged(shared_data):
+    path = shared_data.parent / "faults/valid-audio-changed/eight_bit_source.wav"
+    with wave.open(str(path)) as file:
+        stored = np.frombuffer(file.readframes(file.getnframes()), "<i2")
+    np.testing.assert_array_equal(read_audio(path).samples * 32768, stored)
 
 
-@pytest.mark.parametrize("gain", [1, 3, 30, 1000])
-@pytest.mark.parametrize("step", [1, 16, 256])
-def test_loud_clipped_or_coarse_audio_is_never_taken_for_damaged(tmp_path, gain, step):
-    speech = soundfile.read(DEMO / "test/voice09/voice09_01.flac")[0]
-    noise, time = NOISE[:, 0], np.arange(32000)
-    waves = speech, noise, np.diff(noise), np.sin(2.9 * time), np.sin(np.pi / 2 * time + 0.5)
-    for number, wave in enumerate(waves):
-        loud = np.clip(wave / np.abs(wave).max() * gain * 32767, -32768, 32767)
-        soundfile.write(
-            path := tmp_path / f"{number}.wav", (loud // step * step).astype(np.int16), 16000
-        )
-        assert not has_slips(path)
+def loud_noises():
+    speech = soundfile.read(DEMO / "test/voice09/voice09_01.flac", dtype="int16")[0]
+    data = (0.7 * speech).astype("<i2").tobytes()
+    white = (NOISE[:, 0] * 65534).astype("<i2")
+    return {
+        "white": white,
+        "clipped": np.clip(3.0 * white, -32768, 32767).astype("<i2"),
+        "coarse": white // 256 * 256 + 1,
+        "bytes_out_of_step": np.frombuffer(data[:20_000] + data[20_001:] + b"\0", "<i2"),
+    }
+
+
+@pytest.mark.parametrize("kind", loud_noises())
+def test_loud_noise_is_returned_unchanged_and_without_a_warning(tmp_path, caplog, kind):
+    stored = loud_noises()[kind]
+    soundfile.write(path := tmp_path / "a.wav", stored, 16000)
+    np.testing.assert_array_equal(read_audio(path).samples * 32768, stored)
+    np.testing.assert_array_equal(read_audio(path, 0.5, 1).samples * 32768, stored[8000:16000])
+    assert not caplog.text
+
+
+@pytest.mark.parametrize(
+    ("start", "end", "seconds"),
+    [(0, None, [120, 120, 160]), (0.12345, 300.2, [120, 120, 60]), (200, 379.9, [180])],
+)
+def test_blocks_tile_the_stretch(tmp_path, start, end, seconds):
+    stored = np.random.default_rng(0).integers(-32768, 32768, 400 * 1001, np.int16)
+    soundfile.write(path := tmp_path / "a.wav", stored, 1001)
+    blocks = list(read_blocks(path, start, end))
+    assert [round(block.duration) for block in blocks] == seconds
+    joined = np.concatenate([block.samples for block in blocks])
+    np.testing.assert_array_equal(
+        joined * 32768, stored[round(start * 1001) : end and round(end * 1001)]
+    )
+
+
+@pytest.mark.parametrize(
+    ("suffix", "subtype", "channels"),
+    [("flac", None, 2), ("ogg", None, 1), ("mp3", None, 1), ("mp3", None, 2), ("wav", "GSM610", 1)],
+)
+def test_compressed_audio_has_no_click_between_blocks(tmp_path, suffix, subtype, channels):
+    stored = np.tile(NOISE[:, :channels], (47, 1))
+    with soundfile.SoundFile(path := tmp_path / f"a.{suffix}", "w", 8000, channels, subtype) as out:
+        for part in np.split(stored, 47):  # the Vorbis encoder overflows its stack on long writes
+            out.write(part)
+    first, second = read_blocks(path, 3.0)
+    joined = np.concatenate([first.samples, second.samples])
+    np.testing.assert_allclose(joined, read_audio(path).samples[24000:], atol=1e-6)
+
+
+def test_blocks_end_where_an_mp3_that_overstates_its_length_ends(tmp_path):
+    soundfile.write(path := tmp_path / "a.mp3", np.tile(NOISE[:, 0], 80), 8000)
+    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
+    assert sum(len(block.samples) for block in read_blocks(path)) == len(read_audio(path).samples)

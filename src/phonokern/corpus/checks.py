@@ -10,7 +10,7 @@ from phonokern.core.errors import FileError, Problem
 from phonokern.core.parallel import parallel_map
 from phonokern.core.types import Array
 from phonokern.corpus.records import Corpus, Recording, Utterance
-from phonokern.formats.audio import SLIPPED, has_slips, read_audio, read_blocks
+from phonokern.formats.audio import read_audio, read_blocks
 from phonokern.frontend.cepstra import SILENT_RANGE
 
 _CLIPPED_SHARE = 0.001
@@ -48,20 +48,19 @@ def listen(recording: Recording) -> tuple[list[Problem], list[Problem]]:
     """Decode a recording in blocks: what leaves it out, and what deserves a look."""
     problems, clipped, total = [], 0, 0
     try:
-        doubts = [SLIPPED] if has_slips(recording.path) else []
         for utterance in recording.utterances:
             loudest = 0.0
-            for samples in read_blocks(recording.path, utterance.start, utterance.end):
-                loudest = max(loudest, np.ptp(samples))
-                clipped, total = clipped + _clipped(samples), total + len(samples)
+            for block in read_blocks(recording.path, utterance.start, utterance.end):
+                loudest = max(loudest, np.ptp(block.samples))
+                clipped, total = clipped + _clipped(block.samples), total + len(block.samples)
             if loudest < SILENT_RANGE:
                 problems.append(Problem(recording.path, _silent(recording, utterance)))
     except FileError as error:
         return [error.problem], []
-    if clipped > _CLIPPED_SHARE * total:
-        share = f"{clipped / total:.1%}"
-        doubts.append(f"{share} of the samples are clipped; record at a lower level if you can")
-    return problems, [Problem(recording.path, cause) for cause in doubts]
+    if clipped <= _CLIPPED_SHARE * total:
+        return problems, []
+    cause = f"{clipped / total:.1%} of the samples are clipped; record at a lower level if you can"
+    return problems, [Problem(recording.path, cause)]
 
 
 def mixed_rates(corpus: Corpus) -> list[Problem]:

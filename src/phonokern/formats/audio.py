@@ -4,19 +4,15 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import lru_cache
-from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 import soundfile
 
 from phonokern.core.errors import FileError
-from phonokern.core.progress import log
 from phonokern.core.types import Array, Seconds, StrPath
 from phonokern.formats import limits
 from phonokern.formats.records import Audio, AudioInfo
-from phonokern.formats.slips import mended
 from phonokern.formats.text import file_size
 
 AUDIO_SUFFIXES = (
@@ -25,14 +21,9 @@ AUDIO_SUFFIXES = (
     *(".svx", ".8svx", ".sds", ".wve", ".opus", ".ogg", ".oga", ".mp3", ".mp2"),
 )  # lossless first: of two files with one name, the earlier suffix is used
 
-SLIPPED = (
-    "bytes were lost, as when a file is copied as text, and the speech turned to noise; it is "
-    "mended as it is read, but copy it again if you can"
-)
-
-_MOST_MENDED = 2**22  # samples: the whole file is decoded to mend any stretch of it
-_BLOCK_FRAMES = 2**20
-_BLOCK_SECONDS = 300
+_MIX_FRAMES = 2**20  # of stereo, averaged at a time
+_BLOCK_SECONDS = 120
+_MP3_PRE_ROLL_SECONDS = 2
 _MISSING_BYTES = re.compile(r"^ *(?:data|SSND) : (\d+) \(should be (\d+)\)", re.MULTILINE)
 _STREAMED_BYTES = 0x3F00_0000  # programs that write to a pipe state some huge size
 _UNKNOWN_LENGTH = 2**62
@@ -41,43 +32,112 @@ _CONVERT = "convert it to WAV or FLAC, for example with Audacity or ffmpeg"
 
 
 def audio_info(path: StrPath) -> AudioInfo:
-    """Length, rate and channels, from the header alone."""
+    """Read an audio file's header, and decode nothing.
+
+    Parameters
+    ----------
+    path : str or Path
+        The audio file.
+
+    Returns
+    -------
+    AudioInfo
+        Its length, sample rate and number of channels.
+    """
     with _opened(Path(path)) as file:
         return AudioInfo(file.frames / file.samplerate, file.samplerate, file.channels)
 
 
 def read_audio(path: StrPath, start: Seconds = 0.0, end: Seconds | None = None) -> Audio:
-    """Decode the stretch from `start` to `end`, and no more, with its channels averaged."""
+    """Decode an audio file, or one stretch of it.
+
+    Parameters
+    ----------
+    path : str or Path
+        A file in any format that libsndfile reads, such as WAV, FLAC, AIFF, SPHERE, Ogg or MP3.
+    start : float, default 0
+        Where the stretch starts, in seconds.
+    end : float, optional
+        Where it ends, in seconds. By default, or if it lies past the end, the end of the file.
+
+    Returns
+    -------
+    Audio
+        The file's samples at the file's rate, with its channels averaged.
+
+    Raises
+    ------
+    PhonokernError
+        If the file is missing, truncated or not audio, or the stretch holds no samples.
+    """
     path = Path(path)
     with _opened(path) as file:
-        rate = file.samplerate
-        first = max(0, round(start * rate))
-        last = file.frames if end is None else round(min(end * rate, file.frames))
-        if last <= first:
-            raise FileError(path, f"has no audio at {start:g} s: it lasts {file.frames / rate:g} s")
+        first, last = _sample_range(file, path, start, end)
         if last - first > limits.AUDIO_SAMPLES:
             raise FileError(
                 path, f"is over the limit of {limits.AUDIO_SAMPLES:,} samples; split it"
             )
-        if first and file.seekable():
-            file.seek(first)
-        elif first:
-            file.read(first, dtype="int16")
-        samples = _mono(file, last - first)
-        # An MP3 header may hold an estimate of the length, and no more.
-        if len(samples) < (1 if file.format == "MP3" else last - first):
-            raise FileError(
-                path,
-                f"the audio is truncated: it stops at {(first + len(samples)) / rate:g} s "
-                f"of {file.frames / rate:g} s; copy it again",
-            )
-        # A stretch cannot show by itself that the file is whole.
-        suspect = _can_slip(file) and (len(samples) < file.frames or mended(samples) is not samples)
-        if suspect and has_slips(path):
-            _tell_of_slips(path)
-            file.seek(0)
-            samples = mended(_mono(file, file.frames))[first:last]
-    if not -_LOUDEST <= samples.min() <= samples.max() <= _LOUDEST:
+        return _decode(file, path, first, last, position=0)
+
+
+def read_blocks(path: StrPath, start: Seconds = 0.0, end: Seconds | None = None) -> Iterator[Audio]:
+    """Decode a stretch of any length in bounded memory.
+
+    Parameters
+    ----------
+    path, start, end
+        As for `read_audio`.
+
+    Yields
+    ------
+    Audio
+        Consecutive blocks, which together hold the samples that `read_audio` returns. Each lasts
+        two minutes but the last, which takes all that is left once that is under three.
+    """
+    path = Path(path)
+    with _opened(path) as file:
+        first, last = _sample_range(file, path, start, end)
+        size, position = _BLOCK_SECONDS * file.samplerate, 0
+        while first < last:
+            stop = last if last - first < 1.5 * size else first + size
+            block = _decode(file, path, first, stop, position)
+            if len(block.samples):
+                yield block
+            if len(block.samples) < stop - first:  # an MP3 that is shorter than its header says
+                return
+            first = position = stop
+
+
+def _sample_range(
+    file: soundfile.SoundFile, path: Path, start: Seconds, end: Seconds | None
+) -> tuple[int, int]:
+    rate = file.samplerate
+    first = max(0, round(start * rate))
+    last = file.frames if end is None else round(min(end * rate, file.frames))
+    if last <= first:
+        raise FileError(path, f"has no audio at {start:g} s: it lasts {file.frames / rate:g} s")
+    return first, last
+
+
+def _decode(file: soundfile.SoundFile, path: Path, first: int, last: int, position: int) -> Audio:
+    """Samples `first` up to `last` of a file that has been read up to sample `position`."""
+    rate, is_mp3 = file.samplerate, file.format == "MP3"
+    # An MP3 frame draws on the data of earlier ones, so the first few after a seek come out wrong.
+    pre_roll = min(first, _MP3_PRE_ROLL_SECONDS * rate) if is_mp3 else 0
+    if first - pre_roll != position:
+        if file.seekable():
+            file.seek(first - pre_roll)
+        else:
+            file.read(first - position, dtype="int16")
+    samples = _mono(file, pre_roll + last - first)[pre_roll:]
+    # An MP3 header may only estimate the length, so any audio at all is accepted.
+    if len(samples) < last - first and not (is_mp3 and (position or len(samples))):
+        raise FileError(
+            path,
+            f"the audio is truncated: it stops at {(first + len(samples)) / rate:g} s "
+            f"of {file.frames / rate:g} s; copy it again",
+        )
+    if not -_LOUDEST <= samples.min(initial=0) <= samples.max(initial=0) <= _LOUDEST:
         bad = first + int(np.argmin(np.abs(samples) <= _LOUDEST))
         raise FileError(
             path,
@@ -86,39 +146,11 @@ def read_audio(path: StrPath, start: Seconds = 0.0, end: Seconds | None = None) 
     return Audio(samples, rate)
 
 
-def has_slips(path: Path) -> bool:
-    """Whether the file has lost bytes, which `read_audio` makes good."""
-    size, status = file_size(path), path.stat()
-    return _has_slips(path, size, status.st_mtime_ns, status.st_ctime_ns)
-
-
-@lru_cache(maxsize=4096)
-def _has_slips(path: Path, *_version: int) -> bool:
-    with _opened(path) as file:
-        return _can_slip(file) and mended(samples := _mono(file, file.frames)) is not samples
-
-
-@lru_cache(maxsize=4096)
-def _tell_of_slips(path: Path) -> None:
-    log.warning(f"{path}: {SLIPPED}")
-
-
-def _can_slip(file: soundfile.SoundFile) -> bool:
-    return (file.subtype, file.channels) == ("PCM_16", 1) and file.frames <= _MOST_MENDED
-
-
-def read_blocks(path: Path, start: Seconds, end: Seconds) -> Iterator[Array]:
-    """The samples of a stretch, a few minutes at a time."""
-    edges = np.linspace(start, end, int((end - start) // _BLOCK_SECONDS) + 2).tolist()
-    for first, last in pairwise(edges):
-        yield read_audio(path, first, last).samples
-
-
 def _mono(file: soundfile.SoundFile, frames: int) -> Array:
     if file.channels == 1:
         return np.asarray(file.read(frames, dtype="float32"))
     # soundfile seeks after every read, and a seek restarts the MP3 decoder with a click.
-    step = frames if file.format == "MP3" else max(1, 2 * _BLOCK_FRAMES // file.channels)
+    step = frames if file.format == "MP3" else max(1, 2 * _MIX_FRAMES // file.channels)
     weights = np.full(file.channels, 1 / file.channels, dtype=np.float32)
     samples, filled = np.empty(frames, dtype=np.float32), 0
     while filled < frames and len(block := file.read(min(step, frames - filled), "float32")):

@@ -1,4 +1,4 @@
-"""Checks of a corpus that need its dictionary: unknown words and phones, and transcripts too long."""
+"""Checks of a corpus that need its dictionary: unknown words and phones, overlong transcripts."""
 
 from collections import Counter
 from collections.abc import Collection, Iterator

@@ -93,7 +93,7 @@ def _kind_of_text(head: str, suffix: str) -> str:
 
 def _audio(path: Path) -> _Reading:
     info = audio_info(path)
-    for _ in read_blocks(path, 0.0, info.seconds):  # only decoding finds damaged samples
+    for _ in read_blocks(path):  # only decoding finds damaged samples
         pass
     line = f"audio, {info.seconds:.3f} s at {info.rate} Hz, {info.channels} channel(s)"
     return {"audio": info._asdict()}, [line]

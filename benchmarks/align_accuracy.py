@@ -17,7 +17,7 @@ from common import SHARED, copied, labelled, referee, row, table
 import phonokern
 from phonokern.alignment.corpus_training import train_aligner
 from phonokern.corpus.words import is_silence
-from phonokern.lexicon.learning import prepared
+from phonokern.lexicon.learning import prepare_for_training
 from phonokern.tasks.demo import CORPUS
 from phonokern.tasks.model import as_lexicon
 
@@ -47,7 +47,7 @@ class Trial:
         self.folds = [set(fold) for fold in np.array_split(folders, FOLDS)]
 
     def trained(self, corpus, lexicon):
-        aligner, _ = train_aligner(*prepared(corpus, lexicon), 16000)
+        aligner, _ = train_aligner(*prepare_for_training(corpus, lexicon), 16000)
         return replace(self.blank, aligner=aligner, lexicon=self.lexicon)
 
     def from_transcripts(self, out):

@@ -5,7 +5,7 @@ from phonokern.formats.lexicon import read_lexicon
 from phonokern.formats.records import Pronunciation
 from phonokern.lexicon.dictionary import fold_lexicon
 from phonokern.lexicon.g2p import G2P, letters
-from phonokern.lexicon.phonology import most_alike
+from phonokern.lexicon.phonology import nearest_phone
 from phonokern.search.hmm import FILLER
 from phonokern.search.vocabulary import Vocabulary
 
@@ -19,7 +19,7 @@ LEXICON = {w: [Pronunciation(tuple(p))] for w, *p in map(str.split, ENTRIES.spli
     [("shot", "SH AA T"), ("six", "S IH K S"), ("híp", "HH IH P"), ("zip", ""), ("r2", "")],
 )
 def test_a_word_is_said_like_those_that_are_spelled_like_it(word, phones):
-    assert G2P(LEXICON).guess(word) == tuple(phones.split())
+    assert G2P(LEXICON).pronounce(word) == tuple(phones.split())
 
 
 @pytest.mark.parametrize(
@@ -27,11 +27,11 @@ def test_a_word_is_said_like_those_that_are_spelled_like_it(word, phones):
     [("tʰaː-n", "tʰ aː n"), ("ˈt͡ʃɛ̃", "t͡ʃ ɛ̃"), ("ʻae", "ʻ a e"), ("да", "д а"), ("b2", "")],
 )
 def test_letters_keep_their_diacritics_and_ties(word, phones):
-    assert letters(word) == G2P({}).guess(word) == tuple(phones.split())
+    assert letters(word) == G2P({}).pronounce(word) == tuple(phones.split())
 
 
 def test_nothing_is_guessed_from_a_dictionary_of_syllabic_signs():
-    assert G2P({"馬": [Pronunciation(("m", "a", "3"))]}).guess("媽") == ()
+    assert G2P({"馬": [Pronunciation(("m", "a", "3"))]}).pronounce("媽") == ()
 
 
 def test_an_unknown_word_may_be_its_guess_or_the_filler_but_a_noise_only_the_filler():
@@ -51,12 +51,14 @@ def test_an_unknown_word_may_be_its_guess_or_the_filler_but_a_noise_only_the_fil
     ],
 )
 def test_an_unheard_phone_is_likened_to_its_nearest_kin(label, phones, alike):
-    assert phones.split()[most_alike(label, phones.split())] == alike
+    assert phones.split()[nearest_phone(label, phones.split())] == alike
 
 
 def test_most_phones_of_held_out_english_words_are_guessed(shared_data):
     lexicon = fold_lexicon(read_lexicon(shared_data / "librispeech" / "lexicon.dict"))
     held = {word: lexicon.pop(word)[0].phones for word in sorted(lexicon)[::20]}
     guesser = G2P(lexicon)
-    errors = sum(kaldialign.edit_distance(p, guesser.guess(w))["total"] for w, p in held.items())
+    errors = sum(
+        kaldialign.edit_distance(p, guesser.pronounce(w))["total"] for w, p in held.items()
+    )
     assert errors / sum(map(len, held.values())) < 0.17

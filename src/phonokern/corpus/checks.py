@@ -18,7 +18,9 @@ _NARROWEST_SHARE = 0.9
 _CLIFF = 10 ** (-30 / 10)  # from 3 kHz to 5 kHz; speech falls by 10 dB or so
 
 
-def within_band(corpus: Corpus, rate: int, advice: str = "train one with --rate {rate}") -> Corpus:
+def drop_narrowband(
+    corpus: Corpus, rate: int, advice: str = "train one with --rate {rate}"
+) -> Corpus:
     """Leave out recordings that lack much of the band of a model made at `rate`."""
     least = _NARROWEST_SHARE * rate
     problems = [
@@ -33,7 +35,7 @@ def within_band(corpus: Corpus, rate: int, advice: str = "train one with --rate 
     return corpus.keeping([one for one in corpus.recordings if one.rate >= least], problems)
 
 
-def upsampled(recordings: Sequence[Recording]) -> list[Problem]:
+def upsampling_warnings(recordings: Sequence[Recording]) -> list[Problem]:
     """One warning for all the recordings that hold telephone audio at a higher rate."""
     found = list(compress(recordings, parallel_map(_is_upsampled, recordings)))
     cause = (
@@ -44,7 +46,7 @@ def upsampled(recordings: Sequence[Recording]) -> list[Problem]:
     return [Problem(one.path, cause) for one in found[:1]]
 
 
-def listen(recording: Recording) -> tuple[list[Problem], list[Problem]]:
+def check_audio(recording: Recording) -> tuple[list[Problem], list[Problem]]:
     """Decode a recording in blocks: what leaves it out, and what deserves a look."""
     problems, clipped, total = [], 0, 0
     try:
@@ -63,7 +65,7 @@ def listen(recording: Recording) -> tuple[list[Problem], list[Problem]]:
     return problems, [Problem(recording.path, cause)]
 
 
-def mixed_rates(corpus: Corpus) -> list[Problem]:
+def mixed_rate_warnings(corpus: Corpus) -> list[Problem]:
     """One warning for each sample rate but the commonest."""
     by_rate: dict[int, list[Recording]] = defaultdict(list)
     for recording in corpus.recordings:
@@ -85,14 +87,14 @@ def mixed_rates(corpus: Corpus) -> list[Problem]:
     ]
 
 
-def subject_of(recording: Recording, utterance: Utterance) -> str:
+def describe_utterance(recording: Recording, utterance: Utterance) -> str:
     if utterance.start == 0 and utterance.end == recording.duration:
         return "the audio"
     return f"the stretch from {utterance.start:g} s to {utterance.end:g} s"
 
 
 def _silent(recording: Recording, utterance: Utterance) -> str:
-    return f"{subject_of(recording, utterance)} is silent; record or export it again"
+    return f"{describe_utterance(recording, utterance)} is silent; record or export it again"
 
 
 def _is_upsampled(recording: Recording) -> bool:

@@ -9,7 +9,7 @@ from phonokern.core.errors import FileError, Problem
 from phonokern.corpus.librispeech import TRANSCRIPT_LIST, read_transcript_list
 from phonokern.corpus.near_names import NearNames
 from phonokern.corpus.records import Corpus, Need, Recording, Utterance
-from phonokern.corpus.sidecars import LABEL_SUFFIXES, Source, labelled
+from phonokern.corpus.sidecars import LABEL_SUFFIXES, LabelFile, attach_labels
 from phonokern.corpus.walk import (
     UNDECODABLE,
     Folder,
@@ -77,14 +77,14 @@ def _with_labels(
 ) -> Recording:
     if need == "audio":
         return recording
-    return labelled(recording, folder.sources(stem) + lists.take(folder, stem), need)
+    return attach_labels(recording, folder.sources(stem) + lists.take(folder, stem), need)
 
 
 class _Lists:
     """Files that serve many recordings: LibriSpeech transcripts, CTM and master label files."""
 
     def __init__(self, folders: list[Folder], problems: list[Problem]) -> None:
-        self._entries: dict[str, list[Source]] = defaultdict(list)  # by path from the root
+        self._entries: dict[str, list[LabelFile]] = defaultdict(list)  # by path from the root
         self._by_stem: dict[str, list[str]] = defaultdict(list)
         self._taken: set[str] = set()
         self._stem_uses = Counter(stem for folder in folders for stem in folder.audio)
@@ -99,19 +99,19 @@ class _Lists:
     def is_list(name: str) -> bool:
         return name.lower().endswith((TRANSCRIPT_LIST, ".ctm", ".mlf"))
 
-    def take(self, folder: Folder, stem: str) -> list[Source]:
+    def take(self, folder: Folder, stem: str) -> list[LabelFile]:
         """A list may leave out the folders of a recording whose name no other has."""
         keys = self._by_stem.get(stem, []) if self._stem_uses[stem] == 1 else []
         keys = keys or [composed_name(folder.relative) + stem]
         self._taken.update(keys)
         return [source for key in keys for source in self._entries.get(key, ())]
 
-    def left_over(self) -> list[tuple[str, Source]]:
+    def left_over(self) -> list[tuple[str, LabelFile]]:
         return [
             (key, sources[0]) for key, sources in self._entries.items() if key not in self._taken
         ]
 
-    def _add(self, folder: Folder, source: Source) -> None:
+    def _add(self, folder: Folder, source: LabelFile) -> None:
         if folder.has_results and not folder.audio:  # an output folder inside the corpus
             return
         for name, labels, line in _list_entries(source.path):

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from phonokern.core.errors import FileError, Problem
-from phonokern.corpus.listing import AudioFinder, Entry, gather
+from phonokern.corpus.listing import AudioFinder, ListedUtterance, build_corpus
 from phonokern.corpus.records import Corpus, Need
 from phonokern.formats.text import filled_lines, read_text, shown
 from phonokern.formats.tiers import parse_time
@@ -33,7 +33,9 @@ def read_kaldi(folder: Path, need: Need) -> Corpus:
         if recording in audio:
             number, text = texts.get(name, (None, ""))
             speaker = speakers.get(name, (0, ""))[1] or recording
-            entry = Entry(audio[recording], folder / "text", number, text or None, speaker)
+            entry = ListedUtterance(
+                audio[recording], folder / "text", number, text or None, speaker
+            )
             if need == "text" and name not in texts:
                 lack = Problem(listing, f"{shown(name)} has no line in `text`; add one", line)
                 entry = entry._replace(untranscribed=lack)
@@ -43,7 +45,7 @@ def read_kaldi(folder: Path, need: Need) -> Corpus:
         for name, (line, _) in texts.items()
         if name not in segments
     ]
-    return gather(entries, folder, need, problems)
+    return build_corpus(entries, folder, need, problems)
 
 
 def _table(path: Path) -> _Table:

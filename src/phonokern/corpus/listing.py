@@ -12,14 +12,14 @@ from phonokern.core.errors import FileError, Problem
 from phonokern.core.types import Seconds
 from phonokern.corpus.near_names import NearNames
 from phonokern.corpus.records import Corpus, Need, Recording, Utterance
-from phonokern.corpus.sidecars import with_corrections
+from phonokern.corpus.sidecars import attach_phone_times
 from phonokern.corpus.utterances import UTTERANCE_OVERRUN
 from phonokern.corpus.walk import absolute, composed_name, list_folder, speaker_names
 from phonokern.formats.audio import AUDIO_SUFFIXES, audio_info
 from phonokern.formats.text import shown
 
 
-class Entry(NamedTuple):
+class ListedUtterance(NamedTuple):
     """One utterance of a list, and the line that gave it."""
 
     audio: Path
@@ -71,9 +71,11 @@ class AudioFinder:
         return self._listings[folder]
 
 
-def gather(entries: Iterable[Entry], root: Path, need: Need, problems: list[Problem]) -> Corpus:
+def build_corpus(
+    entries: Iterable[ListedUtterance], root: Path, need: Need, problems: list[Problem]
+) -> Corpus:
     """Join entries into recordings. The root moves to hold all the audio, if it does not."""
-    by_audio: dict[Path, list[Entry]] = defaultdict(list)
+    by_audio: dict[Path, list[ListedUtterance]] = defaultdict(list)
     for entry in entries:
         by_audio[absolute(entry.audio)].append(entry)
     folders = {path.parent for path in by_audio}
@@ -96,7 +98,7 @@ def gather(entries: Iterable[Entry], root: Path, need: Need, problems: list[Prob
             recording = Recording(audio, name, seconds, rate, utterances, None, several)
             if need != "audio":
                 sources = listed(audio.parent).sources(composed_name(audio.stem))
-                recording = with_corrections(recording, sources, need)
+                recording = attach_phone_times(recording, sources, need)
             recordings[name] = recording
         except FileError as error:
             problems.append(error.problem)
@@ -105,7 +107,7 @@ def gather(entries: Iterable[Entry], root: Path, need: Need, problems: list[Prob
 
 
 def _utterances(
-    rows: list[Entry], whole: Utterance, problems: list[Problem]
+    rows: list[ListedUtterance], whole: Utterance, problems: list[Problem]
 ) -> tuple[Utterance, ...]:
     found: dict[tuple[Seconds, Seconds, str], Utterance] = {}
     for row in rows:

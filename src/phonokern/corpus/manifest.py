@@ -4,9 +4,9 @@ import re
 from pathlib import Path
 
 from phonokern.core.errors import FileError, Problem
-from phonokern.corpus.listing import AudioFinder, Entry, gather
+from phonokern.corpus.listing import AudioFinder, ListedUtterance, build_corpus
 from phonokern.corpus.records import Corpus, Need
-from phonokern.formats.table import Row, parse_table
+from phonokern.formats.table import TableRow, parse_table
 from phonokern.formats.text import read_text, shown
 from phonokern.formats.tiers import parse_time
 
@@ -49,14 +49,14 @@ def read_manifest(path: Path, need: Need) -> Corpus:
                 entries.append(_entry(row, header, columns, finder, path, need))
             except FileError as error:
                 problems.append(error.problem)
-    return gather(entries, folder, need, problems)
+    return build_corpus(entries, folder, need, problems)
 
 
 def _bare(heading: str) -> str:
     return "".join(filter(str.isalnum, heading.lower()))
 
 
-def _columns(header: Row) -> dict[str, int]:
+def _columns(header: TableRow) -> dict[str, int]:
     headings = [_bare(cell) for cell in header.cells]
     found = {
         column: next((headings.index(name) for name in names.split() if name in headings), None)
@@ -65,14 +65,19 @@ def _columns(header: Row) -> dict[str, int]:
     return {column: index for column, index in found.items() if index is not None}
 
 
-def _is_header(row: Row, rows: list[Row]) -> bool:
+def _is_header(row: TableRow, rows: list[TableRow]) -> bool:
     columns = _columns(row)
     return "audio" in columns and (len(columns) > 1 or row is rows[0] or all(row.cells))
 
 
 def _entry(
-    row: Row, header: Row, columns: dict[str, int], finder: AudioFinder, path: Path, need: Need
-) -> Entry:
+    row: TableRow,
+    header: TableRow,
+    columns: dict[str, int],
+    finder: AudioFinder,
+    path: Path,
+    need: Need,
+) -> ListedUtterance:
     if any(row.cells[len(header.cells) :]):
         cause = 'has more cells than there are headings; put text that holds commas in "quotes"'
         raise FileError(path, f"the row {cause}", row.line)
@@ -82,10 +87,10 @@ def _entry(
     audio = finder.find(cells["audio"], path, row.line)
     if need == "text" and not cells["text"]:
         lack = Problem(path, f"{shown(cells['audio'])} has no transcript; type it in", row.line)
-        return Entry(audio, path, row.line, untranscribed=lack)
+        return ListedUtterance(audio, path, row.line, untranscribed=lack)
     start, end = (_seconds(cells.get(name, ""), path, row.line) for name in ("start", "end"))
     text = cells.get("text") if need != "audio" else None
-    return Entry(
+    return ListedUtterance(
         audio, path, row.line, text or None, cells.get("speaker") or None, start or 0.0, end
     )
 

@@ -10,7 +10,7 @@ from phonokern.corpus.kaldi import read_kaldi
 from phonokern.corpus.manifest import MANIFEST_NAMES, MANIFEST_SUFFIXES, read_manifest
 from phonokern.corpus.records import Corpus, Need
 from phonokern.corpus.sphinx import read_sphinx
-from phonokern.corpus.utterances import serves
+from phonokern.corpus.utterances import meets_need
 from phonokern.corpus.walk import absolute, walk
 from phonokern.formats.text import file_size, unreadable
 
@@ -29,7 +29,7 @@ def read_corpus(source: StrPath | Corpus, *, need: Need) -> Corpus:
     corpus = source if isinstance(source, Corpus) else _read_layout(Path(source), need)
     recordings, problems = [], []
     for recording in corpus.recordings:
-        usable = tuple(one for one in recording.utterances if serves(one, need))
+        usable = tuple(one for one in recording.utterances if meets_need(one, need))
         if not usable:
             problems.append(Problem(recording.path, _LACKING[need]))
             continue
@@ -38,7 +38,7 @@ def read_corpus(source: StrPath | Corpus, *, need: Need) -> Corpus:
                 recording.path, f"the stretch at {one.start:g} s has no {need.replace('_', ' ')}"
             )
             for one in recording.utterances
-            if not serves(one, need)
+            if not meets_need(one, need)
         ]
         recordings.append(replace(recording, utterances=usable))
     return corpus.keeping(recordings, problems)
@@ -80,7 +80,9 @@ def _read_directory(folder: Path, need: Need) -> Corpus:
         corpus = _read_file(lists[0], need)
         return _with_unlisted(corpus, lists[0]) if lists[0].name in MANIFEST_NAMES else corpus
     corpus = read_folder(folder, need)
-    if any(serves(one, need) for recording in corpus.recordings for one in recording.utterances):
+    if any(
+        meets_need(one, need) for recording in corpus.recordings for one in recording.utterances
+    ):
         return corpus
     hint = "if this lists the recordings, give it as the corpus, or name it manifest.csv"
     hints = [Problem(table, hint) for table in sorted(folder.glob("[!.]*.[ct]sv"))[:1]]

@@ -6,12 +6,12 @@ from statistics import median
 
 from phonokern.corpus.words import fold, is_silence
 from phonokern.formats.records import Interval, Tier
-from phonokern.formats.tiers import Role, meaning
+from phonokern.formats.tiers import Role, parse_tier_name
 
 BySpeaker = dict[str | None, Tier]
 
 
-def guess_role(tier: Tier, text: str | None = None) -> Role:
+def infer_role(tier: Tier, text: str | None = None) -> Role:
     """What a tier holds whose file gives it no name."""
     rows = [row for row in tier.intervals if not is_silence(row.label)] or tier.blanks
     if not rows or tier.points:
@@ -41,16 +41,20 @@ def with_role(tiers: Sequence[Tier], role: Role) -> BySpeaker:
     """Of two tiers with one meaning, the first that has labels counts."""
     found: BySpeaker = {}
     for tier in sorted(tiers, key=lambda tier: not tier.intervals):
-        if (sense := meaning(tier.name)).role == role:
+        if (sense := parse_tier_name(tier.name)).role == role:
             found.setdefault(sense.speaker, tier)
     return found
 
 
 def is_lone_phone_tier(tiers: Sequence[Tier]) -> bool:
-    if len(tiers) != 1 or meaning(tiers[0].name).role or len(rows := tiers[0].intervals) < 3:
+    if (
+        len(tiers) != 1
+        or parse_tier_name(tiers[0].name).role
+        or len(rows := tiers[0].intervals) < 3
+    ):
         return False
     joined = sum(row.end == after.start for row, after in pairwise(rows))
-    return joined >= 0.7 * (len(rows) - 1) and guess_role(tiers[0]) == "phones"
+    return joined >= 0.7 * (len(rows) - 1) and infer_role(tiers[0]) == "phones"
 
 
 def turn_tiers(
@@ -64,7 +68,7 @@ def turn_tiers(
     turns = with_role(tiers, "utterances")
     others: BySpeaker = {}
     for tier in tiers:
-        if meaning(tier.name).role is None and not tier.dependent:
+        if parse_tier_name(tier.name).role is None and not tier.dependent:
             earlier = others[tier.name].intervals if tier.name in others else ()
             others[tier.name] = Tier(
                 tier.name, tuple(sorted(earlier + tier.intervals, key=lambda row: row.start))

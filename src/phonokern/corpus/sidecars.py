@@ -7,19 +7,19 @@ from typing import NamedTuple
 
 from phonokern.core.errors import FileError
 from phonokern.corpus.records import Need, Recording, Utterance
-from phonokern.corpus.roles import guess_role
-from phonokern.corpus.utterances import add_times, cut_utterances, serves
+from phonokern.corpus.roles import infer_role
+from phonokern.corpus.utterances import add_times, cut_utterances, meets_need
 from phonokern.formats import audacity, timit
 from phonokern.formats.labels import format_by_content, read_labels
 from phonokern.formats.records import Annotation, AudioInfo, Tier
 from phonokern.formats.text import decode_text, read_bytes
-from phonokern.formats.tiers import meaning
+from phonokern.formats.tiers import parse_tier_name
 
 # Where two files give the same thing, the earlier suffix wins.
 LABEL_SUFFIXES = (".textgrid", ".eaf", ".phn", ".wrd", ".lab", ".txt", ".rec", ".ctm", ".mlf")
 
 
-class Source(NamedTuple):
+class LabelFile(NamedTuple):
     """A file that speaks of a recording."""
 
     path: Path
@@ -28,24 +28,24 @@ class Source(NamedTuple):
     line: int | None = None
 
 
-def labelled(recording: Recording, sources: Sequence[Source], need: Need) -> Recording:
+def attach_labels(recording: Recording, sources: Sequence[LabelFile], need: Need) -> Recording:
     """Fill in a recording's utterances. Our uncorrected results count only for want of others."""
     own = [source for source in sources if not source.is_result]
     found = _from_sources(recording, own, need)
-    if len(own) < len(sources) and not any(serves(one, need) for one in found.utterances):
+    if len(own) < len(sources) and not any(meets_need(one, need) for one in found.utterances):
         return _from_results(recording, sources, need)
-    if need == "text" and own and not any(serves(one, need) for one in found.utterances):
+    if need == "text" and own and not any(meets_need(one, need) for one in found.utterances):
         raise FileError(own[0].path, "the transcript is empty; type the words that are said")
     return found
 
 
-def _from_results(recording: Recording, sources: Sequence[Source], need: Need) -> Recording:
+def _from_results(recording: Recording, sources: Sequence[LabelFile], need: Need) -> Recording:
     found = _from_sources(recording, sources, need)
     if found.annotation:
         theirs = (
             t
             for t in found.annotation.tiers
-            if t.name != "check" and meaning(t.name).role not in ("words", "phones")
+            if t.name != "check" and parse_tier_name(t.name).role not in ("words", "phones")
         )
         found = replace(found, annotation=replace(found.annotation, tiers=tuple(theirs)))
     if need == "phone_times":
@@ -56,7 +56,7 @@ def _from_results(recording: Recording, sources: Sequence[Source], need: Need) -
     )
 
 
-def with_corrections(recording: Recording, sources: Sequence[Source], need: Need) -> Recording:
+def attach_phone_times(recording: Recording, sources: Sequence[LabelFile], need: Need) -> Recording:
     """A recording whose utterances come from a list takes phone times from files beside it."""
     timed = (".textgrid", ".eaf", ".phn", ".wrd")
     own = [s for s in sources if s.path.suffix.lower() in timed and not s.is_result]
@@ -67,7 +67,7 @@ def with_corrections(recording: Recording, sources: Sequence[Source], need: Need
     return replace(recording, utterances=utterances, annotation=annotation)
 
 
-def _from_sources(recording: Recording, sources: Sequence[Source], need: Need) -> Recording:
+def _from_sources(recording: Recording, sources: Sequence[LabelFile], need: Need) -> Recording:
     files = _read_all(recording, sources)
     whole: Utterance = recording.utterances[0]
     for source, labels in files:
@@ -83,14 +83,16 @@ def _from_sources(recording: Recording, sources: Sequence[Source], need: Need) -
     )
 
 
-def _read_all(recording: Recording, sources: Sequence[Source]) -> list[tuple[Source, Annotation]]:
+def _read_all(
+    recording: Recording, sources: Sequence[LabelFile]
+) -> list[tuple[LabelFile, Annotation]]:
     audio = AudioInfo(recording.duration, recording.rate, 1)
     ranked = sorted(sources, key=lambda source: LABEL_SUFFIXES.index(source.path.suffix.lower()))
     return [(source, source.labels or read_sidecar(source.path, audio)) for source in ranked]
 
 
 def _merged(
-    files: list[tuple[Source, Annotation]], recording: Recording, text: str | None
+    files: list[tuple[LabelFile, Annotation]], recording: Recording, text: str | None
 ) -> tuple[Annotation, Path] | None:
     """The tiers of all the files, and the first file that has any."""
     tiers: list[Tier] = []
@@ -125,11 +127,15 @@ def named_tiers(tiers: Sequence[Tier], path: Path, text: str | None, recording: 
         names = ["phones", *["syllables"] * (len(tiers) - 2), "words"]
         return [replace(tier, name=name) for tier, name in zip(tiers, names, strict=True)]
     last_word = path.stem.replace("_", ".").replace("-", ".").rpartition(".")[2]
-    stated = meaning(suffix[1:]).role if suffix in (".phn", ".wrd") else None
-    if not stated and path.stem != recording and meaning(last_word).role in ("phones", "words"):
-        stated = meaning(last_word).role
+    stated = parse_tier_name(suffix[1:]).role if suffix in (".phn", ".wrd") else None
+    if (
+        not stated
+        and path.stem != recording
+        and parse_tier_name(last_word).role in ("phones", "words")
+    ):
+        stated = parse_tier_name(last_word).role
     named = []
     for tier in tiers:
         channel = f"{recording} {tier.name} - " if tier.name else ""
-        named.append(replace(tier, name=channel + (stated or guess_role(tier, text))))
+        named.append(replace(tier, name=channel + (stated or infer_role(tier, text))))
     return named

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from phonokern.core.errors import FileError, Problem
-from phonokern.corpus.listing import AudioFinder, Entry, gather
+from phonokern.corpus.listing import AudioFinder, ListedUtterance, build_corpus
 from phonokern.corpus.records import Corpus, Need
 from phonokern.formats.lexicon import read_lexicon
 from phonokern.formats.records import Lexicon
@@ -31,7 +31,7 @@ def read_sphinx(fileids: Path, need: Need) -> Corpus:
             lack = Problem(transcription, f"has no line for {shown(name)}; add one")
         try:
             audio, source = finder.find(name, fileids, number), transcription if line else fileids
-            entries.append(Entry(audio, source, line or number, text, untranscribed=lack))
+            entries.append(ListedUtterance(audio, source, line or number, text, untranscribed=lack))
         except FileError as error:
             problems.append(error.problem)
     problems += [
@@ -39,7 +39,7 @@ def read_sphinx(fileids: Path, need: Need) -> Corpus:
         for name, waiting in texts.items()
         for line, _ in waiting
     ]
-    return replace(gather(entries, folders[0], need, problems), lexicon=_lexicon(fileids))
+    return replace(build_corpus(entries, folders[0], need, problems), lexicon=_lexicon(fileids))
 
 
 def read_transcription(path: Path) -> dict[str, list[tuple[int, str]]]:

@@ -19,7 +19,7 @@ from phonokern.corpus.roles import (
 from phonokern.corpus.words import is_silence
 from phonokern.formats.records import Interval, Tier
 from phonokern.formats.text import shown
-from phonokern.formats.tiers import lanes
+from phonokern.formats.tiers import split_overlaps
 
 PHONE_OVERRUN = 0.05  # seconds past the audio's end that are rounding, not the wrong file
 UTTERANCE_OVERRUN = 0.5
@@ -27,7 +27,7 @@ _TURN_PAUSE = 1.0
 _TURN_MARGIN = 0.1
 
 
-def serves(utterance: Utterance, need: Need) -> bool:
+def meets_need(utterance: Utterance, need: Need) -> bool:
     return need == "audio" or bool(utterance.phones or (need == "text" and utterance.text))
 
 
@@ -109,7 +109,7 @@ def _phone_rows(tier: Tier | None, duration: Seconds, need: Need, path: Path) ->
     )
     rows.sort(key=lambda row: row.start)
     if any(after.start < row.end for row, after in pairwise(rows)):
-        rows, *overlapping = lanes(rows)
+        rows, *overlapping = split_overlaps(rows)
         if overlapping:
             first = overlapping[0][0]
             cause = f"the phone {shown(first.label)} at {first.start:g} s overlaps another"

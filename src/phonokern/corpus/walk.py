@@ -11,7 +11,7 @@ from pathlib import Path
 from phonokern.core.errors import FileError, Problem
 from phonokern.core.output import LEDGER_NAME, written_stamp
 from phonokern.corpus.librispeech import TRANSCRIPT_LIST
-from phonokern.corpus.sidecars import LABEL_SUFFIXES, Source
+from phonokern.corpus.sidecars import LABEL_SUFFIXES, LabelFile
 from phonokern.formats.audio import AUDIO_SUFFIXES, audio_info
 from phonokern.formats.records import AudioInfo
 from phonokern.formats.text import unreadable
@@ -34,11 +34,11 @@ class Folder:
     unmatched: list[str] = field(default_factory=list)
     has_results: bool = False
 
-    def source(self, name: str) -> Source:
+    def source(self, name: str) -> LabelFile:
         path = self.path / name
-        return Source(path, self.has_results and bool(written_stamp(path)))
+        return LabelFile(path, self.has_results and bool(written_stamp(path)))
 
-    def sources(self, stem: str) -> list[Source]:
+    def sources(self, stem: str) -> list[LabelFile]:
         return [self.source(name) for name in self.labels.get(stem, ())]
 
     def readable_audio(self, stem: str) -> tuple[Path, AudioInfo | None]:

@@ -12,7 +12,7 @@ from phonokern.evaluation.edits import GAP, pair_up
 from phonokern.evaluation.found import share_out
 from phonokern.evaluation.tokens import tokeniser
 from phonokern.formats.records import Annotation, Interval
-from phonokern.formats.tiers import meaning
+from phonokern.formats.tiers import parse_tier_name
 from phonokern.sme.phone_sets import SILENCE, fold_39
 
 Pairs = list[tuple[str, str]]  # (reference, found), either of which may be NOTHING
@@ -67,7 +67,7 @@ def compare(
     sclite: bool = False,
 ) -> list[Comparison]:
     """Compare every utterance. A recording that has no result is compared with an empty one."""
-    roles = {meaning(tier.name).role for found in results.values() for tier in found.tiers}
+    roles = {parse_tier_name(tier.name).role for found in results.values() for tier in found.tiers}
     has_text = "words" in roles or any(found.text is not None for found in results.values())
     judge = _Judge(_timit_class if is_timit(recordings) else _own_class, tokeniser(), sclite)
     comparisons = []

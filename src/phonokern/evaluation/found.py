@@ -9,7 +9,7 @@ import numpy as np
 
 from phonokern.core.errors import FileError, Problem
 from phonokern.corpus.records import Recording, Utterance
-from phonokern.corpus.sidecars import Source
+from phonokern.corpus.sidecars import LabelFile
 from phonokern.corpus.words import fold
 from phonokern.evaluation.label_files import find_label_files, match_names
 from phonokern.evaluation.tokens import tokeniser
@@ -17,7 +17,7 @@ from phonokern.formats import audacity
 from phonokern.formats.labels import read_labels
 from phonokern.formats.records import Annotation, AudioInfo, Interval, Tier
 from phonokern.formats.text import read_text
-from phonokern.formats.tiers import Role, meaning
+from phonokern.formats.tiers import Role, parse_tier_name
 
 _NAMED_TIERS = (".textgrid", ".eaf")
 
@@ -64,7 +64,7 @@ def share_out(
     utterances = recording.utterances
     tiers: dict[str | None, Tier] = {}
     for tier in annotation.tiers:
-        if (sense := meaning(tier.name)).role == role and not tier.points:
+        if (sense := parse_tier_name(tier.name)).role == role and not tier.points:
             tiers.setdefault(sense.speaker, tier)
     if len(tiers) == 1 and len({utterance.speaker for utterance in utterances}) == 1:
         tiers = {None: next(iter(tiers.values()))}
@@ -95,11 +95,11 @@ def _by_overlap(
     return shares
 
 
-def _is_txt(source: Source) -> bool:
+def _is_txt(source: LabelFile) -> bool:
     return source.path.suffix.lower() == ".txt"
 
 
-def _read(source: Source, audio: AudioInfo) -> tuple[str, Annotation]:
+def _read(source: LabelFile, audio: AudioInfo) -> tuple[str, Annotation]:
     suffix = source.path.suffix.lower()
     if source.labels:
         return suffix, source.labels

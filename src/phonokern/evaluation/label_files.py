@@ -8,18 +8,18 @@ from pathlib import Path
 
 from phonokern.core.errors import FileError, Problem
 from phonokern.corpus.librispeech import TRANSCRIPT_LIST, read_transcript_list
-from phonokern.corpus.sidecars import LABEL_SUFFIXES, Source
+from phonokern.corpus.sidecars import LABEL_SUFFIXES, LabelFile
 from phonokern.formats.labels import read_label_sets
 from phonokern.formats.records import Annotation
 from phonokern.formats.tiers import one_field
 
 
-def find_label_files(place: Path, problems: list[Problem]) -> dict[str, list[Source]]:
+def find_label_files(place: Path, problems: list[Problem]) -> dict[str, list[LabelFile]]:
     """The files under `place`, or `place` itself, by the name of the recording they speak of."""
     if not place.exists():
         raise FileError(place, "no such file or folder")
     root = place if place.is_dir() else place.parent
-    found: dict[str, list[Source]] = defaultdict(list)
+    found: dict[str, list[LabelFile]] = defaultdict(list)
     for path in _walk(place) if place.is_dir() else [place]:
         if path.suffix.lower() not in LABEL_SUFFIXES:
             continue
@@ -63,16 +63,16 @@ def _walk(root: Path) -> Iterator[Path]:
         yield from (Path(folder, name) for name in sorted(files) if name[0] != ".")
 
 
-def _entries(path: Path) -> Iterator[tuple[str, Source]]:
+def _entries(path: Path) -> Iterator[tuple[str, LabelFile]]:
     if path.name.lower().endswith(TRANSCRIPT_LIST):
         for name, labels, number in read_transcript_list(path):
-            yield name, Source(path, labels=labels, line=number)
+            yield name, LabelFile(path, labels=labels, line=number)
     elif path.suffix.lower() in (".ctm", ".mlf"):
         # An empty file still says that nothing was heard in the recording that it is named after.
         sets = read_label_sets(path) or {path.stem: Annotation((), 0.0)}
         for name, labels in sets.items():
             # CTM has no room for the spaces that a file's name may have.
             is_own = name == one_field(path.stem)
-            yield path.stem if is_own else name, Source(path, labels=labels)
+            yield path.stem if is_own else name, LabelFile(path, labels=labels)
     else:
-        yield path.stem, Source(path)
+        yield path.stem, LabelFile(path)

@@ -7,7 +7,7 @@ from phonokern.core.errors import FileError, Problem
 from phonokern.core.types import StrPath
 from phonokern.corpus.read import read_corpus
 from phonokern.corpus.records import Corpus, Recording, Utterance
-from phonokern.corpus.sidecars import LABEL_SUFFIXES, Source, labelled
+from phonokern.corpus.sidecars import LABEL_SUFFIXES, LabelFile, attach_labels
 from phonokern.corpus.sphinx import read_transcription
 from phonokern.evaluation.label_files import find_label_files
 from phonokern.formats import limits, timit
@@ -66,7 +66,7 @@ def _from_label_files(place: Path) -> Corpus:
     return read_corpus(Corpus(place, tuple(recordings), problems=tuple(problems)), need="text")
 
 
-def _labelled(name: str, sources: list[Source]) -> Recording:
+def _labelled(name: str, sources: list[LabelFile]) -> Recording:
     sources = [
         source
         if source.labels or source.path.suffix.lower() == ".txt"
@@ -75,7 +75,9 @@ def _labelled(name: str, sources: list[Source]) -> Recording:
     ]
     end = max((source.labels.end for source in sources if source.labels), default=0)
     path = sources[0].path
-    return labelled(_untimed(path, name, path.absolute().parent.name, end=end), sources, "text")
+    return attach_labels(
+        _untimed(path, name, path.absolute().parent.name, end=end), sources, "text"
+    )
 
 
 def _untimed(

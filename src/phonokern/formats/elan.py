@@ -11,7 +11,13 @@ from xml.etree.ElementTree import Element, ParseError, SubElement, fromstring, i
 from phonokern.core.errors import FileError
 from phonokern.formats.records import Annotation, Interval, Tier
 from phonokern.formats.text import composed, decode_text, shown
-from phonokern.formats.tiers import lane_name, lanes, make_annotation, make_tier, parse_time
+from phonokern.formats.tiers import (
+    make_annotation,
+    make_tier,
+    overlap_tier_name,
+    parse_time,
+    split_overlaps,
+)
 
 _Span = tuple[float, float]
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
@@ -220,8 +226,8 @@ def _lanes(tiers: tuple[Tier, ...]) -> Iterator[tuple[str, list[Interval]]]:
             )
             for row in tier.intervals
         ]
-        for i, lane in enumerate(lanes(rows)):
-            name = lane_name(_NOT_IN_XML.sub("\ufffd", tier.name or f"tier {number}"), i)
+        for i, lane in enumerate(split_overlaps(rows)):
+            name = overlap_tier_name(_NOT_IN_XML.sub("\ufffd", tier.name or f"tier {number}"), i)
             while name in taken:
                 name += f" {len(taken) + 1}"
             taken.add(name)

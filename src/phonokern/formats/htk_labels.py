@@ -11,9 +11,9 @@ from phonokern.formats.tiers import (
     main_intervals,
     make_annotation,
     make_tier,
-    meaning,
     one_line,
     parse_interval,
+    parse_tier_name,
 )
 
 _PER_SECOND = 10**7
@@ -160,7 +160,7 @@ def _escaped(label: str) -> str:
 
 
 def _upper_level(annotation: Annotation, lower: Iterable[Interval]) -> dict[int, Interval]:
-    roles = [meaning(tier.name).role for tier in annotation.tiers]
+    roles = [parse_tier_name(tier.name).role for tier in annotation.tiers]
     if "phones" in roles and "words" in roles:
         words = main_intervals(annotation, "words")
     elif [tier.name for tier in annotation.tiers] == [None, None]:  # read from such a file

@@ -69,11 +69,11 @@ def read_lexicon(path: StrPath, problems: list[Problem] | None = None) -> Lexico
         raise FileError(path, "the dictionary is empty; each line needs a word and its phones")
     for variants in lexicon.values():
         if len(variants) > 1:
-            variants[:] = distinct(variants)
+            variants[:] = unique_pronunciations(variants)
     return lexicon
 
 
-def distinct(pronunciations: list[Pronunciation]) -> list[Pronunciation]:
+def unique_pronunciations(pronunciations: list[Pronunciation]) -> list[Pronunciation]:
     """Each sequence of phones once, with the best probability that it was given."""
     best: dict[tuple[str, ...], Pronunciation] = {}
     for entry in pronunciations:

@@ -13,7 +13,7 @@ from phonokern.core.errors import FileError
 from phonokern.core.progress import log
 from phonokern.core.types import Array, StrPath
 from phonokern.formats import limits
-from phonokern.formats.table import Numbers, Row, parse_table
+from phonokern.formats.table import NumberParser, TableRow, parse_table
 from phonokern.formats.text import collector_paused, filled_lines, read_text, shown
 
 _VALUE = r"[-+]?+(?:[0-9]++\.?+[0-9]*+|\.[0-9]++)(?:[eE][-+]?+[0-9]++)?+"
@@ -136,7 +136,7 @@ def _whole_if_possible(labels: Array) -> Array:
     return labels.astype(np.int64) if whole else labels
 
 
-def _headed(rows: list[Row], path: Path) -> tuple[list[str], list[Row]]:
+def _headed(rows: list[TableRow], path: Path) -> tuple[list[str], list[TableRow]]:
     """The headings and data, without titles, empty columns and a data frame's row numbers."""
     heading, rows = _split_at_data(rows, path)
     header = heading.cells if heading else None
@@ -157,15 +157,15 @@ def _headed(rows: list[Row], path: Path) -> tuple[list[str], list[Row]]:
     if twice := [name for name, uses in Counter(headings).items() if uses > 1]:
         raise FileError(path, f"two columns are headed {shown(twice[0])}; rename one")
     if kept == list(range(width)):
-        return headings, [Row(row.line, row.cells[:width]) for row in rows]
-    return headings, [Row(row.line, [row.cells[i] for i in kept]) for row in rows]
+        return headings, [TableRow(row.line, row.cells[:width]) for row in rows]
+    return headings, [TableRow(row.line, [row.cells[i] for i in kept]) for row in rows]
 
 
 def _numeric(cells: Sequence[str]) -> int:
-    return sum(map(Numbers.is_number, cells))
+    return sum(map(NumberParser.is_number, cells))
 
 
-def _split_at_data(rows: list[Row], path: Path) -> tuple[Row | None, list[Row]]:
+def _split_at_data(rows: list[TableRow], path: Path) -> tuple[TableRow | None, list[TableRow]]:
     """The row of headings, if there is one, and the data. Titles above them are dropped."""
     typical = rows[-1 if len(rows) < 20 else len(rows) // 2].cells if rows else []
     above = list(
@@ -189,9 +189,11 @@ def _filled(cells: Sequence[str]) -> int:
     return sum(map(bool, cells))
 
 
-def _is_heading(row: Row) -> bool:
+def _is_heading(row: TableRow) -> bool:
     """Headings are words, or a data frame's 0, 1, 2..., or numbers beside the word `label`."""
-    numbers = [c for c in row.cells if Numbers.is_number(c) or c.lower() in ("nan", "na", "n/a")]
+    numbers = [
+        c for c in row.cells if NumberParser.is_number(c) or c.lower() in ("nan", "na", "n/a")
+    ]
     counted = len(numbers) > 3 and numbers == [str(i) for i in range(len(numbers))]
     return not numbers or counted or any(cell.lower() in ("label", "class") for cell in row.cells)
 
@@ -206,7 +208,7 @@ def _named(name: str, table: dict[str, Any], path: Path) -> str:
 
 
 def _holds_features(name: str, cells: tuple[str, ...]) -> bool:
-    return name.lower() not in ("id", "index", "row") and any(map(Numbers.is_number, cells))
+    return name.lower() not in ("id", "index", "row") and any(map(NumberParser.is_number, cells))
 
 
 def _is_worded(cells: tuple[str, ...]) -> bool:
@@ -247,7 +249,7 @@ def _numbers(table: dict[str, tuple[str, ...]], lines: list[int], path: Path) ->
             return np.ascontiguousarray(plain.T)
     except ValueError:
         pass
-    numbers = Numbers({cell for cells in table.values() for cell in cells}, path)
+    numbers = NumberParser({cell for cells in table.values() for cell in cells}, path)
     return np.array(
         [
             [numbers.read(cells[row], line, name) for name, cells in table.items()]

@@ -19,12 +19,12 @@ _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 _PLAIN_NUMBER = re.compile(r"[-+]?\d+(\.\d+)?(e[-+]?\d+)?")
 
 
-class Row(NamedTuple):
+class TableRow(NamedTuple):
     line: int
     cells: list[str]
 
 
-def parse_table(text: str, path: Path) -> list[Row]:
+def parse_table(text: str, path: Path) -> list[TableRow]:
     """The rows that are not empty, with their cells stripped. Titles and headers are rows too."""
     csv.field_size_limit(max(csv.field_size_limit(), limits.LINE_CHARACTERS))
     if stated := _STATED_DELIMITER.match(text):
@@ -37,7 +37,7 @@ def parse_table(text: str, path: Path) -> list[Row]:
     try:
         for cells in reader:
             if any(stripped := list(map(str.strip, cells))):
-                rows.append(Row(line, stripped))
+                rows.append(TableRow(line, stripped))
             line = reader.line_num + 1
     except csv.Error as error:
         raise FileError(path, f"is not a readable table: {error}", line) from None
@@ -57,7 +57,7 @@ def dump_csv(
     return out.getvalue().encode("utf-8-sig" if bom else "utf-8", errors="replace")
 
 
-class Numbers:
+class NumberParser:
     """Reads a table's numbers, settling from all of them whether its comma is a decimal one."""
 
     _COMMA_GROUPS = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?")

@@ -15,7 +15,13 @@ from phonokern.core.errors import FileError
 from phonokern.formats import limits
 from phonokern.formats.records import Annotation, Interval, Tier
 from phonokern.formats.text import decode_text, line_at, shown
-from phonokern.formats.tiers import lane_name, lanes, make_tier, parse_interval, parse_time
+from phonokern.formats.tiers import (
+    make_tier,
+    overlap_tier_name,
+    parse_interval,
+    parse_time,
+    split_overlaps,
+)
 
 _VALUE = re.compile(
     r"""[\s=]*+ (?: (?: [^\s=!"<\d.+-][^\s=]*+ | ![^\n]*+ ) [\s=]*+ )*+
@@ -196,12 +202,12 @@ def _lanes(tier: Tier, number: int) -> Iterator[Tier]:
     if tier.points:
         instants += tier.blanks
     if spans or not tier.points:
-        for i, lane in enumerate(lanes(spans)):
-            yield Tier(lane_name(name, i), tuple(lane), blanks=() if i else tier.blanks)
+        for i, lane in enumerate(split_overlaps(spans)):
+            yield Tier(overlap_tier_name(name, i), tuple(lane), blanks=() if i else tier.blanks)
         name += " (points)"
     if instants or tier.points:
-        for i, lane in enumerate(lanes(instants)):
-            yield Tier(lane_name(name, i), tuple(lane), points=True)
+        for i, lane in enumerate(split_overlaps(instants)):
+            yield Tier(overlap_tier_name(name, i), tuple(lane), points=True)
 
 
 def _tiled(tier: Tier, start: float, end: float) -> Iterator[Interval]:

@@ -28,12 +28,12 @@ _ROLES: dict[Role, re.Pattern[str]] = {
 _TIME = itemgetter(0, 1)
 
 
-class Meaning(NamedTuple):
+class TierName(NamedTuple):
     role: Role | None
     speaker: str | None
 
 
-def meaning(name: str | None) -> Meaning:
+def parse_tier_name(name: str | None) -> TierName:
     """Read a tier name such as `Phone`, `anna - words` (MFA) or `tx@anna` (ELAN)."""
     name = (name or "").strip()
     speaker, _, after_dash = name.rpartition(" - ")
@@ -41,8 +41,8 @@ def meaning(name: str | None) -> Meaning:
     for kind, owner in ((after_dash, speaker), (before_at, participant)):
         for role, pattern in _ROLES.items():
             if pattern.fullmatch(kind.strip().lower()):
-                return Meaning(role, owner.strip() or None)
-    return Meaning(None, None)
+                return TierName(role, owner.strip() or None)
+    return TierName(None, None)
 
 
 def make_tier(
@@ -96,12 +96,12 @@ def main_intervals(annotation: Annotation, *roles: Role) -> list[Interval]:
     """What a one-tier format gets: all tiers of the first role present, or else the first tier."""
     filled = [tier for tier in annotation.tiers if tier.intervals]
     for role in roles:
-        if chosen := [tier for tier in filled if meaning(tier.name).role == role]:
+        if chosen := [tier for tier in filled if parse_tier_name(tier.name).role == role]:
             return sorted((row for tier in chosen for row in tier.intervals), key=_TIME)
     return list(filled[0].intervals) if filled else []
 
 
-def lanes(rows: Iterable[Interval]) -> list[list[Interval]]:
+def split_overlaps(rows: Iterable[Interval]) -> list[list[Interval]]:
     """Lay out intervals for a format that forbids overlap; there is always at least one lane.
 
     An interval that runs a little into the next is shortened. Others move to a further lane.
@@ -120,7 +120,7 @@ def lanes(rows: Iterable[Interval]) -> list[list[Interval]]:
     return laid
 
 
-def lane_name(name: str, lane: int) -> str:
+def overlap_tier_name(name: str, lane: int) -> str:
     return f"{name} (overlap)" if lane else name
 
 

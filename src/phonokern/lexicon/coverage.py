@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from phonokern.core.errors import Problem
-from phonokern.corpus.checks import subject_of
+from phonokern.corpus.checks import describe_utterance
 from phonokern.corpus.records import Corpus, Recording, Utterance
 from phonokern.corpus.words import fold, is_noise, is_silence
 from phonokern.formats.records import Lexicon
@@ -19,7 +19,7 @@ SHORTEST_SECONDS = 0.1
 _MOST_PHONES_PER_SECOND = 50  # fast speech has 20
 
 
-class Missing(NamedTuple):
+class UnknownToken(NamedTuple):
     """A word that the lexicon lacks, or a phone that the model lacks, and its first use."""
 
     name: str
@@ -28,7 +28,7 @@ class Missing(NamedTuple):
     line: int | None
 
 
-def screen(corpus: Corpus, lexicon: Lexicon | None = None) -> Corpus:
+def drop_short_utterances(corpus: Corpus, lexicon: Lexicon | None = None) -> Corpus:
     """Leave out utterances that are too short, in themselves or for their transcripts.
 
     `lexicon` is a folded one. No audio is read; `listen` makes the remaining checks.
@@ -47,7 +47,7 @@ def screen(corpus: Corpus, lexicon: Lexicon | None = None) -> Corpus:
     return corpus.keeping(recordings, problems)
 
 
-def unknown_words(corpus: Corpus, lexicon: Lexicon) -> list[Missing]:
+def unknown_words(corpus: Corpus, lexicon: Lexicon) -> list[UnknownToken]:
     """The words that a folded lexicon cannot spell, commonest first. Noises are not words."""
     tokeniser = Tokeniser(lexicon)
     return _by_count(
@@ -63,7 +63,7 @@ def unknown_words(corpus: Corpus, lexicon: Lexicon) -> list[Missing]:
     )
 
 
-def unknown_phones(corpus: Corpus, lexicon: Lexicon, phones: Collection[str]) -> list[Missing]:
+def unknown_phones(corpus: Corpus, lexicon: Lexicon, phones: Collection[str]) -> list[UnknownToken]:
     """The phones that the corpus needs, by its labels or its words, and a model lacks."""
     tokeniser, known = Tokeniser(lexicon), {*phones, "spn"}
 
@@ -80,20 +80,20 @@ def _utterances(corpus: Corpus) -> Iterator[tuple[Recording, Utterance]]:
     return ((recording, one) for recording in corpus.recordings for one in recording.utterances)
 
 
-def _by_count(corpus: Corpus, names_by_utterance: Iterator[list[str]]) -> list[Missing]:
+def _by_count(corpus: Corpus, names_by_utterance: Iterator[list[str]]) -> list[UnknownToken]:
     uses: Counter[str] = Counter()
     first: dict[str, tuple[Path, int | None]] = {}
     for (recording, utterance), names in zip(_utterances(corpus), names_by_utterance, strict=True):
         uses.update(names)
         for name in names:
             first.setdefault(name, (utterance.source or recording.path, utterance.line))
-    return [Missing(name, count, *first[name]) for name, count in uses.most_common()]
+    return [UnknownToken(name, count, *first[name]) for name, count in uses.most_common()]
 
 
 def _unfit(
     recording: Recording, utterance: Utterance, tokeniser: Tokeniser, lexicon: Lexicon
 ) -> Problem | None:
-    seconds, subject = utterance.end - utterance.start, subject_of(recording, utterance)
+    seconds, subject = utterance.end - utterance.start, describe_utterance(recording, utterance)
     if seconds < SHORTEST_SECONDS - 1e-9:
         cause = f"is too short to analyse ({seconds:.3g} s); it needs {SHORTEST_SECONDS} s or more"
         return Problem(recording.path, f"{subject} {cause}")

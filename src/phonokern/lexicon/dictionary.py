@@ -4,7 +4,7 @@ import re
 
 from phonokern.core.types import StrPath
 from phonokern.corpus.words import fold
-from phonokern.formats.lexicon import distinct, read_lexicon
+from phonokern.formats.lexicon import read_lexicon, unique_pronunciations
 from phonokern.formats.records import Lexicon
 
 _PART_OF_SPEECH = re.compile(r"(?<=.)~(?:n|v|adj|adv|v_past|v_pres)\Z")  # TIMIT's live~v
@@ -15,7 +15,11 @@ def fold_lexicon(lexicon: Lexicon) -> Lexicon:
     folded: Lexicon = {}
     for word, pronunciations in lexicon.items():
         key = fold(_PART_OF_SPEECH.sub("", word) if "~" in word else word)
-        folded[key] = distinct(folded[key] + pronunciations) if key in folded else pronunciations[:]
+        folded[key] = (
+            unique_pronunciations(folded[key] + pronunciations)
+            if key in folded
+            else pronunciations[:]
+        )
     return folded
 
 

@@ -38,14 +38,14 @@ class G2P:
     def __init__(self, lexicon: Lexicon) -> None:
         self._lexicon = lexicon
 
-    def guess(self, word: str) -> tuple[str, ...]:
+    def pronounce(self, word: str) -> tuple[str, ...]:
         """The phones of a folded word; none where nothing in the dictionary helps."""
-        if self.spells or not letters(word):
+        if self.is_graphemic or not letters(word):
             return letters(word)
         return self._analogy.phones(word) if len(word) <= _LONGEST else ()
 
     @cached_property
-    def spells(self) -> bool:
+    def is_graphemic(self) -> bool:
         """Whether the dictionary mostly has letters as its phones, or is empty."""
         sample = self._entries[:: len(self._entries) // 200 + 1]
         return sum(letters(word) == phones for word, phones in sample) >= 0.7 * len(sample)

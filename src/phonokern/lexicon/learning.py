@@ -12,7 +12,7 @@ from phonokern.lexicon.g2p import G2P, letters
 from phonokern.lexicon.tokens import Tokeniser
 
 
-def prepared(corpus: Corpus, lexicon: Lexicon) -> tuple[Corpus, Lexicon]:
+def prepare_for_training(corpus: Corpus, lexicon: Lexicon) -> tuple[Corpus, Lexicon]:
     """The corpus without unfinished phone tiers, and the folded dictionary with what it adds.
 
     That is each word which its tiers spell out, and where letters serve as phones, every word.
@@ -24,7 +24,7 @@ def prepared(corpus: Corpus, lexicon: Lexicon) -> tuple[Corpus, Lexicon]:
     )
     utterances = [one for recording in recordings for one in recording.utterances]
     attested = _with_attested(lexicon, utterances)
-    if not all(map(is_timed, utterances)) and G2P(attested).spells:
+    if not all(map(is_timed, utterances)) and G2P(attested).is_graphemic:
         if not lexicon:
             log.info("There is no dictionary, so letters serve as phones")
         attested = _with_spelled(attested, utterances)

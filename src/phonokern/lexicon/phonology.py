@@ -13,7 +13,7 @@ import numpy as np
 
 from phonokern.core.types import Array
 
-Traits = dict[str, float]
+PhonologicalFeatures = dict[str, float]
 PARTS = 3  # the beginning, middle and end of a phone, which differ in a diphthong or affricate
 
 _MANNERS = {
@@ -53,7 +53,7 @@ _ARPABET_TABLE = (
 _ARPABET = dict(pair.split(":") for pair in _ARPABET_TABLE.split())
 
 
-def part_features(labels: Sequence[str]) -> list[Traits]:
+def part_features(labels: Sequence[str]) -> list[PhonologicalFeatures]:
     """The traits of each part of each phone in turn."""
     return [_traits(spelling, part) for spelling in _as_ipa(labels) for part in range(PARTS)]
 
@@ -68,7 +68,7 @@ def feature_matrix(labels: Sequence[str]) -> Array:
     return matrix.reshape(len(labels), PARTS, len(names))
 
 
-def most_alike(label: str, phones: Sequence[str]) -> int | None:
+def nearest_phone(label: str, phones: Sequence[str]) -> int | None:
     """The place of the phone that sounds most like `label`, if any resembles it."""
     rows = feature_matrix([*phones, label]).reshape(len(phones) + 1, -1)
     related = np.flatnonzero(rows[:-1] @ rows[-1] > 0)
@@ -86,7 +86,7 @@ def _as_ipa(labels: Sequence[str]) -> list[str]:
 
 
 @lru_cache(maxsize=4096)
-def _traits(spelling: str, part: int) -> Traits:
+def _traits(spelling: str, part: int) -> PhonologicalFeatures:
     signs = unicodedata.normalize("NFD", spelling.translate(_LIGATURES)).replace("c\u0327", "ç")
     signs = signs.translate(_CYRILLIC_AND_GREEK)
     letters = [sign for sign in signs if unicodedata.category(sign) in ("Ll", "Lu", "Lo")]
@@ -94,7 +94,7 @@ def _traits(spelling: str, part: int) -> Traits:
         return {}
     marks = {sign for sign in signs if sign not in letters and sign not in _IGNORED}
     ends = [letters[0], letters[-1]]
-    traits: Traits = {}
+    traits: PhonologicalFeatures = {}
     for letter in ends[:1] if part == 0 else ends[1:] if part == PARTS - 1 else ends:
         for name, value in _letter_traits(letter, frozenset(marks)).items():
             traits[name] = traits.get(name, 0) + value / (2 if 0 < part < PARTS - 1 else 1)
@@ -103,7 +103,7 @@ def _traits(spelling: str, part: int) -> Traits:
     return traits | {f"mark {mark}": 0.4 for mark in marks - set(_LONG)}
 
 
-def _letter_traits(letter: str, marks: frozenset[str]) -> Traits:
+def _letter_traits(letter: str, marks: frozenset[str]) -> PhonologicalFeatures:
     traits = {f"letter {letter}": 0.5}
     height = next((value for value, row in _HEIGHTS.items() if letter in row), None)
     manner = next((name for name, row in _MANNERS.items() if letter in row), None)

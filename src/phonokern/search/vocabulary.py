@@ -8,7 +8,7 @@ from typing import NamedTuple
 from phonokern.corpus.words import fold, is_noise, is_silence
 from phonokern.formats.records import Lexicon
 from phonokern.lexicon.g2p import G2P
-from phonokern.lexicon.phonology import most_alike
+from phonokern.lexicon.phonology import nearest_phone
 from phonokern.lexicon.tokens import Tokeniser, Word
 from phonokern.search.hmm import FILLER, SILENCE
 from phonokern.search.phone_graph import PhoneGraph, Variant, transcript_graph
@@ -42,7 +42,7 @@ class Vocabulary:
                 return SILENCE
             if label.lower() == RESERVED_PHONES[FILLER]:
                 return FILLER
-            alike = most_alike(label, self.phones[FILLER + 1 : self._known])
+            alike = nearest_phone(label, self.phones[FILLER + 1 : self._known])
             self.stand_ins.append(FILLER if alike is None else FILLER + 1 + alike)
             self._numbers[label] = len(self.phones)
             self.phones.append(label)
@@ -64,7 +64,9 @@ class Vocabulary:
         if word not in self._ways:
             if word.keys:
                 self._ways[word] = self.variants(word.keys)
-            elif is_noise(word.spelling) or not (guess := self._guesser.guess(fold(word.spelling))):
+            elif is_noise(word.spelling) or not (
+                guess := self._guesser.pronounce(fold(word.spelling))
+            ):
                 self._ways[word] = [((FILLER,), 1.0)]
             else:
                 self._ways[word] = [

@@ -9,7 +9,7 @@ import numpy as np
 from phonokern.core.errors import FileError
 from phonokern.core.progress import track
 from phonokern.core.types import Array
-from phonokern.formats.table import Numbers, parse_table
+from phonokern.formats.table import NumberParser, parse_table
 from phonokern.formats.text import read_text
 from phonokern.frontend.transforms import add_deltas
 from phonokern.studies.timit import FOLDS, Split, read_timit, require_speakers
@@ -78,7 +78,7 @@ def _from_formants(path: Path) -> Vowels:
     """Log Hz. Speakers are dealt to the folds in turn, since such tables group them by sex."""
     table = _columns(path)
     numeric = [name for name in _FORMANT_SETS["F0 to F3"] if name in table]
-    numbers = Numbers((cell for name in numeric for _, cell in table[name]), path)
+    numbers = NumberParser((cell for name in numeric for _, cell in table[name]), path)
     logs = {
         name: [_log_hertz(numbers, path, name, *cell) for cell in table[name]] for name in numeric
     }
@@ -119,7 +119,7 @@ def _columns(path: Path) -> dict[str, list[tuple[int, str]]]:
     return columns
 
 
-def _log_hertz(numbers: Numbers, path: Path, name: str, line: int, cell: str) -> float:
+def _log_hertz(numbers: NumberParser, path: Path, name: str, line: int, cell: str) -> float:
     hertz = numbers.read(cell, line, name)
     if hertz <= 0:
         raise FileError(path, f"{name} must be above 0 Hz; remove the row if it is unknown", line)

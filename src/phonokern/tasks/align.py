@@ -15,7 +15,7 @@ from phonokern.corpus.records import Corpus, Recording
 from phonokern.formats.labels import label_format
 from phonokern.formats.records import Annotation, Audio, Lexicon
 from phonokern.frontend.cepstra import Segment, cepstra_of, read_cepstra
-from phonokern.lexicon.coverage import screen
+from phonokern.lexicon.coverage import drop_short_utterances
 from phonokern.search.vocabulary import Vocabulary
 from phonokern.tasks import align_checks
 from phonokern.tasks.align_checks import Check, doubtful, dump_checks
@@ -79,7 +79,7 @@ def align(
     with workers(jobs, None if audio else scheduler):
         stamp = ascii((model.digest(), lexicon and words, check_tier)) if out else ""
         keep |= report is not None
-        usable = screen(source, words)
+        usable = drop_short_utterances(source, words)
         run = Labelling(
             usable,
             model.settings,

@@ -13,7 +13,7 @@ from phonokern.formats.lexicon import read_lexicon
 from phonokern.formats.model_file import read_model
 from phonokern.formats.records import Lexicon, Pronunciation
 from phonokern.lexicon import coverage
-from phonokern.lexicon.coverage import Missing
+from phonokern.lexicon.coverage import UnknownToken
 from phonokern.lexicon.dictionary import fold_lexicon
 
 
@@ -25,8 +25,8 @@ class CheckReport:
     seconds: Seconds
     problems: tuple[Problem, ...]  # each leaves something out of training and alignment
     warnings: tuple[Problem, ...]
-    unknown_words: tuple[Missing, ...]
-    unknown_phones: tuple[Missing, ...]
+    unknown_words: tuple[UnknownToken, ...]
+    unknown_phones: tuple[UnknownToken, ...]
     words_checked: bool
 
     def __str__(self) -> str:
@@ -70,7 +70,7 @@ def check(
     phones, entries = None, found.lexicon
     if model:
         phones, entries, rate = _model_inventory(Path(model))
-        found = checks.within_band(found, rate)
+        found = checks.drop_narrowband(found, rate)
     try:
         if lexicon is not None:
             entries = lexicon if isinstance(lexicon, dict) else read_lexicon(lexicon, problems)
@@ -78,12 +78,12 @@ def check(
         problems.append(error.problem)
         entries = None
     folded = fold_lexicon(entries or {})
-    screened = coverage.screen(found, folded)
+    screened = coverage.drop_short_utterances(found, folded)
     problems += screened.problems
-    warnings, usable = checks.mixed_rates(found), []
+    warnings, usable = checks.mixed_rate_warnings(found), []
     with workers(jobs):
-        warnings += checks.upsampled(screened.recordings)
-        heard = parallel_map(checks.listen, screened.recordings, title="Reading audio")
+        warnings += checks.upsampling_warnings(screened.recordings)
+        heard = parallel_map(checks.check_audio, screened.recordings, title="Reading audio")
         for recording, (faults, doubts) in zip(screened.recordings, heard, strict=True):
             problems += faults
             warnings += doubts
@@ -115,6 +115,6 @@ def _model_inventory(path: Path) -> tuple[list[str], Lexicon, int]:
         raise FileError(path, "the model's phones, dictionary or settings are damaged") from None
 
 
-def _line(missing: Missing) -> str:
+def _line(missing: UnknownToken) -> str:
     place = f"{missing.path}, line {missing.line}" if missing.line else missing.path
     return f"{missing.uses:>5}  {missing.name:<20}  first in {place}"

@@ -20,7 +20,7 @@ from phonokern.formats.labels import (
 from phonokern.formats.losses import losses
 from phonokern.formats.records import Annotation, AudioInfo, Tier
 from phonokern.formats.text import file_size, shown
-from phonokern.formats.tiers import meaning
+from phonokern.formats.tiers import parse_tier_name
 
 
 @dataclass(frozen=True)
@@ -140,7 +140,7 @@ def _only(labels: Annotation, wanted: str | None, path: Path) -> Annotation:
         return labels
 
     def is_wanted(number: int, tier: Tier) -> bool:
-        return wanted in (tier.name, str(number), meaning(tier.name).role)
+        return wanted in (tier.name, str(number), parse_tier_name(tier.name).role)
 
     if tiers := tuple(t for number, t in enumerate(labels.tiers, 1) if is_wanted(number, t)):
         return replace(labels, tiers=tiers)

@@ -9,7 +9,7 @@ from phonokern.core.errors import FileError, Problem
 from phonokern.core.parallel import parallel_map, require_shared
 from phonokern.core.progress import log
 from phonokern.core.types import StrPath
-from phonokern.corpus.checks import upsampled, within_band
+from phonokern.corpus.checks import drop_narrowband, upsampling_warnings
 from phonokern.corpus.records import Corpus, Recording, Utterance
 from phonokern.formats.records import Annotation, Interval, Tier
 from phonokern.frontend.mfcc import MfccSettings
@@ -45,7 +45,11 @@ class Labelling:
         table: str | None = None,
         adapts: bool = True,
     ) -> None:
-        self.corpus, self.results, self._keep = within_band(corpus, settings.rate), results, keep
+        self.corpus, self.results, self._keep = (
+            drop_narrowband(corpus, settings.rate),
+            results,
+            keep,
+        )
         results.problems += self.corpus.problems
         self.todo, self._folder = self.corpus.recordings, None
         if out is not None:
@@ -60,7 +64,7 @@ class Labelling:
         for recording in self.todo[:1]:
             require_shared(recording.path)
         if settings.rate >= 11025:
-            for doubt in upsampled(self.todo[:: len(self.todo) // _BAND_SAMPLES + 1]):
+            for doubt in upsampling_warnings(self.todo[:: len(self.todo) // _BAND_SAMPLES + 1]):
                 log.warning(str(doubt))
 
     def each(

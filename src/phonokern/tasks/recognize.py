@@ -19,7 +19,7 @@ from phonokern.corpus.words import is_noise, is_silence
 from phonokern.formats.arpa import read_arpa
 from phonokern.formats.records import Lexicon, NgramModel
 from phonokern.formats.table import dump_csv
-from phonokern.lexicon.coverage import screen
+from phonokern.lexicon.coverage import drop_short_utterances
 from phonokern.ngram.kneser_ney import with_words
 from phonokern.search.graph import Expander
 from phonokern.search.vocabulary import Vocabulary
@@ -70,7 +70,7 @@ def recognize(
     scorer = model.scorer_for(acoustic)
     vocabulary = Vocabulary(model.phones, lexicon_for(model, lexicon))
     with workers(jobs, scheduler):
-        corpus = screen(read_corpus(corpus, need="audio"))
+        corpus = drop_short_utterances(read_corpus(corpus, need="audio"))
         sources = model.digest(), lexicon and vocabulary.lexicon, _digest(lm)
         stamp = ascii((sources, phones, nbest, second_pass, acoustic))
         table = NBEST_TABLE if nbest else None

@@ -15,7 +15,7 @@ from phonokern.corpus.records import Corpus, Recording
 from phonokern.formats.labels import label_format
 from phonokern.formats.losses import losses
 from phonokern.formats.records import Annotation, Tier
-from phonokern.formats.tiers import meaning
+from phonokern.formats.tiers import parse_tier_name
 
 NBEST_TABLE, CONFIDENCE_TABLE = ".nbest.csv", ".confidence.csv"
 _CORRECTED = (
@@ -142,10 +142,12 @@ def _beside(ours: tuple[Tier, ...], theirs: Annotation) -> tuple[Tier, ...]:
     """A tier of the user's that means the same as one of ours gets "(original)" after its name."""
     tiers = list(ours)
     our_labels = {tier.name: [row[:3] for row in tier.intervals] for tier in ours}
-    our_meanings = {meaning(tier.name) for tier in ours if meaning(tier.name).role != "notes"}
+    our_meanings = {
+        parse_tier_name(tier.name) for tier in ours if parse_tier_name(tier.name).role != "notes"
+    }
     taken = {tier.name for tier in ours + theirs.tiers}
     for tier in theirs.tiers:
-        sense = meaning(tier.name)
+        sense = parse_tier_name(tier.name)
         if tier.name in our_labels or (sense.role and sense in our_meanings):
             labels = [row[:3] for row in tier.intervals]
             if labels == our_labels.get(tier.name) or not (labels or tier.blanks[1:]):

@@ -14,7 +14,7 @@ from phonokern.core.errors import FileError, PhonokernError, Problem
 from phonokern.core.parallel import parallel_map, workers
 from phonokern.core.progress import log
 from phonokern.core.types import Seconds, StrPath
-from phonokern.corpus.checks import within_band
+from phonokern.corpus.checks import drop_narrowband
 from phonokern.corpus.read import read_corpus
 from phonokern.corpus.records import Corpus, Recording, Utterance
 from phonokern.corpus.segments import segments_by_speaker
@@ -80,7 +80,7 @@ def enroll(
         voices = dict(earlier.voices)
     else:
         voices, rate = {}, _common_rate(found)
-    found = within_band(found, rate, _NARROW_ADVICE)
+    found = drop_narrowband(found, rate, _NARROW_ADVICE)
     stretches = segments_by_speaker(found.recordings)
     problems, enrolled = list(found.problems), []
     with workers(jobs):
@@ -118,7 +118,7 @@ def identify(
     if not 0 <= unknown_prior < 1:
         raise PhonokernError(f"the unknown prior must be from 0 to below 1, not {unknown_prior}")
     fitted, rate = _load(model)
-    found = within_band(read_corpus(corpus, need="audio"), rate, _NARROW_ADVICE)
+    found = drop_narrowband(read_corpus(corpus, need="audio"), rate, _NARROW_ADVICE)
     trials = [(one, utterance) for one in found.recordings for utterance in one.utterances]
     with workers(jobs):
         outcomes = list(

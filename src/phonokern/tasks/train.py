@@ -23,9 +23,9 @@ from phonokern.formats.checkpoints import Workspace
 from phonokern.formats.model_file import check_model_output
 from phonokern.formats.records import Lexicon
 from phonokern.frontend.mfcc import MfccSettings
-from phonokern.lexicon.coverage import screen, unknown_words
+from phonokern.lexicon.coverage import drop_short_utterances, unknown_words
 from phonokern.lexicon.dictionary import as_lexicon
-from phonokern.lexicon.learning import prepared
+from phonokern.lexicon.learning import prepare_for_training
 from phonokern.search.hmm import STEP_RANGE, Topology
 from phonokern.sme.settings import SmeSettings
 from phonokern.tasks.model import KIND, SpeechModel, as_model
@@ -76,10 +76,10 @@ def train(
         corpus = read_corpus(corpus, need="text")
         words = as_lexicon((corpus.lexicon or {}) if lexicon is None else lexicon)
         words = earlier.lexicon | words if earlier else words
-        corpus = screen(corpus, words)
+        corpus = drop_short_utterances(corpus, words)
         if not corpus.recordings:
             raise none_usable(corpus.problems)
-        corpus, words = prepared(corpus, words)
+        corpus, words = prepare_for_training(corpus, words)
         _tell_unknown_words(corpus, words)
         if earlier:
             return Training(*updated(earlier, corpus, words, model))

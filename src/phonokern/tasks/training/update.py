@@ -6,7 +6,7 @@ from phonokern.alignment.corpus_training import train_aligner
 from phonokern.core.errors import Problem
 from phonokern.core.progress import log
 from phonokern.core.types import StrPath
-from phonokern.corpus.checks import within_band
+from phonokern.corpus.checks import drop_narrowband
 from phonokern.corpus.records import Corpus
 from phonokern.formats.records import Lexicon
 from phonokern.tasks.model import SpeechModel
@@ -17,7 +17,7 @@ def updated(
 ) -> tuple[SpeechModel, tuple[Problem, ...]]:
     """The new model, saved at `path`. Its recogniser is the same, and adapts as it is used."""
     rate = earlier.settings.rate
-    corpus = within_band(corpus, rate)
+    corpus = drop_narrowband(corpus, rate)
     aligner, unreadable = train_aligner(corpus, lexicon, rate, earlier.aligner)
     if aligner is earlier.aligner:
         log.warning("the corpus has nothing usable that the model has not already learned from")

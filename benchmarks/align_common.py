@@ -19,7 +19,7 @@ def untouched(shared: Path, name: str) -> list[Path]:
 
 
 def untimed(shared: Path, name: str, out: Path) -> Path:
-    """The corpus without its times, as the referee prepares it."""
+    """The referee's input in `out`: audio, and the phones really said, without their times."""
     if not out.exists():
         referee(shared, "untimed", labelled(shared, name), out)
     return out

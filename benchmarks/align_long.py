@@ -5,15 +5,13 @@ separate files. Without --model, one is first trained on the training split.
 """
 
 import argparse
-import os
-import subprocess
 import tempfile
 from pathlib import Path
 
 import numpy as np
 import soundfile
 from align_common import flagged_shares
-from common import PHONOKERN, SHARED, row, table
+from common import PHONOKERN, SHARED, row, table, time_command
 
 import phonokern
 
@@ -57,11 +55,9 @@ def join(recordings, separate, path, trouble, strangers):
 def aligned(model, path):
     """The words' times, the CPU seconds and the peak memory in MB of one command."""
     out = path.with_suffix(".out")
-    process = subprocess.Popen([*PHONOKERN, "align", model, path, out], stderr=subprocess.DEVNULL)
-    usage = os.wait4(process.pid, 0)[2]
+    cost = time_command(*PHONOKERN, "align", model, path, out)
     words = phonokern.read_labels(out / f"{path.stem}.TextGrid").tier("words").intervals
-    seconds = usage.ru_utime + usage.ru_stime
-    return np.array([word[:2] for word in words]), seconds, usage.ru_maxrss / 1024
+    return np.array([word[:2] for word in words]), cost["cpu"], cost["gigabytes"] * 1e6 / 1024
 
 
 def measure(data, model, work):

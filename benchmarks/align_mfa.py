@@ -11,7 +11,7 @@ import tempfile
 from pathlib import Path
 
 from align_common import CORPORA, untimed
-from common import PHONOKERN, SHARED, labelled, referee, row, table, timed
+from common import PHONOKERN, SHARED, labelled, referee, row, table, time_command
 
 
 def run_mfa(program: Path, source: Path, work: Path) -> dict[str, dict[str, float]]:
@@ -21,8 +21,10 @@ def run_mfa(program: Path, source: Path, work: Path) -> dict[str, dict[str, floa
         search = f"{program.parent}{os.pathsep}{os.environ['PATH']}"
         env = os.environ | {"PATH": search, "MFA_ROOT_DIR": str(work / "root")}
         inputs = source / "corpus", source / "lexicon.dict", work / "model.zip"
-        training = timed(program, "train", *inputs, "-j", 1, "--clean", env=env)
-        aligning = timed(program, "align", *inputs, work / "aligned", "-j", 1, "--clean", env=env)
+        training = time_command(program, "train", *inputs, "-j", 1, "--clean", env=env)
+        aligning = time_command(
+            program, "align", *inputs, work / "aligned", "-j", 1, "--clean", env=env
+        )
         record.write_text(json.dumps({"train": training, "align": aligning}))
     return json.loads(record.read_text())
 
@@ -31,8 +33,8 @@ def run_ours(source: Path, work: Path) -> dict[str, dict[str, float]]:
     shutil.rmtree(work, ignore_errors=True)
     corpus, lexicon, model = source / "corpus", source / "lexicon.dict", work / "model"
     return {
-        "train": timed(*PHONOKERN, "train", corpus, model, "--lexicon", lexicon, "-j", 1),
-        "align": timed(*PHONOKERN, "align", model, corpus, work / "aligned", "-j", 1),
+        "train": time_command(*PHONOKERN, "train", corpus, model, "--lexicon", lexicon, "-j", 1),
+        "align": time_command(*PHONOKERN, "align", model, corpus, work / "aligned", "-j", 1),
     }
 
 

@@ -7,12 +7,11 @@ The tiny input is the demo's test folder, one minute. The large one is LibriSpee
 """
 
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
 import soundfile
-from common import PHONOKERN, SHARED, labelled, row, table, timed
+from common import PHONOKERN, SHARED, WALL, labelled, row, table, time_call, time_command
 
 import phonokern
 
@@ -61,13 +60,12 @@ def jobs(folder, corpus, lexicon, timed_corpus, lm, rows):
 
 def through_the_shell(name, arguments, options):
     flags = [f"--{option}={value}" for option, value in options.items()]
-    return timed(*PHONOKERN, *name.split(), *arguments, *flags)["wall"]
+    return time_command(*PHONOKERN, *name.split(), *arguments, *flags)["wall"]
 
 
 def through_python(name, arguments, options):
-    function, start = getattr(phonokern, FUNCTIONS.get(name, name)), time.perf_counter()
-    function(*arguments, **options)
-    return time.perf_counter() - start
+    function = getattr(phonokern, FUNCTIONS.get(name, name))
+    return time_call(function, *arguments, clock=WALL, **options)[0]
 
 
 def start_up(demo):
@@ -77,8 +75,8 @@ def start_up(demo):
     text = " ".join(path.with_suffix(".txt").read_text().strip() for path in voice)
     align = ["align", demo / "synthetic.model", demo / "one.wav", f"--text={text}"]
     table("From a cold process", "Seconds, best of three")
-    row("`--help`", f"{min(timed(*PHONOKERN, '--help')['wall'] for _ in range(3)):.2f}")
-    best = min(timed(*PHONOKERN, *align, demo / f"one{n}")["wall"] for n in range(3))
+    row("`--help`", f"{min(time_command(*PHONOKERN, '--help')['wall'] for _ in range(3)):.2f}")
+    best = min(time_command(*PHONOKERN, *align, demo / f"one{n}")["wall"] for n in range(3))
     row(f"`align`, one file of {len(samples) / 16000:.0f} s", f"{best:.2f}")
 
 

@@ -12,7 +12,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from common import PHONOKERN, SHARED, timed
+from common import PHONOKERN, SHARED, time_command
 
 LIBRI = SHARED / "data/librispeech"
 
@@ -24,7 +24,7 @@ def plan(peers, model):
         yield ["align_mfa", "--mfa", peers / "mfa"]
     yield from ([name] for name in ("svm", "svm_wide", "segments", "sme", "speakers"))
     yield from ([name] for name in ("mfcc", "readers", "commands", "scaling"))
-    timed(*PHONOKERN, "train", LIBRI / "train", model, "--lexicon", LIBRI / "lexicon.dict")
+    time_command(*PHONOKERN, "train", LIBRI / "train", model, "--lexicon", LIBRI / "lexicon.dict")
     yield ["align_long", "--model", model]
     yield ["large_inputs", model]
 

@@ -13,10 +13,10 @@ from pathlib import Path
 
 import numpy as np
 import soundfile
-from common import PHONOKERN, SHARED, row, table, timed
+from common import PHONOKERN, SHARED, row, table, time_command
+from rapidfuzz.distance import Levenshtein
 
 import phonokern
-from phonokern.evaluation.edits import edit_count
 
 LIBRI = SHARED / "data/librispeech"
 WORDS, RUNNING_WORDS = 20_000, 3_000_000
@@ -31,10 +31,10 @@ def large_language(model, folder):
     words = np.array(["".join(chr(97 + int(d)) for d in f"{n:05}") for n in range(WORDS)])
     entries = (f"{w} {' '.join(random.choice(phones, random.integers(3, 10)))}\n" for w in words)
     (folder / "dict").write_text("".join(entries))
-    chances = 1 / np.arange(1, WORDS + 1)
-    text = random.choice(words, (RUNNING_WORDS // 15, 15), p=chances / chances.sum())
+    frequencies = 1 / np.arange(1, WORDS + 1)
+    text = random.choice(words, (RUNNING_WORDS // 15, 15), p=frequencies / frequencies.sum())
     (folder / "text.txt").write_text("".join(" ".join(line) + "\n" for line in text))
-    cost = timed(*PHONOKERN, "lm", folder / "text.txt", folder / "lm.arpa")
+    cost = time_command(*PHONOKERN, "lm", folder / "text.txt", folder / "lm.arpa")
     with (folder / "lm.arpa").open() as file:
         ngrams = sum(int(line.split("=")[1]) for line in file.readlines(200) if "ngram" in line)
     report("`lm`", cost, f"{ngrams:,} n-grams")
@@ -42,7 +42,7 @@ def large_language(model, folder):
     options = "--lexicon", folder / "dict", "--lm", folder / "lm.arpa"
     for title in ("first time", "cached"):
         command = *PHONOKERN, "recognize", model, audio, folder / title, *options
-        cost = timed(*command, env=os.environ | {"XDG_CACHE_HOME": str(folder)})
+        cost = time_command(*command, env=os.environ | {"XDG_CACHE_HOME": str(folder)})
         report(f"`recognize` one file with it, {title}", cost)
 
 
@@ -54,8 +54,10 @@ def long_recording(model, folder):
                 file.write(phonokern.read_audio(recording.path).samples.clip(-1, 1))
                 said += recording.utterances[0].text.lower().split()
     options = "--lm", LIBRI / "trigram.arpa.gz", "--format=txt"
-    cost = timed(*PHONOKERN, "recognize", model, folder / "hour.wav", folder / "out", *options)
-    errors = edit_count(said, (folder / "out/hour.txt").read_text().split()) / len(said)
+    cost = time_command(
+        *PHONOKERN, "recognize", model, folder / "hour.wav", folder / "out", *options
+    )
+    errors = Levenshtein.distance(said, (folder / "out/hour.txt").read_text().split()) / len(said)
     report("`recognize` an hour of four speakers, as one", cost, f"{errors:.1%} word error")
 
 

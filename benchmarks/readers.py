@@ -10,11 +10,11 @@ import gc
 import importlib.util
 import random
 import tempfile
-import time
 from functools import partial
 from pathlib import Path
 
 import numpy as np
+from common import row, table, time_call
 
 from phonokern.formats.arpa import dump_arpa, read_arpa
 from phonokern.formats.labels import LABEL_FORMATS, read_labels
@@ -48,10 +48,10 @@ def language_model(size):
 
 
 def svm_rows(size):
-    def row():
+    def features():
         return " ".join(f"{index}:{random.gauss(0, 1):.6g}" for index in range(1, 40))
 
-    return "".join(f"{i % 5} {row()}\n" for i in range(size)).encode()
+    return "".join(f"{i % 5} {features()}\n" for i in range(size)).encode()
 
 
 def with_cmudict(module, path):
@@ -101,18 +101,13 @@ WORK = {
 
 
 def seconds(read, path):
-    times = []
-    for _ in range(3):
-        gc.collect()
-        start = time.process_time()
-        read(str(path))
-        times.append(time.process_time() - start)
-    return min(times)
+    gc.collect()
+    return time_call(read, str(path), repeats=3)[0]
 
 
 def main():
     random.seed(0)
-    print("| File | Rows | phonokern | At a tenth of the size | Peers |\n|---|---|---|---|---|")
+    table("File", "Rows", "phonokern", "At a tenth of the size", "Peers")
     with tempfile.TemporaryDirectory() as folder:
         for name, (size, make, read, peers) in WORK.items():
             path = Path(folder, name)
@@ -126,7 +121,7 @@ def main():
                     taken = seconds(partial(call, importlib.import_module(peer)), path)
                     others.append(f"{package} {taken:.2f} ({taken / large:.1f}x)")
             cells = path.suffix, f"{10 * size:,}", f"{large:.3f}", f"{small:.3f}", ", ".join(others)
-            print("|", " | ".join(cells), "|")
+            row(*cells)
 
 
 if __name__ == "__main__":

@@ -16,7 +16,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from common import PHONOKERN, SHARED, copied, labelled, referee, row, table, timed
+from common import PHONOKERN, SHARED, copied, labelled, referee, row, table, time_command
 
 AN4, LIBRI = SHARED / "data/an4/etc", SHARED / "data/librispeech"
 CORPORA = {  # the arguments of train, of recognize, and the reference
@@ -35,7 +35,7 @@ KALDI_WEIGHT = "15"  # its recipe's default
 
 
 def ours(command, *arguments, **options):
-    return timed(*PHONOKERN, command, *arguments, "--jobs=2", **options)
+    return time_command(*PHONOKERN, command, *arguments, "--jobs=2", **options)
 
 
 def seconds(cost, peer=None):
@@ -78,7 +78,7 @@ def words(name, kinds, programs, folder):
         grids = sorted((folder / "aligned").rglob("*.TextGrid"))
         script = folder / "open.praat"
         script.write_text("".join(f'Read from file: "{grid}"\nRemove\n' for grid in grids))
-        timed("praat", "--run", script)
+        time_command("praat", "--run", script)
         print(f"\nPraat opened the {len(grids)} TextGrids that `align` wrote for the test set.")
 
 

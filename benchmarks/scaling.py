@@ -11,14 +11,15 @@ import json
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 from typing import NamedTuple
+
+from common import SHARED, WALL, table, time_call
 
 from phonokern import read_corpus
 from phonokern.tasks.demo import CORPUS as DEMO
 
-DATA = Path(__file__).resolve().parents[2] / "shared" / "data" / "librispeech"
+DATA = SHARED / "data" / "librispeech"
 COPIES, ESTIMATED_HOURS, ESTIMATED_CORES = 10, 1000, 64
 MEASURED = """
 import atexit, json, resource, sys, threading, time
@@ -57,12 +58,11 @@ class Cost(NamedTuple):
 
 
 def run(*arguments, jobs):
-    start = time.perf_counter()
     command = [sys.executable, "-c", MEASURED, *map(str, arguments), f"--jobs={jobs}"]
-    result = subprocess.run(command, capture_output=True, text=True)
+    seconds, result = time_call(subprocess.run, command, capture_output=True, text=True, clock=WALL)
     if result.returncode and "Left out" not in result.stderr:
         sys.exit(result.stderr)
-    cost = Cost(time.perf_counter() - start, *json.loads(result.stdout.splitlines()[-1]))
+    cost = Cost(seconds, *json.loads(result.stdout.splitlines()[-1]))
     print(arguments[0], f"--jobs={jobs}", cost, file=sys.stderr)
     return cost
 
@@ -77,12 +77,6 @@ def measure(options, corpus, folder, jobs, test=None):
         lm = ["--lm", options.lm] if options.lm else []
         costs["recognize"] = run("recognize", model, test, folder / "heard", *lm, jobs=jobs)
     return costs
-
-
-def table(columns, rows):
-    print(f"\n| {' | '.join(columns)} |\n|{'---|' * len(columns)}")
-    for row in rows:
-        print("|", " | ".join(row), "|")
 
 
 def growth(small, large, unit):
@@ -126,15 +120,18 @@ def main():
             one = measure(options, options.train, folder / "one", 1, test)
             pairs = ((task, one[task].seconds, two[task].seconds) for task in one)
             rows = ((task, f"{a:.1f} s", f"{b:.1f} s", f"{a / b:.2f}x") for task, a, b in pairs)
-            table(["Command", "1 job", "2 jobs", "Speed"], rows)
+            table("Command", "1 job", "2 jobs", "Speed", rows=rows)
         if options.only != "jobs":
             (folder / "copies").mkdir()
             for number in range(COPIES):
                 (folder / "copies" / f"set{number}").symlink_to(options.train.absolute())
             large = measure(options, folder / "copies", folder / "large", 2)
             table(
-                [f"{hours:.2g} to {COPIES * hours:.2g} hours", "Time", "Serial", "Peak memory"],
-                (
+                f"{hours:.2g} to {COPIES * hours:.2g} hours",
+                "Time",
+                "Serial",
+                "Peak memory",
+                rows=(
                     (
                         task,
                         growth(two[task].seconds, cost.seconds, "s"),
@@ -146,8 +143,9 @@ def main():
             )
             columns = ["CPU", "Serial", f"On {ESTIMATED_CORES} cores", "The command's memory"]
             table(
-                [f"Estimate for {ESTIMATED_HOURS:,} hours", *columns],
-                ((task, *estimate(two[task], cost, hours)) for task, cost in large.items()),
+                f"Estimate for {ESTIMATED_HOURS:,} hours",
+                *columns,
+                rows=((task, *estimate(two[task], cost, hours)) for task, cost in large.items()),
             )
 
 

@@ -2,18 +2,17 @@
 
     python benchmarks/segments.py
 
-TIMIT is scored by the referee over four folds of speakers. Every fourth word of VoxAngeles
-is held out, and every fourth of the formants' speakers.
+TIMIT is scored by the referee over four folds of speakers. Every fourth word of VoxAngeles is
+held out, and every fourth of the formants' speakers.
 """
 
 import logging
 import tempfile
-import time
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from common import SHARED, referee, row, table
+from common import SHARED, referee, table, time_call
 from sklearn.model_selection import GridSearchCV, GroupKFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -29,12 +28,6 @@ from phonokern.studies.vowel_sets import read_vowels
 
 TIMIT = SHARED / "data/timit_sample/corpus"
 BANDS = ((0, 0.5), (0.5, 0.7), (0.7, 0.9), (0.9, 1))
-
-
-def show(header, rows):
-    table(*header)
-    for cells in rows:
-        row(*cells)
 
 
 def speaker(recording):
@@ -72,20 +65,15 @@ def peer(seen, new, fold=str):
     return machine.predict(peer_vectors(new))
 
 
-def timed(function, *arguments, **options):
-    start = time.process_time()
-    return function(*arguments, **options), time.process_time() - start
-
-
 def ours(seen, new, out=None):
     """The segments, and the CPU time of the classifier's share of `train` and of `classify`."""
     model = phonokern.train(seen, acoustic="gmm", jobs=1).model
-    fitting = timed(SegmentClassifier.fit, seen.recordings)[1]
-    found, labelling = timed(phonokern.classify, model, new, out, jobs=1)
+    fitting = time_call(SegmentClassifier.fit, seen.recordings)[0]
+    labelling, found = time_call(phonokern.classify, model, new, out, jobs=1)
     return found.segments, fitting + labelling
 
 
-def timit(title):
+def timit():
     corpus = phonokern.read_corpus(TIMIT, need="phone_times")
     speakers, hits, answers, seconds = sorted(set(map(speaker, corpus.recordings))), [], [], []
     with tempfile.TemporaryDirectory() as out:
@@ -93,20 +81,20 @@ def timit(title):
             seen, new = split(corpus, [speaker(r) in held for r in corpus.recordings])
             new = split(new, [r.path.stem not in ("sa1", "sa2") for r in new.recordings])[1]
             segments, own = ours(seen, new, Path(out, held[0]))
-            guesses, theirs = timed(peer, seen, new, fold_39)
+            theirs, guesses = time_call(peer, seen, new, fold_39)
             pairs = list(zip(labels(new), guesses, segments, strict=True))
             hits += [fold_39(said) == guess for said, guess, _ in pairs if said != "q"]
             answers += [(one.probability, one.label == said) for said, _, one in pairs]
             seconds.append((own, theirs))
         score = referee(SHARED, "segments", TIMIT, out)
     accuracies = score["accuracy"], 100 * np.mean(hits)
-    return summary(title, score["segments"], accuracies, np.sum(seconds, axis=0), answers)
+    return summary("timit_sample", score["segments"], accuracies, np.sum(seconds, axis=0), answers)
 
 
 def voxangeles():
     corpus = phonokern.read_corpus(SHARED / "data/voxangeles/corpus", need="phone_times")
     seen, new = split(corpus, np.arange(len(corpus.recordings)) % 4 == 3)
-    (segments, own), (guesses, theirs) = ours(seen, new), timed(peer, seen, new)
+    (segments, own), (theirs, guesses) = ours(seen, new), time_call(peer, seen, new)
     said = labels(new)
     answers = [(s.probability, s.label == a) for s, a in zip(segments, said, strict=True) if a]
     accuracies = 100 * np.mean(answers, axis=0)[1], 100 * np.mean((guesses == said)[said != ""])
@@ -114,8 +102,8 @@ def voxangeles():
 
 
 def summary(title, count, accuracies, seconds, answers):
-    chances, right = np.transpose(answers)
-    bands = (right[(low < chances) & (chances <= high)] for low, high in BANDS)
+    probabilities, right = np.transpose(answers)
+    bands = (right[(low < probabilities) & (probabilities <= high)] for low, high in BANDS)
     figures = [title, f"{count:,}", *(f"{value:.1f}" for value in (*accuracies, *seconds))]
     return figures, [title, *(f"{band.mean():.0%} of {len(band):,}" for band in bands)]
 
@@ -136,11 +124,11 @@ def peterson_barney():
 
 def main():
     logging.getLogger("phonokern").setLevel(logging.ERROR)
-    figures, bands = zip(timit("timit_sample"), voxangeles(), strict=True)
+    figures, bands = zip(timit(), voxangeles(), strict=True)
     header = ["Corpus", "Segments", "classify, %", "SVC, %", "classify, CPU s", "SVC, CPU s"]
-    show(header, figures)
-    show(["Right, by probability", *(f"{low} to {high}" for low, high in BANDS)], bands)
-    show(["Peterson and Barney", "`study vowels`, %", "Tuned SVC, %"], peterson_barney())
+    table(*header, rows=figures)
+    table("Right, by probability", *(f"{low} to {high}" for low, high in BANDS), rows=bands)
+    table("Peterson and Barney", "`study vowels`, %", "Tuned SVC, %", rows=peterson_barney())
 
 
 if __name__ == "__main__":

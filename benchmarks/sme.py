@@ -8,7 +8,7 @@ Each command runs in a process of its own on one core, with AN4's own unigram la
 import tempfile
 from pathlib import Path
 
-from common import PHONOKERN, SHARED, referee, row, table, timed
+from common import PHONOKERN, SHARED, referee, row, table, time_command
 
 from phonokern import read_corpus
 
@@ -27,8 +27,8 @@ def main():
     for options in SYSTEMS:
         with tempfile.TemporaryDirectory() as folder:
             model, out = Path(folder, "model"), Path(folder, "out")
-            training = timed(*PHONOKERN, "train", seen, model, *options.split(), "-j1")
-            hearing = timed(
+            training = time_command(*PHONOKERN, "train", seen, model, *options.split(), "-j1")
+            hearing = time_command(
                 *PHONOKERN, "recognize", model, test, out, "--lm", AN4 / "an4.lm", "-j1"
             )
             errors = referee(SHARED, "words", test.with_suffix(".transcription"), out)

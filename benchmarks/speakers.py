@@ -8,11 +8,11 @@ recordings. Then every fourth speaker is left out of the enrolment, to play a st
 
 import argparse
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
 import soundfile
+from common import SHARED, table, time_call
 
 from phonokern.evaluation.bootstrap import bootstrap_percent
 from phonokern.formats.audio import read_audio
@@ -20,7 +20,7 @@ from phonokern.speakers.model import UNKNOWN_PRIOR
 from phonokern.studies.speaker_id import RATE, cepstra, gmm_ubm, protocol
 from phonokern.tasks.speakers import UNKNOWN, enroll, identify
 
-DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+DATA = SHARED / "data"
 CORPORA = ["librispeech/train", "an4/etc/an4_test.fileids", "timit_sample/corpus"]
 BANDS = ((0, 0.6), (0.6, 0.9), (0.9, 0.99), (0.99, 1))
 STRANGER_TRIALS = ((1, UNKNOWN_PRIOR), (1, 0.25), (5, UNKNOWN_PRIOR), (5, 0.25))
@@ -56,11 +56,6 @@ def outcome(answers):
     return truth, *map(np.array, list(zip(*answers, strict=True))[1:])
 
 
-def timed(function, *arguments):
-    start = time.process_time()
-    return function(*arguments), time.process_time() - start
-
-
 def peer(enrolment, trials):
     files = [sorted(folder.glob("*/*.wav")) for folder in (enrolment, trials)]
     guesses = gmm_ubm(*([cepstra(read_audio(path)) for path in paths] for paths in files))
@@ -78,10 +73,10 @@ def measure(corpus, folder):
     """Rows for each of TABLES."""
     material = protocol(corpus)
     trials = {seconds: write_trials(folder, material, seconds) for seconds in (1, 5)}
-    model, enrolling = timed(enrolled, folder / "all", material, material)
-    result, identifying = timed(identify, model, trials[1])
+    enrolling, model = time_call(enrolled, folder / "all", material, material)
+    identifying, result = time_call(identify, model, trials[1])
     truth, said, probability = outcome(result.answers)
-    baseline, peer_seconds = timed(peer, folder / "all", trials[1])
+    peer_seconds, baseline = time_call(peer, folder / "all", trials[1])
     accuracy = [
         len(material),
         f"{len(truth):,}",
@@ -115,9 +110,8 @@ def main():
                 corpus, Path(folder)
             )
     for number, (title, columns) in enumerate(TABLES.items()):
-        print(f"\n{title}\n\n| Corpus | {' | '.join(columns)} |\n|{'---|' * (len(columns) + 1)}")
-        for name, tables in rows.items():
-            print("|", " | ".join(map(str, [name, *tables[number]])), "|")
+        print(f"\n{title}")
+        table("Corpus", *columns, rows=([name, *own[number]] for name, own in rows.items()))
 
 
 if __name__ == "__main__":

@@ -3,7 +3,8 @@
 import argparse
 
 import numpy as np
-from svm_timing import VOWELS, frames, libraries, print_row, timed
+from common import row, table
+from svm_timing import VOWELS, best_wall_time, frames, libraries
 
 
 def works():
@@ -19,12 +20,12 @@ def main():
     parser.add_argument("-C", type=float, default=1.0)
     options = parser.parse_args()
     found = libraries()
-    print_row("Work", "Library", "Fit s", "Ratio", "Predict s", "Ratio", "Accuracy %", heading=True)
+    table("Work", "Library", "Fit s", "Ratio", "Predict s", "Ratio", "Accuracy %")
     for work, X, y, X_test, y_test in works():
         for name, kind in found.items():
             kind().fit(X[::10], y[::10]).predict(X_test[:500])  # compiles, or loads libraries
-            fit, svc = timed(kind(C=options.C).fit, X, y)
-            predict, guesses = timed(svc.predict, X_test)
+            fit, svc = best_wall_time(kind(C=options.C).fit, X, y)
+            predict, guesses = best_wall_time(svc.predict, X_test)
             if name == "phonokern":
                 our_fit, our_predict = fit, predict
             times = (
@@ -33,7 +34,7 @@ def main():
                 f"{predict:.3f}",
                 f"{predict / our_predict:.1f}",
             )
-            print_row(work, name, *times, f"{100 * np.mean(guesses == y_test):.2f}")
+            row(work, name, *times, f"{100 * np.mean(guesses == y_test):.2f}")
 
 
 if __name__ == "__main__":

@@ -1,22 +1,23 @@
-"""What the SVM benchmarks share: the three libraries, a stopwatch and the speech frames."""
+"""What the SVM benchmarks share: the three libraries, the timing rule and the speech frames."""
 
 import subprocess
 import sys
 import tempfile
-import time
 import warnings
-from functools import cache
+from functools import cache, partial
 from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
 import sklearn.svm
+from common import SHARED, WALL, time_call
 
 import phonokern.svm
 
-SHARED = Path(__file__).resolve().parents[2] / "shared"
 VOWELS = ["aa", "ae", "ah", "aw", "ay", "eh", "er", "ey", "ih", "iy", "ow", "oy", "uh", "uw"]
-_REPEAT_FOR = 2.0  # seconds
+
+# Wall time: the best of three calls, or of fewer once they have taken 2 s.
+best_wall_time = partial(time_call, clock=WALL, repeats=3, budget=2.0)
 
 
 def libraries():
@@ -32,16 +33,6 @@ def libraries():
     return found
 
 
-def timed(function, *arguments):
-    """The best of up to three calls, or one call if it is slow; and the result."""
-    times = []
-    while len(times) < 3 and sum(times) < _REPEAT_FOR:
-        started = time.perf_counter()
-        result = function(*arguments)
-        times.append(time.perf_counter() - started)
-    return min(times), result
-
-
 @cache
 def frames(context=0):
     """X, y, X_test, y_test from the TIMIT sample."""
@@ -52,9 +43,3 @@ def frames(context=0):
         )
         with np.load(path) as stored:
             return tuple(stored[name] for name in ("X", "y", "X_test", "y_test"))
-
-
-def print_row(*cells, heading=False):
-    print("|", " | ".join(cells), "|", flush=True)
-    if heading:
-        print("|---" * len(cells) + "|")

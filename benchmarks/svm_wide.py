@@ -5,19 +5,19 @@ left out of the cases that would take it minutes, where intelex is far ahead of 
 """
 
 import argparse
-import time
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
 import numpy as np
+from common import WALL, row, table, time_call
 from scipy import sparse
 from sklearn import datasets
 from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.metrics.pairwise import laplacian_kernel, rbf_kernel
 from sklearn.model_selection import GridSearchCV
 from sklearn.preprocessing import scale
-from svm_timing import frames, libraries, print_row, timed
+from svm_timing import best_wall_time, frames, libraries
 
 from phonokern.svm import SVC, SVCSearchCV
 
@@ -126,13 +126,7 @@ def searcher(kind, features):
 
 
 def one_at_a_time(predict, rows):
-    times = []
-    for row in range(20):
-        one = rows[row : row + 1]
-        started = time.perf_counter()
-        predict(one)
-        times.append(time.perf_counter() - started)
-    return np.median(times)
+    return np.median([time_call(predict, rows[n : n + 1], clock=WALL)[0] for n in range(20)])
 
 
 def measure(case, kind, X, y):
@@ -141,9 +135,9 @@ def measure(case, kind, X, y):
     rows, labels, new = X[:-TEST_ROWS], y[:-TEST_ROWS], X[-TEST_ROWS:]
     if kind is SVC:
         svc.fit(rows, labels).predict(new)  # compiles whatever this case needs
-    fit, _ = timed(svc.fit, rows, labels)
+    fit, _ = best_wall_time(svc.fit, rows, labels)
     answer = svc.predict_proba if "probability" in case.settings else svc.predict
-    predict, found = timed(answer, new)
+    predict, found = best_wall_time(answer, new)
     guesses = svc.classes_[found.argmax(axis=1)] if found.ndim == 2 else found
     return fit, predict, one_at_a_time(answer, new), 100 * np.mean(guesses == y[-TEST_ROWS:])
 
@@ -153,7 +147,7 @@ def main():
     parser.add_argument("words", nargs="*", default=[""])
     words, found = parser.parse_args().words, libraries()
     columns = "Fit ratio", "Predict ratio", "One-row ratio", "Accuracy %, ours / peer's"
-    print_row("Case", *(f"{name} fit s" for name in found), *columns, heading=True)
+    table("Case", *(f"{name} fit s" for name in found), *columns)
     for case in CASES + SEARCHES:
         if not any(word in case.name for word in words):
             continue
@@ -164,7 +158,7 @@ def main():
         }
         ours, *peers = results.values()
         ratios = np.min(peers, axis=0)[:3] / ours[:3]
-        print_row(
+        row(
             case.name,
             *(f"{results[name][0]:.3g}" if name in results else "" for name in found),
             *(f"{ratio:.1f}" for ratio in ratios),

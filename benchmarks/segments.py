@@ -53,7 +53,7 @@ def peer_vectors(corpus):
         own = moments[speaker(recording)].normalise(own)
         for start, end, *_ in recording.utterances[0].phones:
             times = [start - 0.03, *np.linspace(start, end, 4), end + 0.03]
-            edges = settings.frame_positions(times).round().astype(int).clip(0, len(own) - 1)
+            edges = settings.clock.frame_positions(times).round().astype(int).clip(0, len(own) - 1)
             means = [own[edges[n] : max(edges[n + 1], edges[n] + 1)].mean(0) for n in range(5)]
             rows.append(np.hstack([*means, np.log(end - start)]))
     return np.array(rows)

@@ -18,7 +18,7 @@ from phonokern.classification.vectors import _means_between, _running_sums, segm
 from phonokern.corpus.read import read_corpus
 from phonokern.corpus.segments import segments_by_speaker
 from phonokern.formats.audio import audio_info, read_audio
-from phonokern.frontend.cepstra import Segment
+from phonokern.frontend.base import Segment
 
 
 @pytest.fixture(scope="module")

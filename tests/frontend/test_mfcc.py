@@ -78,13 +78,15 @@ def test_a_click_a_minute_in_is_found_at_its_time_at_any_rate(rate):
     samples[60 * rate] = 1
     for settings in MfccSettings(), MfccSettings(rate=rate):
         loudest = mfcc(Audio(samples, rate), settings)[:, 0].argmax()
-        assert settings.centre_seconds(loudest) == pytest.approx(60, abs=0.0051)
+        assert settings.clock.centre_seconds(loudest) == pytest.approx(60, abs=0.0051)
 
 
 def test_boundaries_lie_between_centres():
     settings = MfccSettings()
-    np.testing.assert_allclose(settings.boundary_seconds([0, 100]), [0.0075, 1.0075])
-    np.testing.assert_allclose(settings.frame_positions([0.0075, 1.0125]), [0, 100.5], atol=1e-9)
+    np.testing.assert_allclose(settings.clock.boundary_seconds([0, 100]), [0.0075, 1.0075])
+    np.testing.assert_allclose(
+        settings.clock.frame_positions([0.0075, 1.0125]), [0, 100.5], atol=1e-9
+    )
 
 
 @pytest.mark.parametrize(("samples", "frames"), [(0, 0), (399, 0), (400, 1), (16000, 98)])

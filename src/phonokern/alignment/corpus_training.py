@@ -20,7 +20,8 @@ from phonokern.core.types import Array
 from phonokern.corpus.phone_times import is_timed, marked_phones
 from phonokern.corpus.records import Corpus, Recording, Utterance
 from phonokern.formats.records import Interval, Lexicon
-from phonokern.frontend.cepstra import Segment, read_cepstra
+from phonokern.frontend.base import Segment
+from phonokern.frontend.cepstra import read_cepstra
 from phonokern.frontend.mfcc import MfccSettings
 from phonokern.search.vocabulary import RESERVED_PHONES, Vocabulary
 
@@ -67,7 +68,11 @@ def train_aligner(
             seconds = np.array([phone[:2] for phone in source.phones]) - source.stretch.start
             phones = np.array([vocabulary.number(phone.label) for phone in source.phones])
             timed.append(
-                Timed(AlignerFeatures.of(cepstra, voice), settings.frame_positions(seconds), phones)
+                Timed(
+                    AlignerFeatures.of(cepstra, voice),
+                    settings.clock.frame_positions(seconds),
+                    phones,
+                )
             )
         elif source.long:
             longs.append(Long(cepstra, words))
@@ -125,7 +130,7 @@ def _short_ones(
     for piece in matching_pieces(
         Long(cepstra, ways), models, aligner.voice, aligner.matching.least
     ):
-        start, end = (one.start + settings.boundary_seconds(piece[:2])).tolist()
+        start, end = (one.start + settings.clock.boundary_seconds(piece[:2])).tolist()
         text = " ".join(word.spelling for word in words[piece.first_word : piece.end_word])
         found.append(replace(one, start=start, end=min(end, one.end), text=text, words=()))
     return found or _NOT_FOUND

@@ -11,7 +11,8 @@ from phonokern.core.parallel import parallel_map
 from phonokern.core.types import Array
 from phonokern.corpus.records import Corpus, Recording
 from phonokern.corpus.segments import segments_by_speaker
-from phonokern.frontend.cepstra import Segment, read_cepstra, speech_moments
+from phonokern.frontend.base import Segment
+from phonokern.frontend.cepstra import read_cepstra, speech_moments
 from phonokern.frontend.mfcc import MfccSettings
 from phonokern.frontend.normalise import Moments
 from phonokern.search.hmm import Hmm

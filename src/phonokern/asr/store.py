@@ -1,6 +1,5 @@
 """Training data on disk, in chunks of one speaker each, so that memory does not grow with it."""
 
-import uuid
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -9,7 +8,8 @@ from typing import Self
 import numpy as np
 
 from phonokern.core.types import Array
-from phonokern.frontend.cepstra import Segment
+from phonokern.frontend.base import Segment
+from phonokern.frontend.cache import save_array
 from phonokern.search.phone_graph import PhoneGraph
 
 UNALIGNED = -1  # fills the contexts of an example whose transcript did not fit
@@ -82,10 +82,3 @@ def sample(chunks: Sequence[Chunk], frames: int) -> list[Chunk]:
     count = np.searchsorted(lengths[order].cumsum(), frames) + 1
     numbers = {examples[place].number for place in order[:count]}
     return [kept for chunk in chunks if (kept := chunk.keeping(numbers)).examples]
-
-
-def save_array(path: Path, array: Array) -> None:
-    """Whole or not at all, also when two workers of a cluster write the same result."""
-    partial = path.with_name(f"{uuid.uuid4().hex}.partial.npy")
-    np.save(partial, array)
-    partial.replace(path)

@@ -10,7 +10,7 @@ from phonokern.corpus.phone_times import is_timed, timed_words
 from phonokern.corpus.records import Corpus, Utterance
 from phonokern.corpus.words import is_silence
 from phonokern.formats.records import Lexicon
-from phonokern.frontend.cepstra import Segment
+from phonokern.frontend.base import Segment
 from phonokern.frontend.mfcc import MfccSettings
 from phonokern.lexicon.tokens import Tokeniser
 from phonokern.search.hmm import FINAL, INITIAL, INNER
@@ -57,7 +57,7 @@ def _spans(utterance: Utterance, vocabulary: Vocabulary, settings: MfccSettings)
     for word, phones in timed_words(utterance):
         for place, phone in enumerate(phones):
             position = INITIAL * (place == 0) + FINAL * (place == len(phones) - 1)
-            times = settings.frame_positions(np.array(phone[:2]) - utterance.start)
+            times = settings.clock.frame_positions(np.array(phone[:2]) - utterance.start)
             number = vocabulary.number(phone.label)
             rows.append((*np.rint(times), number, position if word else INNER))
     return np.array(rows, np.int32)

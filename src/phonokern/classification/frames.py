@@ -7,7 +7,7 @@ import numpy as np
 
 from phonokern.core.errors import FileError
 from phonokern.core.types import Array
-from phonokern.frontend.cepstra import Segment
+from phonokern.frontend.base import Segment
 from phonokern.frontend.mfcc import MfccSettings, warp_matrix
 from phonokern.frontend.reading import read_mfccs
 

@@ -12,7 +12,7 @@ from phonokern.classification.frames import BROAD, LEVELS, RATES, RAW_WIDTH, WID
 from phonokern.core.errors import FileError
 from phonokern.core.stored import Arrays, checked, nested, part
 from phonokern.core.types import Array
-from phonokern.frontend.cepstra import Segment
+from phonokern.frontend.base import Segment
 from phonokern.stats.gmm import Gmm
 
 _WARPS = np.linspace(0.88, 1.12, 13).round(2).tolist()

@@ -8,7 +8,7 @@ from phonokern.classification.frames import BROAD, SHARP, clock
 from phonokern.classification.normalisation import SpeakerWarp, Vtln
 from phonokern.core.types import Array
 from phonokern.corpus.records import Recording, Utterance
-from phonokern.frontend.cepstra import Segment
+from phonokern.frontend.base import Segment
 
 
 class _Block(NamedTuple):
@@ -58,7 +58,7 @@ def segment_vectors(
     sums, columns = _running_sums(frames), []
     for block in _BLOCKS.values():
         edges = times[:, :1] + durations * block.shares + np.divide(block.milliseconds, 1000)
-        positions = clock(common.rate).frame_positions(edges)
+        positions = clock(common.rate).clock.frame_positions(edges)
         means = _means_between(sums[:, block.columns], positions)
         columns.append(means.reshape(len(times), block.width))
     neighbours = durations.take(np.arange(len(times))[:, None] + [-1, 0, 1], mode="clip")

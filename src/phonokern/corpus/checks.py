@@ -11,7 +11,7 @@ from phonokern.core.parallel import parallel_map
 from phonokern.core.types import Array
 from phonokern.corpus.records import Corpus, Recording, Utterance
 from phonokern.formats.audio import read_audio, read_blocks
-from phonokern.frontend.cepstra import SILENT_RANGE
+from phonokern.frontend.blocks import SILENT_RANGE
 
 _CLIPPED_SHARE = 0.001
 _NARROWEST_SHARE = 0.9

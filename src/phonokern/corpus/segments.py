@@ -3,10 +3,11 @@
 from collections.abc import Iterable
 
 from phonokern.corpus.records import Recording
-from phonokern.frontend.cepstra import Segment
+from phonokern.frontend.base import Segment
 
 
 def segments_by_speaker(recordings: Iterable[Recording]) -> dict[str, list[Segment]]:
+    """The audio of each speaker's utterances in `recordings`, in order, by the speaker's name."""
     found: dict[str, list[Segment]] = {}
     for recording in recordings:
         for one in recording.utterances:

@@ -1,1 +1,1 @@
-"""Samples become feature frames; transforms of frames."""
+"""The front end: audio to features, with VAD, CMVN, VTLN and a cache."""

@@ -1,30 +1,19 @@
 """From a stretch of a recording to the cepstra that every speech model starts from."""
 
 from functools import cache
-from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
 from phonokern.core.errors import FileError
-from phonokern.core.types import Array, Seconds
+from phonokern.core.types import Array
 from phonokern.formats.audio import read_audio
 from phonokern.formats.records import Audio
+from phonokern.frontend.base import Segment
+from phonokern.frontend.blocks import SILENT_RANGE
 from phonokern.frontend.mfcc import MfccSettings, mfcc
 from phonokern.frontend.normalise import Moments
 
-SILENT_RANGE = 2e-4
 _BLOCK_FRAMES = 30_000  # read at once, so that an hour of audio takes little memory
-
-
-class Segment(NamedTuple):
-    path: Path
-    start: Seconds
-    end: Seconds
-
-    @property
-    def duration(self) -> Seconds:
-        return self.end - self.start
 
 
 def read_cepstra(stretch: Segment, settings: MfccSettings) -> Array:

@@ -1,4 +1,4 @@
-"""Mel-frequency cepstral coefficients, and the rule that turns frames into seconds."""
+"""Mel-frequency cepstral coefficients (MFCCs)."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 from phonokern.core.errors import PhonokernError
 from phonokern.core.types import Array, Seconds
 from phonokern.formats.records import Audio
+from phonokern.frontend.base import Clock
 
 _INT16_SCALE = 32768.0
 _BLOCK_FRAMES = 256  # few enough to stay in the processor's cache
@@ -25,6 +26,27 @@ class MfccSettings:
 
     `style="htk"` computes as HCopy does: a Hamming window, no removal of the mean, magnitudes in
     place of powers, and C0 on the scale of the other coefficients. C0 comes first in both.
+
+    Parameters
+    ----------
+    rate : int, default=16000
+        The sample rate that audio is brought to, in Hz.
+    window, hop : float, default=0.025 and 0.010
+        The length of a frame, and the time from one frame to the next, in seconds.
+    filters : int, default=23
+        The number of mel filters.
+    coefficients : int, default=13
+        The number of cepstral coefficients, C0 included.
+    low_hz, high_hz : float, default=20 and None
+        The band that the filters cover. None is half the rate.
+    warp : float, default=1
+        The VTLN warp factor. Below 1 the filters move up, which suits a short vocal tract.
+    preemphasis : float, default=0.97
+        The coefficient of the pre-emphasis filter.
+    lifter : int, default=22
+        The length of the sine lifter; 0 for none.
+    style : {"kaldi", "htk"}, default="kaldi"
+        Whose conventions to follow.
     """
 
     rate: int = 16000
@@ -33,8 +55,8 @@ class MfccSettings:
     filters: int = 23
     coefficients: int = 13
     low_hz: float = 20.0
-    high_hz: float | None = None  # None: half the rate
-    warp: float = 1.0  # below 1 the filters move up, which suits a short vocal tract
+    high_hz: float | None = None
+    warp: float = 1.0
     preemphasis: float = 0.97
     lifter: int = 22
     style: Literal["kaldi", "htk"] = "kaldi"
@@ -62,33 +84,28 @@ class MfccSettings:
 
     @property
     def top_hz(self) -> float:
+        """The upper edge of the band."""
         return self.rate / 2 if self.high_hz is None else self.high_hz
 
     @property
     def window_samples(self) -> int:
+        """The window in whole samples."""
         return int(self.window * self.rate + 1e-6)
 
     @property
     def hop_samples(self) -> int:
+        """The hop in whole samples."""
         return int(self.hop * self.rate + 1e-6)
 
     @property
     def fft_size(self) -> int:
+        """The smallest power of two that holds a window."""
         return 1 << (self.window_samples - 1).bit_length()
 
-    def centre_seconds(self, frame_indices: ArrayLike) -> Array:
-        """The time at the middle of each frame."""
-        first_samples = np.asarray(frame_indices, dtype=np.float64) * self.hop_samples
-        return (first_samples + self.window_samples / 2) / self.rate
-
-    def boundary_seconds(self, frame_indices: ArrayLike) -> Array:
-        """The time of the boundary before each frame: midway from the previous frame's centre."""
-        return self.centre_seconds(np.asarray(frame_indices) - 0.5)
-
-    def frame_positions(self, seconds: ArrayLike) -> Array:
-        """The inverse of `boundary_seconds`: frame i covers the positions from i to i + 1."""
-        samples = np.asarray(seconds, dtype=np.float64) * self.rate
-        return (samples - self.window_samples / 2) / self.hop_samples + 0.5
+    @property
+    def clock(self) -> Clock:
+        """The times of the frames."""
+        return Clock(self.rate, self.hop_samples, self.window_samples / 2)
 
 
 PRESETS = {
@@ -99,7 +116,20 @@ PRESETS = {
 
 
 def mfcc(audio: Audio, settings: MfccSettings) -> Array:
-    """(frames, coefficients) float32, C0 first. Audio shorter than one window has no frames."""
+    """Compute MFCCs.
+
+    Parameters
+    ----------
+    audio : Audio
+        Samples at any rate.
+    settings : MfccSettings
+        The analysis.
+
+    Returns
+    -------
+    ndarray of shape (frames, coefficients)
+        float32, with C0 first. Audio shorter than one window has no frames.
+    """
     samples = resample(audio, settings.rate).samples
     count = max(0, (len(samples) - settings.window_samples) // settings.hop_samples + 1)
     bank, cosines = _filter_bank(settings), _cosines(settings)
@@ -113,7 +143,20 @@ def mfcc(audio: Audio, settings: MfccSettings) -> Array:
 
 
 def warp_matrix(settings: MfccSettings, warp: float) -> Array:
-    """`cepstra @ matrix` is close to the cepstra under `warp`, without needing the audio."""
+    """The linear approximation of a VTLN warp, which needs no second pass over the audio.
+
+    Parameters
+    ----------
+    settings : MfccSettings
+        The analysis that gave the cepstra.
+    warp : float
+        The warp factor.
+
+    Returns
+    -------
+    ndarray of shape (coefficients, coefficients)
+        `cepstra @ matrix` is close to the cepstra under that warp.
+    """
     plain, warped = _filter_bank(settings), _filter_bank(replace(settings, warp=warp))
     peaks, wanted = (np.arange(len(bank)) @ bank / bank.sum(axis=0) for bank in (plain, warped))
     cosines = _cosines(settings)
@@ -122,6 +165,7 @@ def warp_matrix(settings: MfccSettings, warp: float) -> Array:
 
 
 def resample(audio: Audio, rate: int) -> Audio:
+    """`audio` as float32 samples at `rate` Hz."""
     samples = np.asarray(audio.samples, dtype=np.float32)
     return Audio(samples if audio.rate == rate else soxr.resample(samples, audio.rate, rate), rate)
 

@@ -12,7 +12,15 @@ _LEAST_SPREAD = 1e-3  # a constant column stays near zero instead of amplifying 
 
 @dataclass(frozen=True)
 class Moments:
-    """The number of frames, and the float64 sums of their values and squares."""
+    """Sums over frames, from which their mean and spread follow. Moments add up with `+`.
+
+    Attributes
+    ----------
+    count : float
+        The number of frames.
+    sums, squares : ndarray of shape (width,)
+        The sums of their values and of their squares.
+    """
 
     count: float
     sums: Array
@@ -20,6 +28,7 @@ class Moments:
 
     @classmethod
     def of(cls, frames: Array) -> "Moments":
+        """The moments of `frames`, of shape (frames, width)."""
         squares = np.einsum("fc,fc->c", frames, frames, dtype=np.float64)
         return cls(len(frames), frames.sum(axis=0, dtype=np.float64), squares)
 
@@ -35,22 +44,24 @@ class Moments:
 
     @property
     def mean(self) -> Array:
+        """The mean of each column."""
         return self.sums / (self.count or 1)
 
     @property
     def spread(self) -> Array:
+        """The standard deviation of each column."""
         variance = self.squares / (self.count or 1) - self.mean**2
         return np.sqrt(np.maximum(variance, _LEAST_SPREAD**2))
 
     def normalise(self, frames: Array) -> Array:
-        """float32 frames less the mean and divided by the spread."""
+        """`frames`, of shape (frames, width), less the mean and divided by the spread."""
         centred = np.subtract(frames, self.mean, dtype=np.float32)
         centred /= self.spread.astype(np.float32)
         return centred
 
 
 def speaker_moments(pieces: Iterable[tuple[str, Moments]]) -> dict[str, Moments]:
-    """Add up the moments of each speaker's pieces."""
+    """Add up `pieces`, which are (speaker, moments) pairs, into the moments of each speaker."""
     totals: dict[str, Moments] = {}
     for speaker, moments in pieces:
         totals[speaker] = totals[speaker] + moments if speaker in totals else moments

@@ -10,14 +10,21 @@ from phonokern.core.types import Array
 
 @dataclass(frozen=True)
 class Stationarity:
-    """The first two moments of each coefficient. A stationary one's do not depend on the time."""
+    """The first two moments of each coefficient. A stationary one's do not depend on the time.
 
-    mean: Array  # (times, coefficients)
-    covariance: Array  # (times, times, coefficients)
+    Attributes
+    ----------
+    mean : ndarray of shape (times, coefficients)
+    covariance : ndarray of shape (times, times, coefficients)
+        Between each pair of times.
+    """
+
+    mean: Array
+    covariance: Array
 
     @classmethod
     def of(cls, realisations: Array) -> "Stationarity":
-        """From (realisations, times, coefficients)."""
+        """The moments of `realisations`, of shape (realisations, times, coefficients)."""
         if realisations.ndim != 3 or len(realisations) < 2:
             raise PhonokernError(
                 "stationarity needs an array of (realisations, times, coefficients) with at least "
@@ -28,11 +35,11 @@ class Stationarity:
         return cls(mean, np.einsum("rsc,rtc->stc", centred, centred) / (len(centred) - 1))
 
     def autocovariance(self, lag: int) -> Array:
-        """(times - lag, coefficients): Cov(Y[t], Y[t + lag])."""
+        """Cov(Y[t], Y[t + `lag`]), of shape (times - lag, coefficients)."""
         return np.diagonal(self.covariance, lag).T
 
     def autocorrelation(self, lag: int) -> Array:
-        """The autocovariance over the product of both spreads; 0 where nothing varies."""
+        """The autocovariance at `lag` over the product of both spreads; 0 where nothing varies."""
         spread = np.sqrt(self.autocovariance(0))
         product = spread[: len(spread) - lag] * spread[lag:]
         return self.autocovariance(lag) / np.where(product > 0, product, np.inf)

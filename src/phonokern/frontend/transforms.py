@@ -8,9 +8,19 @@ from phonokern.core.types import Array
 
 
 def splice(frames: Array, offsets: Sequence[int], rows: Array | None = None) -> Array:
-    """(frames, offsets * width) float32: the frames at each offset, side by side.
+    """Put each frame's neighbours side by side.
 
-    `rows` picks the frames to splice, so that a long recording can be done a block at a time.
+    Parameters
+    ----------
+    frames : ndarray of shape (frames, width)
+    offsets : sequence of int
+        The neighbours to take, in frames from the one in the middle.
+    rows : ndarray of int, optional
+        The frames to splice, so that a long recording can be done in blocks. By default, all.
+
+    Returns
+    -------
+    ndarray of shape (rows, offsets * width)
     """
     frames = np.asarray(frames, dtype=np.float32)
     centres = np.arange(len(frames)) if rows is None else np.asarray(rows)
@@ -19,14 +29,32 @@ def splice(frames: Array, offsets: Sequence[int], rows: Array | None = None) -> 
 
 
 def add_deltas(frames: Array) -> Array:
-    """(frames, 3 * width) float32: the frames, their slopes and the slopes of those, as in HTK."""
+    """Append deltas and delta-deltas, as HTK does.
+
+    Parameters
+    ----------
+    frames : ndarray of shape (frames, width)
+
+    Returns
+    -------
+    ndarray of shape (frames, 3 * width)
+    """
     frames = np.asarray(frames, dtype=np.float32)
-    slopes = _slopes(frames)
-    return np.hstack([frames, slopes, _slopes(slopes)])
+    first = deltas(frames)
+    return np.hstack([frames, first, deltas(first)])
 
 
 def stack(frames: Array) -> Array:
-    """The thesis's sMFCC: each frame between its two neighbours."""
+    """The thesis's stacked MFCC: each frame between its two neighbours.
+
+    Parameters
+    ----------
+    frames : ndarray of shape (frames, width)
+
+    Returns
+    -------
+    ndarray of shape (frames, 3 * width)
+    """
     return splice(frames, (-1, 0, 1))
 
 
@@ -35,6 +63,16 @@ def add_autocorrelation(frames: Array, *, all_lags: bool = False) -> Array:
 
     The track over frames n-1..n+1 is correlated with that over n..n+2, at lags -1, 0 and 1 (or
     all five), and divided by the norms of both.
+
+    Parameters
+    ----------
+    frames : ndarray of shape (frames, width)
+    all_lags : bool, default=False
+        Use the five lags from -2 to 2.
+
+    Returns
+    -------
+    ndarray of shape (frames, 4 * width), or 6 * width with all lags
     """
     count, width = frames.shape
     tracks = splice(frames, (-1, 0, 1, 2)).reshape(count, 4, width)
@@ -48,6 +86,7 @@ def add_autocorrelation(frames: Array, *, all_lags: bool = False) -> Array:
     return np.hstack(columns)
 
 
-def _slopes(frames: Array) -> Array:
+def deltas(frames: Array) -> Array:
+    """The regression slope of each column of `frames`, over two frames on either side."""
     padded = np.concatenate([frames[:1], frames[:1], frames, frames[-1:], frames[-1:]])
     return (padded[3:-1] - padded[1:-3] + 2 * (padded[4:] - padded[:-4])) / 10

@@ -144,7 +144,7 @@ def _sentences(
     sentences = []
     for one, cepstra in heard:
         times = np.array([phone[:2] for phone in one.phones]) - one.start
-        edges = SETTINGS.frame_positions(times).round().astype(int).clip(0, cepstra.shape[1])
+        edges = SETTINGS.clock.frame_positions(times).round().astype(int).clip(0, cepstra.shape[1])
         phones = [
             (a, b, p.label.lower()) for (a, b), p in zip(edges.tolist(), one.phones, strict=True)
         ]

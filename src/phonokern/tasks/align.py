@@ -14,7 +14,8 @@ from phonokern.core.types import Array, StrPath
 from phonokern.corpus.records import Corpus, Recording
 from phonokern.formats.labels import label_format
 from phonokern.formats.records import Annotation, Audio, Lexicon
-from phonokern.frontend.cepstra import Segment, cepstra_of, read_cepstra
+from phonokern.frontend.base import Segment
+from phonokern.frontend.cepstra import cepstra_of, read_cepstra
 from phonokern.lexicon.coverage import drop_short_utterances
 from phonokern.search.vocabulary import Vocabulary
 from phonokern.tasks import align_checks

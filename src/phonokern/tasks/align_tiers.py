@@ -42,7 +42,7 @@ def timeline_of(
 ) -> Timeline:
     timeline = Timeline()
     for piece in pieces:
-        times = (utterance.start + settings.boundary_seconds(piece.places)).round(6).tolist()
+        times = (utterance.start + settings.clock.boundary_seconds(piece.places)).round(6).tolist()
         if piece is pieces[0]:
             times[0] = utterance.start
         if piece is pieces[-1]:

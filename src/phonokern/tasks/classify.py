@@ -27,7 +27,7 @@ from phonokern.corpus.records import Corpus, Recording, Utterance
 from phonokern.corpus.segments import segments_by_speaker
 from phonokern.formats.records import Interval
 from phonokern.formats.table import dump_csv
-from phonokern.frontend.cepstra import Segment
+from phonokern.frontend.base import Segment
 from phonokern.search.hmm import FILLER
 from phonokern.tasks.labelling import Labelling, Results, annotation_of
 from phonokern.tasks.model import SpeechModel, as_model
@@ -194,7 +194,7 @@ def _frame_probabilities(
             raise FileError(recording.path, f"the stretch at {one.start:g} s is too short")
         best = _phone_scores(scorer, frames)
         times = np.array([phone[:2] for phone in one.phones]) - one.start
-        edges = (model.settings.frame_positions(times) / scorer.hmm.topology.stride).round()
+        edges = (model.settings.clock.frame_positions(times) / scorer.hmm.topology.stride).round()
         starts = edges[:, 0].astype(int).clip(0, len(best) - 1)
         spans = map(slice, starts, edges[:, 1].astype(int).clip(starts + 1))
         scores = scorer.weights.scale * np.array([best[span].sum(axis=0) for span in spans], float)

@@ -137,5 +137,5 @@ def _dump(frames: Array, name: str, settings: MfccSettings, kind: str, format: s
             return dump_htk_cepstra(frames, settings.hop, deltas=kind == "deltas")
         return dump_htk_user(frames, settings.hop)
     file = io.BytesIO()
-    np.savez(file, features=frames, times=settings.centre_seconds(np.arange(len(frames))))
+    np.savez(file, features=frames, times=settings.clock.centre_seconds(np.arange(len(frames))))
     return file.getvalue()

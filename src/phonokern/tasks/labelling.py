@@ -95,7 +95,7 @@ def intervals(
     settings: MfccSettings,
 ) -> list[Interval]:
     """Spans of an utterance's `frames` frames in seconds; the outer edges are the utterance's."""
-    inner = (utterance.start + settings.boundary_seconds(range(1, frames))).round(6).tolist()
+    inner = (utterance.start + settings.clock.boundary_seconds(range(1, frames))).round(6).tolist()
     times = [utterance.start, *inner, utterance.end]
     return [Interval(times[start], times[end], labels[number]) for start, end, number in spans]
 

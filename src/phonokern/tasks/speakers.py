@@ -21,7 +21,7 @@ from phonokern.corpus.segments import segments_by_speaker
 from phonokern.formats.audio import read_audio
 from phonokern.formats.model_file import check_model_output, model_kind, read_model, write_model
 from phonokern.formats.table import dump_csv
-from phonokern.frontend.cepstra import Segment
+from phonokern.frontend.base import Segment
 from phonokern.speakers.features import NARROWEST_RATE, WIDEST_RATE, voice_frames
 from phonokern.speakers.model import (
     ENROLMENT_SECONDS,

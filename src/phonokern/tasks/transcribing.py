@@ -13,7 +13,7 @@ from phonokern.core.parallel import parallel_map
 from phonokern.core.types import Seconds
 from phonokern.corpus.records import Recording
 from phonokern.formats.records import Annotation
-from phonokern.frontend.cepstra import Segment
+from phonokern.frontend.base import Segment
 from phonokern.search.lattice import Lattice
 from phonokern.search.paths import Span
 from phonokern.search.pieces import pieces

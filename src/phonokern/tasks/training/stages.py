@@ -116,7 +116,9 @@ def _labelled_recordings(
     for example, contexts in _alignments(sample(chunks, _CLASSIFIER_FRAMES)):
         if contexts[0, 0] != UNALIGNED:
             utterance = material.utterances[example.number]
-            times = (utterance.start + settings.boundary_seconds(range(len(contexts) + 1))).tolist()
+            times = (
+                utterance.start + settings.clock.boundary_seconds(range(len(contexts) + 1))
+            ).tolist()
             phones = tuple(
                 Interval(times[first], times[end], material.phones[phone] if phone else "")
                 for first, end, phone in _phone_spans(contexts)

@@ -1,0 +1,108 @@
+"""Brings the contents of older model files to the present format, as they load.
+
+The numbers here are what format 1 left unsaid, and must never follow changes of the defaults.
+"""
+
+from typing import Any
+
+from phonokern.core.stored import Arrays, json_array, nested, part
+
+Contents = tuple[dict[str, Any], Arrays]
+
+
+def migrated(version: int, kind: str, metadata: dict[str, Any], arrays: Arrays) -> Contents:
+    """The contents of a model file as the present format would hold them.
+
+    Parameters
+    ----------
+    version : int
+        The file's format.
+    kind : str
+        What it is a model of.
+    metadata : dict
+        Its JSON document.
+    arrays : dict of ndarray
+        Its arrays.
+
+    Returns
+    -------
+    metadata : dict
+    arrays : dict of ndarray
+    """
+    if version == 1 and kind == "speech":
+        return _speech_from_1(metadata, arrays)
+    if version == 1 and kind == "speakers":
+        return _speakers_from_1(metadata, arrays)
+    return metadata, arrays  # the layout of SVM models has not changed
+
+
+def _speech_from_1(metadata: dict[str, Any], arrays: Arrays) -> Contents:
+    rate = metadata["features"]["rate"]
+    parts = {
+        "aligner": _aligner_from_1(part(arrays, "aligner"), rate),
+        "recognizer": _recognizer_from_1(metadata, arrays),
+    }
+    if classifier := part(arrays, "classifier"):
+        parts["classifier"] = _classifier_from_1(classifier)
+    kept = {name: metadata[name] for name in ("phones", "lexicon")}
+    return {"parts": list(parts), "rate": rate, **kept}, nested(**parts)
+
+
+def _aligner_from_1(arrays: Arrays, rate: int) -> Arrays:
+    hop = round(0.005 * rate) / rate
+    stream = _stream(rate, 0.012, hop, filters=26, coefficients=12, low_hz=50.0, lifter=0)
+    vad = _vad(0.4, 95, peak_frames=80, min_range=10.0, max_range=50.0)
+    return arrays | _front_end(rate, [stream], vad, dither=2.0**-15)
+
+
+def _recognizer_from_1(metadata: dict[str, Any], arrays: Arrays) -> Arrays:
+    mfcc, names = metadata["features"], ("system", "acoustic", "word_ngrams", "phone_ngrams")
+    stream = {"mfcc": mfcc, "keep_c0": True, "deltas": 0}
+    acoustic = "network" if metadata["acoustic"] == "kernel" else metadata["acoustic"]
+    return {
+        **nested(**{name: part(arrays, name) for name in names}),
+        **_front_end(mfcc["rate"], [stream], _vad(0.3, 98, max_range=45 / 0.7), dither=2.0**-15),
+        "acoustic_name": json_array(acoustic),
+        "phones": json_array(metadata["phones"]),
+        "word_ngrams.vocabulary": json_array(metadata["word_vocabulary"]),
+        "phone_ngrams.vocabulary": json_array(metadata["phone_vocabulary"]),
+    }
+
+
+def _classifier_from_1(arrays: Arrays) -> Arrays:
+    rate = int(arrays["common.rate"][0])
+    streams = [
+        _stream(rate, 0.028, 0.005, filters=32, coefficients=20, lifter=0),
+        _stream(rate, 0.008, 0.005, filters=20, coefficients=16, lifter=0),
+    ]
+    return arrays | _front_end(rate, streams, _vad(0.5, 99, hangover=40))
+
+
+def _speakers_from_1(metadata: dict[str, Any], arrays: Arrays) -> Contents:
+    band = {"low_hz": 0.0, "high_hz": 0.925 * metadata["rate"] / 2}
+    streams = [
+        _stream(16000, 0.04, 0.01, filters=78, coefficients=30, **band) | {"deltas": 6},
+        _stream(16000, 0.02, 0.01, filters=40, coefficients=24, **band),
+        _stream(4000, 0.128, 0.01, filters=80, coefficients=40, low_hz=0.0, high_hz=1000.0),
+    ]
+    streams = [stream | {"keep_c0": False} for stream in streams]
+    options = {"rms": 0.1, "centred": True, "energy_stream": 1}
+    return metadata, arrays | _front_end(metadata["rate"], streams, _vad(0.3, 98), **options)
+
+
+def _front_end(rate: int, streams: list[dict], vad: dict, **options: Any) -> Arrays:
+    plain = {"dither": 0.0, "rms": None, "centred": False, "energy_stream": 0}
+    settings = {"kind": "cepstral", "rate": rate, "streams": streams, "vad": vad, **plain}
+    return {"front_end": json_array(settings | options)}
+
+
+def _stream(rate: int, window: float, hop: float, **options: Any) -> dict[str, Any]:
+    kaldi = {"low_hz": 20.0, "high_hz": None, "warp": 1.0, "preemphasis": 0.97, "lifter": 22}
+    mfcc = {"rate": rate, "window": window, "hop": hop, "style": "kaldi", **kaldi, **options}
+    return {"mfcc": mfcc, "keep_c0": True, "deltas": 0}
+
+
+def _vad(threshold: float, loud_percentile: float, **options: Any) -> dict[str, Any]:
+    levels = {"threshold": threshold, "quiet_percentile": 5, "loud_percentile": loud_percentile}
+    plain = {"peak_frames": None, "min_range": 0.0, "max_range": 1e6, "hangover": 0}
+    return levels | plain | options

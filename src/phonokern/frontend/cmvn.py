@@ -1,0 +1,28 @@
+"""Cepstral mean and variance normalisation (CMVN): the statistics of a speaker's speech."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from phonokern.frontend.base import Features
+from phonokern.frontend.cepstral import CepstralFrontEnd
+from phonokern.frontend.normalise import Moments
+
+
+def cmvn_stats(front_end: CepstralFrontEnd, utterances: Iterable[Features]) -> Moments:
+    """Sum the speech frames alone, so that a speaker's mean does not depend on their pauses.
+
+    Parameters
+    ----------
+    front_end : CepstralFrontEnd
+        It computed the features, and its VAD finds the speech.
+    utterances : iterable of Features
+        Those of one speaker.
+
+    Returns
+    -------
+    Moments
+        Their mean and spread, and the means to normalise by them.
+    """
+    speech = (one.values[front_end.vad.is_speech(one.energy)] for one in utterances)
+    return sum(map(Moments.of, speech), Moments.of(np.empty((0, front_end.width))))

@@ -1,4 +1,4 @@
-"""Audio on its way into a front end: checked for silence, dithered and resampled, block by block."""
+"""Audio on its way into a front end, in blocks: checked for silence, dithered and resampled."""
 
 from collections.abc import Iterable, Iterator
 from functools import cache

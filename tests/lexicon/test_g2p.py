@@ -36,7 +36,7 @@ def test_nothing_is_guessed_from_a_dictionary_of_syllabic_signs():
 
 def test_an_unknown_word_may_be_its_guess_or_the_filler_but_a_noise_only_the_filler():
     vocabulary = Vocabulary(["sil", "spn", "SH", "AA", "T"], LEXICON)
-    found = map(vocabulary.ways, vocabulary.tokeniser.words("Shot [pop] 42"))
+    found = map(vocabulary.pronunciations, vocabulary.tokeniser.words("Shot [pop] 42"))
     filler = (FILLER,)
     assert [[way[0] for way in ways] for ways in found] == [[(2, 3, 4), filler], [filler], [filler]]
 

@@ -23,12 +23,12 @@ VOCABULARY = ["a", "b", "c", "<s>", "</s>"]
 def random_hmm(rng, topology=None):
     """Every root asks one random question about the left, the right or the position."""
     topology = topology or Topology()
-    roots = np.arange(PHONES * topology.steps, dtype=np.int32)
+    roots = np.arange(PHONES * topology.states_per_phone, dtype=np.int32)
     nodes = np.column_stack([rng.integers(0, 3, len(roots)), roots, ~(2 * roots), ~(2 * roots + 1)])
     questions = rng.random((len(roots), PHONES)) < 0.5
     tying = Tying(roots.reshape(PHONES, -1), nodes.astype(np.int32), questions)
     stay = rng.uniform(0.2, 0.8, 2 * len(roots)).astype(np.float32)
-    return Hmm(topology, tying, np.repeat(roots // topology.steps, 2), stay)
+    return Hmm(topology, tying, np.repeat(roots // topology.states_per_phone, 2), stay)
 
 
 def random_words(rng):
@@ -65,7 +65,7 @@ def sentence_score(table, words):
 
 def sound_score(hmm, units, scores):
     """The best timing of one fixed string of (phone, position)."""
-    steps, phones = hmm.topology.steps, [0, *(phone for phone, _ in units), 0]
+    steps, phones = hmm.topology.states_per_phone, [0, *(phone for phone, _ in units), 0]
     contexts = [
         (phones[i], phones[i + 2], position, phone, step)
         for i, (phone, position) in enumerate(units)
@@ -190,7 +190,7 @@ def test_lattice_ranks_sentences_as_brute_force_does():
     }
     assert lattice.sentences(4) == sorted(chances, key=chances.get, reverse=True)
     first = sum(p for said, p in chances.items() if said[0] == words[0].number)
-    share, rivals = first / sum(chances.values()), lattice.rivals(words)
+    share, rivals = first / sum(chances.values()), lattice.word_posteriors(words)
     assert rivals[0] == pytest.approx(
         {words[0].number: share, 1 - words[0].number: 1 - share}, 1e-3
     )
@@ -206,5 +206,5 @@ def test_words_keep_their_confidence_when_the_audio_breaks_off_inside_the_next()
     search = Search(graph, SearchWeights(1.0), Pruning(20, 100, 10), grammar)
     search.feed(scores)
     lattice = Lattice(search, 7)
-    assert lattice.rivals(search.best_path().words())[0] == pytest.approx({0: 1})
+    assert lattice.word_posteriors(search.best_path().words())[0] == pytest.approx({0: 1})
     assert lattice.sentences(3) == []

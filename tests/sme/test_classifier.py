@@ -10,7 +10,7 @@ from phonokern.sme.merging import by_mean, by_vote
 from phonokern.sme.scoring import section_scores
 from phonokern.sme.settings import THESIS, SmeSettings
 from phonokern.sme.views import phone_maps, scatter_whitening
-from phonokern.sme.windows import Span, Track, cut_windows, stacked
+from phonokern.sme.windows import PhoneSpan, Track, cut_windows, stacked
 
 PHONES, WIDTH = 3, 4
 OPTIONS = """centres=scatter centres=none centres=all centres=hypothesis centres=first_pass
@@ -27,7 +27,7 @@ def track(speaker, lengths=(9, 16)):
         length, first = rng.integers(*lengths), spans[-1].end if spans else 0
         frames = rng.normal(0, 0.3, (length, WIDTH)) + 2 * np.eye(WIDTH)[phone] - 0.7
         frames[:, -1] += np.linspace(-1.5, 1.5, length)
-        spans.append(Span(first, first + length, phone))
+        spans.append(PhoneSpan(first, first + length, phone))
         pieces.append(frames)
     frames = np.concatenate(pieces, dtype=np.float32)
     return Track(frames, spans, speaker, [0.9 * frames])

@@ -8,8 +8,9 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
 from phonokern.asr.gmm.tree import ContextMoments, tie_states
 from phonokern.search.hmm import LEFT, PHONE, Topology
-from phonokern.stats.fmllr import ClassMoments, FmllrStats, adapt, no_adaptation
+from phonokern.stats.fmllr import FmllrStats, adapt, no_adaptation
 from phonokern.stats.gmm import Gmm
+from phonokern.stats.lda import LdaStats
 
 
 def mixtures(rng, sizes, dimensions=4):
@@ -51,7 +52,7 @@ def test_splitting_and_reestimating_finds_planted_mixtures():
 def test_discriminants_are_scikit_learns():
     rng = np.random.default_rng(2)
     frames, states = drawn(rng, mixtures(rng, [1] * 5), 5000)
-    halves = (ClassMoments.of(frames[n::2], states[n::2], 5) for n in (0, 1))
+    halves = (LdaStats.of(frames[n::2], states[n::2], 5) for n in (0, 1))
     ours = frames @ (next(halves) + next(halves)).discriminants(2)[0]
     theirs = LinearDiscriminantAnalysis(n_components=2).fit_transform(frames, states)
     assert np.abs(ours - ours.mean(axis=0)) == pytest.approx(np.abs(theirs), abs=0.05)

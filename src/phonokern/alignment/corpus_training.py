@@ -63,7 +63,7 @@ def train_aligner(
     vocabulary = Vocabulary(earlier.labels if earlier else RESERVED_PHONES, lexicon)
     short, timed, longs = [], [], []
     for source, cepstra in heard:
-        words = list(map(vocabulary.ways, vocabulary.tokeniser.words(source.text)))
+        words = list(map(vocabulary.pronunciations, vocabulary.tokeniser.words(source.text)))
         if source.phones:
             seconds = np.array([phone[:2] for phone in source.phones]) - source.stretch.start
             phones = np.array([vocabulary.number(phone.label) for phone in source.phones])
@@ -97,7 +97,7 @@ def long_ones_cut(corpus: Corpus, lexicon: Lexicon, aligner: Aligner, rate: int)
     for recording in corpus.recordings:
         for one in filter(_is_long, recording.utterances):
             words = vocabulary.tokeniser.words(one.text or "")
-            jobs.append((recording.path, one, words, list(map(vocabulary.ways, words))))
+            jobs.append((recording.path, one, words, list(map(vocabulary.pronunciations, words))))
     if not jobs:
         return corpus
     check_phone_count(vocabulary.phones)

@@ -34,8 +34,8 @@ def _kernel_scorer(data: TrainingSet, material: TrainingData) -> Scorer:
     rest = [chunk for chunk in data.chunks if chunk.speaker not in speakers]
     training = NetworkTraining(data, rest)
     if not held:
-        return training.run(rest, 1.0, "Training the kernel model")
-    early = training.run(rest, _BEFORE_TUNING, "Training the kernel model")
+        return training.run(rest, 1.0, "Training the network")
+    early = training.run(rest, _BEFORE_TUNING, "Training the network")
     best = tuned(early, replace(data, chunks=held), material)
     training.refit_gaussians(data.chunks)
     # The held-out speakers count twice, to catch up.

@@ -1,7 +1,7 @@
 """The graph and grammar for recognising any sequence of a vocabulary's words or phones."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -24,6 +24,7 @@ FINAL_PRUNING = Pruning(16.5, 8000, 7.0)
 # Beside a word model, a phone n-gram says little, and no phone is as improbable as a rare word.
 _PHONE_SCALE, _PHONE_BEAM, _PHONE_TOKENS = 2.5, 0.65, 0.3
 _PAUSE = -0.5  # log weight
+_TIE_BREAK = 1e-3  # log weight: above float32 rounding, and below any real preference
 
 
 @dataclass(frozen=True)
@@ -65,6 +66,32 @@ class Language:
         labels = [phones[number] for number in known]
         numbers = np.array([listed[label] for label in labels])
         return cls(labels, loop, build_grammar(ngrams, numbers[leaves]), is_phones=True)
+
+    def with_ties_broken(self, training_text: NgramModel) -> Self:
+        """Prefer the more frequent of two homophones where the language model has no preference.
+
+        Parameters
+        ----------
+        training_text : NgramModel
+            A model of the training transcripts. Only its unigrams are read.
+
+        Returns
+        -------
+        Language
+            A copy in which a word loses 0.001 of log weight for each more frequent homophone.
+        """
+        if self.is_phones:
+            return self
+        known = dict(zip(training_text.vocabulary, training_text.orders[0].log10, strict=True))
+        frequency = np.array([known.get(word, -np.inf) for word in self.words])
+        arcs = self.phones.arcs.copy()
+        ends = np.flatnonzero(arcs["word"] >= 0)
+        # Homophones end by the same phone from the same vertex of the tree.
+        sound = arcs["source"][ends].astype(np.int64) << 32 | arcs["phone"][ends]
+        order = np.lexsort((-frequency[arcs["word"][ends]], sound))
+        rank = np.arange(len(order)) - np.searchsorted(sound[order], sound[order])
+        arcs["weight"][ends[order]] -= _TIE_BREAK * rank
+        return replace(self, phones=self.phones._replace(arcs=arcs))
 
     def search(
         self, graph: Graph, blocks: Iterable[Array], weights: SearchWeights, pruning: Pruning

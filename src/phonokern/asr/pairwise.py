@@ -16,7 +16,7 @@ from phonokern.core.types import Array
 from phonokern.frontend.transforms import splice
 from phonokern.search.beam import SearchWeights
 from phonokern.search.hmm import Hmm
-from phonokern.stats.fmllr import ClassMoments
+from phonokern.stats.lda import LdaStats
 from phonokern.svm.multiclass.pairwise import PairwiseMachine
 
 _OFFSETS = (-4, 0, 4)
@@ -47,7 +47,7 @@ class PairwiseModel:
         chances = np.minimum(1, _MOST_ROWS / usable.sum() / counts.clip(1)) * usable
         drawn = parallel_map(_draw_rows, data.chunks, data, chances, title="Choosing frames")
         rows, states = map(np.concatenate, zip(*drawn, strict=True))
-        moments = ClassMoments.of(rows, states, data.hmm.state_count)
+        moments = LdaStats.of(rows, states, data.hmm.state_count)
         projection, between = moments.discriminants(_DIMENSIONS)
         svc = SVC(C=3, gamma=0.7 / (1 + between).sum(), probability=True, calibration="holdout")
         svc.set_params(random_state=0).fit(rows @ projection, states)

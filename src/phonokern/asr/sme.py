@@ -18,7 +18,7 @@ from phonokern.search.paths import visit_starts
 from phonokern.sme.classifier import LONGEST_REACH, SmeClassifier
 from phonokern.sme.scoring import section_scores
 from phonokern.sme.settings import WARPS, SmeSettings
-from phonokern.sme.windows import Span, Track, cut_windows
+from phonokern.sme.windows import PhoneSpan, Track, cut_windows
 
 _FRAMES_PER_ROW = 4  # read this many times the windows wanted, so that rare phones get theirs
 _CEPSTRA = 13
@@ -50,7 +50,7 @@ class SmeModel:
             for frames in (windows.frames, *windows.warped):
                 frames /= spread
         classifier = SmeClassifier.fit(windows, data.hmm.phone_count, settings)
-        return cls(classifier, spread, data.hmm.topology.steps, data.system)
+        return cls(classifier, spread, data.hmm.topology.states_per_phone, data.system)
 
     def scores(self, frames: Frames, states: Array) -> Array:
         settings = self.classifier.settings
@@ -75,9 +75,12 @@ class SmeModel:
         stored = part(arrays, "classifier")
         classifier = SmeClassifier.from_arrays(stored, hmm.phone_count, len(spread))
         width = _CEPSTRA if classifier.settings.frames == "cepstra" else system.projection.shape[1]
-        if len(spread) != width or hmm.state_count != hmm.phone_count * hmm.topology.steps:
+        if (
+            len(spread) != width
+            or hmm.state_count != hmm.phone_count * hmm.topology.states_per_phone
+        ):
             raise ValueError("the SME model does not match its frames or its HMM")
-        return cls(classifier, spread, hmm.topology.steps, system)
+        return cls(classifier, spread, hmm.topology.states_per_phone, system)
 
 
 def _chosen(frames: Frames, settings: SmeSettings) -> Array:
@@ -90,7 +93,7 @@ def _tracks(chunk: Chunk, data: TrainingSet, settings: SmeSettings) -> list[Trac
     for frames, contexts in data.utterances(chunk):
         starts = visit_starts(contexts)
         phones = contexts[starts, PHONE]
-        spans = map(Span, starts, np.r_[starts[1:], len(contexts)], phones)
+        spans = map(PhoneSpan, starts, np.r_[starts[1:], len(contexts)], phones)
         kept = [span for span in spans if settings.silence or span.phone != SILENCE]
         warped = [
             _chosen(data.system.frames(frames.cepstra @ m, transform), settings) for m in warps

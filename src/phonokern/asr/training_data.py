@@ -47,7 +47,7 @@ def gather(corpus: Corpus, lexicon: Lexicon, settings: MfccSettings) -> Training
         if is_timed(utterance):
             examples.append(Example(number, stretch, _spans(utterance, vocabulary, settings)))
         else:
-            graph = vocabulary.script(utterance.text or "").graph
+            graph = vocabulary.graph(utterance.text or "")
             examples.append(Example(number, stretch, graph))
     return TrainingData(vocabulary.phones, lexicon, examples, utterances, list(map(tokens, said)))
 

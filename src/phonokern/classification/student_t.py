@@ -7,6 +7,7 @@ import numpy as np
 
 from phonokern.core.stored import Arrays, checked
 from phonokern.core.types import Array
+from phonokern.stats.lda import class_covariances, class_means, lda, rows_by_class
 
 DIRECTIONS = 32
 _RIDGE = 0.3  # on the scatter within labels, as a share of its mean variance
@@ -21,17 +22,11 @@ def discriminants(vectors: Array, labels: Array) -> Array:
     Directions along which no means differ keep a little weight, since a label of the user's may
     cover several sounds.
     """
-    counts, width = np.bincount(labels)[:, None], vectors.shape[1]
-    means = _means(vectors, labels)
-    residuals = vectors - means[labels].astype(np.float32)
-    within = (residuals.T @ residuals).astype(np.float64) / len(vectors)
-    means -= (counts * means).sum(axis=0) / len(vectors)
-    between = (counts * means).T @ means / len(vectors)
+    within, between = class_covariances(vectors, labels)
+    width = len(within)
     ridge = (_RIDGE * np.trace(within) + 1e-3 * np.trace(between)) / width + 1e-9
-    whiten = np.linalg.inv(np.linalg.cholesky(within + ridge * np.eye(width)))
-    variances, axes = np.linalg.eigh(whiten @ (between + 0.01 * within) @ whiten.T)
-    variances, axes = variances[-DIRECTIONS:].clip(0), axes[:, -DIRECTIONS:]
-    projection = whiten.T @ axes * np.sqrt(variances / (variances + _HALF_WEIGHT))
+    axes, variances = lda(within + ridge * np.eye(width), between + 0.01 * within, DIRECTIONS)
+    projection = (axes * np.sqrt(variances / (variances + _HALF_WEIGHT)))[:, ::-1]
     spread = np.sqrt(np.trace(projection.T @ (within + between) @ projection))
     return projection / (spread or 1)
 
@@ -46,9 +41,9 @@ class StudentTClassifier:
 
     @classmethod
     def fit(cls, vectors: Array, labels: Array) -> Self:
-        counts, means = np.bincount(labels), _means(vectors, labels)
+        counts, means = np.bincount(labels), class_means(vectors, labels)
         residuals = vectors - means[labels]
-        scatters = np.array([own.T @ own for own in _by_label(residuals, labels)])
+        scatters = np.array([own.T @ own for own in rows_by_class(residuals, labels)])
         # A label borrows its shape from those that lie near it, and a little from all.
         distances = ((means[:, None] - means) ** 2).sum(axis=2)
         nearness = np.exp(-5 * distances / (np.median(distances) + 1e-9)) + 20 / len(vectors)
@@ -80,11 +75,3 @@ class StudentTClassifier:
             checked(arrays, "whitenings", np.float32, (DIRECTIONS, count, DIRECTIONS), limits),
             checked(arrays, "log_weights", np.float32, (count,), limits),
         )
-
-
-def _by_label(rows: Array, labels: Array) -> list[Array]:
-    return np.split(rows[np.argsort(labels, kind="stable")], np.bincount(labels).cumsum()[:-1])
-
-
-def _means(vectors: Array, labels: Array) -> Array:
-    return np.array([own.mean(axis=0, dtype=np.float64) for own in _by_label(vectors, labels)])

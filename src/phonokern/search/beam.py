@@ -81,13 +81,13 @@ class Search:
         winner, frames = scores.argmax(), buffers.counts[FRAME]
         traces = buffers.traces[tokens.trace_back(buffers.traces, alive["trace"][winner], frames)]
         nodes = graph.nodes[traces["node"]]
-        steps = nodes["step"]
+        state_indices = nodes["state_index"]
         return StatePath(
             arcs=graph.arcs[nodes["arc"]],
-            steps=steps,
+            state_indices=state_indices,
             bounds=np.append(traces["frame"], frames),
-            begins_phone=(steps == 0)
-            & (np.append(graph.first_exit, steps)[:-1] >= graph.first_exit),
+            begins_phone=(state_indices == 0)
+            & (np.append(graph.first_exit, state_indices)[:-1] >= graph.first_exit),
             score=float(buffers.total[0] + scores[winner]),
             complete=bool(final.any()),
         )

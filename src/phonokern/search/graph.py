@@ -13,7 +13,7 @@ from phonokern.search.hmm import (
     POSITION,
     RIGHT,
     SILENCE,
-    STEP,
+    STATE_INDEX,
     Hmm,
     Tying,
     tied_state,
@@ -26,7 +26,7 @@ NODE = np.dtype(
     [
         ("column", np.int32),  # of the score matrix
         ("arc", np.int32),
-        ("step", np.int32),
+        ("state_index", np.int32),
         ("first_edge", np.int32),
         ("end_edge", np.int32),
         ("final", np.int32),
@@ -68,11 +68,11 @@ class Expander:
         else:
             states, columns = np.unique(table[:, 0], return_inverse=True)
         nodes = np.zeros(len(table), NODE)
-        nodes["column"], nodes["arc"], nodes["step"] = columns, table[:, 1], table[:, 2]
+        nodes["column"], nodes["arc"], nodes["state_index"] = columns, table[:, 1], table[:, 2]
         nodes["stay"], nodes["leave"] = np.log([hmm.stay, 1 - hmm.stay])[:, table[:, 0]]
         nodes["stay"][START], nodes["leave"][START] = -np.inf, 0
         if hmm.topology == CHAIN:
-            nodes["stay"][nodes["step"] == 0] = -np.inf
+            nodes["stay"][nodes["state_index"] == 0] = -np.inf
             early = exits[exits[:, 1] != START]
             exits = np.concatenate([exits, np.column_stack([early[:, 0], table[early[:, 1], 3]])])
         vertex, right = exits[:, 0] // count**2, exits[:, 0] % count
@@ -122,7 +122,7 @@ def _phone_models(
     (junction, node) by which phones are entered and left. A junction is a vertex with the phones
     on each side of it.
     """
-    count, steps = tying.roots.shape
+    count, states_per_phone = tying.roots.shape
     spans = np.empty((len(arcs), 4), np.int64)
     chains = count  # room for the exits of START
     for a in range(len(arcs)):
@@ -130,7 +130,10 @@ def _phone_models(
             spans[a, side] = np.searchsorted(before, (np.int64(arcs[a].source) + side) * count)
             spans[a, 2 + side] = np.searchsorted(after, (np.int64(arcs[a].target) + side) * count)
         chains += (spans[a, 1] - spans[a, 0]) * (spans[a, 3] - spans[a, 2])
-    table, inner = np.empty((chains * steps, 4), np.int32), np.empty((chains * steps, 2), np.int64)
+    table, inner = (
+        np.empty((chains * states_per_phone, 4), np.int32),
+        np.empty((chains * states_per_phone, 2), np.int64),
+    )
     entries, exits = np.empty((chains, 2), np.int64), np.empty((chains, 2), np.int64)
     table[START] = 0
     nodes, inner_count, entry_count, exit_count = 1, 0, 0, 0
@@ -141,21 +144,21 @@ def _phone_models(
     context = np.empty(5, np.int32)
     for a in range(len(arcs)):
         arc = arcs[a]
-        context[PHONE], context[POSITION] = arc.phone, arc.heard_as
+        context[PHONE], context[POSITION] = arc.phone, arc.tying_position
         for left in before[spans[a, 0] : spans[a, 1]]:
             first = nodes
             for right in after[spans[a, 2] : spans[a, 3]]:
                 context[LEFT], context[RIGHT], parent = left % count, right % count, -1
-                for step in range(steps):
-                    context[STEP] = step
+                for state_index in range(states_per_phone):
+                    context[STATE_INDEX] = state_index
                     state, node = tied_state(tying, context), first
                     while node < nodes and (table[node, 0] != state or table[node, 3] != parent):
                         node += 1
                     if node == nodes:
                         table[node, 0], table[node, 1] = state, a
-                        table[node, 2], table[node, 3] = step, parent
+                        table[node, 2], table[node, 3] = state_index, parent
                         nodes += 1
-                        if step:
+                        if state_index:
                             inner[inner_count, 0], inner[inner_count, 1] = parent, node
                             inner_count += 1
                         else:

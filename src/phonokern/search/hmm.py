@@ -13,14 +13,19 @@ from phonokern.core.types import Array
 SILENCE, FILLER = 0, 1  # the first two phones of every model
 INNER, INITIAL, FINAL, ALONE = range(4)  # a phone's position in its word; ALONE = INITIAL | FINAL
 # The columns of a context. STEP counts the states within one phone.
-LEFT, RIGHT, POSITION, PHONE, STEP = range(5)
-STEP_RANGE = (3, 5)
+LEFT, RIGHT, POSITION, PHONE, STATE_INDEX = range(5)
+STATE_COUNT_RANGE = (3, 5)
 
 
 class Topology(NamedTuple):
     steps: int = 3
     skips: bool = False  # a state may be jumped over
     back_jumps: bool = False  # a state may return to the one before it
+
+    @property
+    def states_per_phone(self) -> int:
+        """The field `steps`, under the name that the rest of the code uses."""
+        return self.steps
 
     @property
     def stride(self) -> int:
@@ -30,11 +35,11 @@ class Topology(NamedTuple):
     @property
     def first_exit(self) -> int:
         """The earliest step from which a phone may be left."""
-        return 0 if self == CHAIN else self.steps - 1
+        return 0 if self == CHAIN else self.states_per_phone - 1
 
 
 # The kernel model's: one state for a phone's first time step, and one for any others.
-CHAIN = Topology(steps=2)
+CHAIN = Topology(2)
 
 
 class Tying(NamedTuple):
@@ -47,7 +52,7 @@ class Tying(NamedTuple):
 
 @compiled
 def tied_state(tying: Tying, context: Array) -> int:
-    link = tying.roots[context[PHONE], context[STEP]]
+    link = tying.roots[context[PHONE], context[STATE_INDEX]]
     while link >= 0:
         yes = tying.questions[tying.nodes[link, 1], context[tying.nodes[link, 0]]]
         link = tying.nodes[link, 2 if yes else 3]
@@ -72,13 +77,18 @@ class Hmm:
     @classmethod
     def monophones(cls, phone_count: int, topology: Topology) -> Self:
         """One state for each step of each phone, numbered phone * steps + step."""
-        states = np.arange(phone_count * topology.steps, dtype=np.int32)
+        states = np.arange(phone_count * topology.states_per_phone, dtype=np.int32)
         tying = Tying(
             ~states.reshape(phone_count, -1),
             np.empty((0, 4), np.int32),
             np.empty((0, max(phone_count, 4)), np.bool_),
         )
-        return cls(topology, tying, states // topology.steps, np.full(len(states), 0.7, np.float32))
+        return cls(
+            topology,
+            tying,
+            states // topology.states_per_phone,
+            np.full(len(states), 0.7, np.float32),
+        )
 
     @property
     def state_count(self) -> int:
@@ -123,16 +133,18 @@ class Hmm:
 
     @classmethod
     def from_arrays(cls, arrays: Arrays) -> Self:
-        steps, skips, back_jumps = checked(arrays, "topology", np.int32, (3,)).tolist()
+        states_per_phone, skips, back_jumps = checked(arrays, "topology", np.int32, (3,)).tolist()
         stay = checked(arrays, "stay", np.float32, (None,), (1e-3, 1 - 1e-3))
         nodes = checked(arrays, "nodes", np.int32, (None, 4))
-        roots = checked(arrays, "roots", np.int32, (None, steps), (-len(stay), len(nodes) - 1))
+        roots = checked(
+            arrays, "roots", np.int32, (None, states_per_phone), (-len(stay), len(nodes) - 1)
+        )
         questions = checked(arrays, "questions", np.bool_, (None, max(len(roots), 4)))
         columns, asked, links = nodes[:, 0], nodes[:, 1], nodes[:, 2:]
         onward = (links > np.arange(len(nodes))[:, None]) & (links < len(nodes))  # so no cycles
-        topology = Topology(steps, bool(skips), bool(back_jumps))
+        topology = Topology(states_per_phone, bool(skips), bool(back_jumps))
         if not (
-            (topology == CHAIN or STEP_RANGE[0] <= steps <= STEP_RANGE[1])
+            (topology == CHAIN or STATE_COUNT_RANGE[0] <= states_per_phone <= STATE_COUNT_RANGE[1])
             and len(roots) > FILLER
             and np.isin(columns, (LEFT, RIGHT, POSITION)).all()
             and ((asked >= 0) & (asked < len(questions))).all()

@@ -34,7 +34,7 @@ class Lattice:
             self._ends, arcs, search.grammar, float(search.weights.penalty), frames
         )
 
-    def rivals(self, words: list[Span]) -> list[dict[int, float]]:
+    def word_posteriors(self, words: list[Span]) -> list[dict[int, float]]:
         """For each span, the words that may be being said at its middle, with probabilities."""
         shares = _posteriors(self._links, self._endings, len(self._ends))
         likely = (shares > 1e-4) & (self._words >= 0)

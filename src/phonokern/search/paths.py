@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from phonokern.core.types import Array
-from phonokern.search.hmm import INITIAL, PHONE, SILENCE, STEP
+from phonokern.search.hmm import INITIAL, PHONE, SILENCE, STATE_INDEX
 from phonokern.search.phone_graph import PhoneGraph
 
 
@@ -24,7 +24,7 @@ class StatePath:
     """One entry for each visit to an HMM state."""
 
     arcs: Array  # rows of the phone graph
-    steps: Array
+    state_indices: Array
     bounds: Array  # (visits + 1,) frames
     begins_phone: Array  # bool
     score: float
@@ -65,8 +65,8 @@ class StatePath:
         """(frames, 5): the columns LEFT, RIGHT, POSITION, PHONE and STEP of each frame."""
         phones = np.concatenate([[SILENCE], self._phone_arcs["phone"], [SILENCE]])
         place = self.begins_phone.cumsum()
-        columns = [phones[place - 1], phones[place + 1], self.arcs["heard_as"], phones[place]]
-        visits = np.column_stack([*columns, self.steps]).astype(np.int16)
+        columns = [phones[place - 1], phones[place + 1], self.arcs["tying_position"], phones[place]]
+        visits = np.column_stack([*columns, self.state_indices]).astype(np.int16)
         return np.repeat(visits, np.diff(self.bounds), axis=0)
 
 
@@ -74,7 +74,7 @@ def visit_starts(contexts: Array) -> Array:
     """The first frame of each pass through a phone's HMM, in (frames, 5) contexts."""
     changes = np.diff(contexts, axis=0, prepend=-1)
     # A back jump lowers the step by one; the same phone said again lowers it by more.
-    return np.flatnonzero(changes[:, :STEP].any(axis=1) | (changes[:, STEP] < -1))
+    return np.flatnonzero(changes[:, :STATE_INDEX].any(axis=1) | (changes[:, STATE_INDEX] < -1))
 
 
 def phone_starts(contexts: Array) -> Array:

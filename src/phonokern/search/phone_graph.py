@@ -23,7 +23,7 @@ ARC = np.dtype(
         ("low", np.int32),  # in a vocabulary tree, the arc leads to the leaves low..high-1
         ("high", np.int32),
         ("weight", np.float32),  # natural log
-        ("heard_as", np.int32),  # the position that chooses its states; see `phone_loop`
+        ("tying_position", np.int32),  # the position that chooses its states; see `phone_loop`
     ]
 )
 
@@ -91,14 +91,14 @@ def phone_loop(phones: Sequence[int]) -> tuple[PhoneGraph, Array]:
     """
     tree, leaf_words = vocabulary_tree([[((phone,), 1.0)] * 4 for phone in phones])
     arcs, positions = tree.arcs[1:], np.arange(len(leaf_words)) % 4
-    arcs["heard_as"] = positions
+    arcs["tying_position"] = positions
     arcs["source"], arcs["target"] = positions & INITIAL == 0, positions & FINAL == 0
     return tree, leaf_words
 
 
 def _graph(rows: Sequence[tuple[float, ...]], end: int) -> PhoneGraph:
     arcs = np.array(rows, ARC)
-    arcs["heard_as"] = arcs["position"]
+    arcs["tying_position"] = arcs["position"]
     return PhoneGraph(arcs, end)
 
 

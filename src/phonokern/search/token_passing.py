@@ -191,7 +191,7 @@ def _keep_best(graph: Graph, made: int, best: float, pruning: Pruning, buffers: 
             counts[TRACES] += 1
         if pruning.lattice_beam > 0 and token.score > -pruning.lattice_beam:
             node = nodes[token.node]
-            if node.step >= graph.first_exit and arcs[node.arc].position & FINAL:
+            if node.state_index >= graph.first_exit and arcs[node.arc].position & FINAL:
                 end = word_ends[counts[WORD_ENDS]]
                 end.start, end.end, end.arc = token.word_start, counts[FRAME] + 1, node.arc
                 end.sound = token.word_sound

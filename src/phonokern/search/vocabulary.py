@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from itertools import islice, product
 from math import prod
-from typing import NamedTuple
 
 from phonokern.corpus.words import fold, is_noise, is_silence
 from phonokern.formats.records import Lexicon
@@ -18,13 +17,6 @@ _MOST_VARIANTS = 16  # of a word made of several entries
 _WRONG_GUESS = 0.01  # the chance that an unknown word is better left to the filler
 
 
-class Script(NamedTuple):
-    """A transcript, ready to be aligned. The graph's word numbers index `words`."""
-
-    words: list[Word]
-    graph: PhoneGraph
-
-
 class Vocabulary:
     """Numbers phones as the model does. One that the model lacks is appended, with a stand-in."""
 
@@ -32,8 +24,8 @@ class Vocabulary:
         self.phones, self.lexicon, self.tokeniser = list(phones), lexicon, Tokeniser(lexicon)
         self.stand_ins: list[int] = []
         self._known = len(phones)
-        self._guesser = G2P(lexicon)
-        self._ways: dict[Word, list[Variant]] = {}
+        self._g2p = G2P(lexicon)
+        self._pronunciations: dict[Word, list[Variant]] = {}
         self._numbers = {label: number for number, label in enumerate(phones)}
 
     def number(self, label: str) -> int:
@@ -59,25 +51,22 @@ class Vocabulary:
             for parts in choices
         ]
 
-    def ways(self, word: Word) -> list[Variant]:
+    def pronunciations(self, word: Word) -> list[Variant]:
         """The ways to say a word. For an unknown one, the audio chooses a guess or the filler."""
-        if word not in self._ways:
+        if word not in self._pronunciations:
             if word.keys:
-                self._ways[word] = self.variants(word.keys)
-            elif is_noise(word.spelling) or not (
-                guess := self._guesser.pronounce(fold(word.spelling))
-            ):
-                self._ways[word] = [((FILLER,), 1.0)]
+                self._pronunciations[word] = self.variants(word.keys)
+            elif is_noise(word.spelling) or not (guess := self._g2p.pronounce(fold(word.spelling))):
+                self._pronunciations[word] = [((FILLER,), 1.0)]
             else:
-                self._ways[word] = [
+                self._pronunciations[word] = [
                     (tuple(map(self.number, guess)), 1.0),
                     ((FILLER,), _WRONG_GUESS),
                 ]
-        return self._ways[word]
+        return self._pronunciations[word]
 
-    def script(self, text: str) -> Script:
-        words = self.tokeniser.words(text)
-        return Script(words, transcript_graph(list(map(self.ways, words))))
+    def graph(self, text: str) -> PhoneGraph:
+        return transcript_graph(list(map(self.pronunciations, self.tokeniser.words(text))))
 
 
 def tokens(words: Sequence[Word]) -> list[str]:

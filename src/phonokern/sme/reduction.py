@@ -9,6 +9,7 @@ from phonokern.core.stored import Arrays, checked
 from phonokern.core.types import Array
 from phonokern.sme.kernels import width_for
 from phonokern.sme.settings import SmeSettings
+from phonokern.stats.lda import class_covariances, lda
 from phonokern.svm.kernels.base import RBF
 from phonokern.svm.kernels.spectra import kernel_pca
 
@@ -62,13 +63,16 @@ def reduction_for(vectors: Array, labels: Array, settings: SmeSettings) -> Reduc
 
 
 def _discriminants(vectors: Array, labels: Array, dimensions: int) -> Reduction | None:
-    from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
-
-    if len(vectors) <= labels.max() + 2:  # nothing varies within the classes
+    (rows, width), classes = vectors.shape, labels.max() + 1
+    if rows <= classes + 1:  # nothing varies within the classes
         return None
-    fitted = LinearDiscriminantAnalysis().fit(vectors, labels)
-    matrix = fitted.scalings_[:, :dimensions]
-    return Reduction(matrix, -fitted.xbar_ @ matrix) if matrix.size else None
+    within, between = class_covariances(vectors.astype(np.float64), labels)
+    # With fewer rows than dimensions the covariance is singular, and needs a real ridge.
+    ridge = 1e-6 if rows - classes > width else width / rows
+    within += np.diag(ridge * np.diag(within) + 1e-12)
+    matrix, variances = lda(within, between, min(dimensions, classes - 1))
+    matrix = matrix[:, variances > 1e-8 * variances.max(initial=0)]  # where the means differ
+    return Reduction(matrix, -vectors.mean(axis=0) @ matrix) if matrix.size else None
 
 
 def _kernel_components(vectors: Array, dimensions: int) -> Reduction | None:

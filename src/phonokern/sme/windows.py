@@ -11,7 +11,7 @@ from phonokern.frontend.transforms import splice
 from phonokern.sme.partition import PARTITIONS, window_classes
 
 
-class Span(NamedTuple):
+class PhoneSpan(NamedTuple):
     """One phone's frames, from `first` up to `end`."""
 
     first: int
@@ -23,7 +23,7 @@ class Track(NamedTuple):
     """The frames of one utterance, with the phones to take windows from."""
 
     frames: Array
-    spans: Sequence[Span]
+    spans: Sequence[PhoneSpan]
     speaker: int
     warped: Sequence[Array] = ()  # the same frames as other vocal tracts would have made them
 

@@ -5,46 +5,11 @@ from typing import Self
 
 import numpy as np
 
-from phonokern.core.compiled import compiled, vectorised
+from phonokern.core.compiled import vectorised
 from phonokern.core.types import Array
 from phonokern.stats.gmm import Gmm
 
 _PRIOR_FRAMES = 300  # how much speech it takes to move a speaker's transform halfway
-
-
-@dataclass(frozen=True)
-class ClassMoments:
-    """What linear discriminant analysis needs to know of labelled frames."""
-
-    counts: Array
-    sums: Array
-    products: Array
-
-    @classmethod
-    def of(cls, frames: Array, labels: Array, classes: int) -> Self:
-        products = (frames.T @ frames).astype(np.float64)
-        return cls(
-            np.bincount(labels, minlength=classes), row_sums(frames, labels, classes), products
-        )
-
-    def __add__(self, other: Self) -> Self:
-        return type(self)(
-            self.counts + other.counts, self.sums + other.sums, self.products + other.products
-        )
-
-    def discriminants(self, size: int) -> tuple[Array, Array]:
-        """A (dimensions, size) map to unit variance within classes, and the variances between."""
-        total = self.counts.sum()
-        means = self.sums / np.maximum(self.counts, 1)[:, None]
-        explained, centre = means.T @ self.sums / total, self.sums.sum(axis=0) / total
-        within = self.products / total - explained
-        # The ridge matters only with fewer frames than dimensions need, or constant features.
-        within += np.diag(np.diag(within)) * (len(within) / total + 1e-4) + 1e-6 * np.eye(
-            len(within)
-        )
-        whiten = np.linalg.inv(np.linalg.cholesky(within))
-        between, axes = np.linalg.eigh(whiten @ (explained - np.outer(centre, centre)) @ whiten.T)
-        return (whiten.T @ axes[:, ::-1][:, :size]).astype(np.float32), between[::-1][:size].clip(0)
 
 
 @dataclass(frozen=True)
@@ -98,15 +63,6 @@ def adapt(frames: Array, transform: Array) -> Array:
 
 def no_adaptation(size: int) -> Array:
     return np.eye(size, size + 1, dtype=np.float32)
-
-
-@compiled
-def row_sums(rows: Array, labels: Array, classes: int) -> Array:
-    sums = np.zeros((classes, rows.shape[1]))
-    for t in range(len(rows)):
-        for k in range(rows.shape[1]):
-            sums[labels[t], k] += rows[t, k]
-    return sums
 
 
 def _scatters(inputs: Array, weights: Array) -> Array:

@@ -18,7 +18,7 @@ from phonokern.frontend.normalise import Moments, speaker_moments
 from phonokern.frontend.reading import read_mfcc
 from phonokern.sme.partition import CLASSES
 from phonokern.sme.phone_sets import ELEVEN
-from phonokern.sme.windows import Span, Track, Windows, cut_windows
+from phonokern.sme.windows import PhoneSpan, Track, Windows, cut_windows
 
 SETTINGS = PRESETS["thesis"]
 FOLDS = 4
@@ -55,7 +55,7 @@ class Timit:
         tracks = []
         for speaker, frames, phones in self.sentences:
             folded = ((first, end, fold(label)) for first, end, label in phones if end > first)
-            spans = [Span(first, end, numbers[n]) for first, end, n in folded if n in numbers]
+            spans = [PhoneSpan(first, end, numbers[n]) for first, end, n in folded if n in numbers]
             tracks.append(Track(frames[0], spans, speaker, list(frames[1:])))
         return tracks
 

@@ -42,7 +42,7 @@ def as_corpus(
 def said_in(utterance: Utterance, vocabulary: Vocabulary) -> tuple[list[Word], Words]:
     """The words and the ways to say them. Phones with no transcript make words with no spelling."""
     if words := vocabulary.tokeniser.words(utterance.text or ""):
-        return words, list(map(vocabulary.ways, words))
+        return words, list(map(vocabulary.pronunciations, words))
     runs = groupby((phone.label for phone in utterance.phones), is_silence)
     ways = [[(tuple(map(vocabulary.number, run)), 1.0)] for silent, run in runs if not silent]
     return [Word("", ())] * len(ways), ways

@@ -5,7 +5,6 @@ from pathlib import Path
 
 from phonokern.asr.adaptation import AdaptingPass, SpeakerTransform, speaker_transforms
 from phonokern.asr.decoder import Decoder
-from phonokern.asr.homophones import Homophones
 from phonokern.asr.language import FINAL_PRUNING, SECOND_PRUNING, Language
 from phonokern.asr.language_cache import cached_language, file_digest
 from phonokern.asr.scorer import Scorer
@@ -79,7 +78,7 @@ def recognize(
         )
         if not run.todo:
             return results
-        language = _language(model, vocabulary, lm, phones)
+        language = _language(model, vocabulary, lm, phones).with_ties_broken(model.word_ngrams)
         if not phones and (lexicon or lm):
             _tell_mismatches(model, vocabulary, language)
         final, profiles = _adapted(run, model, scorer, language, vocabulary)
@@ -89,7 +88,6 @@ def recognize(
         how = Transcriber(
             model,
             final,
-            Homophones.of(language, model.phone_ngrams if phones else model.word_ngrams),
             profiles,
             None if phones else vocabulary.phones,
             nbest,

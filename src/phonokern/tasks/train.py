@@ -26,7 +26,7 @@ from phonokern.frontend.mfcc import MfccSettings
 from phonokern.lexicon.coverage import drop_short_utterances, unknown_words
 from phonokern.lexicon.dictionary import as_lexicon
 from phonokern.lexicon.learning import prepare_for_training
-from phonokern.search.hmm import STEP_RANGE, Topology
+from phonokern.search.hmm import STATE_COUNT_RANGE, Topology
 from phonokern.sme.settings import SmeSettings
 from phonokern.tasks.model import KIND, SpeechModel, as_model
 from phonokern.tasks.training.stages import Recipe, fit_model
@@ -65,8 +65,8 @@ def train(
     if sme and acoustic != "sme":
         raise PhonokernError("SME settings need --acoustic sme")
     SmeSettings.parse(sme or {})
-    if not STEP_RANGE[0] <= topology.steps <= STEP_RANGE[1]:
-        raise PhonokernError(f"a phone has from 3 to 5 states, not {topology.steps}")
+    if not STATE_COUNT_RANGE[0] <= topology.states_per_phone <= STATE_COUNT_RANGE[1]:
+        raise PhonokernError(f"a phone has from 3 to 5 states, not {topology.states_per_phone}")
     if start_from and (acoustic, sme or None, rate, topology) != ("kernel", None, None, Topology()):
         raise PhonokernError("--from keeps that model's settings; leave the others out")
     earlier = None if start_from is None else as_model(start_from)

@@ -8,7 +8,6 @@ import numpy as np
 from phonokern.asr.adaptation import SpeakerTransform
 from phonokern.asr.decoder import Decoder
 from phonokern.asr.gmm.system import Frames
-from phonokern.asr.homophones import Homophones
 from phonokern.core.parallel import parallel_map
 from phonokern.core.types import Seconds
 from phonokern.corpus.records import Recording
@@ -35,7 +34,6 @@ class Alternative(NamedTuple):
 class Transcriber:
     model: SpeechModel
     listener: Decoder
-    homophones: Homophones
     profiles: dict[str, SpeakerTransform]
     phones: list[str] | None  # the labels of a second tier; None where the "words" are phones
     nbest: int
@@ -55,7 +53,7 @@ def transcribe(recording: Recording, how: Transcriber) -> tuple[Annotation, list
         stretch = Segment(recording.path, one.start, one.end)
         frames = how.profiles[one.speaker].frames(stretch, model.settings, model.system)
         cuts, clock = pieces(frames.cepstra[:, 0]), (one, len(frames.cepstra), model.settings)
-        heard = list(parallel_map(_hear, cuts, frames, how.listener, how.homophones, how.nbest))
+        heard = list(parallel_map(_hear, cuts, frames, how.listener, how.nbest))
         rivals = [_by_label(chances, labels) for piece in heard for chances in piece.rivals]
         words = intervals([span for piece in heard for span in piece.words], labels, *clock)
         words = [
@@ -86,16 +84,16 @@ def _by_label(chances: dict[int, float], labels: list[str]) -> dict[str, float]:
     return found
 
 
-def _hear(cut: slice, whole: Frames, final: Decoder, homophones: Homophones, nbest: int) -> _Heard:
+def _hear(cut: slice, whole: Frames, final: Decoder, nbest: int) -> _Heard:
     frames, stride = Frames(*(rows[cut] for rows in whole)), final.scorer.hmm.topology.stride
     search = final.search(frames)
     path = search.best_path()
     lattice = Lattice(search, int(path.bounds[-1]))
-    rivals, said = lattice.rivals(path.words()), [word.number for word in path.words()]
-    sentences = list(dict.fromkeys(map(homophones.settled, [said, *lattice.sentences(nbest)])))
+    rivals, said = lattice.word_posteriors(path.words()), [word.number for word in path.words()]
+    sentences = list(dict.fromkeys([tuple(said), *lattice.sentences(nbest)]))
     coarse = replace(path, bounds=np.minimum(stride * path.bounds, len(frames.cepstra)))
     path = final.timed(path, frames) or coarse
-    words = [Span(*word[:2], n) for word, n in zip(path.words(), sentences[0], strict=True)]
+    words = [Span(*word[:2], n) for word, n in zip(path.words(), said, strict=True)]
     # A recording may break off inside a word; its phones go with it.
     phones = [span for span in path.phones() if words and span.end <= words[-1].end]
 

@@ -10,7 +10,7 @@ from phonokern.asr.store import UNALIGNED, Chunk, frame_count, sample
 from phonokern.core.progress import track
 from phonokern.core.types import Array
 from phonokern.search.graph import Expander
-from phonokern.search.hmm import STEP, Hmm, Topology
+from phonokern.search.hmm import STATE_INDEX, Hmm, Topology
 from phonokern.search.phone_graph import PhoneGraph
 from phonokern.stats.gmm import Gmm
 
@@ -46,10 +46,10 @@ def _align_and_sum(chunk: Chunk, expand: Expander, gmm: Gmm, flat: bool) -> Arra
         frames.append(DeltaView()(cepstra, chunk.speaker))
         if flat and isinstance(example.said, PhoneGraph):
             spans = evenly_spread(example.said, cepstra[:, 0])
-            contexts.append(contexts_from_spans(spans, len(cepstra), hmm.topology.steps))
+            contexts.append(contexts_from_spans(spans, len(cepstra), hmm.topology.states_per_phone))
         else:
             contexts.append(align_example(example, frames[-1], expand, gmm))
     labels = np.concatenate(contexts)
-    aligned = labels[:, STEP] != UNALIGNED
+    aligned = labels[:, STATE_INDEX] != UNALIGNED
     statistics = gmm.statistics(np.concatenate(frames)[aligned], hmm.states(labels[aligned]))
     return np.append(statistics, state_durations(hmm, labels[aligned]))

@@ -20,7 +20,7 @@ from phonokern.core.types import Array
 from phonokern.frontend.transforms import add_deltas, splice
 from phonokern.search.beam import force_align
 from phonokern.search.graph import Expander
-from phonokern.search.hmm import STEP, Hmm
+from phonokern.search.hmm import STATE_INDEX, Hmm
 from phonokern.search.phone_graph import PhoneGraph
 from phonokern.stats.fmllr import FmllrStats, adapt
 from phonokern.stats.gmm import Gmm
@@ -80,7 +80,7 @@ def summed(function: Callable[..., Any], chunks: Sequence[Chunk], *shared: Any) 
 def align_example(example: Example, frames: Array, expand: Expander, gmm: Gmm) -> Array:
     """(frames, 5) contexts, from the example's own times where it has them."""
     if not isinstance(example.said, PhoneGraph):
-        return contexts_from_spans(example.said, len(frames), expand.hmm.topology.steps)
+        return contexts_from_spans(example.said, len(frames), expand.hmm.topology.states_per_phone)
     graph = expand(example.said)
     starts = range(0, len(frames), _SCORED_AT_ONCE)
     path = force_align(
@@ -105,7 +105,7 @@ def _realign_chunk(chunk: Chunk, view: View, expand: Expander, gmm: Gmm) -> Arra
         frames = view(cepstra, chunk.speaker)
         contexts[example.first : example.end] = align_example(example, frames, expand, gmm)
     chunk.save("contexts", contexts)
-    return state_durations(expand.hmm, contexts[contexts[:, STEP] != UNALIGNED])
+    return state_durations(expand.hmm, contexts[contexts[:, STATE_INDEX] != UNALIGNED])
 
 
 def chunk_durations(chunk: Chunk, hmm: Hmm) -> Array:

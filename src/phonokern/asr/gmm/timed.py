@@ -7,7 +7,7 @@ from phonokern.search.hmm import ALONE, SILENCE
 from phonokern.search.phone_graph import PhoneGraph
 
 
-def contexts_from_spans(spans: Array, frames: int, steps: int) -> Array:
+def contexts_from_spans(spans: Array, frames: int, states_per_phone: int) -> Array:
     """(frames, 5) contexts from rows of first frame, end frame, phone and position.
 
     Frames outside every span are silence, and each phone's states share its frames evenly.
@@ -25,8 +25,8 @@ def contexts_from_spans(spans: Array, frames: int, steps: int) -> Array:
     padded = np.concatenate([[SILENCE], phones, [SILENCE]])
     owner = np.repeat(np.arange(len(rows)), lengths)
     into = np.arange(frames) - (lengths.cumsum() - lengths)[owner]
-    step = (2 * into + 1) * steps // (2 * lengths[owner])
-    columns = [padded[owner], padded[owner + 2], positions[owner], phones[owner], step]
+    state_index = (2 * into + 1) * states_per_phone // (2 * lengths[owner])
+    columns = [padded[owner], padded[owner + 2], positions[owner], phones[owner], state_index]
     return np.column_stack(columns).astype(np.int16)
 
 

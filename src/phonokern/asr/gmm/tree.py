@@ -17,12 +17,12 @@ from phonokern.search.hmm import (
     PHONE,
     POSITION,
     RIGHT,
-    STEP,
+    STATE_INDEX,
     Hmm,
     Topology,
     Tying,
 )
-from phonokern.stats.fmllr import row_sums
+from phonokern.stats.lda import row_sums
 
 _FEWEST_FRAMES = 60  # on each side of a split
 _POSITION_SETS = ([INITIAL, ALONE], [FINAL, ALONE], [INNER], [INITIAL], [FINAL], [ALONE])
@@ -53,8 +53,8 @@ class ContextMoments:
 def tie_states(moments: ContextMoments, phone_count: int, topology: Topology, most: int) -> Hmm:
     """Split, best gain first, up to `most` states. Silence and the filler ignore context."""
     contexts = np.column_stack(np.unravel_index(moments.keys, _KEY_SHAPE))
-    splitter = _Splitter(contexts, moments.sums, phone_count, topology.steps)
-    roots = np.empty((phone_count, topology.steps), np.int32)
+    splitter = _Splitter(contexts, moments.sums, phone_count, topology.states_per_phone)
+    roots = np.empty((phone_count, topology.states_per_phone), np.int32)
     nodes: list[Array] = []
     # A leaf is the array and place that link to it, its phone, and its rows of `contexts`.
     leaves: list[tuple[Array, int, int, Array]] = []
@@ -67,9 +67,11 @@ def tie_states(moments: ContextMoments, phone_count: int, topology: Topology, mo
         if gain > splitter.least_gain:
             heapq.heappush(queue, (-gain, number, column, question))
 
-    for phone, step in np.ndindex(roots.shape):
-        rows = np.flatnonzero((contexts[:, PHONE] == phone) & (contexts[:, STEP] == step))
-        add(len(leaves), roots[phone], step, phone, rows)
+    for phone, state_index in np.ndindex(roots.shape):
+        rows = np.flatnonzero(
+            (contexts[:, PHONE] == phone) & (contexts[:, STATE_INDEX] == state_index)
+        )
+        add(len(leaves), roots[phone], state_index, phone, rows)
     while queue and len(leaves) < most:
         _, number, column, question = heapq.heappop(queue)
         holder, place, phone, rows = leaves[number]
@@ -86,12 +88,18 @@ def tie_states(moments: ContextMoments, phone_count: int, topology: Topology, mo
 class _Splitter:
     """Finds the question that best divides a set of contexts."""
 
-    def __init__(self, contexts: Array, sums: Array, phone_count: int, steps: int) -> None:
+    def __init__(
+        self, contexts: Array, sums: Array, phone_count: int, states_per_phone: int
+    ) -> None:
         self.contexts, self.sums = contexts, sums
         self.floor = 0.02 * _variance(sums.sum(axis=0, dtype=np.float64), 1e-6)
         self.least_gain = 2.0 * sums.shape[1]  # chance gains about this from correlated frames
-        groups = row_sums(sums, contexts[:, PHONE] * steps + contexts[:, STEP], phone_count * steps)
-        groups = groups.reshape(phone_count, steps, -1)
+        groups = row_sums(
+            sums,
+            contexts[:, PHONE] * states_per_phone + contexts[:, STATE_INDEX],
+            phone_count * states_per_phone,
+        )
+        groups = groups.reshape(phone_count, states_per_phone, -1)
         # A neighbour acts through its nearer end, so each side has its own clustering.
         views = (groups, groups[:, -1:], groups[:, :1])
         whole, tails, heads = (self._clusters(view) for view in views)

@@ -13,8 +13,9 @@ from phonokern.asr.store import Chunk, frame_count, sample
 from phonokern.core.progress import track
 from phonokern.core.types import Array
 from phonokern.search.hmm import Hmm
-from phonokern.stats.fmllr import ClassMoments, no_adaptation
+from phonokern.stats.fmllr import no_adaptation
 from phonokern.stats.gmm import Gmm
+from phonokern.stats.lda import LdaStats
 
 DIMENSIONS = 40
 _MOST_STATES, _MOST_GAUSSIANS = 2000, 14_000
@@ -122,6 +123,6 @@ def _discriminant_view(chunks: Sequence[Chunk], hmm: Hmm, identity: Array) -> Ad
     return AdaptedView(summed(_spliced_moments, chunks, hmm).discriminants(DIMENSIONS)[0], identity)
 
 
-def _spliced_moments(chunk: Chunk, hmm: Hmm) -> ClassMoments:
+def _spliced_moments(chunk: Chunk, hmm: Hmm) -> LdaStats:
     spliced, contexts = SplicedView().labelled(chunk)
-    return ClassMoments.of(spliced, hmm.states(contexts), hmm.state_count)
+    return LdaStats.of(spliced, hmm.states(contexts), hmm.state_count)

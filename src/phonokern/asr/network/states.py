@@ -16,7 +16,7 @@ from phonokern.asr.gmm.tree import tie_states
 from phonokern.asr.network.mmi import DenominatorGraph
 from phonokern.asr.store import Chunk, frame_count, sample
 from phonokern.core.types import Array
-from phonokern.search.hmm import CHAIN, LEFT, PHONE, RIGHT, SILENCE, STEP, Hmm
+from phonokern.search.hmm import CHAIN, LEFT, PHONE, RIGHT, SILENCE, STATE_INDEX, Hmm
 from phonokern.search.paths import phone_starts
 from phonokern.stats.gmm import Gmm
 
@@ -33,7 +33,9 @@ class ChainView(AdaptedView):
         starts, units = phone_units(contexts)
         lengths = np.diff(starts)
         contexts = np.repeat(units, lengths, axis=0)
-        contexts[:, STEP] = np.arange(len(frames)) - np.repeat(starts[:-1], lengths) >= CHAIN.stride
+        contexts[:, STATE_INDEX] = (
+            np.arange(len(frames)) - np.repeat(starts[:-1], lengths) >= CHAIN.stride
+        )
         return np.ascontiguousarray(frames[::stride]), contexts[::stride]
 
 
@@ -41,14 +43,16 @@ def phone_units(contexts: Array) -> tuple[Array, Array]:
     """Where each phone starts, and the end; and the context of its first step."""
     starts = phone_starts(contexts)
     units = contexts[starts]
-    units[:, [RIGHT, STEP]] = 0
+    units[:, [RIGHT, STATE_INDEX]] = 0
     units[units[:, PHONE] == SILENCE, LEFT] = SILENCE
     return np.append(starts, len(contexts)), units
 
 
 def unit_states(hmm: Hmm, units: Array) -> Array:
     """(units, 2): the state of the first time step, and of the rest."""
-    return np.column_stack([hmm.states(units + step * (np.arange(5) == STEP)) for step in (0, 1)])
+    return np.column_stack(
+        [hmm.states(units + state_index * (np.arange(5) == STATE_INDEX)) for state_index in (0, 1)]
+    )
 
 
 def tied_states(chunks: Sequence[Chunk], view: ChainView, phone_count: int) -> Hmm:

@@ -9,7 +9,9 @@ import numpy as np
 
 from phonokern.core.compiled import vectorised
 from phonokern.core.types import Array
+from phonokern.frontend.cepstral import DITHER, CepstralFrontEnd
 from phonokern.frontend.mfcc import MfccSettings
+from phonokern.frontend.vad import EnergyVad
 
 CEPSTRA = 12
 LEVEL = 2 * CEPSTRA  # the column of a frame that runs from 0 in pauses to 1 in loud vowels
@@ -22,9 +24,11 @@ _LOUDEST_STEPS = 80
 _VOICE_PRIOR = 100  # steps; a single word says little about the speaker's mean
 
 
-def analysis(rate: int) -> MfccSettings:
-    step = round(0.005 * rate) / rate
-    return MfccSettings(rate, 0.012, step, filters=26, coefficients=CEPSTRA, low_hz=50, lifter=0)
+def default_front_end(rate: int) -> CepstralFrontEnd:
+    hop = round(0.005 * rate) / rate
+    mfcc = MfccSettings(rate, 0.012, hop, filters=26, coefficients=12, low_hz=50.0, lifter=0)
+    vad = EnergyVad(0.4, loud_percentile=95, peak_frames=80, min_range=10.0, max_range=50.0)
+    return CepstralFrontEnd.of(mfcc, vad=vad, dither=DITHER)
 
 
 class AlignerFeatures(NamedTuple):

@@ -14,6 +14,8 @@ from phonokern.alignment.refinement import BoundaryRefiner
 from phonokern.core.errors import PhonokernError
 from phonokern.core.stored import Arrays, checked, json_array, json_value, nested, part
 from phonokern.core.types import Array
+from phonokern.frontend.cepstral import CepstralFrontEnd
+from phonokern.frontend.storage import front_end_arrays, stored_cepstral
 from phonokern.search.hmm import FILLER
 
 _MOST_PHONES = 1000  # the kernel over their states takes the cube of this to solve
@@ -36,6 +38,7 @@ class Aligner:
     tally: SufficientStats
     machine: BoundaryMachine
     matching: Matching
+    front_end: CepstralFrontEnd
     corrections: int  # the user's boundaries that it has learned from
     # A number for each utterance that it has learned from, so that an update can skip them.
     seen: Array = field(default_factory=lambda: np.empty(0, np.int64))
@@ -48,6 +51,7 @@ class Aligner:
     def to_arrays(self) -> Arrays:
         return {
             "labels": json_array(self.labels),
+            **front_end_arrays(self.front_end),
             "voice": self.voice,
             "matching": np.array(self.matching),
             "corrections": np.array([self.corrections], np.int64),
@@ -69,6 +73,7 @@ class Aligner:
             SufficientStats.from_arrays(part(arrays, "tally"), len(labels)),
             BoundaryMachine.from_arrays(part(arrays, "machine"), len(labels)),
             Matching(*matching.tolist()),
+            stored_cepstral(arrays),
             int(checked(arrays, "corrections", np.int64, (1,), (0, 1e12))[0]),
             checked(arrays, "seen", np.int64, (None,)),
         )

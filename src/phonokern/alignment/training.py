@@ -18,6 +18,7 @@ from phonokern.alignment.refinement import BoundaryRefiner
 from phonokern.core.parallel import parallel_map
 from phonokern.core.progress import track
 from phonokern.core.types import Array
+from phonokern.frontend.cepstral import CepstralFrontEnd
 from phonokern.lexicon.phonology import PARTS
 from phonokern.search.hmm import FILLER, SILENCE
 from phonokern.search.trellis import Trellis
@@ -46,6 +47,7 @@ class Timed(NamedTuple):
 
 
 def learn(
+    front_end: CepstralFrontEnd,
     labels: list[str],
     voice: Array,
     transcribed: Sequence[Transcribed],
@@ -77,7 +79,7 @@ def learn(
     spelt = [Transcribed(one.sound, _as_words(one)) for one in timed]
     fits = parallel_map(_fits, _batches([*transcribed, *spelt]), models)
     matching = Matching.of([fit for batch in fits for fit in batch])
-    return Aligner(labels, voice, tally, machine, matching, corrections)
+    return Aligner(labels, voice, tally, machine, matching, front_end, corrections)
 
 
 def tally_of(

@@ -5,7 +5,6 @@ from pathlib import Path
 from statistics import fmean
 
 from phonokern.alignment.aligning import align_cepstra
-from phonokern.alignment.features import analysis
 from phonokern.alignment.model import Aligner, check_phone_count
 from phonokern.core.errors import FileError, PhonokernError
 from phonokern.core.output import check_output, write_output
@@ -15,7 +14,6 @@ from phonokern.corpus.records import Corpus, Recording
 from phonokern.formats.labels import label_format
 from phonokern.formats.records import Annotation, Audio, Lexicon
 from phonokern.frontend.base import Segment
-from phonokern.frontend.cepstra import cepstra_of, read_cepstra
 from phonokern.lexicon.coverage import drop_short_utterances
 from phonokern.search.vocabulary import Vocabulary
 from phonokern.tasks import align_checks
@@ -141,7 +139,7 @@ class _Work:
         check_phone_count(vocabulary.phones)
         self.aligner: Aligner = model.aligner
         self.placer = model.aligner.placer(vocabulary.phones)
-        self.settings, self.vocabulary = analysis(model.settings.rate), vocabulary
+        self.front_end, self.vocabulary = self.aligner.front_end, vocabulary
         self.audio, self.check_tier = audio, check_tier
 
 
@@ -151,13 +149,13 @@ def _align_recording(recording: Recording, work: _Work) -> tuple[Annotation, lis
     for one in recording.utterances:
         words, ways = said_in(one, work.vocabulary)
         if work.audio:
-            cepstra = cepstra_of(work.audio, work.settings)
+            cepstra = work.front_end.compute(work.audio).values
         else:
-            cepstra = read_cepstra(Segment(recording.path, one.start, one.end), work.settings)
+            cepstra = work.front_end.read(Segment(recording.path, one.start, one.end)).values
         pieces = align_cepstra(work.aligner, work.placer, cepstra, ways)
         if len(recording.utterances) == 1 and all(piece.crowded for piece in pieces):
             raise FileError(recording.path, "the transcript has more phones than there is time for")
-        timeline = timeline_of(pieces, words, work.vocabulary.phones, one, work.settings)
+        timeline = timeline_of(pieces, words, work.vocabulary.phones, one, work.front_end.clock)
         tiers.append(timeline.tiers())
         checks += [
             Check(recording.name, one.speaker, start, end, kind, label, confidence or 0.0)

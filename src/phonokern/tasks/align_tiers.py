@@ -11,7 +11,7 @@ from phonokern.alignment.aligning import Aligned
 from phonokern.corpus.records import Utterance
 from phonokern.corpus.words import is_noise
 from phonokern.formats.records import Interval
-from phonokern.frontend.mfcc import MfccSettings
+from phonokern.frontend.base import Clock
 from phonokern.lexicon.tokens import Word
 from phonokern.search.hmm import FILLER, SILENCE
 from phonokern.tasks.align_checks import BOUNDARY, MISMATCH, PHONE, UNKNOWN, UNTRANSCRIBED, WORD
@@ -38,11 +38,11 @@ def timeline_of(
     words: Sequence[Word],
     labels: Sequence[str],
     utterance: Utterance,
-    settings: MfccSettings,
+    clock: Clock,
 ) -> Timeline:
     timeline = Timeline()
     for piece in pieces:
-        times = (utterance.start + settings.clock.boundary_seconds(piece.places)).round(6).tolist()
+        times = (utterance.start + clock.boundary_seconds(piece.places)).round(6).tolist()
         if piece is pieces[0]:
             times[0] = utterance.start
         if piece is pieces[-1]:

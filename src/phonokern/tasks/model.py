@@ -14,6 +14,7 @@ from phonokern.asr.scorer import Scorer
 from phonokern.core.errors import FileError, PhonokernError
 from phonokern.core.stored import Arrays, checked, nested, part
 from phonokern.core.types import StrPath
+from phonokern.formats.migrations import _aligner_from_1
 from phonokern.formats.model_file import read_model, write_model
 from phonokern.formats.records import Lexicon, NgramModel, Ngrams, Pronunciation
 from phonokern.frontend.mfcc import MfccSettings
@@ -105,7 +106,11 @@ class SpeechModel:
             metadata["acoustic"],
             Scorer.from_arrays(part(arrays, "acoustic"), metadata["acoustic"], system),
             part(arrays, "classifier"),
-            Aligner.from_arrays(part(arrays, "aligner")),
+            Aligner.from_arrays(
+                aligner
+                if "front_end" in (aligner := part(arrays, "aligner"))
+                else _aligner_from_1(aligner, settings.rate)
+            ),
         )
 
 

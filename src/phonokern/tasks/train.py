@@ -8,7 +8,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from phonokern.alignment.corpus_training import long_ones_cut, train_aligner
+from phonokern.alignment.corpus_training import cut_long_utterances, train_aligner
 from phonokern.alignment.model import Aligner
 from phonokern.asr.base import model_class
 from phonokern.asr.chunking import stored_chunks
@@ -90,7 +90,7 @@ def train(
         workspace = Workspace(Path(place), inputs)
         try:
             aligner = _aligner(corpus, words, settings.rate, workspace)
-            corpus = long_ones_cut(corpus, words, aligner, settings.rate)
+            corpus = cut_long_utterances(corpus, words, aligner)
             material = gather(corpus, words, settings)
             chunks, unreadable = stored_chunks(material, settings, workspace)
             if not chunks:

@@ -30,7 +30,7 @@ def test_letters_keep_their_diacritics_and_ties(word, phones):
     assert letters(word) == G2P({}).pronounce(word) == tuple(phones.split())
 
 
-def test_nothing_is_guessed_from_a_dictionary_of_syllabic_signs():
+def test_nothing_is_predicted_from_a_dictionary_of_syllabic_signs():
     assert G2P({"馬": [Pronunciation(("m", "a", "3"))]}).pronounce("媽") == ()
 
 
@@ -54,11 +54,9 @@ def test_an_unheard_phone_is_likened_to_its_nearest_kin(label, phones, alike):
     assert phones.split()[nearest_phone(label, phones.split())] == alike
 
 
-def test_most_phones_of_held_out_english_words_are_guessed(shared_data):
+def test_most_phones_of_held_out_english_words_are_predicted(shared_data):
     lexicon = fold_lexicon(read_lexicon(shared_data / "librispeech" / "lexicon.dict"))
     held = {word: lexicon.pop(word)[0].phones for word in sorted(lexicon)[::20]}
-    guesser = G2P(lexicon)
-    errors = sum(
-        kaldialign.edit_distance(p, guesser.pronounce(w))["total"] for w, p in held.items()
-    )
+    g2p = G2P(lexicon)
+    errors = sum(kaldialign.edit_distance(p, g2p.pronounce(w))["total"] for w, p in held.items())
     assert errors / sum(map(len, held.values())) < 0.17

@@ -14,15 +14,32 @@ from phonokern.formats.audio import read_audio, read_blocks
 from phonokern.frontend.blocks import SILENT_RANGE
 
 _CLIPPED_SHARE = 0.001
-_NARROWEST_SHARE = 0.9
-_CLIFF = 10 ** (-30 / 10)  # from 3 kHz to 5 kHz; speech falls by 10 dB or so
+_MIN_RATE_RATIO = 0.9
+# From 3 kHz to 5 kHz, the power of wideband speech falls by about 10 dB. A fall of over 30 dB means
+# that it was low-pass filtered.
+_LOW_PASS_RATIO = 10 ** (-30 / 10)
 
 
 def drop_narrowband(
     corpus: Corpus, rate: int, advice: str = "train one with --rate {rate}"
 ) -> Corpus:
-    """Leave out recordings that lack much of the band of a model made at `rate`."""
-    least = _NARROWEST_SHARE * rate
+    """Leave out recordings whose sample rate is too low for a model.
+
+    Parameters
+    ----------
+    corpus : Corpus
+        The recordings.
+    rate : int
+        The model's sample rate in Hz. A recording needs at least 90% of it.
+    advice : str, default "train one with --rate {rate}"
+        The remedy that ends each message; `{rate}` stands for the recording's rate.
+
+    Returns
+    -------
+    Corpus
+        The other recordings, with a problem for each one that was left out.
+    """
+    least = _MIN_RATE_RATIO * rate
     problems = [
         Problem(
             recording.path,
@@ -36,7 +53,18 @@ def drop_narrowband(
 
 
 def upsampling_warnings(recordings: Sequence[Recording]) -> list[Problem]:
-    """One warning for all the recordings that hold telephone audio at a higher rate."""
+    """Look for telephone-band audio that was saved at a higher sample rate.
+
+    Parameters
+    ----------
+    recordings : sequence of Recording
+        The recordings, of which the first five seconds of speech are decoded.
+
+    Returns
+    -------
+    list of Problem
+        One warning that counts all such recordings, or none.
+    """
     found = list(compress(recordings, parallel_map(_is_upsampled, recordings)))
     cause = (
         f"has no sound above 4 kHz in spite of its sample rate ({len(found):,} of the "
@@ -47,7 +75,20 @@ def upsampling_warnings(recordings: Sequence[Recording]) -> list[Problem]:
 
 
 def check_audio(recording: Recording) -> tuple[list[Problem], list[Problem]]:
-    """Decode a recording in blocks: what leaves it out, and what deserves a look."""
+    """Decode a recording's utterances to find damage, silence and clipping.
+
+    Parameters
+    ----------
+    recording : Recording
+        The recording.
+
+    Returns
+    -------
+    problems : list of Problem
+        One for a damaged file, or one for each silent utterance. These cannot be used.
+    warnings : list of Problem
+        One if the audio is clipped.
+    """
     problems, clipped, total = [], 0, 0
     try:
         for utterance in recording.utterances:
@@ -66,7 +107,18 @@ def check_audio(recording: Recording) -> tuple[list[Problem], list[Problem]]:
 
 
 def mixed_rate_warnings(corpus: Corpus) -> list[Problem]:
-    """One warning for each sample rate but the commonest."""
+    """Look for differing sample rates.
+
+    Parameters
+    ----------
+    corpus : Corpus
+        The recordings.
+
+    Returns
+    -------
+    list of Problem
+        One warning for each rate but the commonest.
+    """
     by_rate: dict[int, list[Recording]] = defaultdict(list)
     for recording in corpus.recordings:
         by_rate[recording.rate].append(recording)
@@ -88,6 +140,20 @@ def mixed_rate_warnings(corpus: Corpus) -> list[Problem]:
 
 
 def describe_utterance(recording: Recording, utterance: Utterance) -> str:
+    """Name an utterance as the subject of a message.
+
+    Parameters
+    ----------
+    recording : Recording
+        The recording that holds it.
+    utterance : Utterance
+        The utterance.
+
+    Returns
+    -------
+    str
+        "the audio" if it is the whole recording, and otherwise a phrase with its times.
+    """
     if utterance.start == 0 and utterance.end == recording.duration:
         return "the audio"
     return f"the stretch from {utterance.start:g} s to {utterance.end:g} s"
@@ -108,11 +174,11 @@ def _is_upsampled(recording: Recording) -> bool:
     width = audio.rate // 100  # so that bin n lies at 100 n Hz
     frames = audio.samples[: len(audio.samples) // width * width].reshape(-1, width)
     power = (np.abs(np.fft.rfft(frames * np.blackman(width))) ** 2).sum(axis=0)
-    return bool(power[45:70].mean() < _CLIFF * power[24:33].min())
+    return bool(power[45:70].mean() < _LOW_PASS_RATIO * power[24:33].min())
 
 
 def _clipped(samples: Array) -> int:
-    """Samples that stay at a peak near full scale, which a smooth wave only touches."""
+    """Count repeated samples at a peak near full scale; an unclipped wave has no flat top."""
     peak = max(samples.max(), -samples.min())
     if peak < 0.9:
         return 0

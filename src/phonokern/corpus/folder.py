@@ -23,16 +23,30 @@ from phonokern.formats.labels import read_label_sets
 from phonokern.formats.records import Annotation
 from phonokern.formats.text import shown
 
-_PAPERWORK = re.compile(
+_NOT_A_TRANSCRIPT = re.compile(
     r"read.?me|licen[cs]e|copying|lexicon|dict?(ionary)?\b|\bnotes\b|info\b|speakers|oovs?|prompts"
 )
 
 
 def read_folder(root: Path, need: Need) -> Corpus:
+    """Read a folder of audio files with their labels beside them.
+
+    Parameters
+    ----------
+    root : Path
+        The folder, which is searched to any depth.
+    need : {"audio", "text", "phone_times"}
+        What the task needs of each recording; see `read_corpus`.
+
+    Returns
+    -------
+    Corpus
+        The recordings, with a problem for each unusable file and for labels that have no audio.
+    """
     problems: list[Problem] = []
     folders = list(walk(root, problems))
     speakers = speaker_names({f.speaker_folder() for f in folders if f.audio}, root)
-    lists = _Lists(folders if need != "audio" else [], problems)
+    lists = _SharedLabels(folders if need != "audio" else [], problems)
     recordings, left_out = [], []
     for folder in folders:
         speaker = speakers.get(folder.speaker_folder(), "")
@@ -56,12 +70,25 @@ def read_folder(root: Path, need: Need) -> Corpus:
 
 
 def read_single(path: Path, need: Need) -> Corpus:
-    """One audio file, whatever its suffix, with the labels beside it."""
+    """Read one audio file, with the labels beside it, as a corpus.
+
+    Parameters
+    ----------
+    path : Path
+        The audio file, whatever its suffix.
+    need : {"audio", "text", "phone_times"}
+        What the task needs of each recording; see `read_corpus`.
+
+    Returns
+    -------
+    Corpus
+        One recording, whose speaker is named after its folder.
+    """
     if path.suffix.lower() in LABEL_SUFFIXES:
         raise FileError(path, "is not a corpus; give its audio file, or the folder")
     folder = list_folder(path.parent, path.name)
     recording = _unlabelled(path, path.stem, folder.speaker_folder().name or "speaker")
-    lists = _Lists([folder] if need != "audio" else [], [])
+    lists = _SharedLabels([folder] if need != "audio" else [], [])
     return Corpus(
         path.parent, (_with_labels(recording, folder, composed_name(path.stem), lists, need),)
     )
@@ -73,14 +100,14 @@ def _unlabelled(path: Path, name: str, speaker: str) -> Recording:
 
 
 def _with_labels(
-    recording: Recording, folder: Folder, stem: str, lists: "_Lists", need: Need
+    recording: Recording, folder: Folder, stem: str, lists: "_SharedLabels", need: Need
 ) -> Recording:
     if need == "audio":
         return recording
-    return attach_labels(recording, folder.sources(stem) + lists.take(folder, stem), need)
+    return attach_labels(recording, folder.label_files(stem) + lists.take(folder, stem), need)
 
 
-class _Lists:
+class _SharedLabels:
     """Files that serve many recordings: LibriSpeech transcripts, CTM and master label files."""
 
     def __init__(self, folders: list[Folder], problems: list[Problem]) -> None:
@@ -91,7 +118,7 @@ class _Lists:
         for folder in folders:
             for name in filter(self.is_list, folder.unmatched):
                 try:
-                    self._add(folder, folder.source(name))
+                    self._add(folder, folder.label_file(name))
                 except FileError as error:
                     problems.append(error.problem)
 
@@ -100,7 +127,7 @@ class _Lists:
         return name.lower().endswith((TRANSCRIPT_LIST, ".ctm", ".mlf"))
 
     def take(self, folder: Folder, stem: str) -> list[LabelFile]:
-        """A list may leave out the folders of a recording whose name no other has."""
+        """A recording's entries. They may omit its folders, if no other recording has its stem."""
         keys = self._by_stem.get(stem, []) if self._stem_uses[stem] == 1 else []
         keys = keys or [composed_name(folder.relative) + stem]
         self._taken.update(keys)
@@ -127,9 +154,9 @@ def _list_entries(path: Path) -> Iterator[tuple[str, Annotation, int | None]]:
     return ((name, labels, None) for name, labels in read_label_sets(path).items())
 
 
-def _orphans(folders: list[Folder], lists: _Lists) -> Iterator[Problem]:
+def _orphans(folders: list[Folder], lists: _SharedLabels) -> Iterator[Problem]:
     """Labels that found no audio, each with the name of a recording that found no labels."""
-    spare = NearNames(
+    unlabelled = NearNames(
         folder.relative + names[0]
         for folder in folders
         for stem, names in folder.audio.items()
@@ -140,11 +167,12 @@ def _orphans(folders: list[Folder], lists: _Lists) -> Iterator[Problem]:
             continue
         for name in folder.unmatched:
             is_text = name.lower().endswith(".txt")
-            if lists.is_list(name) or (is_text and _PAPERWORK.search(name.lower())):
+            if lists.is_list(name) or (is_text and _NOT_A_TRANSCRIPT.search(name.lower())):
                 continue
-            near = spare.nearest(folder.relative + name)
-            # A text file is taken for a transcript only where there is a sign that it is one.
-            if (near or folder.labels or not is_text) and not folder.source(name).is_result:
+            near = unlabelled.nearest(folder.relative + name)
+            # A text file is taken for a transcript only if its name nearly matches some
+            # audio, or the folder holds other labels.
+            if (near or folder.labels or not is_text) and not folder.label_file(name).is_result:
                 advice = (
                     f"if it belongs to {near}, give them one name and folder"
                     if near

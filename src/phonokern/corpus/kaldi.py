@@ -12,6 +12,20 @@ _Table = dict[str, tuple[int, str]]
 
 
 def read_kaldi(folder: Path, need: Need) -> Corpus:
+    """Read a Kaldi data directory.
+
+    Parameters
+    ----------
+    folder : Path
+        The folder that holds wav.scp.
+    need : {"audio", "text", "phone_times"}
+        What the task needs of each recording; see `read_corpus`.
+
+    Returns
+    -------
+    Corpus
+        The recordings. An entry of wav.scp that is a command is listed as a problem, and never run.
+    """
     problems: list[Problem] = []
     scripts = _table(folder / "wav.scp")
     audio = _audio(folder / "wav.scp", scripts, problems)
@@ -37,8 +51,10 @@ def read_kaldi(folder: Path, need: Need) -> Corpus:
                 audio[recording], folder / "text", number, text or None, speaker
             )
             if need == "text" and name not in texts:
-                lack = Problem(listing, f"{shown(name)} has no line in `text`; add one", line)
-                entry = entry._replace(untranscribed=lack)
+                no_transcript = Problem(
+                    listing, f"{shown(name)} has no line in `text`; add one", line
+                )
+                entry = entry._replace(untranscribed=no_transcript)
             entries.append(entry._replace(start=start, end=end, timed_at=(listing, line)))
     problems += [
         Problem(folder / "text", f"{shown(name)} is not in {listing.name}; add it there", line)

@@ -20,21 +20,49 @@ from phonokern.formats.text import shown
 
 
 class ListedUtterance(NamedTuple):
-    """One utterance of a list, and the line that gave it."""
+    """One utterance as a Sphinx, Kaldi or manifest list gives it.
+
+    Attributes
+    ----------
+    audio : Path
+        Its audio file.
+    source : Path
+        The file that gave its transcript, or else the list.
+    line : int or None
+        The line in `source`.
+    text : str or None
+        The transcript.
+    speaker : str or None
+        The speaker; None stands for the audio's folder.
+    start : float
+        Where it starts, in seconds from the start of the audio.
+    end : float or None
+        Where it ends, in seconds; None stands for the end of the audio.
+    timed_at : (Path, int) or None
+        The file and line that gave its times, if not `source`.
+    untranscribed : Problem or None
+        If it lacks a transcript that is needed, the problem to report as it is left out.
+    """
 
     audio: Path
     source: Path
     line: int | None
     text: str | None = None
-    speaker: str | None = None  # None: the audio's folder
+    speaker: str | None = None
     start: Seconds = 0.0
     end: Seconds | None = None
-    timed_at: tuple[Path, int] | None = None  # where the times stand, if not beside the text
-    untranscribed: Problem | None = None  # leaves it out
+    timed_at: tuple[Path, int] | None = None
+    untranscribed: Problem | None = None
 
 
 class AudioFinder:
-    """Finds listed audio, also where its name differs in case, accent encoding or suffix."""
+    """Finds listed audio, also where its name differs in case, accent encoding or suffix.
+
+    Parameters
+    ----------
+    folders : sequence of Path
+        The folders that a relative name may count from, in the order to try them.
+    """
 
     def __init__(self, folders: Sequence[Path]) -> None:
         self._folders = folders
@@ -42,12 +70,33 @@ class AudioFinder:
         self._near: dict[Path, NearNames] = {}
 
     def find(self, name: str, source: Path, line: int) -> Path:
+        """Find the file that a list names.
+
+        Parameters
+        ----------
+        name : str
+            The path as the list spells it, with either kind of slash.
+        source : Path
+            The list, which error messages name.
+        line : int
+            The line that error messages name.
+
+        Returns
+        -------
+        Path
+            The audio file.
+
+        Raises
+        ------
+        PhonokernError
+            If there is none. The message suggests the nearest name.
+        """
         parts = Path(os.path.expanduser(name.replace("\\", "/"))).parts  # noqa: PTH111
         for folder in self._folders:
             if os.path.isfile(exact := folder.joinpath(*parts)):  # noqa: PTH113  (never raises)
                 return exact
             for part in parts:
-                folder = folder / self._listing(folder).get(_loose(part), part)
+                folder = folder / self._listing(folder).get(_caseless(part), part)
             if os.path.isfile(folder):  # noqa: PTH113
                 return folder
         place = self._folders[0].joinpath(*parts).parent
@@ -64,17 +113,35 @@ class AudioFinder:
                 names = os.listdir(folder)  # noqa: PTH208
             except (OSError, ValueError):
                 names = []
-            listing = self._listings[folder] = {_loose(name): name for name in names}
+            listing = self._listings[folder] = {_caseless(name): name for name in names}
             for suffix in AUDIO_SUFFIXES:
-                for loose in [key for key in listing if key.endswith(suffix)]:
-                    listing.setdefault(loose.removesuffix(suffix), listing[loose])
+                for caseless in [key for key in listing if key.endswith(suffix)]:
+                    listing.setdefault(caseless.removesuffix(suffix), listing[caseless])
         return self._listings[folder]
 
 
 def build_corpus(
     entries: Iterable[ListedUtterance], root: Path, need: Need, problems: list[Problem]
 ) -> Corpus:
-    """Join entries into recordings. The root moves to hold all the audio, if it does not."""
+    """Group listed utterances into recordings.
+
+    Parameters
+    ----------
+    entries : iterable of ListedUtterance
+        The utterances.
+    root : Path
+        The folder that recordings are named from. If some audio lies outside it, the common parent
+        of all the audio is used.
+    need : {"audio", "text", "phone_times"}
+        What the task needs of each recording; see `read_corpus`.
+    problems : list of Problem
+        The problems found so far. New ones are appended.
+
+    Returns
+    -------
+    Corpus
+        The recordings, with any phone times that lie beside their audio, and all the problems.
+    """
     by_audio: dict[Path, list[ListedUtterance]] = defaultdict(list)
     for entry in entries:
         by_audio[absolute(entry.audio)].append(entry)
@@ -97,7 +164,7 @@ def build_corpus(
             several = len({utterance.speaker for utterance in utterances}) > 1
             recording = Recording(audio, name, seconds, rate, utterances, None, several)
             if need != "audio":
-                sources = listed(audio.parent).sources(composed_name(audio.stem))
+                sources = listed(audio.parent).label_files(composed_name(audio.stem))
                 recording = attach_phone_times(recording, sources, need)
             recordings[name] = recording
         except FileError as error:
@@ -138,5 +205,5 @@ def _utterances(
     return tuple(found[key] for key in sorted(found))
 
 
-def _loose(name: str) -> str:
+def _caseless(name: str) -> str:
     return composed_name(name).lower()

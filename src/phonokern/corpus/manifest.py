@@ -26,6 +26,21 @@ _CLOCK = re.compile(r"(?:(\d{1,3}):)?(\d{1,4}):(\d\d(?:[.,]\d+)?)")
 
 
 def read_manifest(path: Path, need: Need) -> Corpus:
+    """Read a corpus from a table with a row for each utterance.
+
+    Parameters
+    ----------
+    path : Path
+        The CSV or TSV file. It has columns for the audio's path and the text, and perhaps for the
+        speaker, start and end.
+    need : {"audio", "text", "phone_times"}
+        What the task needs of each recording; see `read_corpus`.
+
+    Returns
+    -------
+    Corpus
+        The recordings, with a problem for each row that cannot be used.
+    """
     rows = parse_table(read_text(path), path)
     header = next((row for row in rows[:50] if _is_header(row, rows)), None)
     if header is None:
@@ -86,8 +101,10 @@ def _entry(
         raise FileError(path, "the row names no audio file; fill it in or remove it", row.line)
     audio = finder.find(cells["audio"], path, row.line)
     if need == "text" and not cells["text"]:
-        lack = Problem(path, f"{shown(cells['audio'])} has no transcript; type it in", row.line)
-        return ListedUtterance(audio, path, row.line, untranscribed=lack)
+        no_transcript = Problem(
+            path, f"{shown(cells['audio'])} has no transcript; type it in", row.line
+        )
+        return ListedUtterance(audio, path, row.line, untranscribed=no_transcript)
     start, end = (_seconds(cells.get(name, ""), path, row.line) for name in ("start", "end"))
     text = cells.get("text") if need != "audio" else None
     return ListedUtterance(

@@ -9,7 +9,16 @@ _NEIGHBOURS = 4
 
 
 class NearNames:
-    """Compares a name only with its neighbours in sorted order, read forwards and backwards."""
+    """Suggests the file that a mistyped name was meant to match.
+
+    To stay quick in a large corpus, it compares a name only with those that sort next to it by
+    their beginnings or by their endings.
+
+    Parameters
+    ----------
+    paths : iterable of str
+        The candidates.
+    """
 
     def __init__(self, paths: Iterable[str]) -> None:
         self._paths = {_bare(path): path for path in paths}
@@ -17,6 +26,18 @@ class NearNames:
         self._backwards = sorted(name[::-1] for name in self._paths)
 
     def nearest(self, path: str) -> str | None:
+        """Find the candidate with the most similar name.
+
+        Parameters
+        ----------
+        path : str
+            The name to match. Folders, suffix, case and punctuation are ignored.
+
+        Returns
+        -------
+        str or None
+            The candidate, or None if none is close.
+        """
         name = _bare(path)
         if name not in self._paths:
             near = _around(name, self._forwards)

@@ -11,11 +11,36 @@ from phonokern.formats.tiers import parse_tier_name
 
 
 def is_timed(utterance: Utterance) -> bool:
+    """Test whether an utterance has phone times.
+
+    Parameters
+    ----------
+    utterance : Utterance
+        The utterance.
+
+    Returns
+    -------
+    bool
+        True if at least one of its phones is not silence.
+    """
     return any(not is_silence(phone.label) for phone in utterance.phones)
 
 
 def marked_phones(recording: Recording, utterance: Utterance) -> list[Interval]:
-    """The spoken phones whose times the user gives, also on a tier that is only partly done."""
+    """Collect the phones whose times the user gave, also from a tier that is only partly filled in.
+
+    Parameters
+    ----------
+    recording : Recording
+        The recording, whose phone tier is used if the utterance has no phones of its own.
+    utterance : Utterance
+        One of its utterances.
+
+    Returns
+    -------
+    list of Interval
+        The phones that start within the utterance, without silences.
+    """
     rows: Sequence[Interval] = utterance.phones
     if not rows and recording.annotation:
         own = (("phones", None), ("phones", utterance.speaker))
@@ -29,7 +54,20 @@ def marked_phones(recording: Recording, utterance: Utterance) -> list[Interval]:
 
 
 def timed_words(utterance: Utterance) -> Iterator[tuple[str | None, list[Interval]]]:
-    """The spoken phones in runs, each with the word in which their middles lie, if any."""
+    """Group an utterance's timed phones by the word in which their midpoints lie.
+
+    Parameters
+    ----------
+    utterance : Utterance
+        The utterance.
+
+    Yields
+    ------
+    word : str or None
+        The word's label, or None for phones outside every word.
+    phones : list of Interval
+        Its phones, without silences.
+    """
     words = [word for word in utterance.words if not is_silence(word.label)]
     starts = [word.start for word in words]
 

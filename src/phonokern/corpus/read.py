@@ -21,10 +21,28 @@ _LACKING = {
 
 
 def read_corpus(source: StrPath | Corpus, *, need: Need) -> Corpus:
-    """Read headers and labels, but no samples. What cannot be used is listed in `problems`.
+    """Read a corpus's audio headers, transcripts and labels, without decoding any audio.
 
-    With `need="audio"` no transcript is opened. "text" asks for a transcript or phone times,
-    and "phone_times" for the times, whatever their labels.
+    Parameters
+    ----------
+    source : str or Path or Corpus
+        A folder of audio with its labels beside it (the MFA, TIMIT and LibriSpeech layouts), a
+        Kaldi data directory, a Sphinx .fileids file, a CSV or TSV manifest, or one audio file. A
+        corpus that is already read is only filtered by `need`.
+    need : {"audio", "text", "phone_times"}
+        What an utterance must have to be kept. "audio" asks for nothing more, and reads no labels.
+        "text" asks for a transcript or phone times. "phone_times" asks for the times, whatever
+        their labels.
+
+    Returns
+    -------
+    Corpus
+        The usable recordings. Its `problems` list what was left out, and why.
+
+    Raises
+    ------
+    PhonokernError
+        If `source` is missing, is not a corpus, or holds no recordings.
     """
     corpus = source if isinstance(source, Corpus) else _read_layout(Path(source), need)
     recordings, problems = [], []
@@ -90,7 +108,7 @@ def _read_directory(folder: Path, need: Need) -> Corpus:
 
 
 def _with_unlisted(corpus: Corpus, manifest: Path) -> Corpus:
-    """A whole folder was asked for, so audio that its manifest passes over is accounted for."""
+    """Add a problem for each audio file in the folder that the manifest does not list."""
     problems = list(corpus.problems)
     known = {absolute(item.path) for item in corpus.recordings} | {
         absolute(p.path) for p in problems

@@ -14,41 +14,110 @@ Need: TypeAlias = Literal["audio", "text", "phone_times"]  # what a task needs o
 
 @dataclass(frozen=True)
 class Utterance:
-    """One speaker's stretch of a recording; the whole of it unless the layout gives times."""
+    """One speaker's stretch of a recording: the whole of it, unless the corpus gives times.
+
+    Attributes
+    ----------
+    speaker : str
+        The speaker's name.
+    start : float
+        Where it starts, in seconds from the start of the recording.
+    end : float
+        Where it ends, in seconds.
+    text : str or None
+        The transcript as typed.
+    phones : tuple of Interval
+        The phone times that the user gave, counted from the start of the recording. Silence keeps
+        its label from the file, which is "" for a blank interval.
+    words : tuple of Interval
+        The word times that the user gave, counted likewise.
+    source : Path or None
+        The file that gave the transcript.
+    line : int or None
+        The line in `source`, if that file holds several transcripts.
+    """
 
     speaker: str
     start: Seconds
     end: Seconds
-    text: str | None = None  # the transcript as typed; None where there is none
-    # Times count from the start of the recording. Silence keeps the label that the file gave it,
-    # which for a blank interval of a phone tier is "".
+    text: str | None = None
     phones: tuple[Interval, ...] = ()
     words: tuple[Interval, ...] = ()
-    source: Path | None = field(default=None, compare=False)  # the file that gave the text
-    line: int | None = field(default=None, compare=False)  # where, if it holds several
+    source: Path | None = field(default=None, compare=False)
+    line: int | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True)
 class Recording:
+    """One audio file and what is known of its content.
+
+    Attributes
+    ----------
+    path : Path
+        The audio file.
+    name : str
+        Its path from the corpus's root, with forward slashes and no suffix. It is unique in the
+        corpus.
+    duration : float
+        Its length in seconds.
+    rate : int
+        Its sample rate in Hz.
+    utterances : tuple of Utterance
+        At least one utterance, in time order.
+    annotation : Annotation or None
+        Every tier of the user's own label files.
+    speaker_tiers : bool
+        Whether results go on the tiers `<speaker> - words` and `<speaker> - phones`.
+    """
+
     path: Path
-    name: str  # unique in its corpus: the audio's relative path, with / and without its suffix
+    name: str
     duration: Seconds
     rate: int
-    utterances: tuple[Utterance, ...]  # at least one
-    annotation: Annotation | None = None  # every tier of the user's own label file
-    speaker_tiers: bool = False  # results go on `<speaker> - words` and `<speaker> - phones`
+    utterances: tuple[Utterance, ...]
+    annotation: Annotation | None = None
+    speaker_tiers: bool = False
 
 
 @dataclass(frozen=True)
 class Corpus:
+    """The recordings of a corpus, and what had to be left out.
+
+    Attributes
+    ----------
+    root : Path
+        The folder that recordings are named from.
+    recordings : tuple of Recording
+        The usable recordings.
+    lexicon : Lexicon or None
+        The corpus's own dictionary, which a Sphinx corpus may have.
+    problems : tuple of Problem
+        Why each file, row or utterance was left out.
+    left_out : tuple of str
+        The names of the recordings that were left out whole.
+    """
+
     root: Path
     recordings: tuple[Recording, ...]
-    lexicon: Lexicon | None = None  # where the layout brings one
-    problems: tuple[Problem, ...] = ()  # one for each file that was left out
-    left_out: tuple[str, ...] = ()  # the names of the recordings among them
+    lexicon: Lexicon | None = None
+    problems: tuple[Problem, ...] = ()
+    left_out: tuple[str, ...] = ()
 
     def keeping(self, recordings: Sequence[Recording], problems: Sequence[Problem]) -> Self:
-        """With these recordings alone. `problems` say why the rest are left out."""
+        """Copy the corpus with only some of its recordings.
+
+        Parameters
+        ----------
+        recordings : sequence of Recording
+            The recordings to keep.
+        problems : sequence of Problem
+            Why the rest are left out.
+
+        Returns
+        -------
+        Corpus
+            The copy, with `problems` and `left_out` extended.
+        """
         kept = {recording.name for recording in recordings}
         return replace(
             self,

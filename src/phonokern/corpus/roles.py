@@ -12,19 +12,33 @@ BySpeaker = dict[str | None, Tier]
 
 
 def infer_role(tier: Tier, text: str | None = None) -> Role:
-    """What a tier holds whose file gives it no name."""
+    """Infer what an unnamed tier holds, from the spelling and duration of its labels.
+
+    Parameters
+    ----------
+    tier : Tier
+        The tier.
+    text : str, optional
+        The recording's transcript. Labels that are words of it make a word tier.
+
+    Returns
+    -------
+    {"phones", "words", "utterances", "notes"}
+        The role; "notes" for a point tier or one with nothing to go by.
+    """
     rows = [row for row in tier.intervals if not is_silence(row.label)] or tier.blanks
     if not rows or tier.points:
         return "notes"
     if any(" " in row.label for row in rows):
         return "utterances"
-    if text and _spells(rows, text) and len(rows) < 1.5 * len(text.split()):
+    if text and _are_words_of(rows, text) and len(rows) < 1.5 * len(text.split()):
         return "words"
     length = median(row.end - row.start for row in rows)
     pauses = [after.start - row.end for row, after in pairwise(rows)]
     if length > 1.5 or median(pauses or [0]) > 0.3:
         return "utterances"
-    # Modifier letters and marks lie above U+02AF, and so do the scripts that phones are not in.
+    # Phone labels have few letters. Count those below U+02B0 (Latin and IPA), which leaves out
+    # diacritics. A CJK character, above U+2E80, is a whole syllable and counts as two.
     letters = [
         sum(2 if c > "\u2e80" else c.isalpha() and c < "\u02b0" for c in r.label) for r in rows
     ]
@@ -34,19 +48,57 @@ def infer_role(tier: Tier, text: str | None = None) -> Role:
 
 
 def interval_tiers(tiers: Sequence[Tier]) -> list[Tier]:
+    """Drop point tiers and empty tiers.
+
+    Parameters
+    ----------
+    tiers : sequence of Tier
+        A recording's tiers.
+
+    Returns
+    -------
+    list of Tier
+        The interval tiers that have a label or a boundary.
+    """
     return [tier for tier in tiers if not tier.points and (tier.intervals or tier.blanks[1:])]
 
 
 def with_role(tiers: Sequence[Tier], role: Role) -> BySpeaker:
-    """Of two tiers with one meaning, the first that has labels counts."""
+    """Find each speaker's tier of one role.
+
+    Parameters
+    ----------
+    tiers : sequence of Tier
+        A recording's tiers.
+    role : str
+        "phones", "words" or "utterances".
+
+    Returns
+    -------
+    dict of (str or None) to Tier
+        The tier by speaker, with None for one that names no speaker. Of two for one speaker, the
+        first that has labels is used.
+    """
     found: BySpeaker = {}
     for tier in sorted(tiers, key=lambda tier: not tier.intervals):
-        if (sense := parse_tier_name(tier.name)).role == role:
-            found.setdefault(sense.speaker, tier)
+        if (parsed := parse_tier_name(tier.name)).role == role:
+            found.setdefault(parsed.speaker, tier)
     return found
 
 
 def is_lone_phone_tier(tiers: Sequence[Tier]) -> bool:
+    """Test whether a file's only tier holds phones, although its name does not say so.
+
+    Parameters
+    ----------
+    tiers : sequence of Tier
+        A recording's interval tiers.
+
+    Returns
+    -------
+    bool
+        True for a single tier of phone-like labels, most of which touch their neighbours.
+    """
     if (
         len(tiers) != 1
         or parse_tier_name(tiers[0].name).role
@@ -60,7 +112,27 @@ def is_lone_phone_tier(tiers: Sequence[Tier]) -> bool:
 def turn_tiers(
     tiers: Sequence[Tier], phones: BySpeaker, words: BySpeaker, text: str | None
 ) -> BySpeaker:
-    """The tiers whose intervals are utterances. As in MFA, any other name is a speaker's."""
+    """Find the tiers whose intervals are utterances.
+
+    As in MFA, a tier whose name gives no role can be the utterances of the speaker of that name.
+
+    Parameters
+    ----------
+    tiers : sequence of Tier
+        A recording's interval tiers.
+    phones : dict of (str or None) to Tier
+        Its phone tiers, from `with_role`.
+    words : dict of (str or None) to Tier
+        Its word tiers, likewise.
+    text : str or None
+        The content of its transcript file, which is preferred unless the phone or word tiers name
+        speakers.
+
+    Returns
+    -------
+    dict of (str or None) to Tier
+        The utterance tier by speaker.
+    """
     named = {speaker for speaker in (*phones, *words) if speaker}
     if text and not named:
         return {}
@@ -76,16 +148,16 @@ def turn_tiers(
     if named:
         return {name: tier for name, tier in (others | turns).items() if name in named}
     if None in words:  # another tier may be the utterances, or a translation, or anything else
-        spelt = [
+        matching = [
             t
             for t in (turns or others).items()
-            if _spells(words[None].intervals, text_of(t[1].intervals))
+            if _are_words_of(words[None].intervals, text_of(t[1].intervals))
         ]
-        return dict(spelt[:1])
+        return dict(matching[:1])
     return turns if phones else turns or others
 
 
-def _spells(rows: Sequence[Interval], text: str) -> bool:
+def _are_words_of(rows: Sequence[Interval], text: str) -> bool:
     """Whether most of the labels are words of the text."""
 
     def bare(word: str) -> str:
@@ -97,4 +169,16 @@ def _spells(rows: Sequence[Interval], text: str) -> bool:
 
 
 def text_of(rows: Sequence[Interval]) -> str:
+    """Make a transcript from labels.
+
+    Parameters
+    ----------
+    rows : sequence of Interval
+        Words or utterances, in time order.
+
+    Returns
+    -------
+    str
+        Their labels, without silences, joined by spaces.
+    """
     return " ".join(row.label for row in rows if not is_silence(row.label))

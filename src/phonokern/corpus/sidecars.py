@@ -20,16 +20,44 @@ LABEL_SUFFIXES = (".textgrid", ".eaf", ".phn", ".wrd", ".lab", ".txt", ".rec", "
 
 
 class LabelFile(NamedTuple):
-    """A file that speaks of a recording."""
+    """A transcript or label file that belongs to a recording.
+
+    Attributes
+    ----------
+    path : Path
+        The file.
+    is_result : bool
+        Whether phonokern wrote it and nobody has corrected it since.
+    labels : Annotation or None
+        This recording's part of a file that covers many; None if the file is still to be read.
+    line : int or None
+        The line of that part, if known.
+    """
 
     path: Path
-    is_result: bool = False  # we wrote it, and nobody has corrected it
-    labels: Annotation | None = None  # this recording's part of a file that serves many
+    is_result: bool = False
+    labels: Annotation | None = None
     line: int | None = None
 
 
 def attach_labels(recording: Recording, sources: Sequence[LabelFile], need: Need) -> Recording:
-    """Fill in a recording's utterances. Our uncorrected results count only for want of others."""
+    """Give a recording the utterances, transcript and times that its label files hold.
+
+    Parameters
+    ----------
+    recording : Recording
+        A recording with one unlabelled utterance that spans it.
+    sources : sequence of LabelFile
+        Its label files. Uncorrected results of ours are used only if the user's own do not meet the
+        need.
+    need : {"audio", "text", "phone_times"}
+        What the task needs of each recording; see `read_corpus`.
+
+    Returns
+    -------
+    Recording
+        A copy with its utterances and annotation filled in.
+    """
     own = [source for source in sources if not source.is_result]
     found = _from_sources(recording, own, need)
     if len(own) < len(sources) and not any(meets_need(one, need) for one in found.utterances):
@@ -42,22 +70,37 @@ def attach_labels(recording: Recording, sources: Sequence[LabelFile], need: Need
 def _from_results(recording: Recording, sources: Sequence[LabelFile], need: Need) -> Recording:
     found = _from_sources(recording, sources, need)
     if found.annotation:
-        theirs = (
+        user_tiers = (
             t
             for t in found.annotation.tiers
             if t.name != "check" and parse_tier_name(t.name).role not in ("words", "phones")
         )
-        found = replace(found, annotation=replace(found.annotation, tiers=tuple(theirs)))
+        found = replace(found, annotation=replace(found.annotation, tiers=tuple(user_tiers)))
     if need == "phone_times":
         return found
-    # Training on our own guesses, as if they were corrections, would only entrench them.
+    # Training on our own uncorrected times would reinforce their errors.
     return replace(
         found, utterances=tuple(replace(u, phones=(), words=()) for u in found.utterances)
     )
 
 
 def attach_phone_times(recording: Recording, sources: Sequence[LabelFile], need: Need) -> Recording:
-    """A recording whose utterances come from a list takes phone times from files beside it."""
+    """Add phone and word times to a recording whose utterances come from a list.
+
+    Parameters
+    ----------
+    recording : Recording
+        The recording.
+    sources : sequence of LabelFile
+        The label files beside it. Only the user's TextGrid, ELAN and TIMIT files are read.
+    need : {"audio", "text", "phone_times"}
+        What the task needs of each recording; see `read_corpus`.
+
+    Returns
+    -------
+    Recording
+        The recording with those times and tiers.
+    """
     timed = (".textgrid", ".eaf", ".phn", ".wrd")
     own = [s for s in sources if s.path.suffix.lower() in timed and not s.is_result]
     if (merged := _merged(_read_all(recording, own), recording, None)) is None:
@@ -107,6 +150,20 @@ def _merged(
 
 
 def read_sidecar(path: Path, audio: AudioInfo) -> Annotation:
+    """Read a label file or plain transcript that lies beside a recording.
+
+    Parameters
+    ----------
+    path : Path
+        The file. A .txt file is told by its content to be labels or a transcript.
+    audio : AudioInfo
+        The header of the recording, for formats that count in samples.
+
+    Returns
+    -------
+    Annotation
+        Its tiers, or only `text` for a transcript.
+    """
     if path.suffix.lower() != ".txt":
         return read_labels(path, audio)
     data = read_bytes(path)
@@ -119,7 +176,27 @@ def read_sidecar(path: Path, audio: AudioInfo) -> Annotation:
 
 
 def named_tiers(tiers: Sequence[Tier], path: Path, text: str | None, recording: str) -> list[Tier]:
-    """Name the tiers of a format that has no names: by the file's name, or else by their look."""
+    """Name the tiers of a format that has no tier names.
+
+    The role comes from HTK's order of levels, the file's suffix, an ending such as `_phones`, or
+    else `infer_role`.
+
+    Parameters
+    ----------
+    tiers : sequence of Tier
+        The file's tiers. Those of a format with names are returned as they are.
+    path : Path
+        The label file.
+    text : str or None
+        The recording's transcript.
+    recording : str
+        The stem of the audio file, which with a CTM channel names that channel's speaker.
+
+    Returns
+    -------
+    list of Tier
+        The tiers, with names that `parse_tier_name` understands.
+    """
     suffix = path.suffix.lower()
     if suffix != ".ctm" and all(tier.name is not None for tier in tiers):
         return list(tiers)

@@ -15,6 +15,20 @@ _MARKUP = re.compile(r"</?s>|(?<=[^\s(])\(\d+\)(?!\S)")  # sentence marks, and W
 
 
 def read_sphinx(fileids: Path, need: Need) -> Corpus:
+    """Read a corpus in the Sphinx layout.
+
+    Parameters
+    ----------
+    fileids : Path
+        The .fileids file that lists the audio.
+    need : {"audio", "text", "phone_times"}
+        What the task needs of each recording; see `read_corpus`.
+
+    Returns
+    -------
+    Corpus
+        The recordings, with the dictionary and filler words that lie beside the list.
+    """
     etc = fileids.parent
     above = etc.parent if etc.name not in ("", "..") else etc / ".."
     folders = [folder for folder in (above / "wav", etc / "wav", etc, above) if folder.is_dir()]
@@ -24,26 +38,40 @@ def read_sphinx(fileids: Path, need: Need) -> Corpus:
     entries, problems = [], []
     for number, name in filled_lines(read_text(fileids)):
         # Names repeat across speakers' folders; their transcripts then come in the same order.
-        waiting = texts.get(name) or texts.get(name.rpartition("/")[2])
-        line, text = waiting.pop() if waiting else (None, None)
-        lack = None
+        remaining = texts.get(name) or texts.get(name.rpartition("/")[2])
+        line, text = remaining.pop() if remaining else (None, None)
+        no_transcript = None
         if text is None and need == "text":
-            lack = Problem(transcription, f"has no line for {shown(name)}; add one")
+            no_transcript = Problem(transcription, f"has no line for {shown(name)}; add one")
         try:
             audio, source = finder.find(name, fileids, number), transcription if line else fileids
-            entries.append(ListedUtterance(audio, source, line or number, text, untranscribed=lack))
+            entries.append(
+                ListedUtterance(audio, source, line or number, text, untranscribed=no_transcript)
+            )
         except FileError as error:
             problems.append(error.problem)
     problems += [
         Problem(transcription, f"{shown(name)} is not in {fileids.name}; add it there", line)
-        for name, waiting in texts.items()
-        for line, _ in waiting
+        for name, remaining in texts.items()
+        for line, _ in remaining
     ]
     return replace(build_corpus(entries, folders[0], need, problems), lexicon=_lexicon(fileids))
 
 
 def read_transcription(path: Path) -> dict[str, list[tuple[int, str]]]:
-    """Each name's lines, last first."""
+    """Read a Sphinx .transcription file, whose lines are `<s> words </s> (name)`.
+
+    Parameters
+    ----------
+    path : Path
+        The file.
+
+    Returns
+    -------
+    dict of str to list of (int, str)
+        For each name, the number and words of its lines. They are in reverse order, so that `pop`
+        takes them in turn.
+    """
     texts: dict[str, list[tuple[int, str]]] = {}
     for number, line in reversed(list(filled_lines(read_text(path)))):
         words, bracket, name = line.rpartition("(")

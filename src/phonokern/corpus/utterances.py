@@ -21,22 +21,54 @@ from phonokern.formats.records import Interval, Tier
 from phonokern.formats.text import shown
 from phonokern.formats.tiers import split_overlaps
 
-PHONE_OVERRUN = 0.05  # seconds past the audio's end that are rounding, not the wrong file
+# Seconds by which a label may pass the audio's end. Beyond that, the files do not belong together.
+PHONE_OVERRUN = 0.05
 UTTERANCE_OVERRUN = 0.5
-_TURN_PAUSE = 1.0
-_TURN_MARGIN = 0.1
+_TURN_PAUSE = 1.0  # seconds of silence that end a speaker's turn
+_TURN_MARGIN = 0.1  # seconds kept on either side of a turn
 
 
 def meets_need(utterance: Utterance, need: Need) -> bool:
+    """Test whether an utterance has what a task needs.
+
+    Parameters
+    ----------
+    utterance : Utterance
+        The utterance.
+    need : {"audio", "text", "phone_times"}
+        What the task needs of each recording; see `read_corpus`.
+
+    Returns
+    -------
+    bool
+        True if it can be used.
+    """
     return need == "audio" or bool(utterance.phones or (need == "text" and utterance.text))
 
 
 def cut_utterances(
     tiers: Sequence[Tier], whole: Utterance, need: Need, path: Path
 ) -> tuple[tuple[Utterance, ...], bool]:
-    """The utterances, and whether each speaker has tiers of their own.
+    """Cut a recording into utterances by its tiers.
 
-    `whole` spans the recording, with its folder's speaker and its transcript file's text.
+    Parameters
+    ----------
+    tiers : sequence of Tier
+        The recording's named tiers.
+    whole : Utterance
+        An utterance that spans the recording, with its folder's speaker and its transcript file's
+        text.
+    need : {"audio", "text", "phone_times"}
+        What the task needs of each recording; see `read_corpus`.
+    path : Path
+        The label file, which error messages name.
+
+    Returns
+    -------
+    utterances : tuple of Utterance
+        At least one, in time order, each with the phone and word times that lie in it.
+    speaker_tiers : bool
+        Whether each speaker has tiers of their own.
     """
     tiers = interval_tiers(tiers)
     phones, words = with_role(tiers, "phones"), with_role(tiers, "words")
@@ -53,15 +85,17 @@ def cut_utterances(
     utterances = []
     for speaker in speakers:
         own = replace(whole, speaker=speaker or whole.speaker)
-        timed, said = _times(phones.get(speaker), words.get(speaker), whole.end, need, path)
+        phone_rows, word_rows = _times(
+            phones.get(speaker), words.get(speaker), whole.end, need, path
+        )
         if speaker in turns:
             spoken = [row for row in turns[speaker].intervals if not is_silence(row.label)]
-            spans = _within(spoken, whole.end, UTTERANCE_OVERRUN, path)
+            spans = _within_audio(spoken, whole.end, UTTERANCE_OVERRUN, path)
         elif len(speakers) > 1:
-            spans = _runs(said or timed, whole.end)
+            spans = _speech_runs(word_rows or phone_rows, whole.end)
         else:
             spans = [Interval(whole.start, whole.end, whole.text or "")]
-        utterances += _filled(own, spans, timed, said, need, path)
+        utterances += _make_utterances(own, spans, phone_rows, word_rows, need, path)
     utterances.sort(key=lambda utterance: utterance.start)
     prefixed = any(" - " in (t.name or "") for t in (*phones.values(), *words.values()))
     return tuple(utterances) or (whole,), len(speakers) > 1 or prefixed
@@ -74,7 +108,26 @@ def add_times(
     need: Need,
     path: Path,
 ) -> tuple[Utterance, ...]:
-    """Give utterances that are already cut the phones and words that lie in them."""
+    """Give utterances that are already cut the phone and word times that lie in them.
+
+    Parameters
+    ----------
+    utterances : sequence of Utterance
+        The utterances of one recording.
+    tiers : sequence of Tier
+        The recording's named tiers.
+    duration : float
+        The recording's length in seconds.
+    need : {"audio", "text", "phone_times"}
+        What the task needs of each recording; see `read_corpus`.
+    path : Path
+        The label file, which error messages name.
+
+    Returns
+    -------
+    tuple of Utterance
+        The utterances in time order, each widened to hold its phones and words whole.
+    """
     phones, words = (with_role(interval_tiers(tiers), role) for role in ("phones", "words"))
     speakers = dict.fromkeys(utterance.speaker for utterance in utterances)
     found = []
@@ -82,29 +135,29 @@ def add_times(
         key = None if len(speakers) == 1 and speaker not in phones else speaker
         own = [utterance for utterance in utterances if utterance.speaker == speaker]
         spans = [Interval(one.start, one.end, one.text or "") for one in own]
-        shares = (
-            _shares(rows, spans)
+        assigned = (
+            _assign_to_spans(rows, spans)
             for rows in _times(phones.get(key), words.get(key), duration, need, path)
         )
-        for utterance, span, *near in zip(own, spans, *shares, strict=True):
-            timed, said = (
+        for utterance, span, *near in zip(own, spans, *assigned, strict=True):
+            phone_rows, word_rows = (
                 [r for r in rows if r.end > span.start and r.start < span.end] for rows in near
             )
-            found += _filled(utterance, [span], timed, said, need, path)
+            found += _make_utterances(utterance, [span], phone_rows, word_rows, need, path)
     return tuple(sorted(found, key=lambda utterance: utterance.start))
 
 
 def _times(
     phones: Tier | None, words: Tier | None, duration: Seconds, need: Need, path: Path
 ) -> tuple[list[Interval], list[Interval]]:
-    said = _within(words.intervals, duration, PHONE_OVERRUN, path) if words else []
-    return _phone_rows(phones, duration, need, path), said
+    word_rows = _within_audio(words.intervals, duration, PHONE_OVERRUN, path) if words else []
+    return _phone_rows(phones, duration, need, path), word_rows
 
 
 def _phone_rows(tier: Tier | None, duration: Seconds, need: Need, path: Path) -> list[Interval]:
     if tier is None or not (tier.intervals or need == "phone_times"):
         return []
-    rows = _within(tier.intervals, duration, PHONE_OVERRUN, path) + _clipped(
+    rows = _within_audio(tier.intervals, duration, PHONE_OVERRUN, path) + _clipped(
         tier.blanks, 0, duration
     )
     rows.sort(key=lambda row: row.start)
@@ -118,7 +171,7 @@ def _phone_rows(tier: Tier | None, duration: Seconds, need: Need, path: Path) ->
     return [r._replace(label="".join(r.label.split())) if " " in r.label else r for r in rows]
 
 
-def _within(
+def _within_audio(
     rows: Sequence[Interval], duration: Seconds, overrun: Seconds, path: Path
 ) -> list[Interval]:
     for row in rows:
@@ -141,7 +194,7 @@ def _clipped(rows: Sequence[Interval], start: Seconds, end: Seconds) -> list[Int
     return [row for row in clipped if row.start < row.end]
 
 
-def _runs(rows: Sequence[Interval], duration: Seconds) -> list[Interval]:
+def _speech_runs(rows: Sequence[Interval], duration: Seconds) -> list[Interval]:
     """One speaker's stretches of speech: in the long gaps between, others may be talking."""
     runs: list[Interval] = []
     for row in [row for row in rows if not is_silence(row.label)] or rows:
@@ -154,7 +207,7 @@ def _runs(rows: Sequence[Interval], duration: Seconds) -> list[Interval]:
     return _clipped(runs, 0, duration)
 
 
-def _filled(
+def _make_utterances(
     own: Utterance,
     spans: list[Interval],
     phones: list[Interval],
@@ -164,43 +217,45 @@ def _filled(
 ) -> list[Utterance]:
     """An utterance for each span, widened to the words and phones that lie nearest to it."""
     utterances = []
-    for span, timed, said in zip(spans, _shares(phones, spans), _shares(words, spans), strict=True):
-        speech = [row for row in timed + said if not is_silence(row.label)]
+    for span, phone_rows, word_rows in zip(
+        spans, _assign_to_spans(phones, spans), _assign_to_spans(words, spans), strict=True
+    ):
+        speech = [row for row in phone_rows + word_rows if not is_silence(row.label)]
         start = min([span.start, *(row.start for row in speech)])
         end = max([span.end, *(row.end for row in speech)])
-        text = span.label or text_of(said) or None
-        if need == "text" and text and not _covers(timed, said):
-            timed = []
+        text = span.label or text_of(word_rows) or None
+        if need == "text" and text and not _covers_words(phone_rows, word_rows):
+            phone_rows = []
         utterances.append(
             replace(
                 own,
                 start=start,
                 end=end,
                 text=text,
-                phones=tuple(_clipped(timed, start, end)),
-                words=tuple(_clipped(said, start, end)),
+                phones=tuple(_clipped(phone_rows, start, end)),
+                words=tuple(_clipped(word_rows, start, end)),
                 source=own.source if span.label == own.text else path,
             )
         )
     return utterances
 
 
-def _shares(rows: list[Interval], spans: list[Interval]) -> list[list[Interval]]:
+def _assign_to_spans(rows: list[Interval], spans: list[Interval]) -> list[list[Interval]]:
     """A row goes to the span nearest its middle; silence goes to every span that it touches."""
     if len(spans) < 2:
         return [rows] * len(spans)
     cuts = [(span.end + after.start) / 2 for span, after in pairwise(spans)]
-    shares: list[list[Interval]] = [[] for _ in spans]
+    assigned: list[list[Interval]] = [[] for _ in spans]
     for row in rows:
         middle = (row.start + row.end) / 2
         first, last = (row.start, row.end) if is_silence(row.label) else (middle, middle)
-        for share in shares[bisect_right(cuts, first) : bisect_right(cuts, last) + 1]:
-            share.append(row)
-    return shares
+        for span_rows in assigned[bisect_right(cuts, first) : bisect_right(cuts, last) + 1]:
+            span_rows.append(row)
+    return assigned
 
 
-def _covers(phones: list[Interval], words: list[Interval]) -> bool:
-    """False for a phone tier that is only partly filled in, whose blanks are then no silence."""
+def _covers_words(phones: list[Interval], words: list[Interval]) -> bool:
+    """False if some word has no phones: the tier is unfinished, so its blanks are not silence."""
     spoken = [row for row in phones if not is_silence(row.label)]
     ends = [row.end for row in spoken]
     for word in words:

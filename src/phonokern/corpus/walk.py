@@ -25,23 +25,77 @@ _QUALIFIER = re.compile(r"[._-](phones?|words?|labels?|wav|flac|mp3|txt)\Z")  # 
 
 @dataclass
 class Folder:
-    """The files of one folder that matter, with labels matched to audio by name."""
+    """The audio and label files of one folder, matched by name.
+
+    Attributes
+    ----------
+    path : Path
+        The folder.
+    relative : str
+        Its path from the corpus's root, ending in a slash; "" for the root itself.
+    audio : dict of str to list of str
+        The audio files' names by stem (in Unicode NFC), the preferred format first.
+    labels : dict of str to list of str
+        The label files' names, by the stem of their audio.
+    unmatched : list of str
+        The label files that match no audio.
+    has_results : bool
+        Whether phonokern has written files into this folder.
+    """
 
     path: Path
-    relative: str  # "" for the root, else ending in /
+    relative: str
     audio: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
     labels: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
     unmatched: list[str] = field(default_factory=list)
     has_results: bool = False
 
-    def source(self, name: str) -> LabelFile:
+    def label_file(self, name: str) -> LabelFile:
+        """Describe one of the folder's label files.
+
+        Parameters
+        ----------
+        name : str
+            The file's name.
+
+        Returns
+        -------
+        LabelFile
+            Its path, and whether it is an uncorrected result.
+        """
         path = self.path / name
         return LabelFile(path, self.has_results and bool(written_stamp(path)))
 
-    def sources(self, stem: str) -> list[LabelFile]:
-        return [self.source(name) for name in self.labels.get(stem, ())]
+    def label_files(self, stem: str) -> list[LabelFile]:
+        """List the label files of one recording.
+
+        Parameters
+        ----------
+        stem : str
+            A key of `audio`.
+
+        Returns
+        -------
+        list of LabelFile
+            The files, which may be none.
+        """
+        return [self.label_file(name) for name in self.labels.get(stem, ())]
 
     def readable_audio(self, stem: str) -> tuple[Path, AudioInfo | None]:
+        """Find a recording's audio file, and read its header.
+
+        Parameters
+        ----------
+        stem : str
+            The recording's stem.
+
+        Returns
+        -------
+        path : Path
+            The audio file, or the folder if there is none.
+        info : AudioInfo or None
+            Its header, or None if that cannot be read.
+        """
         path = self.path / self.audio.get(stem, [""])[0]
         try:
             return path, audio_info(path)
@@ -49,6 +103,13 @@ class Folder:
             return path, None
 
     def speaker_folder(self) -> Path:
+        """Find the folder that names the speaker of these recordings.
+
+        Returns
+        -------
+        Path
+            The absolute path of this folder, or of its parent if this is a LibriSpeech chapter.
+        """
         place = absolute(self.path)
         is_chapter = any(
             name.endswith(f"-{place.name}{TRANSCRIPT_LIST}") for name in self.unmatched
@@ -57,7 +118,20 @@ class Folder:
 
 
 def speaker_names(folders: set[Path], root: Path) -> dict[Path, str]:
-    """A speaker is called after their folder, or by its path where folders share a name."""
+    """Name speakers after their folders.
+
+    Parameters
+    ----------
+    folders : set of Path
+        The speakers' folders.
+    root : Path
+        The corpus's root.
+
+    Returns
+    -------
+    dict of Path to str
+        Each folder's own name, or its path from the root where several share a name.
+    """
     uses = Counter(composed_name(folder.name) for folder in folders)
     return {
         folder: composed_name(
@@ -70,11 +144,38 @@ def speaker_names(folders: set[Path], root: Path) -> dict[Path, str]:
 
 
 def composed_name(name: str) -> str:
+    """Normalise a file name, as some systems store accents apart from their letters.
+
+    Parameters
+    ----------
+    name : str
+        The name.
+
+    Returns
+    -------
+    str
+        The name in Unicode NFC.
+    """
     return unicodedata.normalize("NFC", name)
 
 
 def walk(root: Path, problems: list[Problem]) -> Iterator[Folder]:
-    """Links are followed, except one that leads back to a folder above it."""
+    """Go through a folder and all below it, except hidden and system folders.
+
+    Links are followed, except one that leads back to a folder above it.
+
+    Parameters
+    ----------
+    root : Path
+        The top folder.
+    problems : list of Problem
+        Folders that cannot be read are appended to this list.
+
+    Yields
+    ------
+    Folder
+        Each folder's files, depth first in name order.
+    """
     pending = [(root, "", frozenset[str]())]
     while pending:
         path, relative, above = pending.pop()
@@ -95,7 +196,20 @@ def walk(root: Path, problems: list[Problem]) -> Iterator[Folder]:
 
 
 def list_folder(path: Path, audio: str | None = None) -> Folder:
-    """One folder's files. The file named `audio` counts as audio, whatever its suffix."""
+    """List one folder, without those below it.
+
+    Parameters
+    ----------
+    path : Path
+        The folder.
+    audio : str, optional
+        The name of a file that counts as audio, whatever its suffix.
+
+    Returns
+    -------
+    Folder
+        Its audio and label files.
+    """
     try:
         return _sort_files(path, "", os.listdir(path), audio)  # noqa: PTH208
     except OSError as error:
@@ -103,6 +217,18 @@ def list_folder(path: Path, audio: str | None = None) -> Folder:
 
 
 def audio_beside(labels: Path) -> AudioInfo | None:
+    """Read the header of the audio that a label file belongs to.
+
+    Parameters
+    ----------
+    labels : Path
+        The label file.
+
+    Returns
+    -------
+    AudioInfo or None
+        The header, or None if no readable audio in its folder has its name.
+    """
     folder = list_folder(labels.parent)
     stems = (stem for stem, names in folder.labels.items() if labels.name in names)
     return folder.readable_audio(next(stems, ""))[1]
@@ -135,5 +261,16 @@ def _sort_files(path: Path, relative: str, names: list[str], audio: str | None =
 
 
 def absolute(path: Path) -> Path:
-    """Unlike `resolve`, this keeps the names that the user gave to links."""
+    """Make a path absolute without following links, so that it keeps the user's names.
+
+    Parameters
+    ----------
+    path : Path
+        Any path.
+
+    Returns
+    -------
+    Path
+        The absolute path.
+    """
     return Path(os.path.abspath(path))  # noqa: PTH100

@@ -15,16 +15,51 @@ _WHOLE_NOISE = re.compile(rf"{NOISE_PATTERN}|\([^\W\d]+\)|\+\+\S+\+\+")
 
 
 def fold(word: str) -> str:
-    """The form under which a word is looked up: lower case, composed, with plain apostrophes."""
+    """Normalise a word to the form under which it is looked up.
+
+    Parameters
+    ----------
+    word : str
+        The word as typed.
+
+    Returns
+    -------
+    str
+        The word in lower case and Unicode NFC, with plain apostrophes and hyphens and no invisible
+        characters.
+    """
     if word.isascii() and "`" not in word:
         return word.lower()
     return unicodedata.normalize("NFC", word.replace("İ", "i").lower().translate(_PLAIN))
 
 
 def is_silence(label: str) -> bool:
+    """Test whether a label stands for silence.
+
+    Parameters
+    ----------
+    label : str
+        A phone or word label.
+
+    Returns
+    -------
+    bool
+        True for a blank, and for `sil`, `sp`, `pau`, `h#`, `epi`, `<sil>` and `<eps>` in any case.
+    """
     return label.strip().lower() in _SILENCES
 
 
 def is_noise(spelling: str) -> bool:
-    """Whether a token, such as `[door slams]`, names a sound rather than spells one."""
+    """Test whether a token describes a noise, as `[door slams]` and `<cough>` do.
+
+    Parameters
+    ----------
+    spelling : str
+        The token as typed.
+
+    Returns
+    -------
+    bool
+        True for text in square, angle or curly brackets, one word in round brackets, or `++NAME++`.
+    """
     return bool(_WHOLE_NOISE.fullmatch(spelling))

@@ -22,7 +22,23 @@ _END_OF_FILE = (0, "")
 
 
 def read_arpa(path: StrPath) -> NgramModel:
-    """Read a model, gzipped or not. A log probability of -inf becomes -99."""
+    """Read an n-gram language model in ARPA format.
+
+    Parameters
+    ----------
+    path : str or Path
+        The file, gzipped or not.
+
+    Returns
+    -------
+    NgramModel
+        The vocabulary and the n-grams of each order. A log probability of -inf becomes -99.
+
+    Raises
+    ------
+    PhonokernError
+        If the file is not ARPA, is truncated, or holds other n-grams than its header declares.
+    """
     path = Path(path)
     text = read_text(path, limits.DATA_BYTES)
     start = _DATA.search(text)
@@ -47,6 +63,18 @@ def read_arpa(path: StrPath) -> NgramModel:
 
 
 def dump_arpa(model: NgramModel) -> bytes:
+    """Write a language model in ARPA format.
+
+    Parameters
+    ----------
+    model : NgramModel
+        The model to write.
+
+    Returns
+    -------
+    bytes
+        The file's content, in UTF-8.
+    """
     lines = ["\\data\\"]
     lines += [f"ngram {n}={len(ngrams.log10)}" for n, ngrams in enumerate(model.orders, 1)]
     vocabulary = np.array(model.vocabulary, dtype=object)
@@ -63,7 +91,20 @@ def dump_arpa(model: NgramModel) -> bytes:
 
 
 def sentence_log10(model: NgramModel, words: Sequence[str]) -> float:
-    """The log10 probability of `<s> words </s>`; a word outside the model counts as `<unk>`."""
+    """Score one sentence with a language model.
+
+    Parameters
+    ----------
+    model : NgramModel
+        The back-off model.
+    words : sequence of str
+        The sentence, without sentence marks. A word outside the vocabulary counts as `<unk>`.
+
+    Returns
+    -------
+    float
+        The log10 probability of `<s> words </s>`.
+    """
     index = {word: i for i, word in enumerate(model.vocabulary)}
     unknown = index.get("<unk>", index.get("<UNK>", -1))
     history = [index.get("<s>", -1)]

@@ -21,13 +21,38 @@ _ROW = re.compile(rf" *+(?:{_NUMBER} *\t *{_NUMBER}|{_DECIMAL}[ ;,]++{_DECIMAL})
 
 
 def is_label_track(text: str) -> bool:
-    """Tell a label track, even one with a faulty first row, from a transcript or dictionary."""
+    """Tell an Audacity label track from a transcript or dictionary, which are also named .txt.
+
+    Parameters
+    ----------
+    text : str
+        The file's text.
+
+    Returns
+    -------
+    bool
+        True if the first line, or over a third of the early lines, starts with two times.
+    """
     lines = text[:2000].replace('"', "").strip().split("\n")
     timed = [bool(_ROW.match(line)) for line in lines]
     return timed[0] or sum(timed) > max(1, len(lines) / 3)
 
 
 def parse_audacity(data: bytes, path: Path) -> Annotation:
+    """Parse an Audacity label track.
+
+    Parameters
+    ----------
+    data : bytes
+        The file's content.
+    path : Path
+        The file, which error messages name.
+
+    Returns
+    -------
+    Annotation
+        One tier, without a name.
+    """
     rows = []
     for number, line in filled_lines(decode_text(data, path)):
         if line[0] == "\\":  # the frequency range of the label above
@@ -42,6 +67,20 @@ def parse_audacity(data: bytes, path: Path) -> Annotation:
 
 
 def dump_audacity(annotation: Annotation, name: str) -> bytes:
+    """Write the words, or else the phones, as an Audacity label track.
+
+    Parameters
+    ----------
+    annotation : Annotation
+        The labels to write.
+    name : str
+        The recording's name, which this format does not hold.
+
+    Returns
+    -------
+    bytes
+        The file's content, in UTF-8.
+    """
     rows = main_intervals(annotation, "words", "phones")
     lines = (f"{row.start:.6f}\t{row.end:.6f}\t{one_line(row.label)}\n" for row in rows)
     return "".join(lines).encode(errors="replace")

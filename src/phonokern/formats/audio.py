@@ -27,7 +27,7 @@ _MP3_PRE_ROLL_SECONDS = 2
 _MISSING_BYTES = re.compile(r"^ *(?:data|SSND) : (\d+) \(should be (\d+)\)", re.MULTILINE)
 _STREAMED_BYTES = 0x3F00_0000  # programs that write to a pipe state some huge size
 _UNKNOWN_LENGTH = 2**62
-_LOUDEST = 2.0**32  # float files are sometimes written on an integer scale
+_MAX_AMPLITUDE = 2.0**32  # float files are sometimes written on an integer scale
 _CONVERT = "convert it to WAV or FLAC, for example with Audacity or ffmpeg"
 
 
@@ -137,8 +137,8 @@ def _decode(file: soundfile.SoundFile, path: Path, first: int, last: int, positi
             f"the audio is truncated: it stops at {(first + len(samples)) / rate:g} s "
             f"of {file.frames / rate:g} s; copy it again",
         )
-    if not -_LOUDEST <= samples.min(initial=0) <= samples.max(initial=0) <= _LOUDEST:
-        bad = first + int(np.argmin(np.abs(samples) <= _LOUDEST))
+    if not -_MAX_AMPLITUDE <= samples.min(initial=0) <= samples.max(initial=0) <= _MAX_AMPLITUDE:
+        bad = first + int(np.argmin(np.abs(samples) <= _MAX_AMPLITUDE))
         raise FileError(
             path,
             f"has samples that are NaN or infinite, first at {bad / rate:g} s; export it again",

@@ -16,7 +16,21 @@ from phonokern.formats.tiers import (
 
 
 def parse_ctm(data: bytes, path: Path) -> dict[str, Annotation]:
-    """Each channel is a tier, which is named only where a recording has several."""
+    """Parse a CTM file.
+
+    Parameters
+    ----------
+    data : bytes
+        The file's content.
+    path : Path
+        The file, which error messages name.
+
+    Returns
+    -------
+    dict of str to Annotation
+        The labels of each recording, by name. Each channel is a tier, which is named only where a
+        recording has several.
+    """
     recordings: dict[str, dict[str, list[Interval]]] = defaultdict(lambda: defaultdict(list))
     for number, line in filled_lines(decode_text(data, path)):
         if line.startswith(";;"):
@@ -43,6 +57,20 @@ def parse_ctm(data: bytes, path: Path) -> dict[str, Annotation]:
 
 
 def dump_ctm(annotation: Annotation, name: str) -> bytes:
+    """Write the words, or else the phones, as CTM with their confidences.
+
+    Parameters
+    ----------
+    annotation : Annotation
+        The labels to write.
+    name : str
+        The recording's name. The first column holds it without its folders.
+
+    Returns
+    -------
+    bytes
+        The file's content, in UTF-8.
+    """
     recording = one_field(name.rpartition("/")[2]).lstrip(";") or "_"
     lines = []
     for row in main_intervals(annotation, "words", "phones"):

@@ -28,23 +28,37 @@ _SCHEMA = {
 
 
 def parse_elan(data: bytes, path: Path) -> Annotation:
-    """Times count from the start of the audio file: its media offset is added."""
+    """Parse an ELAN document.
+
+    Parameters
+    ----------
+    data : bytes
+        The file's content.
+    path : Path
+        The file, which error messages name.
+
+    Returns
+    -------
+    Annotation
+        All its tiers, dependent ones included. The media offset is added, so that times count from
+        the start of the audio file.
+    """
     document = _document(data, path)
     tiers = document.findall("TIER")
     spans = _aligned_spans(document, _slot_times(document, path), path)
     _add_referring_spans(document, spans)
     offset = _media_offset(document, path)
 
-    def interval(note: Element) -> Interval:
-        if (span := spans.get(name := note.get("ANNOTATION_ID", ""))) is None:
+    def interval(element: Element) -> Interval:
+        if (span := spans.get(name := element.get("ANNOTATION_ID", ""))) is None:
             raise FileError(path, f"annotation {shown(name)} refers to one that is missing")
-        label = composed(note.findtext("ANNOTATION_VALUE", ""), path).strip()
+        label = composed(element.findtext("ANNOTATION_VALUE", ""), path).strip()
         return Interval((span[0] + offset) / 1000, (span[1] + offset) / 1000, label)
 
     return make_annotation(
         make_tier(
             composed(tier.get("TIER_ID", ""), path),
-            [interval(note) for wrapper in tier for note in wrapper],
+            [interval(element) for wrapper in tier for element in wrapper],
             points=False,
             dependent="PARENT_REF" in tier.attrib,
         )
@@ -53,7 +67,20 @@ def parse_elan(data: bytes, path: Path) -> Annotation:
 
 
 def dump_elan(annotation: Annotation, name: str) -> bytes:
-    """Independent tiers in whole milliseconds. ELAN has no points, so they last a millisecond."""
+    """Write an ELAN document of independent tiers, with times in whole milliseconds.
+
+    Parameters
+    ----------
+    annotation : Annotation
+        The labels to write. ELAN has no points, so each becomes an interval of one millisecond.
+    name : str
+        The recording's name, which this format does not hold.
+
+    Returns
+    -------
+    bytes
+        The file's content, in UTF-8.
+    """
     today = datetime.now(UTC).strftime("%Y-%m-%dT00:00:00Z")
     document = Element(
         "ANNOTATION_DOCUMENT", _SCHEMA, AUTHOR="", DATE=today, FORMAT="3.0", VERSION="3.0"
@@ -63,7 +90,7 @@ def dump_elan(annotation: Annotation, name: str) -> bytes:
         media = Path(annotation.media)
         kind = "audio/x-wav" if media.suffix.lower() == ".wav" else "audio/*"
         SubElement(header, "MEDIA_DESCRIPTOR", MEDIA_URL=media.as_uri(), MIME_TYPE=kind)
-    tiers = list(_lanes(annotation.tiers))
+    tiers = list(_writable_tiers(annotation.tiers))
     times = sorted(
         (row[i], t, r, i)
         for t, (_, rows) in enumerate(tiers)
@@ -79,14 +106,14 @@ def dump_elan(annotation: Annotation, name: str) -> bytes:
         tier = SubElement(document, "TIER", LINGUISTIC_TYPE_REF="default-lt", TIER_ID=tier_name)
         for r, row in enumerate(rows):
             count += 1
-            note = SubElement(
+            element = SubElement(
                 SubElement(tier, "ANNOTATION"),
                 "ALIGNABLE_ANNOTATION",
                 ANNOTATION_ID=f"a{count}",
                 TIME_SLOT_REF1=slots[t, r, 0],
                 TIME_SLOT_REF2=slots[t, r, 1],
             )
-            SubElement(note, "ANNOTATION_VALUE").text = _NOT_IN_XML.sub("\ufffd", row.label)
+            SubElement(element, "ANNOTATION_VALUE").text = _NOT_IN_XML.sub("\ufffd", row.label)
     SubElement(header, "PROPERTY", NAME="lastUsedAnnotationId").text = str(count)
     SubElement(
         document,
@@ -140,11 +167,11 @@ def _aligned_spans(
     document: Element, times: dict[str, float | None], path: Path
 ) -> dict[str, _Span]:
     slots = {
-        note.get("ANNOTATION_ID", ""): (
-            note.get("TIME_SLOT_REF1", ""),
-            note.get("TIME_SLOT_REF2", ""),
+        element.get("ANNOTATION_ID", ""): (
+            element.get("TIME_SLOT_REF1", ""),
+            element.get("TIME_SLOT_REF2", ""),
         )
-        for note in document.iter("ALIGNABLE_ANNOTATION")
+        for element in document.iter("ALIGNABLE_ANNOTATION")
     }
     if None in times.values():
         _spread_unaligned_slots(document, times)
@@ -161,8 +188,8 @@ def _spread_unaligned_slots(document: Element, times: dict[str, float | None]) -
     """Space the untimed slots of a subdivision evenly, as ELAN shows them."""
     for tier in sorted(document.iter("TIER"), key=_depths(document).__getitem__):
         links = [
-            (note.get("TIME_SLOT_REF1", ""), note.get("TIME_SLOT_REF2", ""))
-            for note in tier.iter("ALIGNABLE_ANNOTATION")
+            (element.get("TIME_SLOT_REF1", ""), element.get("TIME_SLOT_REF2", ""))
+            for element in tier.iter("ALIGNABLE_ANNOTATION")
         ]
         following = dict(links)
         for first, _ in links:
@@ -192,29 +219,31 @@ def _add_referring_spans(document: Element, spans: dict[str, _Span]) -> None:
     families: dict[str, list[list[Element]]] = defaultdict(list)
     for tier in document.iter("TIER"):
         children = defaultdict(list)
-        for note in tier.iter("REF_ANNOTATION"):
-            children[note.get("ANNOTATION_REF", "")].append(note)
-        for parent, notes in children.items():
-            families[parent].append(notes)
+        for element in tier.iter("REF_ANNOTATION"):
+            children[element.get("ANNOTATION_REF", "")].append(element)
+        for parent, elements in children.items():
+            families[parent].append(elements)
     timed = list(spans)
     for parent in timed:  # grows as children get their times
         start, end = spans[parent]
-        for notes in families.pop(parent, ()):
-            names = _in_sequence(notes)
+        for elements in families.pop(parent, ()):
+            names = _in_sequence(elements)
             cuts = [start + (end - start) * i / len(names) for i in range(len(names))]
             spans.update(zip(names, pairwise([*cuts, end]), strict=True))
             timed += names
 
 
-def _in_sequence(notes: list[Element]) -> list[str]:
-    after = {note.get("PREVIOUS_ANNOTATION"): note.get("ANNOTATION_ID", "") for note in notes}
+def _in_sequence(elements: list[Element]) -> list[str]:
+    after = {
+        element.get("PREVIOUS_ANNOTATION"): element.get("ANNOTATION_ID", "") for element in elements
+    }
     names: list[str] = []
     while (name := after.pop(names[-1] if names else None, None)) is not None:
         names.append(name)
-    return names if len(names) == len(notes) else [n.get("ANNOTATION_ID", "") for n in notes]
+    return names if len(names) == len(elements) else [n.get("ANNOTATION_ID", "") for n in elements]
 
 
-def _lanes(tiers: tuple[Tier, ...]) -> Iterator[tuple[str, list[Interval]]]:
+def _writable_tiers(tiers: tuple[Tier, ...]) -> Iterator[tuple[str, list[Interval]]]:
     """Tiers as ELAN can hold them: with distinct names, no overlaps and no negative times."""
     taken: set[str] = set()
     for number, tier in enumerate(tiers, 1):

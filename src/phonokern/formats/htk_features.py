@@ -12,7 +12,22 @@ _TICKS_PER_SECOND = 10_000_000
 
 
 def dump_htk_cepstra(frames: Array, hop: Seconds, *, deltas: bool) -> bytes:
-    """MFCC_0 or MFCC_0_D_A, from frames that have C0 first: HTK wants it last in each block."""
+    """Write MFCCs as an HTK parameter file of kind MFCC_0 or MFCC_0_D_A.
+
+    Parameters
+    ----------
+    frames : ndarray of shape (n_frames, n_features)
+        Cepstra with C0 first. It is moved to the end of each block, where HTK expects it.
+    hop : float
+        Seconds from one frame to the next.
+    deltas : bool
+        Whether the columns are three equal blocks: cepstra, deltas and delta-deltas.
+
+    Returns
+    -------
+    bytes
+        The file's content.
+    """
     blocks = 3 if deltas else 1
     count, width = frames.shape
     reordered = np.roll(frames.reshape(count, blocks, width // blocks), -1, axis=2)
@@ -21,7 +36,20 @@ def dump_htk_cepstra(frames: Array, hop: Seconds, *, deltas: bool) -> bytes:
 
 
 def dump_htk_user(frames: Array, hop: Seconds) -> bytes:
-    """Any frames as they are, of kind USER."""
+    """Write any features as an HTK parameter file of kind USER.
+
+    Parameters
+    ----------
+    frames : ndarray of shape (n_frames, n_features)
+        The features, whose columns keep their order.
+    hop : float
+        Seconds from one frame to the next.
+
+    Returns
+    -------
+    bytes
+        The file's content.
+    """
     return _dump(frames, hop, _USER)
 
 

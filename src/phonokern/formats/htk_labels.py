@@ -29,16 +29,42 @@ _FIRST_ROW = re.compile(r"\s*+(\d++(?:[.,]\d++)?)[ \t]++(\d++(?:[.,]\d++)?)[ \t]
 
 
 def is_timed(text: str) -> bool:
-    """Tell HTK labels from a transcript, as both are named .lab."""
+    """Tell HTK labels from a plain transcript, as both are named .lab.
+
+    Parameters
+    ----------
+    text : str
+        The file's text.
+
+    Returns
+    -------
+    bool
+        True if the first row holds a start, an end and a label.
+    """
     row = _FIRST_ROW.match(text)
     if row is None:
         return False
-    # "1 2 three" was said; a label lasts over a millisecond, or its row has others after it.
+    # A transcript may start with numbers too, as in "1 2 three". They count as times if they have
+    # decimals, span a millisecond or more, or start at 0 with another numbered row after them.
     start, end = (float(field.replace(",", ".")) for field in row.groups()[:2])
     return not row[2].isdecimal() or end - start >= 10**4 or (start == 0 and row[3] is not None)
 
 
 def parse_htk(data: bytes, path: Path) -> Annotation:
+    """Parse an HTK label file, or a transcript named .lab.
+
+    Parameters
+    ----------
+    data : bytes
+        The file's content.
+    path : Path
+        The file, which error messages name.
+
+    Returns
+    -------
+    Annotation
+        An unnamed tier for each level, smallest units first; or only `text` if there are no times.
+    """
     text = decode_text(data, path)
     if text.strip() and not is_timed(text):
         return Annotation((), 0.0, text=one_line(text))
@@ -46,6 +72,20 @@ def parse_htk(data: bytes, path: Path) -> Annotation:
 
 
 def parse_mlf(data: bytes, path: Path) -> dict[str, Annotation]:
+    """Parse an HTK master label file.
+
+    Parameters
+    ----------
+    data : bytes
+        The file's content.
+    path : Path
+        The file, which error messages name.
+
+    Returns
+    -------
+    dict of str to Annotation
+        The labels of each recording, keyed by its pattern without `*/` and the suffix.
+    """
     lines = filled_lines(decode_text(data, path))
     if next(lines, (1, ""))[1] != _MLF_MARK:
         raise FileError(path, f"is not a master label file: it does not start with {_MLF_MARK}", 1)
@@ -73,7 +113,22 @@ def parse_mlf(data: bytes, path: Path) -> dict[str, Annotation]:
 
 
 def dump_htk(annotation: Annotation, name: str) -> bytes:
-    """Phones, and beside each word's first phone the word, if every word starts with a phone."""
+    """Write the phones, or else the words, as an HTK label file.
+
+    If every word starts where a phone does, each word is written beside its first phone.
+
+    Parameters
+    ----------
+    annotation : Annotation
+        The labels to write.
+    name : str
+        The recording's name, which this format does not hold.
+
+    Returns
+    -------
+    bytes
+        The file's content, in UTF-8, with times in units of 100 ns.
+    """
     rows = main_intervals(annotation, "phones", "words")
     upper = _upper_level(annotation, rows)
     lines, in_word = [], None
@@ -91,13 +146,40 @@ def dump_htk(annotation: Annotation, name: str) -> bytes:
 
 
 def dump_mlf(annotation: Annotation, name: str) -> bytes:
+    """Write a master label file of one recording, whose rows are those of `dump_htk`.
+
+    Parameters
+    ----------
+    annotation : Annotation
+        The labels to write.
+    name : str
+        The recording's name, which heads its entry.
+
+    Returns
+    -------
+    bytes
+        The file's content, in UTF-8.
+    """
     pattern = one_line(name).replace("\\", "\\\\").replace('"', '\\"')
     head = f'{_MLF_MARK}\n"*/{pattern}.lab"\n'.encode(errors="replace")
     return head + dump_htk(annotation, name) + b".\n"
 
 
 def unescaped(field: str, path: Path) -> str:
-    """Undo HTK's escapes. Any other backslash is the user's, as in X-SAMPA's `r\\`."""
+    """Undo HTK's escapes of quotes, spaces, backslashes and octal bytes.
+
+    Parameters
+    ----------
+    field : str
+        A label or word as the file spells it.
+    path : Path
+        The file, which error messages name.
+
+    Returns
+    -------
+    str
+        The plain text. Any other backslash is kept, as X-SAMPA uses it in phone names.
+    """
 
     def undo(match: re.Match[str]) -> str:
         octets = bytes(int(code, 8) for code in (match[1] or "").split("\\")[1:])

@@ -16,10 +16,25 @@ _Parse = Callable[[bytes, Path], Annotation | dict[str, Annotation]]
 
 @dataclass(frozen=True)
 class LabelFormat:
+    """How one format of label file is named, written and read.
+
+    Attributes
+    ----------
+    suffix : str
+        The suffix of the files that are written, with its dot.
+    dump : callable
+        Takes an annotation and the recording's name, and returns the file's content.
+    parse : callable or None
+        Takes a file's content and path. It returns an annotation, or a dict of them if the file
+        names its recordings. None for a format that is only written.
+    tiered : bool
+        Whether the format holds any number of named tiers.
+    """
+
     suffix: str
-    dump: Callable[[Annotation, str], bytes]  # takes the recording's name too
-    parse: _Parse | None  # None: written only. A dict: the file names its recordings
-    tiered: bool = False  # holds any number of named tiers
+    dump: Callable[[Annotation, str], bytes]
+    parse: _Parse | None
+    tiered: bool = False
 
 
 LABEL_FORMATS = {
@@ -34,19 +49,55 @@ LABEL_FORMATS = {
     "txt": LabelFormat(".txt", subtitles.dump_plain, None),
     "srt": LabelFormat(".srt", subtitles.dump_srt, None),
 }
-# The earlier of two formats with one suffix has it.
+# Where two formats share a suffix, the earlier one is used.
 FORMAT_BY_SUFFIX = {form.suffix.lower(): form for form in reversed(LABEL_FORMATS.values())}
 FORMAT_BY_SUFFIX[".rec"] = LABEL_FORMATS["htk"]
 
 
 def label_format(name: str) -> LabelFormat:
+    """Look up a label format.
+
+    Parameters
+    ----------
+    name : str
+        A key of `LABEL_FORMATS`, in any case.
+
+    Returns
+    -------
+    LabelFormat
+        The format.
+
+    Raises
+    ------
+    PhonokernError
+        If there is no such format. The message lists the choices.
+    """
     if name.lower() not in LABEL_FORMATS:
         raise PhonokernError(f"unknown format {name!r}; choose from {', '.join(LABEL_FORMATS)}")
     return LABEL_FORMATS[name.lower()]
 
 
 def read_labels(path: StrPath, audio: AudioInfo | None = None) -> Annotation:
-    """Read one recording's labels. `audio` gives the rate for formats that count in samples."""
+    """Read the labels of one recording.
+
+    Parameters
+    ----------
+    path : str or Path
+        A TextGrid, ELAN, Audacity, HTK, master label, CTM or TIMIT file. Its first lines decide the
+        format where they announce one, and otherwise its suffix does.
+    audio : AudioInfo, optional
+        The header of the recording. TIMIT files count in samples, at this rate or else 16 kHz.
+
+    Returns
+    -------
+    Annotation
+        The tiers, with times in seconds. A file without times gives `text` and no tiers.
+
+    Raises
+    ------
+    PhonokernError
+        If the file cannot be parsed, or labels more than one recording.
+    """
     recordings = read_label_sets(path, audio)
     if len(recordings) > 1:
         raise FileError(Path(path), f"holds labels of {len(recordings)} recordings, not of one")
@@ -54,7 +105,21 @@ def read_labels(path: StrPath, audio: AudioInfo | None = None) -> Annotation:
 
 
 def read_label_sets(path: StrPath, audio: AudioInfo | None = None) -> dict[str, Annotation]:
-    """Read the labels of each recording in a file: CTM and MLF can hold several."""
+    """Read a label file that may cover several recordings, as CTM and master label files do.
+
+    Parameters
+    ----------
+    path : str or Path
+        The label file.
+    audio : AudioInfo, optional
+        As for `read_labels`.
+
+    Returns
+    -------
+    dict of str to Annotation
+        The labels by recording name. Where the format names no recording, the key is the file's
+        stem.
+    """
     path = Path(path)
     data = read_bytes(path)
     return parse_label_sets(data, path, _format_of(data, path), audio)
@@ -64,6 +129,24 @@ def read_label_sets(path: StrPath, audio: AudioInfo | None = None) -> dict[str, 
 def parse_label_sets(
     data: bytes, path: Path, form: LabelFormat, audio: AudioInfo | None = None
 ) -> dict[str, Annotation]:
+    """Parse a label file of a known format.
+
+    Parameters
+    ----------
+    data : bytes
+        The file's content.
+    path : Path
+        The file, which error messages name.
+    form : LabelFormat
+        The format to parse it as.
+    audio : AudioInfo, optional
+        As for `read_labels`.
+
+    Returns
+    -------
+    dict of str to Annotation
+        As for `read_label_sets`.
+    """
     if form.parse is None:
         raise FileError(path, f"{form.suffix} files can be written but not read")
     if form.parse is timit.parse_timit:
@@ -73,7 +156,18 @@ def parse_label_sets(
 
 
 def format_by_content(data: bytes) -> LabelFormat | None:
-    """The format of a file that announces it in its first line or two."""
+    """Recognise a TextGrid, ELAN or master label file by its first two lines.
+
+    Parameters
+    ----------
+    data : bytes
+        The file's content.
+
+    Returns
+    -------
+    LabelFormat or None
+        The format, or None if the file does not announce one.
+    """
     head = data[:800].replace(b"\0", b"")  # UTF-16 keeps ASCII as it is, between zeros
     marks = {
         "textgrid": (b'"ooTextFile', b"ooBinaryFile", b'"Praat chronological'),

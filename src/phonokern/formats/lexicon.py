@@ -24,16 +24,33 @@ _HEADER = re.compile(
     re.IGNORECASE,
 )
 _CELLS = re.compile(r'sep=|"[^"]++"[,;\t]|[^\s,;]++[,;](?:\S| ++\S)')
-_MORE_THAN_A_PHONE = frozenset("0123456789.[/")  # first characters that need a closer look
+_NON_PHONE_STARTS = frozenset("0123456789.[/")  # may open a probability or brackets
 _LEAST_PROBABILITY = 1e-6
 _new_pronunciation = partial(tuple.__new__, Pronunciation)  # skips the Python-level constructor
 
 
 @collector_paused()
 def read_lexicon(path: StrPath, problems: list[Problem] | None = None) -> Lexicon:
-    """Words as written, each with its distinct pronunciations in file order.
+    """Read a pronunciation dictionary.
 
-    A bad line is an error, or is added to `problems` if that is given.
+    Parameters
+    ----------
+    path : str or Path
+        A file with a word and its phones on each line, in the CMUdict, HTK, Kaldi, MFA or TIMIT
+        layout, or a table of two columns.
+    problems : list of Problem, optional
+        If given, each bad line is appended to this list and skipped, instead of raising.
+
+    Returns
+    -------
+    dict of str to list of Pronunciation
+        Each word in its own case, without a variant number such as `(2)`, and its distinct
+        pronunciations in file order.
+
+    Raises
+    ------
+    PhonokernError
+        If the file is unreadable or empty, or has a bad line and `problems` is not given.
     """
     path = Path(path)
     text = read_text(path)
@@ -45,7 +62,7 @@ def read_lexicon(path: StrPath, problems: list[Problem] | None = None) -> Lexico
         word = fields[0]
         if (
             len(fields) < 2
-            or fields[1][0] in _MORE_THAN_A_PHONE
+            or fields[1][0] in _NON_PHONE_STARTS
             or "#" in line
             or ";" in line
             or ("\t" in line and line[len(word)] != "\t")
@@ -74,7 +91,18 @@ def read_lexicon(path: StrPath, problems: list[Problem] | None = None) -> Lexico
 
 
 def unique_pronunciations(pronunciations: list[Pronunciation]) -> list[Pronunciation]:
-    """Each sequence of phones once, with the best probability that it was given."""
+    """Merge pronunciations that have the same phones.
+
+    Parameters
+    ----------
+    pronunciations : list of Pronunciation
+        The pronunciations of one word.
+
+    Returns
+    -------
+    list of Pronunciation
+        Each sequence of phones once, in order, with the highest probability that it was given.
+    """
     best: dict[tuple[str, ...], Pronunciation] = {}
     for entry in pronunciations:
         if entry.probability >= best.get(entry.phones, entry).probability:
@@ -103,7 +131,7 @@ def _has_probability_column(lines: list[tuple[int, str]]) -> bool:
         len(row) > 2 and (row[1] == "1" or _IS_DECIMAL(row[1])) for row in rows
     ):
         return True
-    # With tabs, a column shows by itself.
+    # Lines with tabs are left to `_entry`, which can see their columns.
     return any("\t" not in line and _HAS_PROBABILITIES.search(line) for _, line in lines[:1000])
 
 
@@ -113,7 +141,7 @@ def _entry(line: str, weighted: bool, path: Path, number: int) -> tuple[str, Pro
     word, *rest = line.split()
     columns = [column.strip() for column in line.split("\t") if column.strip()]
     head = columns[0].split()
-    if columns[1:] and head[1:] and head[1][0] not in _MORE_THAN_A_PHONE:  # "new york<tab>..."
+    if columns[1:] and head[1:] and head[1][0] not in _NON_PHONE_STARTS:  # "new york<tab>..."
         word, rest = " ".join(head), rest[len(head) - 1 :]
     if len(rest) > 1 and rest[0][0] == "[" and rest[0][-1] == "]":  # HTK's output symbol
         del rest[0]

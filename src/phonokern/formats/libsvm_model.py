@@ -30,12 +30,41 @@ _LARGEST_LABEL = 2**31 - 1
 
 
 class LibsvmModel(NamedTuple):
+    """A classifier that was read from a LIBSVM model file.
+
+    Attributes
+    ----------
+    machine : PairwiseMachine
+        The one-vs-one SVM.
+    labels : ndarray of shape (n_classes,)
+        The label of each of the machine's classes, in the file's order, which need not be sorted.
+    first_index : int
+        The feature index that the machine's column 0 stands for: 0 or 1.
+    """
+
     machine: PairwiseMachine
-    labels: Array  # of the machine's classes, which LIBSVM does not sort
-    first_index: int  # the number of the feature in the machine's column 0
+    labels: Array
+    first_index: int
 
 
 def read_libsvm_model(path: StrPath) -> LibsvmModel:
+    """Read a model file of LIBSVM's `svm-train`.
+
+    Parameters
+    ----------
+    path : str or Path
+        A C-SVC or nu-SVC model with a linear, polynomial, RBF or sigmoid kernel.
+
+    Returns
+    -------
+    LibsvmModel
+        The machine, its class labels and its first feature index.
+
+    Raises
+    ------
+    PhonokernError
+        If the file is damaged, or holds another type of SVM or kernel.
+    """
     path = Path(path)
     text = read_text(path, limits.DATA_BYTES)
     lines = filled_lines(text)
@@ -63,12 +92,44 @@ def read_libsvm_model(path: StrPath) -> LibsvmModel:
 
 
 def check_libsvm_labels(labels: Array) -> None:
+    """Check that a LIBSVM model can hold these class labels.
+
+    Parameters
+    ----------
+    labels : ndarray of shape (n_labels,)
+        The labels.
+
+    Raises
+    ------
+    ValueError
+        If any is not a whole number that fits in 32 bits.
+    """
     if labels.dtype.kind not in "iuf" or (labels % 1).any() or abs(labels).max() > _LARGEST_LABEL:
         raise ValueError("a LIBSVM model's labels must be whole numbers that fit in 32 bits")
 
 
 def dump_libsvm_model(machine: Machine, labels: Array, first_index: int = 1) -> bytes:
-    """For a fitted `SVC`, pass its `machine_` and `classes_`."""
+    """Write a classifier as a model file that LIBSVM's `svm-predict` reads.
+
+    Parameters
+    ----------
+    machine : Machine
+        The `machine_` of a fitted `SVC`.
+    labels : ndarray of shape (n_classes,)
+        Its `classes_`, which must be whole numbers.
+    first_index : int, default 1
+        The feature index to give to column 0.
+
+    Returns
+    -------
+    bytes
+        The file's content.
+
+    Raises
+    ------
+    ValueError
+        If the machine is not one-vs-one with one of LIBSVM's kernels, or the labels do not fit.
+    """
     from scipy.sparse import csr_array
 
     check_libsvm_labels(labels)

@@ -12,7 +12,22 @@ _SAME_TIME = 1e-6  # seconds
 
 
 def losses(source: Annotation, data: bytes, form: LabelFormat) -> list[str]:
-    """One sentence for each way in which `data`, written from `source`, falls short of it."""
+    """Say what a written label file fails to hold.
+
+    Parameters
+    ----------
+    source : Annotation
+        The labels that were written.
+    data : bytes
+        The content of the file that was written from them.
+    form : LabelFormat
+        That file's format.
+
+    Returns
+    -------
+    list of str
+        One sentence for each kind of loss, such as a tier left out or times rounded.
+    """
     kind = f"a {form.suffix} file"
     if form.parse is None:
         words = set(main_intervals(source, "words", "phones"))
@@ -21,15 +36,15 @@ def losses(source: Annotation, data: bytes, form: LabelFormat) -> list[str]:
     audio = AudioInfo(0.0, source.rate, 1)
     read = parse_label_sets(data, Path("labels" + form.suffix), form, audio).values()
     tiers = [tier for annotation in read for tier in annotation.tiers]
-    found = _Found([row for tier in tiers for row in tier.intervals])
+    found = _ReadBack([row for tier in tiers for row in tier.intervals])
     notes, lost = [], []
     for tier in source.tiers:
         changes = Counter(found.change(row) for row in tier.intervals)
         if not form.tiered and 2 * changes["missing"] > len(tier.intervals):
             lost.append(tier)
         elif changed := [f"{n:,} {what}" for what, n in changes.items() if what]:
-            told = ", ".join(changed).replace("missing", "moved or changed to fit")
-            notes.append(f"of the labels of {_title(tier, source)}, {told}")
+            summary = ", ".join(changed).replace("missing", "moved or changed to fit")
+            notes.append(f"of the labels of {_title(tier, source)}, {summary}")
     notes += _left_out(lost, source, kind)
     names = {tier.name for tier in source.tiers}
     notes += [
@@ -49,7 +64,7 @@ def losses(source: Annotation, data: bytes, form: LabelFormat) -> list[str]:
     return notes
 
 
-class _Found:
+class _ReadBack:
     """The labels that were read back, to look the originals up in."""
 
     def __init__(self, rows: list[Interval]) -> None:

@@ -7,7 +7,19 @@ from phonokern.core.types import Array, Seconds
 
 
 class Interval(NamedTuple):
-    """A labelled stretch of time; a point has start == end."""
+    """A labelled stretch of time, or a point.
+
+    Attributes
+    ----------
+    start : float
+        Where it starts, in seconds from the start of the recording.
+    end : float
+        Where it ends, in seconds. A point's end equals its start.
+    label : str
+        The text.
+    confidence : float or None
+        How far to trust the label, where the file or the model says: from 0 to 1 in our results.
+    """
 
     start: Seconds
     end: Seconds
@@ -17,32 +29,84 @@ class Interval(NamedTuple):
 
 @dataclass(frozen=True)
 class Tier:
-    """Labelled intervals or points in time order. Unlabelled stretches are left out."""
+    """Labelled intervals or points in time order.
+
+    Attributes
+    ----------
+    name : str or None
+        The tier's name, or None in a format that has no names.
+    intervals : tuple of Interval
+        Those that have a label.
+    points : bool
+        Whether this is a point tier.
+    blanks : tuple of Interval
+        Intervals that the file lists without a label. They are kept so that the boundaries which a
+        user placed between them are written back.
+    dependent : bool
+        Whether the tier has a parent tier in ELAN.
+    """
 
     name: str | None
     intervals: tuple[Interval, ...]
     points: bool = False
-    # Intervals that the file spells out but leaves unlabelled: their boundaries are work too.
     blanks: tuple[Interval, ...] = field(default=(), compare=False)
-    dependent: bool = field(default=False, compare=False)  # ELAN: it annotates another tier
+    dependent: bool = field(default=False, compare=False)
 
 
 @dataclass(frozen=True)
 class Annotation:
-    """The tiers of one recording."""
+    """The labels of one recording.
+
+    Attributes
+    ----------
+    tiers : tuple of Tier
+        The tiers, in the file's order.
+    end : float
+        Where the annotation ends, in seconds.
+    start : float
+        Where it starts, in seconds.
+    text : str or None
+        The words of a label file that gives no times.
+    rate : int
+        The sample rate in Hz, for formats that count time in samples.
+    media : str or None
+        The audio file's absolute path, if known.
+    """
 
     tiers: tuple[Tier, ...]
     end: Seconds
     start: Seconds = 0.0
-    text: str | None = None  # the words of a label file that gives no times
-    rate: int = field(default=16000, compare=False)  # for formats that count in samples
-    media: str | None = field(default=None, compare=False)  # the audio's absolute path, if known
+    text: str | None = None
+    rate: int = field(default=16000, compare=False)
+    media: str | None = field(default=None, compare=False)
 
     def tier(self, name: str) -> Tier | None:
+        """Find a tier by name.
+
+        Parameters
+        ----------
+        name : str
+            The exact name.
+
+        Returns
+        -------
+        Tier or None
+            The first tier of that name, or None.
+        """
         return next((tier for tier in self.tiers if tier.name == name), None)
 
 
 class Pronunciation(NamedTuple):
+    """One pronunciation of a word.
+
+    Attributes
+    ----------
+    phones : tuple of str
+        The phones, in order.
+    probability : float
+        Its weight among the word's pronunciations, above 0 and at most 1. These need not sum to 1.
+    """
+
     phones: tuple[str, ...]
     probability: float = 1.0
 
@@ -52,16 +116,34 @@ Lexicon: TypeAlias = dict[str, list[Pronunciation]]
 
 @dataclass(frozen=True)
 class Ngrams:
-    """All n-grams of one order."""
+    """All the n-grams of one order.
 
-    words: Array  # (count, n) int32 indices into the vocabulary, oldest word first
-    log10: Array  # (count,) float32
-    backoff: Array  # (count,) float32 log10; 0 where the file gives none
+    Attributes
+    ----------
+    words : int32 ndarray of shape (count, n)
+        Indices into the vocabulary, earliest word first.
+    log10 : float32 ndarray of shape (count,)
+        The log10 probability of the last word, given those before it.
+    backoff : float32 ndarray of shape (count,)
+        The log10 back-off weight; 0 where the file gives none.
+    """
+
+    words: Array
+    log10: Array
+    backoff: Array
 
 
 @dataclass(frozen=True)
 class NgramModel:
-    """A back-off language model. `orders[0]` holds the unigrams, in vocabulary order."""
+    """A back-off n-gram language model.
+
+    Attributes
+    ----------
+    vocabulary : list of str
+        The words, sentence marks included.
+    orders : list of Ngrams
+        Unigrams, bigrams and so on. The unigrams are in the order of the vocabulary.
+    """
 
     vocabulary: list[str]
     orders: list[Ngrams]
@@ -69,15 +151,38 @@ class NgramModel:
 
 @dataclass(frozen=True)
 class Audio:
-    samples: Array  # (n,) float32, full scale 1, channels averaged
+    """Decoded audio, as one channel.
+
+    Attributes
+    ----------
+    samples : float32 ndarray of shape (n_samples,)
+        The mean of the channels, with full scale at 1.
+    rate : int
+        The sample rate in Hz.
+    """
+
+    samples: Array
     rate: int
 
     @property
     def duration(self) -> Seconds:
+        """The length in seconds."""
         return len(self.samples) / self.rate
 
 
 class AudioInfo(NamedTuple):
+    """What an audio file's header states.
+
+    Attributes
+    ----------
+    seconds : float
+        The length.
+    rate : int
+        The sample rate in Hz.
+    channels : int
+        The number of channels.
+    """
+
     seconds: Seconds
     rate: int
     channels: int

@@ -9,12 +9,41 @@ _PAUSE_SECONDS = 0.7
 
 
 def dump_plain(annotation: Annotation, name: str) -> bytes:
+    """Write the words, or else the phones, as one line of text without times.
+
+    Parameters
+    ----------
+    annotation : Annotation
+        The labels to write.
+    name : str
+        The recording's name, which this format does not hold.
+
+    Returns
+    -------
+    bytes
+        The file's content, in UTF-8.
+    """
     labels = [row.label for row in main_intervals(annotation, "words", "phones")]
     return (one_line(" ".join(labels) or annotation.text or "") + "\n").encode(errors="replace")
 
 
 def dump_srt(annotation: Annotation, name: str) -> bytes:
-    """One line a cue, broken at pauses."""
+    """Write the words, or else the phones, as SubRip subtitles of one line each.
+
+    A new cue starts at a pause, or where the line would grow too long to read.
+
+    Parameters
+    ----------
+    annotation : Annotation
+        The labels to write.
+    name : str
+        The recording's name, which this format does not hold.
+
+    Returns
+    -------
+    bytes
+        The file's content, in UTF-8.
+    """
     cues: list[Interval] = []
     for row in main_intervals(annotation, "words", "phones"):
         # Players take <...> and {...} for markup, and SubRip has no escapes.

@@ -23,17 +23,43 @@ _LABEL_HEADINGS = ("label", "class", "target", "y", "category")
 _BLOCK_CHARACTERS = 2**22
 
 
-class LabelledRows(NamedTuple):
-    features: Array  # (rows, columns) float64
-    labels: Array | None  # int64 where all are whole numbers, else str
-    columns: list[str]  # the features' headings, or "column 2", ... in a table that has none
-    label: str | None  # the labels' heading
+class FeatureTable(NamedTuple):
+    """The features and class labels of a CSV table.
+
+    Attributes
+    ----------
+    features : float64 ndarray of shape (n_rows, n_features)
+        The numbers.
+    labels : ndarray of shape (n_rows,) or None
+        int64 if all are whole numbers, and otherwise str. None if there is no column of labels.
+    columns : list of str
+        The features' headings. In a table without any they are "column 1", "column 2" and so on.
+    label : str or None
+        The heading of the labels.
+    """
+
+    features: Array
+    labels: Array | None
+    columns: list[str]
+    label: str | None
 
 
 def read_svmlight(path: StrPath, first_index: int | None = None) -> tuple[Any, Array]:
-    """A CSR matrix whose column 0 holds feature `first_index`, and the labels.
+    """Read rows of the form `label index:value ...`.
 
-    By default that is 1, or 0 in a file that uses 0. Labels are int64 if all are whole.
+    Parameters
+    ----------
+    path : str or Path
+        The file, gzipped or not.
+    first_index : int, optional
+        The feature index that becomes column 0. By default it is 1, or 0 in a file that uses 0.
+
+    Returns
+    -------
+    features : scipy.sparse.csr_matrix of shape (n_rows, n_features)
+        The values, as float64.
+    labels : ndarray of shape (n_rows,)
+        int64 if all are whole numbers, and otherwise float64.
     """
     from scipy.sparse import csr_matrix
 
@@ -69,10 +95,25 @@ def read_svmlight(path: StrPath, first_index: int | None = None) -> tuple[Any, A
 @collector_paused()
 def read_csv_rows(
     path: StrPath, label: str | None = None, columns: Sequence[str] | None = None
-) -> LabelledRows:
-    """Read a table of numbers with one column of labels.
+) -> FeatureTable:
+    """Read a table of numbers with one column of class labels.
 
-    Given `columns` (as to predict), those are the features and the `label` column may be absent.
+    Parameters
+    ----------
+    path : str or Path
+        The table, as a spreadsheet saves it.
+    label : str, optional
+        The heading or number of the column of labels. By default it is the one headed `label`,
+        `class` or the like, or the only one that can hold labels.
+    columns : sequence of str, optional
+        The headings or numbers of the features. By default, every other column of numbers. If they
+        are given, as for prediction, labels are read only if `label` is given too and the table has
+        that heading.
+
+    Returns
+    -------
+    FeatureTable
+        The features, the labels and their headings.
     """
     path = Path(path)
     headings, rows = _headed(parse_table(read_text(path, limits.DATA_BYTES), path), path)
@@ -92,7 +133,7 @@ def read_csv_rows(
     lines = [row.line for row in rows]
     features = _numbers({name: table[name] for name in columns}, lines, path)
     labels = _labels(table[label], lines, label, path) if label else None
-    return LabelledRows(features, labels, list(columns), label)
+    return FeatureTable(features, labels, list(columns), label)
 
 
 def _blocks(path: Path) -> Iterator[list[tuple[int, str]]]:
@@ -211,7 +252,7 @@ def _holds_features(name: str, cells: tuple[str, ...]) -> bool:
     return name.lower() not in ("id", "index", "row") and any(map(NumberParser.is_number, cells))
 
 
-def _is_worded(cells: tuple[str, ...]) -> bool:
+def _is_textual(cells: tuple[str, ...]) -> bool:
     return 2 * _numeric(cells[:200]) < len(cells[:200])
 
 
@@ -219,7 +260,7 @@ def _is_free_text(name: str, cells: tuple[str, ...]) -> bool:
     """Notes, or words that nearly all differ, as the names of files do."""
     if re.fullmatch(r"(remark|note|comment|description)s?", name.lower()):
         return True
-    is_varied = len(cells) >= 10 and _is_worded(cells) and len(set(cells)) > 0.9 * len(cells)
+    is_varied = len(cells) >= 10 and _is_textual(cells) and len(set(cells)) > 0.9 * len(cells)
     return is_varied and name.lower() not in _LABEL_HEADINGS
 
 
@@ -227,7 +268,7 @@ def _label_column(table: dict[str, tuple[str, ...]], path: Path) -> str:
     """The column that is headed as labels, or the only one that can hold them."""
     names = [name for name in table if not _is_free_text(name, table[name])] or list(table)
     headed = [name for name in names if name.lower() in _LABEL_HEADINGS]
-    worded = [name for name in names if _is_worded(table[name])]
+    textual = [name for name in names if _is_textual(table[name])]
     classes = [
         name
         for name in dict.fromkeys([names[0], names[-1]])
@@ -235,8 +276,8 @@ def _label_column(table: dict[str, tuple[str, ...]], path: Path) -> str:
         and len(set(table[name])) <= max(2, len(table[name]) // 2)
     ]
     # Beside x, a column headed y is a coordinate.
-    headed = [name for name in headed if name.lower() != "y" or name in (worded or classes)]
-    if len(candidates := headed or worded or classes) == 1:
+    headed = [name for name in headed if name.lower() != "y" or name in (textual or classes)]
+    if len(candidates := headed or textual or classes) == 1:
         return candidates[0]
     among = ", ".join((candidates or names)[:20])
     raise FileError(path, f"which column holds the labels ({among})? Name it, or head it `label`")

@@ -13,25 +13,49 @@ from phonokern.core.errors import FileError
 from phonokern.formats import limits
 from phonokern.formats.text import shown
 
-_DELIMITERS = "\t;|,"  # of two that fit equally, the comma is the likelier to be in a cell
+_DELIMITERS = "\t;|,"  # the earlier wins a tie; commas come last, as cells often hold them
 _STATED_DELIMITER = re.compile(r'\A"?sep=(.)"?[,;]*$', re.MULTILINE)
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 _PLAIN_NUMBER = re.compile(r"[-+]?\d+(\.\d+)?(e[-+]?\d+)?")
 
 
 class TableRow(NamedTuple):
+    """One row of a table.
+
+    Attributes
+    ----------
+    line : int
+        The line of the file on which it starts, counted from 1.
+    cells : list of str
+        Its cells, without the spaces around them.
+    """
+
     line: int
     cells: list[str]
 
 
 def parse_table(text: str, path: Path) -> list[TableRow]:
-    """The rows that are not empty, with their cells stripped. Titles and headers are rows too."""
+    """Split a table whose cells are separated by tabs, semicolons, bars or commas.
+
+    Parameters
+    ----------
+    text : str
+        The file's text. A first line such as `sep=;` states the delimiter; otherwise the one that
+        gives the most even rows is used.
+    path : Path
+        The file, which error messages name.
+
+    Returns
+    -------
+    list of TableRow
+        The rows that are not empty, titles and headings included.
+    """
     csv.field_size_limit(max(csv.field_size_limit(), limits.LINE_CHARACTERS))
     if stated := _STATED_DELIMITER.match(text):
         text, delimiter = text[stated.end() :], stated[1].replace('"', ",").replace(" ", ",")
     else:
-        delimiter = max(_DELIMITERS, key=lambda mark: _fit(text[: 2**18], mark))
-    # A closing row shows whether a stray quote has swallowed the rest of the file.
+        delimiter = max(_DELIMITERS, key=lambda mark: _delimiter_score(text[: 2**18], mark))
+    # The added blank line is read as an empty row, unless a quote was left open before it.
     reader = csv.reader(io.StringIO(text + "\n\n"), delimiter=delimiter, skipinitialspace=True)
     rows, line, cells = [], 1, [""]
     try:
@@ -50,15 +74,39 @@ def parse_table(text: str, path: Path) -> list[TableRow]:
 def dump_csv(
     header: Sequence[str], rows: Iterable[Sequence[object]], *, bom: bool = False
 ) -> bytes:
-    """UTF-8 CSV. With `bom`, Excel shows IPA rightly; leave it off for a pipe."""
+    """Write a CSV table in which no cell can run as a spreadsheet formula.
+
+    Parameters
+    ----------
+    header : sequence of str
+        The first row.
+    rows : iterable of sequences
+        The other rows.
+    bom : bool, default False
+        Whether to start with a byte-order mark, which Excel needs to show IPA. Leave it off for a
+        pipe.
+
+    Returns
+    -------
+    bytes
+        The file's content, in UTF-8.
+    """
     out = io.StringIO()
     writer = csv.writer(out, lineterminator="\n")
-    writer.writerows(map(_inert, row) for row in (header, *rows))
+    writer.writerows(map(_escape_formula, row) for row in (header, *rows))
     return out.getvalue().encode("utf-8-sig" if bom else "utf-8", errors="replace")
 
 
 class NumberParser:
-    """Reads a table's numbers, settling from all of them whether its comma is a decimal one."""
+    """Reads a table's numbers, with a decimal point or comma and with or without thousands marks.
+
+    Parameters
+    ----------
+    cells : iterable of str
+        All the table's numbers. Those that are unambiguous show which mark is the decimal one.
+    path : Path
+        The file, which error messages name.
+    """
 
     _COMMA_GROUPS = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?")
     _POINT_GROUPS = re.compile(r"[-+]?[1-9]\d{0,2}(\.\d{3})+(,\d*)?")
@@ -82,9 +130,42 @@ class NumberParser:
 
     @classmethod
     def is_number(cls, cell: str) -> bool:
+        """Test whether a cell looks like a number.
+
+        Parameters
+        ----------
+        cell : str
+            The cell's text.
+
+        Returns
+        -------
+        bool
+            True for digits with any sign, decimal mark, thousands marks or exponent.
+        """
         return bool(re.fullmatch(r"[-+]?[.,]?\d[\d.,]*+([eE][-+]?\d+)?", cls._tidy(cell)))
 
     def read(self, cell: str, line: int, column: str) -> float:
+        """Read one cell as a number.
+
+        Parameters
+        ----------
+        cell : str
+            The cell's text.
+        line : int
+            The line that error messages name.
+        column : str
+            The column that error messages name.
+
+        Returns
+        -------
+        float
+            The value, which is finite.
+
+        Raises
+        ------
+        PhonokernError
+            If the cell is not a number, or could be read as two, as `1,200` can.
+        """
         text = self._tidy(cell)
         if self._COMMA_GROUPS.fullmatch(text) and self._decimal_marks != {","}:
             if self._decimal_marks != {"."} and "." not in text and text.count(",") == 1:
@@ -107,14 +188,14 @@ class NumberParser:
         return cls._GROUPING.sub("", cell.translate(cls._SPELLING))
 
 
-def _fit(sample: str, delimiter: str) -> int:
+def _delimiter_score(sample: str, delimiter: str) -> int:
     """How many rows agree on a width of two or more."""
     rows = csv.reader(io.StringIO(sample), delimiter=delimiter, skipinitialspace=True)
     widths = Counter(len(row) for row in islice(rows, 200) if len(row) > 1)
     return widths.total() + max(widths.values(), default=0)
 
 
-def _inert(cell: object) -> object:
+def _escape_formula(cell: object) -> object:
     """A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first."""
     if isinstance(cell, str | Path):
         cell = str(cell).replace("\r", "\n")

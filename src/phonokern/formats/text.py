@@ -24,12 +24,41 @@ _PILE_OF_MARKS = re.compile(f"(?<!{_MARK}){_MARK}{{{limits.COMBINING_MARKS + 1}}
 
 
 def read_text(path: StrPath, limit: int = limits.TEXT_BYTES) -> str:
-    """Read UTF-8, UTF-16 or Windows-1252, gzipped or not."""
+    """Read a text file in UTF-8, UTF-16 or Windows-1252.
+
+    Parameters
+    ----------
+    path : str or Path
+        The file, gzipped or not.
+    limit : int, default limits.TEXT_BYTES
+        The most bytes to accept, after decompression.
+
+    Returns
+    -------
+    str
+        The text, as `decode_text` gives it.
+    """
     return decode_text(read_bytes(Path(path), limit), Path(path))
 
 
 def file_size(path: Path) -> int:
-    """The size of an ordinary file; anything else is refused."""
+    """Measure a file, and refuse anything that is not an ordinary file.
+
+    Parameters
+    ----------
+    path : Path
+        The file.
+
+    Returns
+    -------
+    int
+        Its size in bytes.
+
+    Raises
+    ------
+    PhonokernError
+        If the path is missing, or is a folder, pipe or device.
+    """
     try:
         status = path.stat()
     except FileNotFoundError:
@@ -44,10 +73,38 @@ def file_size(path: Path) -> int:
 
 
 def unreadable(path: Path, error: Exception) -> FileError:
+    """Turn the system's error about a file into a message for the user.
+
+    Parameters
+    ----------
+    path : Path
+        The file or folder that could not be read.
+    error : Exception
+        What the system raised.
+
+    Returns
+    -------
+    FileError
+        The error to raise or to list.
+    """
     return FileError(path, f"cannot be read: {getattr(error, 'strerror', None) or error}")
 
 
 def read_bytes(path: Path, limit: int = limits.TEXT_BYTES) -> bytes:
+    """Read a file, and decompress it if it is gzipped.
+
+    Parameters
+    ----------
+    path : Path
+        The file.
+    limit : int, default limits.TEXT_BYTES
+        The most bytes to accept, after decompression.
+
+    Returns
+    -------
+    bytes
+        The content.
+    """
     too_large = f"holds more than the limit of {limit // 2**20:,} MB; split it"
     if file_size(path) > limit:
         raise FileError(path, too_large)
@@ -67,6 +124,20 @@ def read_bytes(path: Path, limit: int = limits.TEXT_BYTES) -> bytes:
 
 
 def decode_text(data: bytes, path: Path) -> str:
+    """Decode UTF-8, UTF-16 or Windows-1252.
+
+    Parameters
+    ----------
+    data : bytes
+        The file's content.
+    path : Path
+        The file, which error messages name.
+
+    Returns
+    -------
+    str
+        The text in Unicode NFC, with a line feed for every line end and no byte-order mark.
+    """
     # Valid UTF-8 is never rejected for looking odd: IPA does, to a detector made for prose.
     readings = from_bytes(
         data, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False
@@ -82,6 +153,20 @@ def decode_text(data: bytes, path: Path) -> str:
 
 
 def composed(text: str, path: Path) -> str:
+    """Compose accents with their letters (Unicode NFC).
+
+    Parameters
+    ----------
+    text : str
+        Text from a user's file.
+    path : Path
+        The file, which error messages name.
+
+    Returns
+    -------
+    str
+        The normalised text.
+    """
     if unicodedata.is_normalized("NFC", text):
         return text
     if pile := _PILE_OF_MARKS.search(text):
@@ -91,11 +176,40 @@ def composed(text: str, path: Path) -> str:
 
 
 def line_at(text: str, offset: int) -> int:
+    """Find the line on which a character lies.
+
+    Parameters
+    ----------
+    text : str
+        The whole text.
+    offset : int
+        The character's index.
+
+    Returns
+    -------
+    int
+        The line's number, counted from 1.
+    """
     return text.count("\n", 0, offset) + 1
 
 
 def filled_lines(text: str, first: int = 1) -> Iterator[tuple[int, str]]:
-    """Yield the number and stripped text of each line that is not blank, in bounded memory."""
+    """Go through the lines that are not blank, without splitting the whole text at once.
+
+    Parameters
+    ----------
+    text : str
+        Text from `decode_text`.
+    first : int, default 1
+        The number of its first line.
+
+    Yields
+    ------
+    number : int
+        The line's number.
+    line : str
+        Its text, without the spaces around it.
+    """
     start = 0
     while start < len(text):
         end = text.find("\n", start + 2**20)
@@ -111,7 +225,11 @@ def filled_lines(text: str, first: int = 1) -> Iterator[tuple[int, str]]:
 
 @contextmanager
 def collector_paused() -> Iterator[None]:
-    """Records hold no cycles, yet searching them for some would triple a large file's time."""
+    """Pause the garbage collector, as a context manager or a decorator.
+
+    Parsed records hold no reference cycles, but the collector's search for them triples the time
+    that a large file takes to read.
+    """
     if not gc.isenabled():
         yield
         return
@@ -123,7 +241,18 @@ def collector_paused() -> Iterator[None]:
 
 
 def shown(text: str) -> str:
-    """Users' text as a message quotes it: short, and with control characters escaped."""
+    """Quote a user's text for a message.
+
+    Parameters
+    ----------
+    text : str
+        The text.
+
+    Returns
+    -------
+    str
+        At most 40 characters of it, in quotes and with control characters escaped.
+    """
     return repr(text if len(text) <= 40 else text[:37] + "...")
 
 

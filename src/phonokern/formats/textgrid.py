@@ -30,10 +30,24 @@ _VALUE = re.compile(
 )
 _CHRONOLOGICAL = "Praat chronological TextGrid text file"
 _new_interval = partial(tuple.__new__, Interval)  # skips the Python-level constructor
-_ROUNDING = 1e-9  # seconds; boundaries this close are one boundary, summed two ways
+_ROUNDING = 1e-9  # seconds; boundaries this close differ only by floating-point error
 
 
 def parse_textgrid(data: bytes, path: Path) -> Annotation:
+    """Parse a TextGrid in the long, short or chronological text form.
+
+    Parameters
+    ----------
+    data : bytes
+        The file's content.
+    path : Path
+        The file, which error messages name.
+
+    Returns
+    -------
+    Annotation
+        Its interval and point tiers.
+    """
     if data.startswith(b"ooBinaryFile"):
         raise FileError(path, 'is a binary Praat file; in Praat, choose "Save as text file"')
     values = _Values(decode_text(data, path), path)
@@ -57,8 +71,26 @@ def parse_textgrid(data: bytes, path: Path) -> Annotation:
 
 
 def dump_textgrid(annotation: Annotation, name: str) -> bytes:
-    """The long form in UTF-8. Intervals tile each tier, as Praat silently mangles any others."""
-    tiers = [lane for i, tier in enumerate(annotation.tiers, 1) for lane in _lanes(tier, i)]
+    """Write a TextGrid in the long text form.
+
+    Praat misreads a tier with gaps or overlaps. Gaps are therefore filled with blank intervals, and
+    overlaps are resolved by `split_overlaps`.
+
+    Parameters
+    ----------
+    annotation : Annotation
+        The labels to write.
+    name : str
+        The recording's name, which this format does not hold.
+
+    Returns
+    -------
+    bytes
+        The file's content, in UTF-8.
+    """
+    tiers = [
+        lane for i, tier in enumerate(annotation.tiers, 1) for lane in _writable_tiers(tier, i)
+    ]
     tiers = tiers or [Tier("labels", ())]  # Praat cannot open a grid without tiers
     rows = [row for tier in tiers for row in tier.intervals]
     start = float(min([annotation.start, *(row.start for row in rows)]))
@@ -194,7 +226,7 @@ def _chronological_tiers(values: _Values) -> list[Tier]:
     return [make_tier(name, rows[i], points=points) for i, (name, points) in enumerate(headers)]
 
 
-def _lanes(tier: Tier, number: int) -> Iterator[Tier]:
+def _writable_tiers(tier: Tier, number: int) -> Iterator[Tier]:
     """A tier as Praat can hold it: overlaps, and points among intervals, get tiers of their own."""
     name = f"tier {number}" if tier.name is None else tier.name
     spans = [row for row in tier.intervals if row.end - row.start > _ROUNDING]

@@ -29,12 +29,33 @@ _TIME = itemgetter(0, 1)
 
 
 class TierName(NamedTuple):
+    """What a tier's name says about the tier.
+
+    Attributes
+    ----------
+    role : {"phones", "words", "utterances", "notes"} or None
+        What it holds, or None if the name is not a known one.
+    speaker : str or None
+        Whose tier it is, if the name says.
+    """
+
     role: Role | None
     speaker: str | None
 
 
 def parse_tier_name(name: str | None) -> TierName:
-    """Read a tier name such as `Phone`, `anna - words` (MFA) or `tx@anna` (ELAN)."""
+    """Interpret a tier name such as `Phone`, `anna - words` (MFA) or `tx@anna` (ELAN).
+
+    Parameters
+    ----------
+    name : str or None
+        The name, in any case.
+
+    Returns
+    -------
+    TierName
+        The tier's role and speaker.
+    """
     name = (name or "").strip()
     speaker, _, after_dash = name.rpartition(" - ")
     before_at, _, participant = name.partition("@")
@@ -52,7 +73,24 @@ def make_tier(
     points: bool | None = None,
     dependent: bool = False,
 ) -> Tier:
-    """Sort `rows` by time, and set those without a label apart."""
+    """Make a tier from intervals in any order.
+
+    Parameters
+    ----------
+    name : str or None
+        The tier's name.
+    rows : iterable of Interval
+        The intervals. Those without a label become the tier's `blanks`.
+    points : bool, optional
+        Whether it is a point tier. By default it is one if every interval has zero length.
+    dependent : bool, default False
+        Whether it has a parent tier in ELAN.
+
+    Returns
+    -------
+    Tier
+        The tier, sorted by time.
+    """
     rows = sorted(rows, key=_TIME)
     if points is None:
         points = bool(rows) and all(row[0] == row[1] for row in rows)
@@ -61,7 +99,18 @@ def make_tier(
 
 
 def make_annotation(tiers: Iterable[Tier]) -> Annotation:
-    """For formats that state no extent: from 0, or the first label, to the last."""
+    """Make an annotation for a format that does not state where it starts and ends.
+
+    Parameters
+    ----------
+    tiers : iterable of Tier
+        The tiers.
+
+    Returns
+    -------
+    Annotation
+        It runs from 0, or from an earlier label, to the end of the last interval.
+    """
     tiers = tuple(tiers)
     rows = [row for tier in tiers for row in tier.intervals + tier.blanks]
     end = max(map(itemgetter(1), rows), default=0.0)
@@ -69,7 +118,24 @@ def make_annotation(tiers: Iterable[Tier]) -> Annotation:
 
 
 def parse_time(field: str, path: Path, line: int | None, per_second: float = 1.0) -> float:
-    """Seconds from a number with a decimal point or comma."""
+    """Parse a time.
+
+    Parameters
+    ----------
+    field : str
+        A number with a decimal point or comma.
+    path : Path
+        The file, which error messages name.
+    line : int or None
+        The line that error messages name.
+    per_second : float, default 1.0
+        How many of the file's units make a second.
+
+    Returns
+    -------
+    float
+        The time in seconds.
+    """
     try:
         seconds = float(field.replace(",", ".")) / per_second
     except ValueError:
@@ -85,6 +151,28 @@ def parse_time(field: str, path: Path, line: int | None, per_second: float = 1.0
 def parse_interval(
     start: str, end: str, label: str, path: Path, line: int | None, per_second: float = 1.0
 ) -> Interval:
+    """Parse an interval, and refuse one that ends before it starts.
+
+    Parameters
+    ----------
+    start : str
+        Its start, as the file spells it.
+    end : str
+        Its end, likewise.
+    label : str
+        Its label.
+    path : Path
+        The file, which error messages name.
+    line : int or None
+        The line that error messages name.
+    per_second : float, default 1.0
+        How many of the file's units make a second.
+
+    Returns
+    -------
+    Interval
+        The interval, in seconds.
+    """
     first, last = parse_time(start, path, line, per_second), parse_time(end, path, line, per_second)
     if last < first:
         cause = f"the interval ends ({end}) before it starts ({start}); correct its times"
@@ -93,7 +181,21 @@ def parse_interval(
 
 
 def main_intervals(annotation: Annotation, *roles: Role) -> list[Interval]:
-    """What a one-tier format gets: all tiers of the first role present, or else the first tier."""
+    """Choose the labels to write in a format that holds one tier.
+
+    Parameters
+    ----------
+    annotation : Annotation
+        All the labels.
+    *roles : str
+        The roles to look for, such as "words", in order of preference.
+
+    Returns
+    -------
+    list of Interval
+        The intervals of all tiers that have the first role present, in time order. If no role is
+        present, those of the first tier that has labels.
+    """
     filled = [tier for tier in annotation.tiers if tier.intervals]
     for role in roles:
         if chosen := [tier for tier in filled if parse_tier_name(tier.name).role == role]:
@@ -102,9 +204,20 @@ def main_intervals(annotation: Annotation, *roles: Role) -> list[Interval]:
 
 
 def split_overlaps(rows: Iterable[Interval]) -> list[list[Interval]]:
-    """Lay out intervals for a format that forbids overlap; there is always at least one lane.
+    """Share intervals among as many tiers as a format that forbids overlap needs.
 
-    An interval that runs a little into the next is shortened. Others move to a further lane.
+    An interval is shortened if the next one starts in its second half and outlasts it. Any other
+    overlap moves the later interval to a further tier.
+
+    Parameters
+    ----------
+    rows : iterable of Interval
+        The intervals, in any order.
+
+    Returns
+    -------
+    list of list of Interval
+        The intervals of each tier, in time order. There is always at least one list.
     """
     laid: list[list[Interval]] = [[]]
     for row in sorted(rows, key=_TIME):
@@ -120,13 +233,51 @@ def split_overlaps(rows: Iterable[Interval]) -> list[list[Interval]]:
     return laid
 
 
-def overlap_tier_name(name: str, lane: int) -> str:
-    return f"{name} (overlap)" if lane else name
+def overlap_tier_name(name: str, index: int) -> str:
+    """Name one of the tiers that `split_overlaps` gives.
+
+    Parameters
+    ----------
+    name : str
+        The original tier's name.
+    index : int
+        The tier's index in the result of `split_overlaps`.
+
+    Returns
+    -------
+    str
+        `name` for the first, and `name (overlap)` for the others.
+    """
+    return f"{name} (overlap)" if index else name
 
 
 def one_line(label: str) -> str:
+    """Fit a label on one line.
+
+    Parameters
+    ----------
+    label : str
+        The label.
+
+    Returns
+    -------
+    str
+        The label with each run of white space replaced by one space.
+    """
     return " ".join(label.split())
 
 
 def one_field(label: str) -> str:
+    """Fit a label in one field of a format that separates fields by spaces.
+
+    Parameters
+    ----------
+    label : str
+        The label.
+
+    Returns
+    -------
+    str
+        The label with each run of white space replaced by an underscore.
+    """
     return "_".join(label.split())

@@ -15,7 +15,23 @@ _SENTENCE = re.compile(r"\s*+(\d{1,9})\s++(\d{1,9})\s++(\S.*+)\s*+")
 
 
 def parse_timit(data: bytes, path: Path, audio: AudioInfo | None = None) -> Annotation:
-    """Samples are those of `audio`, or else TIMIT's own 16 kHz."""
+    """Parse a TIMIT .phn or .wrd file.
+
+    Parameters
+    ----------
+    data : bytes
+        The file's content.
+    path : Path
+        The file, which error messages name.
+    audio : AudioInfo, optional
+        The header of the recording, at whose rate samples are counted. TIMIT's own 16 kHz is used
+        without it, and for a resampled copy whose labels fit the audio at 16 kHz.
+
+    Returns
+    -------
+    Annotation
+        One tier, without a name.
+    """
     rows = []
     for number, line in filled_lines(decode_text(data, path)):
         fields = line.split(None, 2)
@@ -33,6 +49,22 @@ def parse_timit(data: bytes, path: Path, audio: AudioInfo | None = None) -> Anno
 
 
 def dump_timit(annotation: Annotation, name: str, role: Role = "phones") -> bytes:
+    """Write a TIMIT .phn or .wrd file.
+
+    Parameters
+    ----------
+    annotation : Annotation
+        The labels to write. Samples are counted at its `rate`.
+    name : str
+        The recording's name, which this format does not hold.
+    role : str, default "phones"
+        Which tier to write: "phones" or "words".
+
+    Returns
+    -------
+    bytes
+        The file's content, in UTF-8.
+    """
     rate = annotation.rate
     lines = (
         f"{max(0, round(row.start * rate))} {max(0, round(row.end * rate))} {one_line(row.label)}\n"
@@ -42,7 +74,21 @@ def dump_timit(annotation: Annotation, name: str, role: Role = "phones") -> byte
 
 
 def sentence_text(text: str, audio: AudioInfo) -> str:
-    """Drop the two sample numbers that open a TIMIT .txt, but never numbers that were said."""
+    """Drop the two sample numbers that open a TIMIT .txt file.
+
+    Parameters
+    ----------
+    text : str
+        The text of any transcript.
+    audio : AudioInfo
+        The header of the recording. Leading numbers count as samples only if they span its middle,
+        so numbers that were spoken stay.
+
+    Returns
+    -------
+    str
+        The transcript.
+    """
     match = _SENTENCE.fullmatch(text)
     samples = audio.seconds * min(audio.rate, RATE)
     if match and int(match[1]) < samples / 2 < int(match[2]):

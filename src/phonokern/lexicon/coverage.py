@@ -16,11 +16,23 @@ from phonokern.lexicon.tokens import Tokeniser
 
 SHORTEST_SECONDS = 0.1
 
-_MOST_PHONES_PER_SECOND = 50  # fast speech has 20
+_MAX_PHONES_PER_SECOND = 50  # fast speech has 20
 
 
 class UnknownToken(NamedTuple):
-    """A word that the lexicon lacks, or a phone that the model lacks, and its first use."""
+    """A word that the dictionary lacks, or a phone that the model lacks.
+
+    Attributes
+    ----------
+    name : str
+        The word or phone.
+    uses : int
+        How often the corpus uses it.
+    path : Path
+        The file of its first use.
+    line : int or None
+        The line of that use, if the file holds several transcripts.
+    """
 
     name: str
     uses: int
@@ -29,16 +41,29 @@ class UnknownToken(NamedTuple):
 
 
 def drop_short_utterances(corpus: Corpus, lexicon: Lexicon | None = None) -> Corpus:
-    """Leave out utterances that are too short, in themselves or for their transcripts.
+    """Leave out utterances that are too short to analyse, or too short for their transcripts.
 
-    `lexicon` is a folded one. No audio is read; `listen` makes the remaining checks.
+    Transcripts without any word are left out too. No audio is decoded.
+
+    Parameters
+    ----------
+    corpus : Corpus
+        The recordings.
+    lexicon : Lexicon, optional
+        A dictionary from `fold_lexicon`, to count each word's phones. An unknown word counts as
+        two.
+
+    Returns
+    -------
+    Corpus
+        The other utterances, with a problem for each one that was left out.
     """
     tokeniser = Tokeniser(lexicon or {})
     recordings, problems = [], []
     for recording in corpus.recordings:
         kept = []
         for utterance in recording.utterances:
-            if problem := _unfit(recording, utterance, tokeniser, lexicon or {}):
+            if problem := _length_problem(recording, utterance, tokeniser, lexicon or {}):
                 problems.append(problem)
             else:
                 kept.append(utterance)
@@ -48,7 +73,20 @@ def drop_short_utterances(corpus: Corpus, lexicon: Lexicon | None = None) -> Cor
 
 
 def unknown_words(corpus: Corpus, lexicon: Lexicon) -> list[UnknownToken]:
-    """The words that a folded lexicon cannot spell, commonest first. Noises are not words."""
+    """List the corpus's out-of-vocabulary words.
+
+    Parameters
+    ----------
+    corpus : Corpus
+        The recordings.
+    lexicon : Lexicon
+        A dictionary from `fold_lexicon`.
+
+    Returns
+    -------
+    list of UnknownToken
+        The words that it has no entries for, commonest first. Noises are not counted.
+    """
     tokeniser = Tokeniser(lexicon)
     return _by_count(
         corpus,
@@ -64,13 +102,29 @@ def unknown_words(corpus: Corpus, lexicon: Lexicon) -> list[UnknownToken]:
 
 
 def unknown_phones(corpus: Corpus, lexicon: Lexicon, phones: Collection[str]) -> list[UnknownToken]:
-    """The phones that the corpus needs, by its labels or its words, and a model lacks."""
+    """List the phones that a corpus needs and a model lacks.
+
+    Parameters
+    ----------
+    corpus : Corpus
+        The recordings. They need the phones of their phone tiers and of their words'
+        pronunciations.
+    lexicon : Lexicon
+        A dictionary from `fold_lexicon`.
+    phones : collection of str
+        The model's phones.
+
+    Returns
+    -------
+    list of UnknownToken
+        The phones, commonest first.
+    """
     tokeniser, known = Tokeniser(lexicon), {*phones, "spn"}
 
     def needed(utterance: Utterance) -> list[str]:
         keys = (key for word in tokeniser.words(utterance.text or "") for key in word.keys)
-        spelt = [p for key in keys for p in {p: 0 for v in lexicon[key] for p in v.phones}]
-        used = spelt + [phone.label for phone in utterance.phones]
+        from_words = [p for key in keys for p in {p: 0 for v in lexicon[key] for p in v.phones}]
+        used = from_words + [phone.label for phone in utterance.phones]
         return [phone for phone in used if phone not in known and not is_silence(phone)]
 
     return _by_count(corpus, (needed(utterance) for _, utterance in _utterances(corpus)))
@@ -90,7 +144,7 @@ def _by_count(corpus: Corpus, names_by_utterance: Iterator[list[str]]) -> list[U
     return [UnknownToken(name, count, *first[name]) for name, count in uses.most_common()]
 
 
-def _unfit(
+def _length_problem(
     recording: Recording, utterance: Utterance, tokeniser: Tokeniser, lexicon: Lexicon
 ) -> Problem | None:
     seconds, subject = utterance.end - utterance.start, describe_utterance(recording, utterance)
@@ -106,7 +160,7 @@ def _unfit(
         sum(min(len(variant.phones) for variant in lexicon[key]) for key in word.keys) or 2
         for word in words
     )
-    if phones > _MOST_PHONES_PER_SECOND * seconds:
+    if phones > _MAX_PHONES_PER_SECOND * seconds:
         cause = f"is too short ({seconds:.3g} s) for its {len(words):,} word(s)"
         return Problem(recording.path, f"{subject} {cause}; check that the transcript is its own")
     return None

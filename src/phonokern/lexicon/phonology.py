@@ -1,8 +1,7 @@
-"""What a phone's label says about its sound, so that similar phones can share what is learned.
+"""Phonological features from phone labels, so that similar phones can share statistics.
 
 Labels are read as IPA, which suits Latin, Cyrillic and Greek letters too, or as ARPAbet where
-the whole set is.
-A label that says nothing, such as a number, is like no other phone.
+most of the set's vowels are ARPAbet. A label without letters, such as a number, has no features.
 """
 
 import unicodedata
@@ -54,12 +53,35 @@ _ARPABET = dict(pair.split(":") for pair in _ARPABET_TABLE.split())
 
 
 def part_features(labels: Sequence[str]) -> list[PhonologicalFeatures]:
-    """The traits of each part of each phone in turn."""
-    return [_traits(spelling, part) for spelling in _as_ipa(labels) for part in range(PARTS)]
+    """Describe the beginning, middle and end of each phone by phonological features.
+
+    Parameters
+    ----------
+    labels : sequence of str
+        The whole phone set, which decides whether labels are ARPAbet or IPA.
+
+    Returns
+    -------
+    list of dict of str to float
+        `PARTS` entries for each phone in turn. Each maps features, such as "nasal" or "height", to
+        weighted values.
+    """
+    return [_features(spelling, part) for spelling in _as_ipa(labels) for part in range(PARTS)]
 
 
 def feature_matrix(labels: Sequence[str]) -> Array:
-    """(phones, PARTS, traits): the product of two rows says how alike those sounds are."""
+    """Give the phonological features of `part_features` as vectors.
+
+    Parameters
+    ----------
+    labels : sequence of str
+        The whole phone set.
+
+    Returns
+    -------
+    ndarray of shape (n_phones, PARTS, n_features)
+        The dot product of two vectors measures how similar the two sounds are.
+    """
     rows = part_features(labels)
     names = {name: place for place, name in enumerate(sorted({n for row in rows for n in row}))}
     matrix = np.zeros((len(rows), len(names)))
@@ -69,7 +91,20 @@ def feature_matrix(labels: Sequence[str]) -> Array:
 
 
 def nearest_phone(label: str, phones: Sequence[str]) -> int | None:
-    """The place of the phone that sounds most like `label`, if any resembles it."""
+    """Find the phone that is nearest to another in phonological features.
+
+    Parameters
+    ----------
+    label : str
+        The phone to match.
+    phones : sequence of str
+        The candidates.
+
+    Returns
+    -------
+    int or None
+        The index of the nearest candidate, or None if none resembles `label`.
+    """
     rows = feature_matrix([*phones, label]).reshape(len(phones) + 1, -1)
     related = np.flatnonzero(rows[:-1] @ rows[-1] > 0)
     distances = np.square(rows[related] - rows[-1]).sum(axis=1)
@@ -86,7 +121,7 @@ def _as_ipa(labels: Sequence[str]) -> list[str]:
 
 
 @lru_cache(maxsize=4096)
-def _traits(spelling: str, part: int) -> PhonologicalFeatures:
+def _features(spelling: str, part: int) -> PhonologicalFeatures:
     signs = unicodedata.normalize("NFD", spelling.translate(_LIGATURES)).replace("c\u0327", "ç")
     signs = signs.translate(_CYRILLIC_AND_GREEK)
     letters = [sign for sign in signs if unicodedata.category(sign) in ("Ll", "Lu", "Lo")]
@@ -94,31 +129,31 @@ def _traits(spelling: str, part: int) -> PhonologicalFeatures:
         return {}
     marks = {sign for sign in signs if sign not in letters and sign not in _IGNORED}
     ends = [letters[0], letters[-1]]
-    traits: PhonologicalFeatures = {}
+    features: PhonologicalFeatures = {}
     for letter in ends[:1] if part == 0 else ends[1:] if part == PARTS - 1 else ends:
-        for name, value in _letter_traits(letter, frozenset(marks)).items():
-            traits[name] = traits.get(name, 0) + value / (2 if 0 < part < PARTS - 1 else 1)
+        for name, value in _letter_features(letter, frozenset(marks)).items():
+            features[name] = features.get(name, 0) + value / (2 if 0 < part < PARTS - 1 else 1)
     if len(letters) > 1 or marks & set(_LONG):
-        traits["long"] = 0.5
-    return traits | {f"mark {mark}": 0.4 for mark in marks - set(_LONG)}
+        features["long"] = 0.5
+    return features | {f"mark {mark}": 0.4 for mark in marks - set(_LONG)}
 
 
-def _letter_traits(letter: str, marks: frozenset[str]) -> PhonologicalFeatures:
-    traits = {f"letter {letter}": 0.5}
+def _letter_features(letter: str, marks: frozenset[str]) -> PhonologicalFeatures:
+    features = {f"letter {letter}": 0.5}
     height = next((value for value, row in _HEIGHTS.items() if letter in row), None)
     manner = next((name for name, row in _MANNERS.items() if letter in row), None)
     if height is None and manner is None:
-        return traits
+        return features
     if height is not None:
-        traits["height"] = 0.8 * height
-        traits["front"] = 0.6 * ((letter in _FRONT) - (letter in _BACK))
-        traits["rounded"] = 0.4 * (letter in _ROUNDED)
+        features["height"] = 0.8 * height
+        features["front"] = 0.6 * ((letter in _FRONT) - (letter in _BACK))
+        features["rounded"] = 0.4 * (letter in _ROUNDED)
     if manner == "stop" and marks & {_RELEASE, _UNRELEASED}:
         manner = "release" if _RELEASE in marks else "closure"
     voice = "voiceless" if letter in _VOICELESS or marks & set(_DEVOICED) else "voiced"
     family = "sonorant" if manner in (None, "nasal", "liquid", "flap", "glide") else "obstruent"
-    traits |= {manner or "vowel": 1.0, family: 1.0, voice: 0.8, f"{voice} {manner}": 0.5}
+    features |= {manner or "vowel": 1.0, family: 1.0, voice: 0.8, f"{voice} {manner}": 0.5}
     for place, row in _PLACES.items():
         if letter in row:
-            traits[place] = 0.8 if place == "sibilant" else 0.4
-    return traits
+            features[place] = 0.8 if place == "sibilant" else 0.4
+    return features

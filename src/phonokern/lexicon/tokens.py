@@ -10,25 +10,54 @@ from phonokern.formats.records import Lexicon
 
 _UNSPOKEN = frozenset({"<s>", "</s>", "<sil>", "<eps>"})
 _APOSTROPHES = "'’‘‛´`"
-_SPOKEN_SIGNS = "&%@#§"  # punctuation to Unicode, but words to a reader
+_SPOKEN_SIGNS = "&%@#§"  # Unicode calls these punctuation, but they are read aloud
 _TOKEN = re.compile(rf"{NOISE_PATTERN}|(?:(?!{NOISE_PATTERN})[^\s\u200b])+")
 _BREAK = re.compile(r"--+|\.\.+|[—–―…/;，。、；！？]|(?<!\d),|,(?!\d)|(?<=[^\W\d]{2})[.!?](?=\w\w)")
 _LONGEST_WORD = 100
 
 
 class Word(NamedTuple):
-    spelling: str  # as typed, without the punctuation around it
-    keys: tuple[str, ...]  # the dictionary entries that spell it in turn; () if unknown
+    """One word of a transcript.
+
+    Attributes
+    ----------
+    spelling : str
+        The word as typed, without the punctuation around it.
+    keys : tuple of str
+        The dictionary entries that make it up, in order: several for a word with hyphens or
+        clitics, and none for an unknown word.
+    """
+
+    spelling: str
+    keys: tuple[str, ...]
 
 
 class Tokeniser:
-    """Cuts transcripts into words and finds them in a folded dictionary."""
+    """Cuts transcripts into words, and finds them in a dictionary.
+
+    Parameters
+    ----------
+    lexicon : Lexicon
+        A dictionary from `fold_lexicon`, which may be empty.
+    """
 
     def __init__(self, lexicon: Lexicon) -> None:
         self._lexicon = lexicon
         self._seen: dict[str, list[Word]] = {}
 
     def words(self, text: str) -> list[Word]:
+        """Tokenise a transcript.
+
+        Parameters
+        ----------
+        text : str
+            The transcript as typed.
+
+        Returns
+        -------
+        list of Word
+            Its words and noises in order, without punctuation, sentence marks and `<sil>`.
+        """
         words: list[Word] = []
         for token in _TOKEN.findall(unicodedata.normalize("NFC", text)):
             if token not in self._seen:
@@ -63,7 +92,7 @@ class Tokeniser:
         return next(((form,) for form in forms if form in self._lexicon), ())
 
     def _compound(self, spelling: str) -> tuple[str, ...]:
-        """Entries for every part of a word with hyphens or clitics, each as long as can be."""
+        """Split a word at hyphens and clitics into dictionary entries, preferring long ones."""
         word = fold(spelling)
         if len(word) > _LONGEST_WORD:
             return ()
@@ -74,7 +103,7 @@ class Tokeniser:
                 if keys := self._entry(word[start:end]):
                     rests[start] = keys + rests[end]
                     break
-            # Only a hyphen can go unspelled: the s of john's is not the letter s.
+            # A hyphen may be skipped, but not an apostrophe: john's is not john and the letter s.
             if start not in rests and word[start : start + 1] in "-=_" and start + 1 in rests:
                 rests[start] = rests[start + 1]
         return rests.get(0) or self._entry(word.replace("-", ""))

@@ -19,11 +19,35 @@ from phonokern.lexicon.dictionary import fold_lexicon
 
 @dataclass(frozen=True)
 class CheckReport:
-    recordings: int  # those that can be used, which the next three figures describe
+    """What `check` found. Printing it gives the command's report.
+
+    Attributes
+    ----------
+    recordings : int
+        The number of usable recordings, which the next three figures describe.
+    timed_recordings : int
+        How many of them have phone times.
+    speakers : int
+        The number of their speakers.
+    seconds : float
+        The total length of their utterances.
+    problems : tuple of Problem
+        Faults that leave a file, line or utterance out of training and alignment.
+    warnings : tuple of Problem
+        Faults that leave nothing out, such as clipping and mixed sample rates.
+    unknown_words : tuple of UnknownToken
+        Words that the dictionary lacks, commonest first.
+    unknown_phones : tuple of UnknownToken
+        Phones that the model lacks, commonest first; empty if no model was given.
+    words_checked : bool
+        Whether there was a dictionary to look words up in.
+    """
+
+    recordings: int
     timed_recordings: int
     speakers: int
     seconds: Seconds
-    problems: tuple[Problem, ...]  # each leaves something out of training and alignment
+    problems: tuple[Problem, ...]
     warnings: tuple[Problem, ...]
     unknown_words: tuple[UnknownToken, ...]
     unknown_phones: tuple[UnknownToken, ...]
@@ -61,9 +85,31 @@ def check(
     *,
     jobs: int | None = None,
 ) -> CheckReport:
-    """Decode every recording and look up every word, changing nothing.
+    """Decode every recording and look up every word, to find all of a corpus's faults at once.
 
-    Words are looked up in `lexicon`, or else the model's dictionary, or else the corpus's own.
+    No file is changed.
+
+    Parameters
+    ----------
+    corpus : str or Path or Corpus
+        The corpus, in any form that `read_corpus` takes.
+    lexicon : str or Path or Lexicon, optional
+        The dictionary to look words up in. By default it is the model's, or else the corpus's own.
+    model : str or Path, optional
+        A speech model's file. With it, phones that the model lacks and audio whose sample rate is
+        too low for it are reported too.
+    jobs : int, optional
+        The most cores to use; by default, all of them.
+
+    Returns
+    -------
+    CheckReport
+        The size of the usable corpus, and every problem, warning and unknown word.
+
+    Raises
+    ------
+    PhonokernError
+        If the corpus as a whole, or the model, cannot be read.
     """
     found = read_corpus(corpus, need="text")
     problems: list[Problem] = []
@@ -78,16 +124,18 @@ def check(
         problems.append(error.problem)
         entries = None
     folded = fold_lexicon(entries or {})
-    screened = coverage.drop_short_utterances(found, folded)
-    problems += screened.problems
+    kept = coverage.drop_short_utterances(found, folded)
+    problems += kept.problems
     warnings, usable = checks.mixed_rate_warnings(found), []
     with workers(jobs):
-        warnings += checks.upsampling_warnings(screened.recordings)
-        heard = parallel_map(checks.check_audio, screened.recordings, title="Reading audio")
-        for recording, (faults, doubts) in zip(screened.recordings, heard, strict=True):
-            problems += faults
-            warnings += doubts
-            if len(faults) < len(recording.utterances):
+        warnings += checks.upsampling_warnings(kept.recordings)
+        checked = parallel_map(checks.check_audio, kept.recordings, title="Reading audio")
+        for recording, (audio_problems, audio_warnings) in zip(
+            kept.recordings, checked, strict=True
+        ):
+            problems += audio_problems
+            warnings += audio_warnings
+            if len(audio_problems) < len(recording.utterances):
                 usable.append(recording)
     utterances = [utterance for recording in usable for utterance in recording.utterances]
     return CheckReport(

@@ -25,17 +25,52 @@ from phonokern.formats.tiers import parse_tier_name
 
 @dataclass(frozen=True)
 class Conversion:
+    """What `convert` did.
+
+    Attributes
+    ----------
+    written : tuple of Path
+        The files that were written.
+    losses : tuple of Problem
+        What each of them could not hold, such as tiers or exact times.
+    problems : tuple of Problem
+        The files that were left out, with the reasons.
+    """
+
     written: tuple[Path, ...]
-    losses: tuple[Problem, ...]  # what a written file could not hold
-    problems: tuple[Problem, ...]  # files that were left out
+    losses: tuple[Problem, ...]
+    problems: tuple[Problem, ...]
 
 
 def convert(
     source: StrPath, out: StrPath, format: str | None = None, tier: str | None = None
 ) -> Conversion:
-    """Convert a label file, or a folder of them. `tier` picks one tier, by name or number.
+    """Convert a label file, or a folder of them, to another format.
 
-    `out` is a file if its suffix is the format's, and else a folder with a file per recording.
+    Parameters
+    ----------
+    source : str or Path
+        A label file, or a folder that is searched to any depth. In a folder, the files of one
+        recording, such as x.phn and x.wrd, are merged.
+    out : str or Path
+        A file, if the name has a suffix and is not an existing folder. Otherwise it is a folder,
+        which gets a file for each recording. A file of the user's is never overwritten.
+    format : str, optional
+        One of "textgrid", "eaf", "audacity", "htk", "mlf", "ctm", "timit", "wrd", "txt" and "srt".
+        By default the suffix of `out` decides, and a folder gets TextGrids.
+    tier : str, optional
+        The only tier to convert: its name, its number from 1, or a role such as "phones". By
+        default, all that the format can hold.
+
+    Returns
+    -------
+    Conversion
+        The files that were written, what they lost, and the files that were left out.
+
+    Raises
+    ------
+    PhonokernError
+        If the format is unknown, `source` holds no timed labels, or its only file fails.
     """
     source, out = Path(source), Path(out)
     by_suffix = None if out.is_dir() else FORMAT_BY_SUFFIX.get(out.suffix.lower())
@@ -73,8 +108,8 @@ def convert(
             problems.append(error.problem)
     if len(problems) == 1 and not written:
         raise FileError(problems[0].path, problems[0].cause, problems[0].line)
-    told = tuple(Problem(target, loss) for target in written for loss in lost[target])
-    return Conversion(tuple(written), told, tuple(problems))
+    reported = tuple(Problem(target, loss) for target in written for loss in lost[target])
+    return Conversion(tuple(written), reported, tuple(problems))
 
 
 def _is_source(target: Path, source: Path, form: LabelFormat) -> bool:

@@ -27,19 +27,59 @@ _Reading = tuple[dict[str, Any], list[str]]
 
 @dataclass(frozen=True)
 class Inspection:
+    """How a file was read. Printing it gives the summary.
+
+    Attributes
+    ----------
+    kind : str
+        What it was read as: "audio", "labels", "lexicon", "lm", "svmlight" or "model".
+    content : dict
+        What was read, as plain JSON values. By kind, the key is "audio" (the header), "tiers" (with
+        "text" for untimed words), "words", "log10" (each sentence's score), "rows" or "model".
+    summary : str
+        A few lines for people to read.
+    """
+
     kind: str
-    content: dict[str, Any]  # plain JSON values
+    content: dict[str, Any]
     summary: str
 
     def __str__(self) -> str:
         return self.summary
 
     def to_json(self) -> str:
+        """Serialise `content`.
+
+        Returns
+        -------
+        str
+            One line of JSON.
+        """
         return json.dumps(self.content)
 
 
 def inspect(path: StrPath, kind: str | None = None, sentences: Sequence[str] = ()) -> Inspection:
-    """Read a file as `kind` (by default, what it looks like). An `lm` scores the `sentences`."""
+    """Show how phonokern reads a file.
+
+    Parameters
+    ----------
+    path : str or Path
+        The file.
+    kind : {"audio", "labels", "lexicon", "lm", "svmlight", "model"}, optional
+        What to read it as. By default its suffix and content decide.
+    sentences : sequence of str, optional
+        Sentences for a language model to score, with spaces between their words.
+
+    Returns
+    -------
+    Inspection
+        The file's kind, its content and a summary.
+
+    Raises
+    ------
+    PhonokernError
+        If the file cannot be read as that kind, or sentences are given for another kind than "lm".
+    """
     path = Path(path)
     file_size(path)
     kind = kind or ("lm" if sentences else _kind(path))

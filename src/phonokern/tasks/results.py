@@ -25,12 +25,38 @@ _CORRECTED = (
 
 
 class ResultFolder:
-    """Checks every output path before the work, and knows which results are up to date.
+    """The folder of a task's results, which knows which of them are up to date.
 
-    `stamp` must change with everything but the corpus that the results of the `task` depend on:
-    the model, the lexicon and the options. Without one, no earlier result counts as done. Where the
-    model `adapts` to speakers, a result depends on all of its speakers' recordings. With a `table`
-    suffix, each result has a second file beside it.
+    Every output path is checked on construction, so that no work is done for a file that cannot be
+    written.
+
+    Parameters
+    ----------
+    out : str or Path
+        The folder.
+    corpus : Corpus
+        The recordings that are to have results.
+    format : str, default "textgrid"
+        The label format, a key of `LABEL_FORMATS`.
+    stamp : str, default ""
+        A fingerprint of all that the results depend on besides the corpus: the model, the
+        dictionary and the options. If it is empty, no earlier result counts as up to date.
+    task : str, default ""
+        The command's name, which marks the results as its own.
+    table : str, optional
+        The suffix of a CSV file to write beside each result, such as `NBEST_TABLE`.
+    adapts : bool, default True
+        Whether the model adapts to speakers, so that a result depends on all of its speakers'
+        recordings.
+
+    Attributes
+    ----------
+    todo : tuple of Recording
+        The recordings whose results are missing or out of date.
+    done : tuple of Recording
+        Those whose results are up to date.
+    problems : tuple of Problem
+        One for each result that cannot be written, such as a file that the user has corrected.
     """
 
     def __init__(
@@ -46,7 +72,7 @@ class ResultFolder:
     ) -> None:
         self._out, self._format = Path(out), label_format(format)
         self._task, self._table = f"{task}:", table
-        self._losses_told = False
+        self._losses_reported = False
         check_folder(self._out)
         # Taken before the work, so that audio which changes meanwhile is done again next time.
         digests = _stamps(corpus, f"{version('phonokern')} {format} {stamp}", adapts)
@@ -69,22 +95,51 @@ class ResultFolder:
         self.problems: tuple[Problem, ...] = tuple(problems)
 
     def path(self, recording: Recording) -> Path:
+        """Find where a recording's result goes.
+
+        Parameters
+        ----------
+        recording : Recording
+            One of the corpus's recordings.
+
+        Returns
+        -------
+        Path
+            The label file, at the audio's relative path.
+        """
         return self._files(recording.name)[0]
 
     def write(self, recording: Recording, annotation: Annotation, table: bytes = b"") -> Path:
-        """Write our tiers, and after them the user's own where the format holds tiers."""
+        """Write a recording's result.
+
+        Parameters
+        ----------
+        recording : Recording
+            One of the recordings in `todo`.
+        annotation : Annotation
+            The task's tiers. The user's own follow them, where the format holds tiers.
+        table : bytes, default b""
+            The content of the CSV file, if the folder was given a `table` suffix.
+
+        Returns
+        -------
+        Path
+            The label file.
+        """
         if self._format.tiered and recording.annotation:
-            annotation = replace(annotation, tiers=_beside(annotation.tiers, recording.annotation))
+            annotation = replace(
+                annotation, tiers=_with_user_tiers(annotation.tiers, recording.annotation)
+            )
         annotation = replace(annotation, rate=recording.rate, media=str(recording.path.absolute()))
         path, data = self.path(recording), self._format.dump(annotation, recording.name)
         stamp, earlier = self._stamps[recording.name], written_stamp(path)
-        for old in self._tables(recording.name):  # it would belie the new result
+        for old in self._tables(recording.name):  # an old table would contradict the new result
             if earlier and written_stamp(old) == earlier:
                 old.unlink()
         for file, content in zip(self._files(recording.name), (data, table), strict=False):
             write_output(file, content, replaceable=_is_result, stamp=stamp)
-        if not (self._losses_told or self._format.tiered) and self._format.parse:
-            self._losses_told = True
+        if not (self._losses_reported or self._format.tiered) and self._format.parse:
+            self._losses_reported = True
             if lost := "; ".join(losses(annotation, data, self._format)):
                 log.warning(f"{path}, and others like it: {lost}")
         return path
@@ -92,7 +147,13 @@ class ResultFolder:
     def discard(self, name: str) -> None:
         """Remove this task's earlier, uncorrected result for a recording that is now left out.
 
-        Another task's stays: what `recognize` wrote may be the transcript that `align` was given.
+        Another task's result stays: what `recognize` wrote may be the transcript that `align` was
+        given.
+
+        Parameters
+        ----------
+        name : str
+            The recording's name.
         """
         for path in (self._files(name)[0], *self._tables(name)):
             if (written_stamp(path) or "").startswith(self._task):
@@ -130,25 +191,27 @@ def _inputs(recording: Recording) -> object:
         audio = status.st_size, status.st_mtime_ns, status.st_ctime_ns
     except OSError:  # the task finds that out when it reads the audio
         audio = 0, 0, 0
-    said = [(u.speaker, u.start, u.end, u.text, u.phones, u.words) for u in recording.utterances]
-    return recording.name, audio, said, recording.annotation, recording.speaker_tiers
+    utterances = [
+        (u.speaker, u.start, u.end, u.text, u.phones, u.words) for u in recording.utterances
+    ]
+    return recording.name, audio, utterances, recording.annotation, recording.speaker_tiers
 
 
 def _digest(value: object) -> str:
     return hashlib.sha256(ascii(value).encode()).hexdigest()[:32]
 
 
-def _beside(ours: tuple[Tier, ...], theirs: Annotation) -> tuple[Tier, ...]:
+def _with_user_tiers(ours: tuple[Tier, ...], theirs: Annotation) -> tuple[Tier, ...]:
     """A tier of the user's that means the same as one of ours gets "(original)" after its name."""
     tiers = list(ours)
     our_labels = {tier.name: [row[:3] for row in tier.intervals] for tier in ours}
-    our_meanings = {
+    our_roles = {
         parse_tier_name(tier.name) for tier in ours if parse_tier_name(tier.name).role != "notes"
     }
     taken = {tier.name for tier in ours + theirs.tiers}
     for tier in theirs.tiers:
-        sense = parse_tier_name(tier.name)
-        if tier.name in our_labels or (sense.role and sense in our_meanings):
+        parsed = parse_tier_name(tier.name)
+        if tier.name in our_labels or (parsed.role and parsed in our_roles):
             labels = [row[:3] for row in tier.intervals]
             if labels == our_labels.get(tier.name) or not (labels or tier.blanks[1:]):
                 continue

@@ -27,17 +27,37 @@ from phonokern.svm.multiclass.pairwise import PairwiseMachine
 
 _KIND = "svm"
 _SVMLIGHT_PAIR = re.compile(r"^\s*[^\s,;]+\s+(qid|\d+):", re.MULTILINE)
-_UNEVEN = 100  # a ratio of spreads at which the smaller columns hardly count
+_MAX_SPREAD_RATIO = 100  # beyond this, the narrower columns hardly affect the kernel
 
 
 @dataclass(frozen=True)
 class SvmSummary:
+    """What `svm_train` made. Printing it gives the command's report.
+
+    Attributes
+    ----------
+    model : Path
+        The model file.
+    rows : int
+        The number of training rows.
+    features : int
+        The number of features in each row.
+    classes : int
+        The number of classes.
+    support_vectors : int
+        The number of support vectors.
+    chosen : dict of str to float
+        The settings that the search chose; empty without a search.
+    cross_validated_accuracy : float or None
+        Their accuracy in the search, from 0 to 1.
+    """
+
     model: Path
     rows: int
     features: int
     classes: int
     support_vectors: int
-    chosen: dict[str, float]  # by the search, if there was one
+    chosen: dict[str, float]
     cross_validated_accuracy: float | None
 
     def __str__(self) -> str:
@@ -53,18 +73,38 @@ class SvmSummary:
 
 @dataclass(frozen=True, eq=False)
 class SvmPredictions:
+    """What `svm_predict` answered.
+
+    Attributes
+    ----------
+    labels : ndarray of shape (n_rows,)
+        The predicted class of each row.
+    classes : ndarray of shape (n_classes,)
+        The model's classes, in the order of the columns of `probabilities`.
+    probabilities : ndarray of shape (n_rows, n_classes) or None
+        The probability of each class, if they were asked for.
+    accuracy : float or None
+        The share of rows that were predicted correctly, from 0 to 1, if the data has labels.
+    """
+
     labels: Array
     classes: Array
-    probabilities: Array | None  # (rows, classes)
-    accuracy: float | None  # if the data has labels
+    probabilities: Array | None
+    accuracy: float | None
 
     def as_csv(self) -> bytes:
-        """One label on each line; with probabilities, a table with a heading for each class."""
+        """Write the predictions as `phonokern svm predict` prints them.
+
+        Returns
+        -------
+        bytes
+            One label on each line. With probabilities, a table with a column for each class.
+        """
         rows = [[label] for label in self.labels.tolist()]
         if self.probabilities is None:
             return dump_csv(rows[0], rows[1:])
-        for row, shares in zip(rows, self.probabilities.tolist(), strict=True):
-            row += [f"{share:.6g}" for share in shares]
+        for row, posteriors in zip(rows, self.probabilities.tolist(), strict=True):
+            row += [f"{posterior:.6g}" for posterior in posteriors]
         return dump_csv(["label", *self.classes.tolist()], rows)
 
 
@@ -96,10 +136,42 @@ def svm_train(
     jobs: int | None = None,
     **settings: Any,
 ) -> SvmSummary:
-    """Fit `phonokern.svm.SVC(**settings)` to the file `data`, and write it to `model`.
+    """Train an SVM classifier on a data file, and save it.
 
-    `label` and `columns` name a table's columns. `search` chooses C and gamma by five-fold
-    cross-validation. `format` is "phonokern" or "libsvm".
+    Parameters
+    ----------
+    data : str or Path
+        svmlight (LIBSVM) rows, or a CSV or TSV table of numbers with a column of class labels.
+    model : str or Path
+        The model file to write.
+    label : str, optional
+        The heading or number of a table's column of labels. By default it is the one headed
+        `label`, `class` or the like, or the only one that can hold labels.
+    columns : sequence of str, optional
+        The headings or numbers of a table's features; `label` must then be given too. By default,
+        every other column of numbers.
+    standardise : bool, default False
+        Whether to scale each feature to unit variance and, in a table, to zero mean. The scaling is
+        saved with the model.
+    search : bool, default False
+        Whether to choose `C` and `gamma` by five-fold cross-validation.
+    format : {"phonokern", "libsvm"}, default "phonokern"
+        The model's format. LIBSVM's needs whole-number labels, one-vs-one training and no
+        `standardise`.
+    jobs : int, optional
+        The most cores to use; by default, all of them.
+    **settings
+        Parameters of `phonokern.svm.SVC`, such as `kernel`, `C`, `gamma` and `probability`.
+
+    Returns
+    -------
+    SvmSummary
+        The sizes of the data and of the model, and what the search chose.
+
+    Raises
+    ------
+    PhonokernError
+        If the data cannot be read, the options conflict, or the model cannot be written.
     """
     data, model = Path(data), Path(model)
     _check_before_training(model, format, standardise, search, settings)
@@ -133,7 +205,31 @@ def svm_train(
 def svm_predict(
     model: StrPath, data: StrPath, *, probabilities: bool = False, jobs: int | None = None
 ) -> SvmPredictions:
-    """Classify the rows of `data` with a model of `svm_train`'s or of LIBSVM's."""
+    """Classify the rows of a data file with a saved SVM.
+
+    Parameters
+    ----------
+    model : str or Path
+        A model file of `svm_train` or of LIBSVM.
+    data : str or Path
+        svmlight rows, or a table with the columns that the model was trained on. A table need not
+        have labels.
+    probabilities : bool, default False
+        Whether to give class probabilities too. The model must have been trained with
+        `probability=True`.
+    jobs : int, optional
+        The most cores to use; by default, all of them.
+
+    Returns
+    -------
+    SvmPredictions
+        The class of each row, with probabilities if asked for and the accuracy if there are labels.
+
+    Raises
+    ------
+    PhonokernError
+        If either file cannot be read, or the data does not fit the model.
+    """
     model, data = Path(model), Path(data)
     machine, classes, layout, scaling, is_libsvm = _load(model)
     if probabilities and machine.sigmoids is None:
@@ -158,12 +254,14 @@ def svm_predict(
     try:
         with workers(jobs):
             rows = _scaled(rows, scaling)
-            shares = machine.probabilities(rows) if probabilities else None
-            labels = classes[machine.predict(rows) if shares is None else shares.argmax(axis=1)]
+            posteriors = machine.probabilities(rows) if probabilities else None
+            labels = classes[
+                machine.predict(rows) if posteriors is None else posteriors.argmax(axis=1)
+            ]
     except ValueError as error:
         raise FileError(data, str(error)) from None
     accuracy = None if truth is None else float(np.mean(labels.astype(str) == truth.astype(str)))
-    return SvmPredictions(labels, classes, shares, accuracy)
+    return SvmPredictions(labels, classes, posteriors, accuracy)
 
 
 def _check_before_training(
@@ -220,7 +318,7 @@ def _scaled(rows: Rows, scaling: Array | None) -> Rows:
 
 def _warn_if_uneven(rows: Array, columns: Sequence[str], path: Path) -> None:
     spreads = np.ma.masked_equal(rows.std(axis=0), 0)
-    if spreads.count() and spreads.max() > _UNEVEN * spreads.min():
+    if spreads.count() and spreads.max() > _MAX_SPREAD_RATIO * spreads.min():
         widest, narrowest = columns[int(spreads.argmax())], columns[int(spreads.argmin())]
         log.warning(
             f"{path}: {widest} varies {spreads.max() / spreads.min():,.0f} times as much as "

@@ -97,7 +97,8 @@ def test_blocks_tile_the_stretch(tmp_path, start, end, seconds):
     [("flac", None, 2), ("ogg", None, 1), ("mp3", None, 1), ("mp3", None, 2), ("wav", "GSM610", 1)],
 )
 def test_compressed_audio_has_no_click_between_blocks(tmp_path, suffix, subtype, channels):
-    stored = np.tile(NOISE[:, :channels], (47, 1))
+    # Unlike noise, a tone leaves spare bits in an MP3 frame, which later frames then depend on.
+    stored = 0.5 * np.sin(0.2 * np.arange(188 * 8000))[:, None].repeat(channels, axis=1)
     with soundfile.SoundFile(path := tmp_path / f"a.{suffix}", "w", 8000, channels, subtype) as out:
         for part in np.split(stored, 47):  # the Vorbis encoder overflows its stack on long writes
             out.write(part)

@@ -145,6 +145,20 @@ def test_a_large_array_reaches_each_worker_once_and_is_writable(cluster):
     assert sum(entry["total"] > graph.nbytes for log in logs.values() for entry in log) == 1
 
 
+def test_scattered_data_is_sent_again_when_every_worker_that_held_it_has_died(cluster):
+    def look(item, table):
+        time.sleep(0.01)
+        return table[item]
+
+    with workers(scheduler=cluster.address):
+        results = parallel_map(look, range(40), np.arange(40) * 2)
+        first = next(results)
+        cluster.kill_worker()
+        cluster.kill_worker()
+        cluster.fill()
+        assert [first, *results] == list(range(0, 80, 2))
+
+
 def test_a_path_that_the_workers_cannot_see_is_named(cluster, tmp_path):
     with workers(scheduler=cluster.address), pytest.raises(FileError, match="cannot see"):
         require_shared(tmp_path / "absent")

@@ -12,10 +12,10 @@ def test_the_machine_minimises_its_loss_as_plain_least_squares_does():
         rng.normal(n / 3, 1, (runs, RUN, 12)).astype(np.float32) for n, runs in enumerate((4, 9, 5))
     ]
     machine = fit_voices(voices).machine
-    basis, gamma = machine.basis, speaker_id_machine._GAMMA
+    basis, gamma = machine.svm.basis, speaker_id_machine._GAMMA
 
     def design(frames):
-        values = rbf_kernel((frames - basis.mean) @ basis.whitening, basis.centres, gamma)
+        values = rbf_kernel((frames - machine.mean) @ machine.whitening, basis.centres, gamma)
         return np.column_stack([values, np.ones(len(frames))])
 
     rows, targets = [], []

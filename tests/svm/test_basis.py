@@ -1,4 +1,4 @@
-"""The shared-basis machine against finite differences, and its estimator against SVC."""
+"""The shared-basis network against finite differences, and its estimator against SVC."""
 
 import numpy as np
 import pytest
@@ -10,44 +10,46 @@ from phonokern.svm import BasisClassifier
 from phonokern.svm.network.residual import ResidualNetwork
 
 
-def plain_scores(machine, rows):
+def plain_scores(network, rows):
     """The formula, for one stream, in double precision."""
 
-    def on_sphere(points):
-        return np.c_[points / np.sqrt((points**2).mean(axis=1, keepdims=True)), np.ones(len(rows))]
+    def rms_norm(hidden):
+        return np.c_[hidden / np.sqrt((hidden**2).mean(axis=1, keepdims=True)), np.ones(len(rows))]
 
-    points = np.c_[rows, np.ones(len(rows))] @ machine.metric.T
-    for layer, lag in enumerate(machine.lags):
-        padded, (before, now, after) = np.pad(points, ((lag, lag), (0, 0))), machine.taps[layer]
-        mixed = before * padded[: len(rows)] + now * points + after * padded[2 * lag :]
-        kernel = np.maximum(on_sphere(mixed if lag else points) @ machine.centres[layer], 0) ** 2
-        points = points + kernel @ machine.expansions[layer].T
-    return on_sphere(points) @ machine.outputs
+    hidden = np.c_[rows, np.ones(len(rows))] @ network.input_weights.T
+    for layer, lag in enumerate(network.lags):
+        padded, (before, now, after) = np.pad(hidden, ((lag, lag), (0, 0))), network.taps[layer]
+        mixed = before * padded[: len(rows)] + now * hidden + after * padded[2 * lag :]
+        kernel = np.maximum(rms_norm(mixed if lag else hidden) @ network.up_weights[layer], 0) ** 2
+        hidden = hidden + kernel @ network.down_weights[layer].T
+    return rms_norm(hidden) @ network.output_weights
 
 
 def test_scores_and_gradients_follow_the_formula():
     rng, streams = np.random.default_rng(0), 2
-    machine = ResidualNetwork.random(5, 3, 6, 9, (1, 0, 2), rng)
-    machine.outputs[:] *= 50
-    rows, slopes = (
+    network = ResidualNetwork.random(5, 3, 6, 9, (1, 0, 2), rng)
+    network.output_weights[:] *= 50
+    rows, upstream = (
         rng.standard_normal((14, 5), np.float32),
         rng.standard_normal((14, 3), np.float32),
     )
     exact = ResidualNetwork(
-        *(a.astype(float) for a in [*vars(machine).values()][:-1]), machine.lags
+        *(a.astype(float) for a in [*vars(network).values()][:-1]), network.lags
     )
 
     def loss():
         return sum(
-            (plain_scores(exact, rows[s::streams]) * slopes[s::streams]).sum()
+            (plain_scores(exact, rows[s::streams]) * upstream[s::streams]).sum()
             for s in range(streams)
         )
 
-    trace = machine.trace(rows, streams)
-    assert trace.scores[1::streams] == pytest.approx(
+    activations = network.forward(rows, streams)
+    assert activations.scores[1::streams] == pytest.approx(
         plain_scores(exact, rows[1::streams]), abs=1e-4
     )
-    for matrix, gradient in zip(exact.matrices(), machine.gradients(trace, slopes), strict=True):
+    for matrix, gradient in zip(
+        exact.matrices(), network.backward(activations, upstream), strict=True
+    ):
         before, nudge = loss(), 1e-7 * rng.standard_normal(matrix.shape)
         matrix += nudge
         assert (gradient * nudge).sum() == pytest.approx(loss() - before, rel=1e-2, abs=1e-10)

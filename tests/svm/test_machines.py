@@ -71,8 +71,8 @@ def test_a_hard_margin_is_the_widest_that_separates():
 
 @pytest.mark.parametrize("scheme", ["ovo", "joint"])
 def test_a_hard_margin_that_cannot_be_had_gets_a_warning(scheme, monkeypatch):
-    monkeypatch.setattr(solver, "_PATIENCE", 100_000)
-    monkeypatch.setattr(joint, "_PATIENCE", 100_000)
+    monkeypatch.setattr(solver, "_DEFAULT_MAX_STEPS", 100_000)
+    monkeypatch.setattr(joint, "_DEFAULT_MAX_STEPS", 100_000)
     with pytest.warns(ConvergenceWarning, match="does not separate"):
         SVC(kernel="linear", C=np.inf, multi_class=scheme).fit(*clouds(100, 2, spread=0.3)[:2])
 

@@ -10,7 +10,9 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
+from functools import cached_property
 from importlib.metadata import version
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -23,15 +25,15 @@ from phonokern.core.errors import FileError, PhonokernError
 from phonokern.core.progress import log
 
 _CONNECT_SECONDS = 5
-_LARGE_BYTES = 2**16
+_MOST_LOSSES = 4  # of the scattered data, with no result in between
 _AHEAD = 4  # calls for each thread; bounds the results that wait in the workers' memory
-_SETTINGS = {"distributed.admin.large-graph-warning-threshold": "1 TB"}  # a model is meant
+_SETTINGS = {"distributed.admin.large-graph-warning-threshold": "1 TB"}  # items may be large
 
 
 class Cluster:
     def __init__(self, client: Client) -> None:
         self._client = client
-        self._sent: dict[bytes, Future] = {}  # the parcel of each large array of the latest map
+        self._scattered: dict[bytes, Future] = {}  # the latest map's arguments, by digest
 
     def threads(self) -> list[str]:
         """The address of a worker for each of its threads, with the workers taking turns."""
@@ -48,15 +50,49 @@ class Cluster:
     def map(
         self, function: Callable[..., Any], items: Sequence[Any], shared: tuple[Any, ...]
     ) -> Iterator[Any]:
-        if not (threads := self.threads()):
+        arguments = [_pickled(value) for value in (function, *shared)]
+        done = losses = 0
+        while done < len(items):
+            try:
+                for result in self._results(items, done, self._scatter(arguments)):
+                    yield result
+                    done, losses = done + 1, 0
+            except CancelledError:
+                # Dask cannot rebuild scattered data whose workers have died. It cancels the
+                # calls that need it, so we scatter again and go on from the first missing result.
+                if not _still_answers(self._client):
+                    raise
+                self._scattered, losses = {}, losses + 1
+                if losses == _MOST_LOSSES:
+                    raise _WorkersKeepDying from None
+
+    def _scatter(self, arguments: list[bytes]) -> list[Future]:
+        """Send the pickled arguments that the cluster does not hold since the last map."""
+        if not self.threads():
             log.warning("the scheduler has no workers; waiting for `dask worker`")
-        name, parcels = f"phonokern-{uuid.uuid4().hex}", self._send((function, shared))
+            self._client.wait_for_workers(1)
+        digests = [hashlib.sha256(argument).digest() for argument in arguments]
+        held = {d: future for d, future in self._scattered.items() if future.status == "finished"}
+        new = {
+            d: _SharedArgument(a) for d, a in zip(digests, arguments, strict=True) if d not in held
+        }
+        if new:
+            try:
+                futures = self._client.scatter(list(new.values()), hash=False)
+            except OSError as error:  # a worker died as the data was on its way
+                raise CancelledError from error
+            held.update(zip(new, futures, strict=True))
+        self._scattered = {digest: held[digest] for digest in digests}
+        return [held[digest] for digest in digests]
+
+    def _results(self, items: Sequence[Any], first: int, arguments: list[Future]) -> Iterator[Any]:
+        name, threads = f"phonokern-{uuid.uuid4().hex}", self.threads()
         pending: deque[Future] = deque()
-        for number, item in enumerate(items):
+        for number, item in enumerate(islice(items, first, None)):
             # Dask runs a few tasks where their input lies, and spreads only a long series.
             hint = threads[number % len(threads)] if number < 2 * len(threads) else None
             options = {"key": (name, number), "workers": hint, "allow_other_workers": bool(hint)}
-            pending.append(self._client.submit(_call, _pickled(item), *parcels, **options))
+            pending.append(self._client.submit(_call, _pickled(item), *arguments, **options))
             if len(pending) > _AHEAD * max(1, len(threads)):
                 yield pickle.loads(pending.popleft().result())
             if number % 100 == 99:  # workers come and go
@@ -64,22 +100,9 @@ class Cluster:
         while pending:
             yield pickle.loads(pending.popleft().result())
 
-    def _send(self, value: object) -> list[Future]:
-        """A parcel with `value`, then earlier ones that already hold some of its arrays."""
-        large: list[tuple[bytes, memoryview]] = []
 
-        def is_small(buffer: pickle.PickleBuffer) -> bool:
-            if (data := buffer.raw()).nbytes >= _LARGE_BYTES:
-                large.append((hashlib.sha256(data).digest(), data))
-            return data.nbytes < _LARGE_BYTES
-
-        body, digests = _pickled(value, is_small), [digest for digest, _ in large]
-        fresh = {digest: bytearray(data) for digest, data in large if digest not in self._sent}
-        # A task's result, unlike scattered data, is made again if the workers that hold it die.
-        content, key = pickle.dumps((body, digests, fresh)), f"parcel{uuid.uuid4().hex}"
-        parcel = self._client.submit(_Parcel.unpickled, content, key=(key, 0))
-        self._sent = {digest: self._sent.get(digest, parcel) for digest in digests}
-        return list(dict.fromkeys([parcel, *self._sent.values()]))
+class _WorkersKeepDying(Exception):
+    """What Dask's `KilledWorker` means, for calls that we have submitted again ourselves."""
 
 
 @contextmanager
@@ -98,7 +121,7 @@ def connected(address: str) -> Iterator[Cluster]:
         _require_same_version(client)
         try:
             yield Cluster(client)
-        except KilledWorker:
+        except (KilledWorker, _WorkersKeepDying):
             cause = "the same task killed several workers, probably for want of memory"
             raise PhonokernError(f"{cause}; give them more, and {again}") from None
         except Exception as error:
@@ -124,34 +147,26 @@ def _require_same_version(client: Client) -> None:
             raise PhonokernError(f"the worker {address} lacks phonokern {own}; install it there")
 
 
-class _Parcel:
-    """What the calls of one map share. A worker fetches it once, and opens it once."""
+class _SharedArgument:
+    """A scattered argument. It travels as `_pickled` made it, and a worker unpickles it once."""
 
-    def __init__(self, body: bytes, digests: list[bytes], arrays: dict[bytes, bytearray]) -> None:
-        self._body, self._digests, self._arrays = body, digests, arrays
-        self._opened: Any = None
+    def __init__(self, pickled: bytes) -> None:
+        self._pickled = pickled
 
-    @classmethod
-    def unpickled(cls, content: bytes) -> "_Parcel":
-        return cls(*pickle.loads(content))
+    @cached_property
+    def value(self) -> Any:
+        return pickle.loads(self._pickled)
 
     def __sizeof__(self) -> int:
-        """Dask counts this against a worker's memory."""
-        return len(self._body) + sum(map(len, self._arrays.values()))
+        """Dask counts this against a worker's memory: the pickle and the value."""
+        return 2 * len(self._pickled)
 
     def __reduce__(self) -> Any:
-        return _Parcel, (self._body, self._digests, self._arrays)
-
-    def opened(self, earlier: Sequence["_Parcel"]) -> Any:
-        if self._opened is None:
-            arrays = {d: a for parcel in (*earlier, self) for d, a in parcel._arrays.items()}
-            self._opened = pickle.loads(self._body, buffers=map(arrays.get, self._digests))
-        return self._opened
+        return _SharedArgument, (self._pickled,)
 
 
-def _call(item: bytes, parcel: _Parcel, *earlier: _Parcel) -> bytes:
-    function, shared = parcel.opened(earlier)
-    return _pickled(function(pickle.loads(item), *shared))
+def _call(item: bytes, function: _SharedArgument, *shared: _SharedArgument) -> bytes:
+    return _pickled(function.value(pickle.loads(item), *(argument.value for argument in shared)))
 
 
 class _Pickler(cloudpickle.Pickler):
@@ -161,8 +176,8 @@ class _Pickler(cloudpickle.Pickler):
         return super().reducer_override(value)
 
 
-def _pickled(value: object, is_small: Callable[[pickle.PickleBuffer], bool] | None = None) -> bytes:
+def _pickled(value: object) -> bytes:
     """Dask's own pickling would hand back read-only arrays, which compiled code refuses."""
     file = io.BytesIO()
-    _Pickler(file, protocol=5, buffer_callback=is_small).dump(value)
+    _Pickler(file, protocol=5).dump(value)
     return file.getvalue()

@@ -1,12 +1,17 @@
-"""One way to spread work, over local threads or an existing Dask cluster."""
+"""Parallel work, on one pool of local threads or on an existing Dask cluster.
 
+`parallel_map` runs independent calls and yields their results. `spread` splits one array
+operation among the local threads, and is cheap enough for work of a millisecond.
+"""
+
+import os
 import sys
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from contextvars import ContextVar
-from functools import cache
+from contextvars import Context, ContextVar
+from functools import cache, lru_cache
 from pathlib import Path
 from threading import Event
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -21,8 +26,13 @@ if TYPE_CHECKING:
 
 R = TypeVar("R")
 
+# Work is counted in multiply-adds; a core does about 10**11 in a second.
+_WORTH_THREADS = 4e7
+_LONGEST_PIECE = 4e9
+
 _jobs: ContextVar[int | None] = ContextVar("jobs", default=None)
 _cluster: ContextVar["Cluster | None"] = ContextVar("cluster", default=None)
+# Set only on the threads of the pool.
 _cancelled: ContextVar[Event | None] = ContextVar("cancelled", default=None)
 
 
@@ -75,52 +85,106 @@ def parallel_map(
     """
     cluster = _cluster.get()
     results = (
-        cluster.map(_alone, items, (function, *shared))
+        cluster.map(_on_worker, items, (function, *shared))
         if cluster
         else _on_threads(function, items, shared)
     )
     return track(results, title, len(items)) if title else results
 
 
+def is_worth_threads(work: float) -> bool:
+    return work > _WORTH_THREADS and job_count() > 1
+
+
+def spread(function: Callable[[int, int], None], count: int, work: float) -> None:
+    jobs = job_count() if is_worth_threads(work) else 1
+    size = -(-count // max(int(work / _LONGEST_PIECE), 1 if jobs == 1 else 4 * jobs))
+    starts = list(range(0, count, max(size, 1)))
+
+    def run_pieces() -> None:
+        token = _jobs.set(1)
+        try:
+            while starts:
+                stop_if_cancelled()
+                try:
+                    start = starts.pop()
+                except IndexError:  # another thread took the last one
+                    return
+                function(start, min(start + size, count))
+        finally:
+            starts.clear()  # after an error, the other threads stop too
+            _jobs.reset(token)
+
+    if jobs == 1:
+        run_pieces()
+        return
+    pool, cancelled = _pool(os.getpid(), jobs), _cancelled.get() or Event()
+    others = [_submit(pool, cancelled, run_pieces) for _ in range(jobs - 1)]
+    try:
+        run_pieces()  # the caller works too, so a busy pool delays nothing
+    finally:
+        started = _cancel_or_finish(others)
+    for other in started:
+        other.result()
+
+
 def _on_threads(
     function: Callable[..., R], items: Sequence[Any], shared: tuple[Any, ...]
 ) -> Iterator[R]:
-    jobs = min(job_count(), len(items))
-    if jobs <= 1:
+    jobs = job_count()
+    # A thread of the pool must not wait for the pool: all of them might be doing so.
+    if min(jobs, len(items)) <= 1 or _cancelled.get():
         with _one_blas_thread():
             yield from (function(item, *shared) for item in items)
         return
-    cancelled = Event()
-    pool = ThreadPoolExecutor(jobs, initializer=_start_thread, initargs=(cancelled,))
+    pool, cancelled = _pool(os.getpid(), jobs), Event()
     pending: deque[Future[R]] = deque()
-    try:
-        with _one_blas_thread():
+    with _one_blas_thread():
+        try:
             for item in items:
-                pending.append(pool.submit(function, item, *shared))
+                pending.append(_submit(pool, cancelled, function, item, *shared))
                 if len(pending) > 4 * jobs:  # bounds the results that wait in memory
-                    yield _awaited(pending.popleft())
+                    yield _first_result(pending)
             while pending:
-                yield _awaited(pending.popleft())
-    finally:
-        cancelled.set()
-        pool.shutdown(cancel_futures=True)
+                yield _first_result(pending)
+        finally:
+            cancelled.set()
+            _cancel_or_finish(pending)
 
 
-def _awaited(future: Future[R]) -> R:
-    """Wakes now and then: on Windows, Ctrl-C does not end a wait."""
-    while not future.done():
-        wait([future], timeout=0.2)
-    return future.result()
+@lru_cache(maxsize=1)
+def _pool(_process_id: int, jobs: int) -> ThreadPoolExecutor:
+    """Kept, as starting threads is slow. A fork has no threads, so it needs a pool of its own."""
+    return ThreadPoolExecutor(jobs, thread_name_prefix="phonokern")
 
 
-def _start_thread(cancelled: Event) -> None:
-    _jobs.set(1)  # a worker's own parallel calls stay on its thread
-    _cancelled.set(cancelled)
+def _submit(
+    pool: ThreadPoolExecutor, cancelled: Event, function: Callable[..., R], *arguments: Any
+) -> Future[R]:
+    def call() -> R:
+        _jobs.set(1)  # the call's own parallel work stays on its thread
+        _cancelled.set(cancelled)
+        return function(*arguments)
+
+    return pool.submit(Context().run, call)  # a new context, as the thread outlives the call
 
 
-def _alone(item: Any, function: Callable[..., R], *shared: Any) -> R:
+def _cancel_or_finish(futures: Iterable[Future[R]]) -> list[Future[R]]:
+    """Cancel the calls that have not started. Wait for the others, and return them."""
+    started = [future for future in futures if not future.cancel()]
+    wait(started)
+    return started
+
+
+def _first_result(pending: deque[Future[R]]) -> R:
+    while not pending[0].done():
+        wait([pending[0]], timeout=0.2)  # on Windows, Ctrl-C does not interrupt a wait
+    return pending.popleft().result()
+
+
+def _on_worker(item: Any, function: Callable[..., R], *shared: Any) -> R:
     """One call on a cluster's worker."""
-    _one_blas_thread()  # for good: a thread that restored the number would do so for the others
+    _one_blas_thread()  # never restored, as the limit is shared by all threads of the process
     with workers(jobs=1):
         return function(item, *shared)
 
@@ -134,7 +198,7 @@ def _connected(address: str) -> AbstractContextManager["Cluster"]:
 
 
 def _one_blas_thread() -> Any:
-    """Threads of our own beat BLAS's, and give the same sums whatever their number."""
+    """Limit BLAS to one thread: ours are faster, and their number does not change the sums."""
     return _blas("scipy.linalg" in sys.modules).limit(limits=1, user_api="blas")
 
 

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from phonokern.core.parallel import parallel_map
 from phonokern.core.stored import Arrays, checked
 from phonokern.core.types import Array
+from phonokern.svm.solver.least_squares import LeastSquaresMachine, NormalEquations, NystromBasis
 
 RUN = 20  # frames are kept in runs of this length: (runs, RUN, width)
 
@@ -17,129 +17,92 @@ _PENALTY = 0.03
 _JITTER = 5e-7  # for each frame: covers the rounding of float32 products
 _CENTRES_PER_VOICE, _FEWEST_CENTRES, _MOST_CENTRES = 100, 2000, 3000
 _BLOCK_RUNS = 200
-_BLOCK_FRAMES = 500
-
-
-@dataclass(frozen=True)
-class Basis:
-    """Gaussian bumps, in coordinates where one voice varies alike in every direction."""
-
-    mean: Array
-    whitening: Array
-    centres: Array
-
-    @classmethod
-    def of(cls, voices: Sequence[Array]) -> "Basis":
-        """Every voice has the same say, however many frames it has."""
-        frames = [runs.reshape(-1, runs.shape[2]) for runs in voices]
-        means = np.array([own.mean(axis=0, dtype=np.float64) for own in frames])
-        within = np.mean([np.cov(own.T) for own in frames], axis=0)
-        spread = np.sqrt(within.diagonal()) + 1e-3
-        variances, axes = np.linalg.eigh(within / np.outer(spread, spread))
-        whitening = axes / np.sqrt(variances + 0.05) / spread[:, None]
-        total = within + np.cov(means.T, bias=True)
-        whitening /= np.sqrt(np.trace(whitening.T @ total @ whitening) + 1e-6)
-
-        each = np.clip(_CENTRES_PER_VOICE * len(voices), _FEWEST_CENTRES, _MOST_CENTRES)
-        each = max(1, each // len(voices))
-        rng = np.random.default_rng(0)
-        picked = np.vstack([rng.choice(f, min(each, len(f) // 4), replace=False) for f in frames])
-        mean, whitening = means.mean(axis=0).astype(np.float32), whitening.astype(np.float32)
-        return cls(mean, whitening, (picked - mean) @ whitening)
-
-    def values(self, frames: Array) -> Array:
-        """(frames, centres) float32."""
-        return _gaussian((frames - self.mean) @ self.whitening, self.centres)
 
 
 @dataclass(frozen=True)
 class VoiceMachine:
-    basis: Basis
-    weights: Array  # (centres, voices)
-    bias: Array
+    mean: Array
+    whitening: Array
+    svm: LeastSquaresMachine
 
     def to_arrays(self) -> Arrays:
-        return {**vars(self.basis), "weights": self.weights, "bias": self.bias}
+        return {"mean": self.mean, "whitening": self.whitening, **self.svm.to_arrays()}
 
     @classmethod
     def from_arrays(cls, arrays: Arrays, width: int, voices: int) -> "VoiceMachine":
-        centres = checked(arrays, "centres", np.float32, (None, width))
-        mean = checked(arrays, "mean", np.float32, (width,))
-        whitening = checked(arrays, "whitening", np.float32, (width, width))
-        weights = checked(arrays, "weights", np.float32, (len(centres), voices))
-        bias = checked(arrays, "bias", np.float32, (voices,))
-        return cls(Basis(mean, whitening, centres), weights, bias)
+        return cls(
+            checked(arrays, "mean", np.float32, (width,)),
+            checked(arrays, "whitening", np.float32, (width, width)),
+            LeastSquaresMachine.from_arrays(arrays, _GAMMA, width, voices),
+        )
 
     def shares(self, frames: Array) -> Array:
-        """(frames, voices): rough probabilities, which may stray outside 0 to 1."""
-        starts = range(0, len(frames), _BLOCK_FRAMES)
-        blocks = (frames[start : start + _BLOCK_FRAMES] for start in starts)
-        return np.vstack([self.basis.values(block) @ self.weights for block in blocks]) + self.bias
+        return self.svm.scores((frames - self.mean) @ self.whitening)
 
 
-class Fit(NamedTuple):
+class VoiceFit(NamedTuple):
     machine: VoiceMachine
-    without_half: list[VoiceMachine]  # trained without the first, or second, half of each voice
+    without_half: list[VoiceMachine]
 
 
 def halves(runs: Array) -> list[Array]:
     return np.array_split(runs, 2)
 
 
-def fit_voices(voices: Sequence[Array]) -> Fit:
-    """Fit to each voice's runs of frames. Every voice weighs the same, however long."""
-    basis = Basis.of(voices)
-    among_centres = _gaussian(basis.centres, basis.centres)
-    typical = among_centres.mean(axis=0)  # taken off before the products, to keep their precision
+def fit_voices(voices: Sequence[Array]) -> VoiceFit:
+    frames = [runs.reshape(-1, runs.shape[2]) for runs in voices]
+    mean, whitening = _within_speaker_whitening(frames)
+    basis = NystromBasis((_sampled_centres(frames) - mean) @ whitening, _GAMMA)
     lengths = np.array([len(runs) for runs in voices])
-    run_weights = lengths.mean() / lengths
+    voice_weights = lengths.mean() / lengths
 
-    size = len(typical) + 1  # the last weight is the bias
-    penalty = np.zeros((size, size))
-    penalty[:-1, :-1] = _PENALTY * among_centres + _JITTER * RUN * lengths.sum() * np.eye(size - 1)
-
-    def solve(products: Array, sums: Array) -> VoiceMachine:
-        solution = np.linalg.solve(products + penalty, sums).astype(np.float32)
-        return VoiceMachine(basis, solution[:-1], solution[-1] - typical @ solution[:-1])
-
-    equations = []
-    for half in zip(*map(halves, voices), strict=True):
-        runs = np.concatenate(half)
+    def equations_of(half: Sequence[Array]) -> NormalEquations:
+        equations, runs = NormalEquations.empty(basis, len(voices)), np.concatenate(half)
         owners = np.repeat(np.arange(len(half)), [len(own) for own in half])
-        blocks = [
-            (runs[start : start + _BLOCK_RUNS], owners[start : start + _BLOCK_RUNS])
-            for start in range(0, len(runs), _BLOCK_RUNS)
-        ]
-        products, sums = np.zeros((size, size)), np.zeros((size, len(voices)))
-        for block in parallel_map(_normal_equations, blocks, basis, typical, run_weights):
-            products += block[0]
-            sums += block[1]
-        equations.append((products, sums))
-    first, second = equations
-    whole = solve(first[0] + second[0], first[1] + second[1])
-    return Fit(whole, [solve(*second), solve(*first)])
+        for start in range(0, len(runs), _BLOCK_RUNS):
+            block = slice(start, start + _BLOCK_RUNS)
+            _add_runs(equations, (runs[block] - mean) @ whitening, owners[block], voice_weights)
+        return equations
+
+    def solve(equations: NormalEquations) -> VoiceMachine:
+        svm = equations.solve(_PENALTY, ridge=_JITTER * RUN * lengths.sum())
+        return VoiceMachine(mean, whitening, svm)
+
+    first, second = map(equations_of, zip(*map(halves, voices), strict=True))
+    return VoiceFit(solve(first + second), [solve(second), solve(first)])
 
 
-def _normal_equations(
-    block: tuple[Array, Array], basis: Basis, typical: Array, run_weights: Array
-) -> tuple[Array, Array]:
-    """The loss is each frame's squared error plus that of its run's mean: trials are means."""
-    runs, owners = block
-    roots = np.sqrt(run_weights[owners]).astype(np.float32)
-    rows = np.ones((len(runs), RUN + 1, len(typical) + 1), np.float32)
-    values = basis.values(runs.reshape(-1, runs.shape[2])).reshape(len(runs), RUN, -1)
-    np.subtract(values, typical, out=rows[:, :RUN, :-1])
-    rows *= roots[:, None, None]
-    run_sums = rows[:, :RUN].sum(axis=1)
-    rows[:, RUN] = run_sums / RUN**0.5
-    targets = (owners[:, None] == np.arange(len(run_weights))) * roots[:, None]
-    flat = rows.reshape(-1, rows.shape[2])
-    return flat.T @ flat, 2 * run_sums.T @ targets
+def _within_speaker_whitening(voices: Sequence[Array]) -> tuple[Array, Array]:
+    """The mean, and a matrix after which one voice varies alike in every direction.
+
+    The total variance is then 1. Every voice counts the same, however many frames it has.
+    """
+    means = np.array([frames.mean(axis=0, dtype=np.float64) for frames in voices])
+    within = np.mean([np.cov(frames.T) for frames in voices], axis=0)
+    deviations = np.sqrt(within.diagonal()) + 1e-3
+    variances, axes = np.linalg.eigh(within / np.outer(deviations, deviations))
+    whitening = axes / np.sqrt(variances + 0.05) / deviations[:, None]
+    total = within + np.cov(means.T, bias=True)
+    whitening /= np.sqrt(np.trace(whitening.T @ total @ whitening) + 1e-6)
+    return means.mean(axis=0).astype(np.float32), whitening.astype(np.float32)
 
 
-def _gaussian(rows: Array, centres: Array) -> Array:
-    exponents = rows @ centres.T
-    exponents *= 2 * _GAMMA
-    exponents -= _GAMMA * np.einsum("ij,ij->i", rows, rows)[:, None]
-    exponents -= _GAMMA * np.einsum("ij,ij->i", centres, centres)
-    return np.exp(np.clip(exponents, -40, 0, out=exponents), out=exponents)
+def _sampled_centres(voices: Sequence[Array]) -> Array:
+    """The same number of random frames from each voice, but at most a quarter of its frames."""
+    count = np.clip(_CENTRES_PER_VOICE * len(voices), _FEWEST_CENTRES, _MOST_CENTRES)
+    each, rng = max(1, count // len(voices)), np.random.default_rng(0)
+    return np.vstack([rng.choice(f, min(each, len(f) // 4), replace=False) for f in voices])
+
+
+def _add_runs(equations: NormalEquations, runs: Array, owners: Array, voice_weights: Array) -> None:
+    """Add each frame's squared error, and that of each run's mean with the weight of RUN frames.
+
+    The means count because a speaker is identified from the mean score of many frames.
+    """
+    design = equations.basis.design(runs.reshape(-1, runs.shape[2]))
+    run_means = design.reshape(len(runs), RUN, -1).mean(axis=1)
+    labels = np.append(owners.repeat(RUN), owners)
+    weights = voice_weights[labels]
+    weights[len(design) :] *= RUN
+    targets = labels[:, None] == np.arange(len(voice_weights))
+    equations.add_design(np.vstack([design, run_means]), targets, weights)

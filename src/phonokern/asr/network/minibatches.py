@@ -10,9 +10,9 @@ from phonokern.asr.network.mmi import STREAMS, Numerator
 from phonokern.asr.network.model import OFFSETS, NetworkModel
 from phonokern.asr.network.states import phone_units, unit_states
 from phonokern.asr.store import Chunk, frame_count
+from phonokern.core.parallel import spread
 from phonokern.core.types import Array
 from phonokern.search.hmm import CHAIN, Hmm
-from phonokern.svm.threads import spread
 
 STEPS = 40  # in a stretch
 _FRAMES_IN_MEMORY = 500_000

@@ -72,10 +72,10 @@ class NetworkTraining:
 
     def _gradients(self, shard: Minibatch) -> list[Array]:
         rows, frames = shard.drawn(self._distortion)
-        trace = self._model.machine.trace(rows, STREAMS)
+        trace = self._model.machine.forward(rows, STREAMS)
         scores = trace.scores.reshape(STEPS, STREAMS, -1)
         _, found = slopes(scores, self._rivals, shard.said, frames, _TOLERANCE)
-        return self._model.machine.gradients(trace, found.reshape(trace.scores.shape))
+        return self._model.machine.backward(trace, found.reshape(trace.scores.shape))
 
     def _standard(self) -> tuple[Array, Array]:
         """Halfway to unit variance, as the first dimensions are the more telling."""

@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 
 from phonokern.core.compiled import compiled, vectorised
+from phonokern.core.parallel import spread
 from phonokern.core.types import Array
 from phonokern.svm.compute import tiles
 from phonokern.svm.compute.lanes import LANES, TILE, aligned_empty, multiply_add, padded
 from phonokern.svm.compute.points import FactoredPoints, Filler, Points, SparseWeights
 from phonokern.svm.kernels.base import Factor, Kernel, Linear, Link, Rows, as_dense, squared_norms
-from phonokern.svm.threads import spread
 
 _LINK_COST = 20  # in multiply-adds
-_NEAR_BYTES = 2**19  # stay in the second-level cache
+_L2_CACHE_BYTES = 2**19  # stay in the second-level cache
 _BLOCK_VALUES = 2**16
 
 
@@ -33,7 +33,7 @@ class DensePoints(FactoredPoints):
         self.norms = np.empty((len(self.factors), self.count))
         step = max(1, _BLOCK_VALUES // max(rows.shape[1], 1))
         for start in range(0, self.count, step):
-            self._place(rows[start : start + step], slice(start, start + step))
+            self._store_block(rows[start : start + step], slice(start, start + step))
         self.cost = (self.rows.shape[1] + _LINK_COST * len(self.factors)) * self.dtype.itemsize / 4
 
     def _origin(self, factor: Factor, rows: Rows) -> Array:
@@ -43,9 +43,9 @@ class DensePoints(FactoredPoints):
         """
         sample = as_dense(factor.view(rows[:: self.count // 512 + 1].astype(np.float64)))
         movable = factor.link == Link.DECAY or isinstance(self.kernel, Linear)
-        return _middle(sample) if movable and len(sample) else np.zeros(sample.shape[1])
+        return _robust_mean(sample) if movable and len(sample) else np.zeros(sample.shape[1])
 
-    def _place(self, block: Rows, where: slice) -> None:
+    def _store_block(self, block: Rows, where: slice) -> None:
         block = as_dense(block)
         for number, factor in enumerate(self.factors):
             origin, stop, decays = (
@@ -73,7 +73,13 @@ class DensePoints(FactoredPoints):
     def batch(self, columns: int) -> int:
         """Small batches waste fewer rows, and large ones read the panels less often."""
         size = columns * self.rows.shape[1] * self.dtype.itemsize
-        return TILE // 2 if size < _NEAR_BYTES else TILE if size < 6 * _NEAR_BYTES else 2 * TILE
+        return (
+            TILE // 2
+            if size < _L2_CACHE_BYTES
+            else TILE
+            if size < 6 * _L2_CACHE_BYTES
+            else 2 * TILE
+        )
 
     def panels(self, ids: Array) -> Array:
         width = self.rows.shape[1]
@@ -142,7 +148,7 @@ class LinearPoints(DensePoints):
         return sums
 
 
-def _middle(rows: Array) -> Array:
+def _robust_mean(rows: Array) -> Array:
     """The mean of the nearer rows, as one wild value would draw the plain mean from them all."""
     distances = squared_norms(rows - rows.mean(axis=0))
     return rows[distances <= np.partition(distances, len(rows) // 2)[len(rows) // 2]].mean(axis=0)

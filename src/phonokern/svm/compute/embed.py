@@ -1,6 +1,5 @@
 """Chooses the fastest `Points` that can serve a kernel on some rows."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,7 +8,6 @@ from phonokern.svm.compute.dense import DensePoints, LinearPoints
 from phonokern.svm.compute.points import GramPoints, Points
 from phonokern.svm.compute.sparse import SparseLinearPoints, SparsePoints
 from phonokern.svm.kernels.base import Kernel, Linear, Precomputed, Rows, is_sparse
-from phonokern.svm.solver.decomposition import SolverSettings
 
 _DENSE_ENOUGH = 0.3  # above this share of entries, dense rows are no larger than sparse ones
 
@@ -32,14 +30,3 @@ def embed(kernel: Kernel, rows: Rows, dtype: Any) -> Points:
             "the kernel's values overflow: scale the features, or lower gamma or degree"
         )
     return points
-
-
-def embed_for_training(
-    kernel: Kernel, rows: Rows, dtype: Any, settings: SolverSettings
-) -> tuple[Points, SolverSettings]:
-    """An uncompiled kernel becomes a table if the cache has room, which then shrinks by as much."""
-    points = embed(kernel, rows, dtype)
-    left = settings.cache_bytes - np.dtype(dtype).itemsize * points.count**2
-    if type(points) is not Points or left < settings.cache_bytes // 4:
-        return points, settings
-    return GramPoints(kernel, points.matrix(dtype), dtype), replace(settings, cache_bytes=left)

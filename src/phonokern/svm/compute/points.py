@@ -10,11 +10,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from phonokern.core.compiled import compiled
-from phonokern.core.parallel import stop_if_cancelled
+from phonokern.core.parallel import spread, stop_if_cancelled
 from phonokern.core.types import Array
 from phonokern.svm.compute.lanes import LANES, aligned_empty, padded
 from phonokern.svm.kernels.base import Kernel, Link, Rows, Terms
-from phonokern.svm.threads import spread
 
 Filler = Callable[[Array, Array, Array], None]  # (row ids, flat cache, their places in it)
 _BLOCK_VALUES = 2**19

@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 
 from phonokern.core.compiled import compiled
+from phonokern.core.parallel import spread
 from phonokern.core.types import Array
 from phonokern.svm.compute import tiles
 from phonokern.svm.compute.lanes import LANES, load, padded, splat, store
 from phonokern.svm.compute.points import FactoredPoints, Filler, Points, SparseWeights
 from phonokern.svm.kernels.base import Kernel, Link, Rows, squared_norms
-from phonokern.svm.threads import spread
 
 # Each factor has its own features. The starts of the rows and their offsets are (factor, row).
 Entries = tuple[Array, Array, Array, Array]  # starts, features, scaled values, offsets
@@ -139,7 +139,7 @@ def _panel(entries: Entries, ids: Array, lookup: Array) -> Array:
 
 
 @compiled
-def _forget(entries: Entries, ids: Array, lookup: Array) -> None:
+def _clear_lookup(entries: Entries, ids: Array, lookup: Array) -> None:
     for starts in entries[0]:
         for row in ids:
             for entry in range(starts[row], starts[row + 1]):
@@ -185,7 +185,7 @@ def _fill(
                 row = cache[places[first + lane] + start :]
                 for column in range(len(part)):
                     row[column] = values[column * LANES + lane]
-        _forget(entries, group, lookup)
+        _clear_lookup(entries, group, lookup)
 
 
 @compiled
@@ -209,4 +209,4 @@ def _add_sums(
             tiles.add_weighted(
                 values, weights[0][start : stop + 1], weights[1], weights[2], sums[number]
             )
-        _forget(targets, group, lookup)
+        _clear_lookup(targets, group, lookup)

@@ -8,7 +8,7 @@ from phonokern.core.types import Array
 from phonokern.svm.kernels.base import Linear, Precomputed, Rows, as_dense, is_sparse
 from phonokern.svm.multiclass.machine import Machine
 from phonokern.svm.multiclass.pairwise import PairwiseMachine, class_layout
-from phonokern.svm.multiclass.training import Fit
+from phonokern.svm.multiclass.training import TrainingResult
 
 
 class FittedAttributes:
@@ -17,7 +17,7 @@ class FittedAttributes:
     The one-vs-rest and joint machines have a row of `dual_coef_` and `coef_` for each class.
     """
 
-    _fit: Fit
+    _fit: TrainingResult
 
     @property
     def machine_(self) -> Machine:
@@ -72,7 +72,7 @@ class FittedAttributes:
     @property
     def fit_status_(self) -> int:
         """1 if the solver stopped short, else 0."""
-        return int(not (self._fit.converged & self._fit.sound).all())
+        return int(not (self._fit.converged & self._fit.accurate).all())
 
     @property
     def _sign(self) -> int:

@@ -1,4 +1,4 @@
-"""A classifier over one shared kernel basis, for data too large for SMO."""
+"""A small residual network as a classifier, for data too large for SMO."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -17,7 +17,7 @@ from phonokern.core.types import Array
 from phonokern.svm.network.optimiser import Optimiser
 from phonokern.svm.network.residual import ResidualNetwork
 
-_SHARDS, _SHARD_ROWS = 2, 256
+_MINIBATCHES, _MINIBATCH_ROWS = 2, 256
 _FEWEST_STEPS = 300
 _BLOCK = 4096  # rows read at once
 
@@ -76,24 +76,27 @@ class BasisClassifier(ClassifierMixin, BaseEstimator):
 
         random = np.random.default_rng(check_random_state(self.random_state).randint(2**31 - 1))
         shape = self.rank, self.n_centres, (0,) * self.n_layers
-        machine = ResidualNetwork.random(X.shape[1], len(self.classes_), *shape, random)
-        machine.metric[:, -1] = random.standard_normal(self.rank)  # the sphere then keeps lengths
-        size = min(_SHARDS * _SHARD_ROWS, len(X))
+        network = ResidualNetwork.random(X.shape[1], len(self.classes_), *shape, random)
+        # Without a large bias, RMS normalisation would discard the length of a row.
+        network.input_weights[:, -1] = random.standard_normal(self.rank)
+        size = min(_MINIBATCHES * _MINIBATCH_ROWS, len(X))
         steps = max(round(self.epochs * len(X) / size), _FEWEST_STEPS)
-        descent, batches = Optimiser(machine, steps, 0.02, 0.05), _batches(len(X), size, random)
-        gradients = partial(self._gradients, machine, X, labels)
+        optimiser, batches = Optimiser(network, steps, 0.02, 0.05), _batches(len(X), size, random)
+        gradients = partial(self._gradients, network, X, labels)
         with workers(self._jobs()):
             for _ in range(steps):
-                rows = np.array_split(next(batches), _SHARDS)
-                descent.step(list(zip(rows, random.spawn(_SHARDS), strict=True)), gradients, size)
-        self.machine_ = machine
+                rows = np.array_split(next(batches), _MINIBATCHES)
+                optimiser.step(
+                    list(zip(rows, random.spawn(_MINIBATCHES), strict=True)), gradients, size
+                )
+        self.network_ = network
         return self
 
     def predict_log_proba(self, X: Array) -> Array:
-        check_is_fitted(self, "machine_")
+        check_is_fitted(self, "network_")
         X = validate_data(self, X, reset=False)
-        blocks = (self._standard(X[block]) for block in gen_batches(len(X), _BLOCK))
-        return np.vstack([log_softmax(self.machine_.scores(b).astype(float), 1) for b in blocks])
+        blocks = (self._standardised(X[block]) for block in gen_batches(len(X), _BLOCK))
+        return np.vstack([log_softmax(self.network_.scores(b).astype(float), 1) for b in blocks])
 
     def predict_proba(self, X: Array) -> Array:
         return np.exp(self.predict_log_proba(X))
@@ -105,19 +108,19 @@ class BasisClassifier(ClassifierMixin, BaseEstimator):
     def _jobs(self) -> int | None:
         return self.n_jobs if self.n_jobs and self.n_jobs > 0 else None
 
-    def _standard(self, rows: Array) -> Array:
+    def _standardised(self, rows: Array) -> Array:
         return np.ascontiguousarray(((rows - self.mean_) / self.scale_).clip(-1e6, 1e6), np.float32)
 
     def _gradients(
-        self, machine: ResidualNetwork, X: Array, labels: Array, shard: tuple[Array, Any]
+        self, network: ResidualNetwork, X: Array, labels: Array, minibatch: tuple[Array, Any]
     ) -> list[Array]:
-        chosen, random = shard
-        rows = self._standard(X[chosen])
+        chosen, random = minibatch
+        rows = self._standardised(X[chosen])
         rows += np.float32(self.noise) * random.standard_normal(rows.shape, np.float32)
-        trace = machine.trace(rows)
-        slopes = np.exp(log_softmax(trace.scores, axis=1).clip(-40))  # denormals are slow
-        slopes[np.arange(len(rows)), labels[chosen]] -= 1
-        return machine.gradients(trace, slopes)
+        activations = network.forward(rows)
+        gradient = np.exp(log_softmax(activations.scores, axis=1).clip(-40))  # denormals are slow
+        gradient[np.arange(len(rows)), labels[chosen]] -= 1
+        return network.backward(activations, gradient)
 
 
 def _batches(count: int, size: int, random: np.random.Generator) -> Iterator[Array]:

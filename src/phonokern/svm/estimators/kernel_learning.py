@@ -11,11 +11,11 @@ import numpy as np
 from phonokern.core.types import Array
 from phonokern.svm.compute.embed import embed
 from phonokern.svm.compute.points import Points, SparseWeights, by_row
-from phonokern.svm.estimators.svc import Task
+from phonokern.svm.estimators.svc import TrainingTask
 from phonokern.svm.kernels.algebra import weighted_sum
 from phonokern.svm.kernels.base import Kernel
-from phonokern.svm.multiclass.subproblems import LabelledRows
-from phonokern.svm.multiclass.training import Start, train
+from phonokern.svm.multiclass.subproblems import TrainingRows
+from phonokern.svm.multiclass.training import WarmStart, train
 from phonokern.svm.multiclass.validation import Split, cross_validate
 
 _SHARES = np.r_[5:91:5, 91:100] / 100  # of the first of two kernels
@@ -23,7 +23,7 @@ _LATTICE = 6  # with more kernels, weights are multiples of one over this
 _MOST_ON_A_GRID = 5
 
 
-def by_grid(task: Task, kernels: Sequence[Kernel], splits: list[Split]) -> Array:
+def by_grid(task: TrainingTask, kernels: Sequence[Kernel], splits: list[Split]) -> Array:
     """The point of a grid that does best in cross-validation."""
     if len(kernels) > _MOST_ON_A_GRID:
         raise ValueError(f"a grid takes at most {_MOST_ON_A_GRID} kernels, not {len(kernels)}")
@@ -37,7 +37,7 @@ def by_grid(task: Task, kernels: Sequence[Kernel], splits: list[Split]) -> Array
 
 
 def by_proportion(
-    task: Task, kernels: Sequence[Kernel], splits: list[Split], threshold: float | None
+    task: TrainingTask, kernels: Sequence[Kernel], splits: list[Split], threshold: float | None
 ) -> Array:
     """In proportion to how far each kernel's own accuracy exceeds the threshold.
 
@@ -50,55 +50,57 @@ def by_proportion(
     return gains / gains.sum() if gains.any() else np.eye(len(kernels))[scores.argmax()]
 
 
-def _accuracy(task: Task, kernel: Kernel, splits: list[Split]) -> float:
-    contests = task.plan[0][1]
+def _accuracy(task: TrainingTask, kernel: Kernel, splits: list[Split]) -> float:
+    subproblems = task.plan[0][1]
     scores, _ = cross_validate(
-        task.data, kernel, contests, task.settings, [contests[0].cost], splits
+        task.data, kernel, subproblems, task.settings, [subproblems[0].cost], splits
     )
     return float(scores.mean())
 
 
-def by_margin(task: Task, kernels: Sequence[Kernel]) -> Array:
+def by_margin(task: TrainingTask, kernels: Sequence[Kernel]) -> Array:
     """The weights that minimise the SVM's objective (Lanckriet et al. 2004, Bach et al. 2004).
 
     The combination's trace is held at the number of rows. The objective is convex in the weights,
     and its gradient is had from the solution (Rakotomamonjy et al. 2008).
     """
-    data, contests = task.data, task.plan[0][1]
+    data, subproblems = task.data, task.plan[0][1]
     each = [_uncentred(kernel, data) for kernel in kernels]
     traces = np.array([points.diagonal[data.weights > 0].mean() for points in each])
     if not (traces > 0).all():
         raise ValueError("every kernel needs a trace above zero")
-    starts: list[Start] | None = None
+    starts: list[WarmStart] | None = None
 
     def objective(shares: Array) -> tuple[float, Array]:
         nonlocal starts
         kernel = weighted_sum(kernels, shares.clip(0) / traces)
-        starts = train(data, [(kernel, contests)], task.settings, None, starts).starts(
+        starts = train(data, [(kernel, subproblems)], task.settings, None, starts).starts(
             len(data.labels)
         )
         lengths = (
-            np.array([sum(_length(points, *own) for own in starts) for points in each]) / traces
+            np.array([sum(_squared_weight_norm(points, *own) for own in starts) for points in each])
+            / traces
         )
         gain = sum(abs(beta).sum() for _, beta in starts)
         if task.settings.squared_slack:
             gain -= (
-                sum(beta**2 @ (0.25 / data.weights[ids]) for ids, beta in starts) / contests[0].cost
+                sum(beta**2 @ (0.25 / data.weights[ids]) for ids, beta in starts)
+                / subproblems[0].cost
             )
         value = gain - shares @ lengths / 2
         return np.log(value), -lengths / 2 / value
 
-    return _least_on_simplex(objective, len(kernels), 1e-6) / traces
+    return _minimise_on_simplex(objective, len(kernels), 1e-6) / traces
 
 
-def _length(points: Points, ids: Array, beta: Array) -> float:
+def _squared_weight_norm(points: Points, ids: Array, beta: Array) -> float:
     """|w|² of one machine."""
     return float(
         points.sums(ids, SparseWeights.column(beta), points, ids).ravel()[: len(ids)] @ beta
     )
 
 
-def by_separation(task: Task, kernels: Sequence[Kernel]) -> Array:
+def by_separation(task: TrainingTask, kernels: Sequence[Kernel]) -> Array:
     """The weights that minimise the classes' spreads along the line between their means, over
     that line's length: the feature space measure of Nguyen and Ho 2008."""
     data = task.data
@@ -108,8 +110,8 @@ def by_separation(task: Task, kernels: Sequence[Kernel]) -> Array:
     shares = SparseWeights(np.arange(len(ids) + 1), labels, 1 / sizes[labels], len(classes))
     each = (_uncentred(kernel, data) for kernel in kernels)
     # (kernel, row, class): the dot product with the class's mean
-    likeness = np.stack([by_row(own.sums(ids, shares, own, ids), len(ids)) for own in each])
-    along = likeness[:, np.arange(len(ids)), labels, None] - likeness
+    similarity = np.stack([by_row(own.sums(ids, shares, own, ids), len(ids)) for own in each])
+    along = similarity[:, np.arange(len(ids)), labels, None] - similarity
     blocks = np.split(along, np.cumsum(sizes)[:-1], axis=1)
     means = np.stack([block.mean(axis=1) for block in blocks], axis=1)
     centred = (block - block.mean(axis=1, keepdims=True) for block in blocks)
@@ -122,22 +124,22 @@ def by_separation(task: Task, kernels: Sequence[Kernel]) -> Array:
     lengths, variances = lengths / units, variances / units / units[:, None]
 
     def measure(weights: Array) -> tuple[float, Array]:
-        pulls, length = variances @ weights, (lengths @ weights).clip(1e-12)[:, None]
-        spreads = np.sqrt((pulls @ weights).clip(1e-24))[..., None]
-        ratios = spreads.sum(axis=0) / length
-        slopes = ((pulls / spreads).sum(axis=0) - ratios * lengths) / length
-        return np.log(ratios.sum()), slopes.sum(axis=0) / ratios.sum()
+        half_gradients, length = variances @ weights, (lengths @ weights).clip(1e-12)[:, None]
+        deviations = np.sqrt((half_gradients @ weights).clip(1e-24))[..., None]
+        ratios = deviations.sum(axis=0) / length
+        gradient = ((half_gradients / deviations).sum(axis=0) - ratios * lengths) / length
+        return np.log(ratios.sum()), gradient.sum(axis=0) / ratios.sum()
 
-    weights = _least_on_simplex(measure, len(kernels), 1e-10) / units
+    weights = _minimise_on_simplex(measure, len(kernels), 1e-10) / units
     return weights / weights.sum()
 
 
-def _uncentred(kernel: Kernel, data: LabelledRows) -> Points:
+def _uncentred(kernel: Kernel, data: TrainingRows) -> Points:
     """A bare linear kernel would be moved to the rows' centre, which changes its trace."""
     return embed(1.0 * kernel, data.rows, np.float64)
 
 
-def _least_on_simplex(
+def _minimise_on_simplex(
     function: Callable[[Array], tuple[float, Array]], size: int, tolerance: float
 ) -> Array:
     from scipy.optimize import LinearConstraint, minimize

@@ -9,25 +9,30 @@ from phonokern.core.parallel import stop_if_cancelled, workers
 from phonokern.core.types import Array
 from phonokern.svm.compute.points import GramPoints
 from phonokern.svm.estimators import kernel_learning
-from phonokern.svm.estimators.search import plain_task
-from phonokern.svm.estimators.svc import SVC, Task, threads
-from phonokern.svm.estimators.wrapper import Wrapper
+from phonokern.svm.estimators.search import single_kernel_task
+from phonokern.svm.estimators.svc import SVC, TrainingTask, threads
+from phonokern.svm.estimators.wrapper import SVCWrapper
 from phonokern.svm.kernels.algebra import weighted_sum
 from phonokern.svm.kernels.base import RBF, Kernel, Linear, Precomputed, Rows, require_positive
 from phonokern.svm.kernels.spectra import nearest_semidefinite
 from phonokern.svm.multiclass.calibration import held_out_sigmoid
 from phonokern.svm.multiclass.machine import Machine
 from phonokern.svm.multiclass.pairwise import PairwiseMachine
-from phonokern.svm.multiclass.subproblems import BinarySubproblem, LabelledRows, Scheduler
-from phonokern.svm.multiclass.training import Outcome, Part, assemble, walkover
+from phonokern.svm.multiclass.subproblems import BinarySubproblem, Scheduler, TrainingRows
+from phonokern.svm.multiclass.training import (
+    KernelGroup,
+    SubproblemResult,
+    assemble,
+    degenerate_result,
+)
 from phonokern.svm.multiclass.validation import splits_of
 from phonokern.svm.solver.decomposition import SolverSettings
 
 _METHODS = ("margin", "grid", "separation", "proportional")
-_MOST_MAX_MIN_ROWS = 4000  # in one contest, whose matrix is taken apart into eigenvectors
+_MOST_MAX_MIN_ROWS = 4000  # in one subproblem, whose matrix is taken apart into eigenvectors
 
 
-class MultipleKernelSVC(Wrapper):
+class MultipleKernelSVC(SVCWrapper):
     """Learn `weights_` for `kernels`, and fit `estimator` with their weighted sum, `kernel_`.
 
     "margin" optimises the SVM's own objective, with the sum's trace fixed at the number of rows.
@@ -53,14 +58,14 @@ class MultipleKernelSVC(Wrapper):
             raise ValueError(f"method must be one of {', '.join(_METHODS)}, not {self.method!r}")
         kernels = _checked(self.kernels)
         svc = self._unfitted().set_params(kernel=kernels[0])
-        task = plain_task(svc, X, y, sample_weight)
+        task = single_kernel_task(svc, X, y, sample_weight)
         with threads(svc.n_jobs), workers():
             self.weights_ = self._learn(task, kernels, groups)
         self.kernel_ = weighted_sum(kernels, self.weights_)
         self.estimator_ = svc.set_params(kernel=self.kernel_).fit(X, y, sample_weight)
         return self
 
-    def _learn(self, task: Task, kernels: list[Kernel], groups: Any) -> Array:
+    def _learn(self, task: TrainingTask, kernels: list[Kernel], groups: Any) -> Array:
         if self.method == "margin":
             return kernel_learning.by_margin(task, kernels)
         if self.method == "separation":
@@ -71,7 +76,7 @@ class MultipleKernelSVC(Wrapper):
         return kernel_learning.by_proportion(task, kernels, splits, self.threshold)
 
 
-class MaxMinSVC(Wrapper):
+class MaxMinSVC(SVCWrapper):
     """Train on (K1 + K2) / 2 + tau Y |K1 - K2| Y (de Diego et al. 2004), made semi-definite.
 
     At tau = 0.5, that is the larger kernel within a class and the smaller across classes. For a
@@ -92,46 +97,48 @@ class MaxMinSVC(Wrapper):
         if len(kernels := _checked(self.kernels)) != 2:
             raise ValueError(f"need two kernels, not {len(kernels)}")
         svc = self._unfitted().set_params(kernel=weighted_sum(kernels, [0.5, 0.5]))
-        data, [(kernel, contests)], settings, _ = plain_task(svc, X, y, sample_weight)
-        if (size := max(contest.size(data) for contest in contests)) > _MOST_MAX_MIN_ROWS:
+        data, [(kernel, subproblems)], settings, _ = single_kernel_task(svc, X, y, sample_weight)
+        if (size := max(subproblem.size(data) for subproblem in subproblems)) > _MOST_MAX_MIN_ROWS:
             raise ValueError(f"a machine takes at most {_MOST_MAX_MIN_ROWS:,} rows, not {size:,}")
         folds = svc._folds(data)
         with threads(svc.n_jobs), workers():
-            outcomes = {c.number: self._play(c, data, settings, folds) for c in contests}
-        kind = Machine if contests[0].second is None else PairwiseMachine
+            results = {
+                c.number: self._solve_subproblem(c, data, settings, folds) for c in subproblems
+            }
+        kind = Machine if subproblems[0].second is None else PairwiseMachine
         self.estimator_ = svc._adopt(
-            assemble(kind, data, [Part(kernel, outcomes)], folds is not None)
+            assemble(kind, data, [KernelGroup(kernel, results)], folds is not None)
         )
         return self
 
-    def _play(
+    def _solve_subproblem(
         self,
-        contest: BinarySubproblem,
-        data: LabelledRows,
+        subproblem: BinarySubproblem,
+        data: TrainingRows,
         settings: SolverSettings,
         folds: Array | None,
-    ) -> Outcome:
+    ) -> SubproblemResult:
         stop_if_cancelled()
-        ids = contest.ids(data)
-        signs = np.where(data.labels[ids] == contest.first, 1.0, -1.0)
-        if outcome := walkover(signs):
-            return outcome
+        ids = subproblem.ids(data)
+        signs = np.where(data.labels[ids] == subproblem.first, 1.0, -1.0)
+        if result := degenerate_result(signs):
+            return result
         first, second = (kernel(data.rows[ids]) for kernel in self.kernels)
-        mean, costs = (first + second) / 2, contest.cost * data.weights[ids]
+        mean, costs = (first + second) / 2, subproblem.cost * data.weights[ids]
         gram = nearest_semidefinite(mean + self.tau * np.outer(signs, signs) * abs(first - second))
         problem = Scheduler(data, GramPoints(Precomputed(), gram, np.float64), settings).problem(
             np.arange(len(ids))
         )
         solution = problem.solve(signs, costs)
-        outcome = Outcome.of(problem, solution, gram)
-        outcome = outcome._replace(support=ids[outcome.support])
+        result = SubproblemResult.of(problem, solution, gram)
+        result = result._replace(support=ids[result.support])
         if folds is None:
-            return outcome
+            return result
         scores, folds = mean @ solution.beta + solution.bias, folds[ids]
         for fold in range(folds.max() + 1):
             rest = problem.solve(signs, np.where(folds == fold, 0, costs), solution)
             scores[folds == fold] = mean[folds == fold] @ rest.beta + rest.bias
-        return outcome._replace(
+        return result._replace(
             sigmoid=held_out_sigmoid(scores, signs > 0, data.weights[ids], folds)
         )
 

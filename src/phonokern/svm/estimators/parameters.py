@@ -1,4 +1,4 @@
-"""Checks `SVC`'s parameters, and turns them into kernels and contests."""
+"""Checks `SVC`'s parameters, and turns them into kernels and subproblems."""
 
 import math
 from collections import defaultdict
@@ -12,7 +12,7 @@ import numpy as np
 from phonokern.core.types import Array
 from phonokern.svm.kernels import base as kernels
 from phonokern.svm.kernels.base import Kernel, Rows, is_sparse
-from phonokern.svm.multiclass.subproblems import BinarySubproblem, LabelledRows
+from phonokern.svm.multiclass.subproblems import BinarySubproblem, TrainingRows
 from phonokern.svm.multiclass.training import Plan
 from phonokern.svm.solver.decomposition import SolverSettings
 
@@ -124,9 +124,9 @@ def kernel_of(given: Parameters, scale: Callable[[], float], features: int) -> K
 
 
 def plan_of(
-    given: Parameters, data: LabelledRows, classes: Array, scale: Callable[[], float]
+    given: Parameters, data: TrainingRows, classes: Array, scale: Callable[[], float]
 ) -> Plan:
-    """The contests, grouped by kernel. Two classes make one contest in every scheme."""
+    """The subproblems, grouped by kernel. Two classes make one subproblem in every scheme."""
     cost, features = float(given["C"]), data.rows.shape[1]
     common = kernel_of(given, scale, features)
     if given["multi_class"] != "ovo" and len(classes) > 2:
@@ -146,7 +146,7 @@ def plan_of(
     for number, pair in enumerate(combinations(range(len(classes)), 2)):
         place, own_cost = special.get(pair, (0, cost))
         groups[place].append(BinarySubproblem(number, *pair, own_cost))
-    return [(distinct[place], contests) for place, contests in groups.items()]
+    return [(distinct[place], subproblems) for place, subproblems in groups.items()]
 
 
 def scale_gamma(rows: Rows, weights: Array) -> float:

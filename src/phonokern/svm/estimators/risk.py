@@ -10,15 +10,15 @@ from sklearn.base import clone
 
 from phonokern.core.parallel import stop_if_cancelled, workers
 from phonokern.core.types import Array
-from phonokern.svm.compute.embed import embed_for_training
 from phonokern.svm.compute.points import Points, SparseWeights
-from phonokern.svm.estimators.search import plain_task
-from phonokern.svm.estimators.svc import SVC, Task, threads
+from phonokern.svm.estimators.search import single_kernel_task
+from phonokern.svm.estimators.svc import SVC, TrainingTask, threads
 from phonokern.svm.kernels.base import Linear, Rows
-from phonokern.svm.multiclass.pairwise import winners
-from phonokern.svm.multiclass.subproblems import BinarySubproblem, LabelledRows, Scheduler
-from phonokern.svm.multiclass.training import walkover
+from phonokern.svm.multiclass.pairwise import majority_vote
+from phonokern.svm.multiclass.subproblems import BinarySubproblem, Scheduler, TrainingRows
+from phonokern.svm.multiclass.training import degenerate_result
 from phonokern.svm.solver.decomposition import DualProblem
+from phonokern.svm.solver.precision import embed_for_training
 
 _SPHERE_STEPS = 200
 
@@ -50,8 +50,8 @@ def vc_bound(training_error: float, rows: int, dimension: float, eta: float = 0.
 def risks(estimator: SVC, X: Rows, y: Any, eta: float = 0.05) -> list[Risk]:
     """Train with the settings of `estimator`, and describe each of its two-class machines."""
     svc = clone(estimator)
-    task = plain_task(svc, X, y, None)
-    found = _play_exactly(svc, task, partial(_risk, labels=svc.classes_.tolist(), eta=eta))
+    task = single_kernel_task(svc, X, y, None)
+    found = _solve_in_float64(svc, task, partial(_risk, labels=svc.classes_.tolist(), eta=eta))
     return [risk for _, risk in sorted(found.items()) if risk]
 
 
@@ -61,35 +61,37 @@ def leave_one_out(estimator: SVC, X: Rows, y: Any) -> Array:
     Only a support vector needs training anew, and that starts from the whole solution.
     """
     svc = clone(estimator)
-    task = plain_task(svc, X, y, None)
-    data, contests = task.data, task.plan[0][1]
+    task = single_kernel_task(svc, X, y, None)
+    data, subproblems = task.data, task.plan[0][1]
     scores = svc._train(task, None, None).machine_.scores(data.rows)
-    for number, (ids, own) in _play_exactly(svc, task, _left_out).items():
+    for number, (ids, own) in _solve_in_float64(svc, task, _left_out).items():
         scores[ids, number] = own
-    is_pairwise = contests[0].second is not None
-    return svc.classes_[winners(scores, data.classes) if is_pairwise else scores.argmax(axis=1)]
+    is_pairwise = subproblems[0].second is not None
+    return svc.classes_[
+        majority_vote(scores, data.classes) if is_pairwise else scores.argmax(axis=1)
+    ]
 
 
-def _play_exactly(svc: SVC, task: Task, play: Any) -> dict[int, Any]:
-    [(kernel, contests)] = task.plan
+def _solve_in_float64(svc: SVC, task: TrainingTask, solve: Any) -> dict[int, Any]:
+    [(kernel, subproblems)] = task.plan
     with threads(svc.n_jobs), workers():
         points, settings = embed_for_training(kernel, task.data.rows, np.float64, task.settings)
-        return Scheduler(task.data, points, settings).run(play, contests)
+        return Scheduler(task.data, points, settings).run(solve, subproblems)
 
 
 def _left_out(
-    contest: BinarySubproblem, problem: DualProblem, signs: Array, data: LabelledRows
+    subproblem: BinarySubproblem, problem: DualProblem, signs: Array, data: TrainingRows
 ) -> tuple[Array, Array]:
-    if walkover(signs):
+    if degenerate_result(signs):
         return problem.ids, signs
-    costs = contest.cost * data.weights[problem.ids]
+    costs = subproblem.cost * data.weights[problem.ids]
     solution = problem.solve(signs, costs)
     scores = solution.sums + solution.bias
     for row in np.flatnonzero(solution.beta):
         stop_if_cancelled()
         others = np.arange(len(signs)) != row
-        if outcome := walkover(signs[others]):
-            scores[row] = outcome.bias
+        if result := degenerate_result(signs[others]):
+            scores[row] = result.bias
         else:
             rest = problem.solve(signs, np.where(others, costs, 0), solution)
             scores[row] = rest.sums[row] + rest.bias
@@ -97,17 +99,17 @@ def _left_out(
 
 
 def _risk(
-    contest: BinarySubproblem,
+    subproblem: BinarySubproblem,
     problem: DualProblem,
     signs: Array,
-    data: LabelledRows,
+    data: TrainingRows,
     labels: Any,
     eta: float,
 ) -> Risk | None:
-    if walkover(signs):
+    if degenerate_result(signs):
         return None
     points, rows = problem.points, len(signs)
-    beta, sums, bias, *_ = problem.solve(signs, contest.cost * data.weights[problem.ids])
+    beta, sums, bias, *_ = problem.solve(signs, subproblem.cost * data.weights[problem.ids])
     margins, length = signs * (sums + bias), max(float(beta @ sums), 1e-300)
     squared_radius = _squared_radius(points, problem.ids)
     dimension = squared_radius * length + 1
@@ -115,9 +117,9 @@ def _risk(
         dimension = min(dimension, data.rows.shape[1] + 1)
     error = float(np.mean(margins <= 0))
     # Leaving a row out lowers its margin by at most alpha times the squared diameter.
-    doubtful = 4 * squared_radius * abs(beta) >= margins
+    may_be_wrong = 4 * squared_radius * abs(beta) >= margins
     return Risk(
-        tuple(labels[side] for side in (contest.first, contest.second) if side is not None),
+        tuple(labels[side] for side in (subproblem.first, subproblem.second) if side is not None),
         rows,
         int(np.count_nonzero(beta)),
         error,
@@ -125,7 +127,7 @@ def _risk(
         math.sqrt(squared_radius),
         dimension,
         vc_bound(error, rows, dimension, eta),
-        float(doubtful.mean()),
+        float(may_be_wrong.mean()),
     )
 
 

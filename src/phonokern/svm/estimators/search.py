@@ -8,11 +8,11 @@ from typing import Any, Self
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from phonokern.core.parallel import workers
+from phonokern.core.parallel import spread, workers
 from phonokern.core.progress import track
 from phonokern.core.types import Array
-from phonokern.svm.estimators.svc import SVC, Task, threads
-from phonokern.svm.estimators.wrapper import Wrapper
+from phonokern.svm.estimators.svc import SVC, TrainingTask, threads
+from phonokern.svm.estimators.wrapper import SVCWrapper
 from phonokern.svm.kernels.base import (
     RBF,
     Kernel,
@@ -22,17 +22,16 @@ from phonokern.svm.kernels.base import (
     require_positive,
     squared_distances,
 )
-from phonokern.svm.multiclass.subproblems import LabelledRows
+from phonokern.svm.multiclass.subproblems import TrainingRows
 from phonokern.svm.multiclass.validation import Metric, accuracy, cross_validate, splits_of
 from phonokern.svm.solver.decomposition import SolverSettings
-from phonokern.svm.threads import spread
 
 _GAMMA_FACTORS = (1 / 16, 1 / 4, 1, 4, 16)  # times gamma="scale"
 _WORTH_A_TABLE = 300  # features; with fewer, a distance is computed faster than it is looked up
 _ROWS_AT_ONCE = 256
 
 
-class SVCSearchCV(Wrapper):
+class SVCSearchCV(SVCWrapper):
     """Choose C and gamma by cross-validation, and fit `estimator` with them to all rows.
 
     `gammas` defaults to gamma="scale" times 1/16, 1/4, 1, 4 and 16, and counts only for the
@@ -65,18 +64,18 @@ class SVCSearchCV(Wrapper):
     def fit(self, X: Rows, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """`groups`, such as speakers, go to a splitter like `GroupKFold`."""
         svc = self._unfitted()
-        task = plain_task(svc, X, y, sample_weight)
+        task = single_kernel_task(svc, X, y, sample_weight)
         costs, gammas = _grid("Cs", self.Cs), []
         if isinstance(svc.kernel, str) and svc.kernel in ("rbf", "poly", "sigmoid"):
             usual = self.gammas is None
             gammas = _grid(
                 "gammas", np.multiply(_GAMMA_FACTORS, task.scale()) if usual else self.gammas
             )
-        splits, contests = splits_of(self.cv, task.data, groups), task.plan[0][1]
+        splits, subproblems = splits_of(self.cv, task.data, groups), task.plan[0][1]
         metric = self._by_class_number(svc.classes_)
         with threads(svc.n_jobs), workers():
             results = [
-                cross_validate(data, kernel, contests, settings, costs, splits, metric)
+                cross_validate(data, kernel, subproblems, settings, costs, splits, metric)
                 for data, kernel, settings in track(
                     _candidates(task, gammas), "Searching", max(len(gammas), 1)
                 )
@@ -102,10 +101,10 @@ class SVCSearchCV(Wrapper):
     def _by_class_number(self, classes: Array) -> Callable[[Array, Array], float]:
         if not (metric := self.metric):
             return accuracy
-        return lambda truth, guesses: metric(classes[truth], classes[guesses])
+        return lambda truth, predicted: metric(classes[truth], classes[predicted])
 
 
-def plain_task(svc: SVC, X: Rows, y: Any, sample_weight: Any) -> Task:
+def single_kernel_task(svc: SVC, X: Rows, y: Any, sample_weight: Any) -> TrainingTask:
     """For tools that work on two-class machines under one kernel and one C."""
     task = svc._task(X, y, sample_weight)
     if svc.multi_class not in ("ovo", "ovr") or svc.pair_params:
@@ -122,8 +121,8 @@ def _grid(name: str, values: Any) -> list[float]:
 
 
 def _candidates(
-    task: Task, gammas: list[float]
-) -> Iterator[tuple[LabelledRows, Kernel, SolverSettings]]:
+    task: TrainingTask, gammas: list[float]
+) -> Iterator[tuple[TrainingRows, Kernel, SolverSettings]]:
     data, settings = task.data, task.settings
     kernel: Any = task.plan[0][0]
     count, features = data.rows.shape

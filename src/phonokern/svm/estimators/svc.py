@@ -27,17 +27,17 @@ from phonokern.svm.multiclass.calibration import calibration_folds
 from phonokern.svm.multiclass.joint import train_joint
 from phonokern.svm.multiclass.joint_lp import train_joint_lp
 from phonokern.svm.multiclass.pairwise import PairwiseMachine
-from phonokern.svm.multiclass.subproblems import LabelledRows
-from phonokern.svm.multiclass.training import Fit, Plan, Start, train
+from phonokern.svm.multiclass.subproblems import TrainingRows
+from phonokern.svm.multiclass.training import Plan, TrainingResult, WarmStart, train
 from phonokern.svm.solver.decomposition import SolverSettings
 
 _FLOATS = [np.float64, np.float32]
 
 
-class Task(NamedTuple):
+class TrainingTask(NamedTuple):
     """What `fit` makes of its arguments and the parameters."""
 
-    data: LabelledRows
+    data: TrainingRows
     plan: Plan
     settings: SolverSettings
     scale: Callable[[], float]  # gives gamma="scale"
@@ -182,7 +182,7 @@ class SVC(ClassifierMixin, FittedAttributes, BaseEstimator):
     def predict_log_proba(self, X: Rows) -> Array:
         return np.log(self.predict_proba(X).clip(np.finfo(float).tiny))
 
-    def _task(self, X: Rows, y: Any, sample_weight: Any) -> Task:
+    def _task(self, X: Rows, y: Any, sample_weight: Any) -> TrainingTask:
         given = self.get_params(deep=False)
         parameters.check_parameters(given)
         self._items = None
@@ -203,9 +203,9 @@ class SVC(ClassifierMixin, FittedAttributes, BaseEstimator):
         self.shape_fit_ = rows.shape
         scale = cache(partial(parameters.scale_gamma, rows, weights))
         plan = parameters.plan_of(given, data, self.classes_, scale)
-        return Task(data, plan, parameters.solver_settings(given), scale)
+        return TrainingTask(data, plan, parameters.solver_settings(given), scale)
 
-    def _training_set(self, rows: Rows, y: Array, sample_weight: Any) -> tuple[LabelledRows, Array]:
+    def _training_set(self, rows: Rows, y: Array, sample_weight: Any) -> tuple[TrainingRows, Array]:
         if y.dtype.kind not in "iubU":
             check_classification_targets(y)
         self.classes_, labels = np.unique(y, return_inverse=True)
@@ -218,24 +218,28 @@ class SVC(ClassifierMixin, FittedAttributes, BaseEstimator):
         if not (np.isfinite(self.class_weight_) & (self.class_weight_ >= 0)).all():
             raise ValueError("class weights must be finite, and not negative")
         costs = weights.clip(0) * self.class_weight_[labels]
-        data = LabelledRows(rows, labels, costs, len(self.classes_))
+        data = TrainingRows(rows, labels, costs, len(self.classes_))
         if (left := np.count_nonzero(data.sizes)) < 2:
             raise ValueError(f"need two classes with a weight above zero; got {left} class")
         return data, weights
 
-    def _starts(self, task: Task, fit: Fit | None, classes: Any) -> list[Start] | None:
-        scores = sum(len(contests) for _, contests in task.plan)
+    def _starts(
+        self, task: TrainingTask, fit: TrainingResult | None, classes: Any
+    ) -> list[WarmStart] | None:
+        scores = sum(len(subproblems) for _, subproblems in task.plan)
         if fit is None or fit.weights.width != scores or not np.array_equal(classes, self.classes_):
             return None
         return fit.starts(len(task.data.labels))
 
-    def _folds(self, data: LabelledRows) -> Array | None:
+    def _folds(self, data: TrainingRows) -> Array | None:
         if not hasattr(self, "predict_proba"):
             return None
         random = check_random_state(0 if self.random_state is None else self.random_state)
         return calibration_folds(data.members, len(data.labels), self.calibration, random)
 
-    def _train(self, task: Task, folds: Array | None, starts: Sequence[Start] | None) -> Self:
+    def _train(
+        self, task: TrainingTask, folds: Array | None, starts: Sequence[WarmStart] | None
+    ) -> Self:
         data, plan, settings, _ = task
         with threads(self.n_jobs), workers():
             if self.multi_class == "joint_lp":
@@ -246,7 +250,7 @@ class SVC(ClassifierMixin, FittedAttributes, BaseEstimator):
                 fit = train(data, plan, settings, folds, starts)
         return self._adopt(fit)
 
-    def _adopt(self, fit: Fit) -> Self:
+    def _adopt(self, fit: TrainingResult) -> Self:
         if isinstance(fit.machine, PairwiseMachine):
             fit.machine = replace(fit.machine, coupling=self.coupling)
         self._fit = fit
@@ -261,7 +265,7 @@ class SVC(ClassifierMixin, FittedAttributes, BaseEstimator):
             return f"Solver terminated early (max_iter={self.max_iter}). Scale X or raise max_iter."
         if np.isinf(self.C):
             return "The kernel does not separate the classes, as C=inf needs: give a finite C."
-        if not self._fit.sound.all():
+        if not self._fit.accurate.all():
             return (
                 "Rounding errors exceed tol, as C or the kernel's values are so large: "
                 "scale X, or lower C, gamma or degree."

@@ -7,14 +7,14 @@ import numpy as np
 from sklearn.utils import check_array
 
 from phonokern.svm.estimators.svc import SVC, stacked
-from phonokern.svm.estimators.wrapper import Wrapper
+from phonokern.svm.estimators.wrapper import SVCWrapper
 from phonokern.svm.kernels.base import Precomputed, Rows, require_positive
-from phonokern.svm.multiclass.subproblems import LabelledRows
+from phonokern.svm.multiclass.subproblems import TrainingRows
 
 Transform = Callable[[Rows], Rows]
 
 
-class VirtualSVC(Wrapper):
+class VirtualSVC(SVCWrapper):
     """Fit, add altered copies of the support vectors to the training rows, and fit again.
 
     Each of `transforms` maps rows to as many rows of the same classes, as a shift in time or a
@@ -45,7 +45,7 @@ class VirtualSVC(Wrapper):
         weights = data.weights[sources]
         weights[count:] *= self.weight
         rows = stacked([data.rows, *copies])
-        grown = LabelledRows(rows, data.labels[sources], weights, data.classes)
+        grown = TrainingRows(rows, data.labels[sources], weights, data.classes)
         # A copy is held out with its source, or the probabilities would be too sure.
         folds = svc._folds(data)
         folds = None if folds is None else folds[sources]

@@ -12,11 +12,11 @@ from phonokern.svm.estimators.svc import SVC
 from phonokern.svm.kernels.base import Rows
 
 
-def _has_probabilities(wrapper: "Wrapper") -> bool:
+def _has_probabilities(wrapper: "SVCWrapper") -> bool:
     return hasattr(wrapper.estimator, "predict_proba")
 
 
-class Wrapper(ClassifierMixin, BaseEstimator):
+class SVCWrapper(ClassifierMixin, BaseEstimator):
     estimator: SVC | None  # the settings; None for the defaults
     estimator_: SVC
 

@@ -60,20 +60,20 @@ def fit_sigmoid(
         raise ValueError("the scores hold NaN or infinity")
     if low == high:
         return 0.0, prior
-    middle, spread = (low + high) / 2, (high - low) / 2
-    a, b = _newton((scores - middle) / spread, targets, weights, prior)
-    return float(a / spread), float(b - a * middle / spread)
+    middle, half_range = (low + high) / 2, (high - low) / 2
+    a, b = _newton((scores - middle) / half_range, targets, weights, prior)
+    return float(a / half_range), float(b - a * middle / half_range)
 
 
 @compiled
 def _newton(scores: Array, targets: Array, weights: Array, prior: float) -> tuple[float, float]:
     a, b, length, step_a, step_b = 0.0, prior, 0.0, 0.0, 0.0
-    best, promised = np.inf, 0.0
+    best, decrement = np.inf, 0.0
     for _ in range(200):
-        loss, by_a, by_b, aa, ab, bb = _loss(
+        loss, grad_a, grad_b, aa, ab, bb = _loss(
             scores, targets, weights, a + length * step_a, b + length * step_b
         )
-        if loss > best - 1e-4 * length * promised:
+        if loss > best - 1e-4 * length * decrement:
             length /= 2
             if length < 1e-6:
                 break
@@ -81,11 +81,11 @@ def _newton(scores: Array, targets: Array, weights: Array, prior: float) -> tupl
         a, b, best, length = a + length * step_a, b + length * step_b, loss, 1.0
         determinant = (aa + 1e-12) * (bb + 1e-12) - ab * ab
         step_a, step_b = (
-            (ab * by_b - bb * by_a) / determinant,
-            (ab * by_a - aa * by_b) / determinant,
+            (ab * grad_b - bb * grad_a) / determinant,
+            (ab * grad_a - aa * grad_b) / determinant,
         )
-        promised = -(by_a * step_a + by_b * step_b)
-        if promised < 1e-5 * (1 + loss):  # the next step lands within rounding of the optimum
+        decrement = -(grad_a * step_a + grad_b * step_b)
+        if decrement < 1e-5 * (1 + loss):  # the next step lands within rounding of the optimum
             return a + step_a, b + step_b
     return a, b
 
@@ -95,14 +95,14 @@ def _loss(
     scores: Array, targets: Array, weights: Array, a: float, b: float
 ) -> tuple[float, float, float, float, float, float]:
     """The cross-entropy with its first and second derivatives."""
-    loss = by_a = by_b = aa = ab = bb = 0.0
+    loss = grad_a = grad_b = aa = ab = bb = 0.0
     for t in range(len(scores)):
         score, weight, logit = scores[t], weights[t], a * scores[t] + b
         tail = np.float64(exp32(np.float32(-abs(logit))))
         loss += weight * (targets[t] * logit + max(-logit, 0.0) + log32(np.float32(1 + tail)))
         share = 1 / (1 + tail)
         error = weight * (targets[t] - (tail * share if logit > 0 else share))
-        slope = weight * tail * share * share
-        by_a, by_b = by_a + error * score, by_b + error
-        aa, ab, bb = aa + slope * score * score, ab + slope * score, bb + slope
-    return loss, by_a, by_b, aa, ab, bb
+        curvature = weight * tail * share * share
+        grad_a, grad_b = grad_a + error * score, grad_b + error
+        aa, ab, bb = aa + curvature * score * score, ab + curvature * score, bb + curvature
+    return loss, grad_a, grad_b, aa, ab, bb

@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from phonokern.core.parallel import spread
 from phonokern.core.types import Array
 from phonokern.svm.compute.dense import DensePoints
 from phonokern.svm.compute.lanes import padded
 from phonokern.svm.compute.points import Points
-from phonokern.svm.threads import spread
 
 _FEWEST_CLASSES = 8
 _CHEAPEST = 100  # multiply-adds; a cheaper value is computed as fast as it is read from memory

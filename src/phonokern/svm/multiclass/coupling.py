@@ -10,8 +10,8 @@ from phonokern.core.compiled import compiled
 from phonokern.core.types import Array
 from phonokern.svm.compute.lanes import LANES, exp, largest, load, splat, store, where
 
-_SUREST = 16.118  # the logit of 1 - 1e-7, where LIBSVM too stops believing a pair
-_SETTLED = 1e-5  # the largest relative change of a probability in the last sweep
+_MAX_LOGIT = 16.118  # the logit of 1 - 1e-7, where LIBSVM too stops believing a pair
+_TOLERANCE = 1e-5  # the largest relative change of a probability in the last sweep
 _MOST_SWEEPS = 1000
 
 
@@ -43,57 +43,59 @@ def couple_wu(scores: Array, sigmoids: Array, classes: int, out: Array) -> None:
     """
     end = classes * LANES
     cross = np.empty(len(sigmoids) * LANES, np.float32)
-    own, pull = np.empty(end), np.empty(end)
+    diagonal, lower_sums = np.empty(end), np.empty(end)
     for panel in range(len(scores)):
         p, pairs, pair = out[panel], scores[panel], 0
         for a in range(0, end, LANES):
-            store(own, a, 0)
+            store(diagonal, a, 0)
             store(p, a, 1)
         for a in range(0, end, LANES):
             for b in range(a + LANES, end, LANES):
                 logit = load(pairs, pair * LANES) * sigmoids[pair, 0] + sigmoids[pair, 1]
-                against = exp(splat(cross, np.maximum(np.minimum(logit, _SUREST), -_SUREST)))
-                wins = 1 / (1 + against)
-                loses = against * wins
+                odds_against = exp(
+                    splat(cross, np.maximum(np.minimum(logit, _MAX_LOGIT), -_MAX_LOGIT))
+                )
+                wins = 1 / (1 + odds_against)
+                loses = odds_against * wins
                 store(cross, pair * LANES, wins * loses)
-                store(own, a, load(own, a) + loses * loses)
-                store(own, b, load(own, b) + wins * wins)
-                store(p, a, load(p, a) + against)
-                store(p, b, load(p, b) + 1 / against)
+                store(diagonal, a, load(diagonal, a) + loses * loses)
+                store(diagonal, b, load(diagonal, b) + wins * wins)
+                store(p, a, load(p, a) + odds_against)
+                store(p, b, load(p, b) + 1 / odds_against)
                 pair += 1
         for a in range(0, end, LANES):
             store(p, a, 1 / load(p, a))  # exact already, if the pairs agree with each other
-        _settle(cross, own, pull, p, end)
+        _gauss_seidel(cross, diagonal, lower_sums, p, end)
 
 
 @compiled
-def _settle(cross: Array, own: Array, pull: Array, p: Array, end: int) -> None:
+def _gauss_seidel(cross: Array, diagonal: Array, lower_sums: Array, p: Array, end: int) -> None:
     """`pull[b]` gathers cross * p from the classes before b, so `cross` is read by rows only."""
-    moving, energy, total = splat(own, 1), splat(own, 0), splat(own, 0)
+    active, objective, total = splat(diagonal, 1), splat(diagonal, 0), splat(diagonal, 0)
     for sweep in range(_MOST_SWEEPS):
-        change, at = splat(own, 0), 0
+        change, at = splat(diagonal, 0), 0
         for a in range(0, end, LANES):
-            store(pull, a, 0)
+            store(lower_sums, a, 0)
         for a in range(0, end, LANES):
-            inflow, row = load(pull, a), at
+            off_diagonal, row = load(lower_sums, a), at
             for b in range(a + LANES, end, LANES):
-                inflow += load(cross, at) * load(p, b)
+                off_diagonal += load(cross, at) * load(p, b)
                 at += LANES
-            old, weight = load(p, a), load(own, a)
-            slope = weight * old - inflow
+            old, weight = load(p, a), load(diagonal, a)
+            gradient = weight * old - off_diagonal
             if sweep == 0:  # only measures the starting point
-                energy, total, change, new = energy + old * slope, total + old, moving, old
+                objective, total, change, new = objective + old * gradient, total + old, active, old
             else:
-                step = moving * (np.maximum(energy, 0) / total - slope) / weight
-                energy, total = energy + step * (step * weight + 2 * slope), total + step
+                step = active * (np.maximum(objective, 0) / total - gradient) / weight
+                objective, total = objective + step * (step * weight + 2 * gradient), total + step
                 new = old + step
                 change = np.maximum(change, np.maximum(step, 0 - step) / new)
             store(p, a, new)
             for b in range(a + LANES, end, LANES):
-                store(pull, b, load(pull, b) + load(cross, row) * new)
+                store(lower_sums, b, load(lower_sums, b) + load(cross, row) * new)
                 row += LANES
-        moving = where(change > _SETTLED, moving, 0)  # a settled row must not feel its neighbours
-        if largest(moving) == 0:
+        active = where(change > _TOLERANCE, active, 0)  # a settled row must not feel its neighbours
+        if largest(active) == 0:
             break
     for a in range(0, end, LANES):
         store(p, a, load(p, a) / total)
@@ -114,12 +116,12 @@ def couple_hastie(scores: Array, sigmoids: Array, sizes: Array, out: Array) -> N
             store(wins, (a * classes + a) * LANES, 0)
             for b in range(a + 1, classes):
                 logit = load(pairs, pair * LANES) * sigmoids[pair, 0] + sigmoids[pair, 1]
-                against = exp(np.maximum(np.minimum(logit, _SUREST), -_SUREST))
-                won = max(sizes[a] + sizes[b], 1) / (1 + against)
+                odds_against = exp(np.maximum(np.minimum(logit, _MAX_LOGIT), -_MAX_LOGIT))
+                won = max(sizes[a] + sizes[b], 1) / (1 + odds_against)
                 store(wins, (a * classes + b) * LANES, won)
-                store(wins, (b * classes + a) * LANES, won * against)
+                store(wins, (b * classes + a) * LANES, won * odds_against)
                 pair += 1
-        moving, total = splat(p, 1), splat(p, 0)
+        active, total = splat(p, 1), splat(p, 0)
         for _ in range(_MOST_SWEEPS):
             change, total = splat(p, 0), splat(p, 0)
             for a in range(classes):
@@ -128,11 +130,11 @@ def couple_hastie(scores: Array, sigmoids: Array, sizes: Array, out: Array) -> N
                     share = 1 / (old + load(p, b * LANES))
                     gained += load(wins, (a * classes + b) * LANES) * load(p, b * LANES) * share
                     lost += load(wins, (b * classes + a) * LANES) * share
-                step = moving * (gained / lost - old)
+                step = active * (gained / lost - old)
                 store(p, a * LANES, old + step)
                 change, total = np.maximum(change, np.maximum(step, 0 - step)), total + old + step
-            moving = where(change > total * _SETTLED / 10, moving, 0)
-            if largest(moving) == 0:
+            active = where(change > total * _TOLERANCE / 10, active, 0)
+            if largest(active) == 0:
                 break
         for a in range(classes):
             store(p, a * LANES, load(p, a * LANES) / total)

@@ -101,7 +101,7 @@ class Expansion:
     def from_arrays(cls, arrays: dict[str, Array], features: int, outputs: int) -> "Expansion":
         """Checks all that compiled code will trust."""
         kernel = load_kernel(arrays["kernel"].tobytes())
-        starts, columns, values = _by_rows(
+        starts, columns, values = _checked_csr(
             arrays["weight_starts"], arrays["weight_outputs"], arrays["weights"], outputs
         )
         weights = SparseWeights(starts, columns, values.astype(np.float64), outputs)
@@ -113,13 +113,13 @@ class Expansion:
             from scipy.sparse import csr_array
 
             parts = (arrays[f"vector_{part}"] for part in ("starts", "features", "values"))
-            starts, columns, values = _by_rows(*parts, features)  # type: ignore[call-arg, arg-type]
+            starts, columns, values = _checked_csr(*parts, features)  # type: ignore[call-arg, arg-type]
             vectors = csr_array((values, columns, starts), (len(starts) - 1, features))
         require(vectors.shape == shape, f"support vectors of shape {vectors.shape}, not {shape}")
         if isinstance(kernel, Precomputed):
             require(((vectors >= 0) & (vectors < features)).all(), "a row number is out of range")
         else:
-            _try_out(kernel, vectors[:1])
+            _check_kernel_runs(kernel, vectors[:1])
         precision = np.float32 if arrays["bits"].tolist() == [32] else np.float64
         return cls(kernel, vectors, weights, precision)
 
@@ -129,7 +129,7 @@ def require(holds: Any, fault: str) -> None:
         raise ValueError(f"the stored machine is damaged: {fault}")
 
 
-def _try_out(kernel: Kernel, row: Rows) -> None:
+def _check_kernel_runs(kernel: Kernel, row: Rows) -> None:
     try:
         with np.errstate(all="ignore"):
             kernel(row)
@@ -137,7 +137,7 @@ def _try_out(kernel: Kernel, row: Rows) -> None:
         raise ValueError(f"the stored kernel is damaged: {error!r}") from None
 
 
-def _by_rows(
+def _checked_csr(
     starts: Array, columns: Array, values: Array, width: int
 ) -> tuple[Array, Array, Array]:
     require(starts.ndim == columns.ndim == 1 and len(starts), "a sparse matrix has a wrong shape")

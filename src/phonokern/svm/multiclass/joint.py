@@ -16,75 +16,87 @@ import numpy as np
 from phonokern.core.compiled import compiled, vectorised
 from phonokern.core.parallel import stop_if_cancelled
 from phonokern.core.types import Array
-from phonokern.svm.compute.embed import embed_for_training
 from phonokern.svm.compute.lanes import padded
 from phonokern.svm.compute.points import Points, SparseWeights, by_row
 from phonokern.svm.kernels.base import Kernel
 from phonokern.svm.multiclass.calibration import held_out_sigmoid
 from phonokern.svm.multiclass.machine import Machine
-from phonokern.svm.multiclass.subproblems import LabelledRows
-from phonokern.svm.multiclass.training import Fit, Outcome, Part, Start, assemble
-from phonokern.svm.solver.decomposition import POLISH_STEPS, POLISHED, TINY, SolverSettings
-from phonokern.svm.solver.precision import linear_origin
+from phonokern.svm.multiclass.subproblems import TrainingRows
+from phonokern.svm.multiclass.training import (
+    KernelGroup,
+    SubproblemResult,
+    TrainingResult,
+    WarmStart,
+    assemble,
+)
+from phonokern.svm.solver.decomposition import (
+    POLISH_ROWS,
+    POLISH_STEPS,
+    POLISH_TOLERANCE,
+    SolverSettings,
+)
+from phonokern.svm.solver.precision import embed_for_training, linear_origin
 
 MARGIN = 2.0
 _WORKING_SET = 512
 _WORKING_GAP = 0.3  # a working set is solved to this share of the whole's fault
 _SWEEPS = 30  # over one working set
-_PATIENCE = 5_000_000  # steps, where no limit is set
+_DEFAULT_MAX_STEPS = 5_000_000  # steps, where no limit is set
 
 
 def train_joint(
-    data: LabelledRows,
+    data: TrainingRows,
     kernel: Kernel,
     cost: float,
     settings: SolverSettings,
     folds: Array | None = None,
-    starts: Sequence[Start] | None = None,
-) -> Fit:
+    starts: Sequence[WarmStart] | None = None,
+) -> TrainingResult:
     points, settings = embed_for_training(kernel, data.rows, np.float64, settings)
     costs = np.where(data.weights > 0, cost, 0) * data.weights.clip(0)
     alpha = np.zeros((len(costs), data.classes))
     for number, (rows, beta) in enumerate(starts or ()):
         alpha[rows, number] = -beta
-    dual = _Dual(points, data, settings)
+    dual = _JointDual(points, data, settings)
     alpha, scores, bias, steps, converged = dual.solve(costs, alpha, np.zeros(data.classes))
-    if points.count <= TINY and settings.max_steps is None:
-        finer = replace(settings, tolerance=POLISHED, max_steps=10 * POLISH_STEPS)
-        alpha, scores, bias, *_ = _Dual(points, data, finer).solve(costs, alpha, bias)
+    if points.count <= POLISH_ROWS and settings.max_steps is None:
+        finer = replace(settings, tolerance=POLISH_TOLERANCE, max_steps=10 * POLISH_STEPS)
+        alpha, scores, bias, *_ = _JointDual(points, data, finer).solve(costs, alpha, bias)
     # The sums are 0 only to the tolerance, and far from the origin a linear machine would feel it.
     beta, gains = (
         _beta(alpha, data.labels),
         np.bincount(data.labels, alpha.sum(axis=1), data.classes),
     )
     beta = np.where(beta > 0, beta * alpha.sum(axis=0) / gains.clip(1e-300), beta)
-    outcomes = outcomes_of(beta, bias, steps, converged)
+    results = results_by_class(beta, bias, steps, converged)
     if folds is not None:
         for fold in range(folds.max() + 1):
             held = folds == fold
             scores[held] = dual.solve(np.where(held, 0, costs), alpha, bias)[1][held]
-        outcomes = with_sigmoids(outcomes, scores, data, folds)
-    part = Part(kernel, outcomes, np.float64, linear_origin(points))
+        results = with_sigmoids(results, scores, data, folds)
+    part = KernelGroup(kernel, results, np.float64, linear_origin(points))
     return assemble(Machine, data, [part], calibrated=folds is not None)
 
 
-def outcomes_of(beta: Array, bias: Array, steps: int, converged: bool) -> dict[int, Outcome]:
+def results_by_class(
+    beta: Array, bias: Array, steps: int, converged: bool
+) -> dict[int, SubproblemResult]:
     return {
-        number: Outcome(np.flatnonzero(own), own[own != 0], bias[number], steps, converged)
+        number: SubproblemResult(np.flatnonzero(own), own[own != 0], bias[number], steps, converged)
         for number, own in enumerate(beta.T)
     }
 
 
 def with_sigmoids(
-    outcomes: dict[int, Outcome], scores: Array, data: LabelledRows, folds: Array
-) -> dict[int, Outcome]:
+    results: dict[int, SubproblemResult], scores: Array, data: TrainingRows, folds: Array
+) -> dict[int, SubproblemResult]:
     used = data.weights > 0
     scores, labels, folds = scores[used], data.labels[used], folds[used]
     return {
-        k: outcome._replace(
+        k: result._replace(
             sigmoid=held_out_sigmoid(scores[:, k], labels == k, data.weights[used], folds)
         )
-        for k, outcome in outcomes.items()
+        for k, result in results.items()
     }
 
 
@@ -94,8 +106,8 @@ def _beta(alpha: Array, labels: Array) -> Array:
     return beta
 
 
-class _Dual:
-    def __init__(self, points: Points, data: LabelledRows, settings: SolverSettings) -> None:
+class _JointDual:
+    def __init__(self, points: Points, data: TrainingRows, settings: SolverSettings) -> None:
         self.points, self.labels, self.settings = points, data.labels, settings
         self.is_empty = data.sizes == 0
         self.gram = np.empty((_WORKING_SET, _WORKING_SET))
@@ -104,28 +116,37 @@ class _Dual:
         self, costs: Array, alpha: Array, bias: Array
     ) -> tuple[Array, Array, Array, int, bool]:
         """From a guess at alpha and the biases: both, the scores, the steps, and convergence."""
-        labels, everyone, tolerance = self.labels, np.arange(len(costs)), self.settings.tolerance
+        labels, all_rows, tolerance = self.labels, np.arange(len(costs)), self.settings.tolerance
         alpha = alpha.clip(0, costs[:, None])
-        alpha[everyone, labels] = alpha[:, self.is_empty] = 0
+        alpha[all_rows, labels] = alpha[:, self.is_empty] = 0
         # Large enough to move the biases, small enough to leave each step its room.
         constant = max(0.2 * abs(self.points.diagonal).mean(), 0.02 / costs.max(), 1e-12)
         bias = np.where(self.is_empty, -1e9, bias)
-        scores = self._sums(everyone, _beta(alpha, labels)) + bias
+        scores = self._sums(all_rows, _beta(alpha, labels)) + bias
         excess = _beta(alpha, labels).sum(axis=0)
         steps, limit = 0, self.settings.max_steps
-        limit = max(_PATIENCE, 200 * len(costs)) if limit is None else limit
+        limit = max(_DEFAULT_MAX_STEPS, 200 * len(costs)) if limit is None else limit
         while True:
-            faults, pull = _faults(alpha, scores, labels, costs), constant * excess
-            worst = max(faults.max(), 10 * abs(pull).max())
+            violations, penalty_term = (
+                _kkt_violations(alpha, scores, labels, costs),
+                constant * excess,
+            )
+            worst = max(violations.max(), 10 * abs(penalty_term).max())
             if not worst > tolerance or steps >= limit:
                 return alpha, scores, bias, steps, not worst > tolerance
             stop_if_cancelled()
             is_free = ((alpha > 0) & (alpha < costs[:, None])).any(axis=1)
-            need = _faults(alpha, scores + pull, labels, costs) + is_free * tolerance
-            ids = np.sort(np.argsort(-need, kind="stable")[: min(_WORKING_SET, (need > 0).sum())])
-            part, own = alpha[ids], np.ascontiguousarray((scores[ids] + pull).T)
+            priority = (
+                _kkt_violations(alpha, scores + penalty_term, labels, costs) + is_free * tolerance
+            )
+            ids = np.sort(
+                np.argsort(-priority, kind="stable")[: min(_WORKING_SET, (priority > 0).sum())]
+            )
+            part, own = alpha[ids], np.ascontiguousarray((scores[ids] + penalty_term).T)
             block = self._block(ids), constant, labels[ids], costs[ids]
-            steps += _ascend(*block, part, own, _WORKING_GAP * worst / 10, limit - steps) or 1
+            steps += (
+                _coordinate_ascent(*block, part, own, _WORKING_GAP * worst / 10, limit - steps) or 1
+            )
             change = _beta(part - alpha[ids], labels[ids])
             alpha[ids], excess = part, excess + change.sum(axis=0)
             bias += constant * excess
@@ -147,21 +168,21 @@ class _Dual:
 
 
 @compiled
-def _faults(alpha: Array, scores: Array, labels: Array, costs: Array) -> Array:
+def _kkt_violations(alpha: Array, scores: Array, labels: Array, costs: Array) -> Array:
     """Each row's steepest slope along which a variable can move."""
-    faults = np.zeros(len(alpha))
+    violations = np.zeros(len(alpha))
     for row in range(len(alpha)):
         for k in range(alpha.shape[1]):
-            slope = MARGIN - scores[row, labels[row]] + scores[row, k]
+            gradient = MARGIN - scores[row, labels[row]] + scores[row, k]
             if k != labels[row] and (
-                alpha[row, k] < costs[row] if slope > 0 else alpha[row, k] > 0
+                alpha[row, k] < costs[row] if gradient > 0 else alpha[row, k] > 0
             ):
-                faults[row] = max(faults[row], abs(slope))
-    return faults
+                violations[row] = max(violations[row], abs(gradient))
+    return violations
 
 
 @compiled
-def _ascend(
+def _coordinate_ascent(
     gram: Array,
     constant: float,
     labels: Array,
@@ -181,13 +202,13 @@ def _ascend(
             other = place + seed % (count - place)
             order[place], order[other] = order[other], order[place]
             row = order[place]
-            own, bend = labels[row], max(gram[row, row] + constant, 1e-12)
+            own, curvature = labels[row], max(gram[row, row] + constant, 1e-12)
             total = 0.0
             for k in range(classes):
-                slope = MARGIN - scores[own, row] + scores[k, row] - bend * total
+                gradient = MARGIN - scores[own, row] + scores[k, row] - curvature * total
                 change[k] = 0
-                if k != own and abs(slope) > tolerance:
-                    new = min(max(alpha[row, k] + slope / (2 * bend), 0), costs[row])
+                if k != own and abs(gradient) > tolerance:
+                    new = min(max(alpha[row, k] + gradient / (2 * curvature), 0), costs[row])
                     change[k], alpha[row, k] = alpha[row, k] - new, new
                     total -= change[k]
             change[own], moved = total, False

@@ -9,46 +9,48 @@ import numpy as np
 from phonokern.core.parallel import stop_if_cancelled
 from phonokern.core.types import Array
 from phonokern.svm.kernels.base import Kernel, Precomputed, as_dense
-from phonokern.svm.multiclass.joint import MARGIN, outcomes_of, with_sigmoids
+from phonokern.svm.multiclass.joint import MARGIN, results_by_class, with_sigmoids
 from phonokern.svm.multiclass.machine import Machine
-from phonokern.svm.multiclass.subproblems import LabelledRows
-from phonokern.svm.multiclass.training import Fit, Part, assemble
+from phonokern.svm.multiclass.subproblems import TrainingRows
+from phonokern.svm.multiclass.training import KernelGroup, TrainingResult, assemble
 
 _MOST_ROWS = 3000
 _SLACK = 1e-6
 _NEW_ROWS = 100  # that may join the support in one round
 
 
-def train_joint_lp(data: LabelledRows, kernel: Kernel, cost: float, folds: Array | None) -> Fit:
+def train_joint_lp(
+    data: TrainingRows, kernel: Kernel, cost: float, folds: Array | None
+) -> TrainingResult:
     if len(data.labels) > _MOST_ROWS:
         raise ValueError(f"joint_lp takes at most {_MOST_ROWS:,} rows, not {len(data.labels):,}")
     gram = as_dense(data.rows) if isinstance(kernel, Precomputed) else kernel(data.rows)
     costs = np.where(data.weights > 0, cost, 0) * data.weights.clip(0)
     beta, bias = _solve(gram, data, costs)
-    outcomes = outcomes_of(beta, bias, 1, converged=True)
+    results = results_by_class(beta, bias, 1, converged=True)
     if folds is not None:
         scores = gram @ beta + bias
         for fold in range(folds.max() + 1):
             beta, bias = _solve(gram, data, np.where(folds == fold, 0, costs))
             scores[folds == fold] = gram[folds == fold] @ beta + bias
-        outcomes = with_sigmoids(outcomes, scores, data, folds)
-    return assemble(Machine, data, [Part(kernel, outcomes)], calibrated=folds is not None)
+        results = with_sigmoids(results, scores, data, folds)
+    return assemble(Machine, data, [KernelGroup(kernel, results)], calibrated=folds is not None)
 
 
-def _solve(gram: Array, data: LabelledRows, costs: Array) -> tuple[Array, Array]:
+def _solve(gram: Array, data: TrainingRows, costs: Array) -> tuple[Array, Array]:
     """Most constraints and weights end up idle, so each is added only once it proves needed."""
     from scipy.optimize import linprog
 
     is_own = data.labels[:, None] == np.arange(data.classes)
     possible = ~is_own & (costs > 0)[:, None] & (data.sizes > 0)
-    likeness = np.where(possible, gram @ (is_own / data.sizes.clip(1)), -np.inf)
-    constrained = possible & (likeness == likeness.max(axis=1, keepdims=True))
+    similarity = np.where(possible, gram @ (is_own / data.sizes.clip(1)), -np.inf)
+    constrained = possible & (similarity == similarity.max(axis=1, keepdims=True))
     weighted = np.zeros(len(costs), bool)
     while True:
         stop_if_cancelled()
-        rows, rivals = np.nonzero(constrained)
+        rows, wrong_classes = np.nonzero(constrained)
         support, owners = np.flatnonzero(weighted), data.labels[weighted]
-        sides = is_own[rows] - np.eye(data.classes)[rivals]  # (constraint, class)
+        sides = is_own[rows] - np.eye(data.classes)[wrong_classes]  # (constraint, class)
         # The dual has a variable for each constraint, and the weights are its multipliers.
         found = linprog(
             np.full(len(rows), -MARGIN),
@@ -64,19 +66,19 @@ def _solve(gram: Array, data: LabelledRows, costs: Array) -> tuple[Array, Array]
         beta, bias = np.zeros(is_own.shape), -found.eqlin.marginals
         beta[support, owners] = -found.ineqlin.marginals
         scores = gram[:, support] @ beta[support] + bias
-        faults = np.where(possible & ~constrained, scores + MARGIN - scores[is_own][:, None], 0)
-        broken = (faults > _SLACK) & (faults == faults.max(axis=1, keepdims=True))
-        pulls = np.zeros(is_own.shape)
-        np.add.at(pulls, rows, sides * found.x[:, None])
-        gains = np.where((costs > 0) & ~weighted, (gram @ pulls)[is_own] - 1, 0)
+        violations = np.where(possible & ~constrained, scores + MARGIN - scores[is_own][:, None], 0)
+        violated = (violations > _SLACK) & (violations == violations.max(axis=1, keepdims=True))
+        multipliers = np.zeros(is_own.shape)
+        np.add.at(multipliers, rows, sides * found.x[:, None])
+        gains = np.where((costs > 0) & ~weighted, (gram @ multipliers)[is_own] - 1, 0)
         joining = _best_of_each_class(gains, data)
-        if not broken.any() and not len(joining):
+        if not violated.any() and not len(joining):
             return beta, np.where(data.sizes > 0, bias, -1e9)
-        constrained |= broken
+        constrained |= violated
         weighted[joining] = True
 
 
-def _best_of_each_class(gains: Array, data: LabelledRows) -> Array:
+def _best_of_each_class(gains: Array, data: TrainingRows) -> Array:
     each = -(-_NEW_ROWS // data.classes)
     best = np.concatenate([own[np.argsort(-gains[own])[:each]] for own in data.members])
     return best[gains[best] > _SLACK]

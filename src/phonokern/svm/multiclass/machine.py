@@ -6,13 +6,12 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from phonokern.core.parallel import workers
+from phonokern.core.parallel import is_worth_threads, spread, workers
 from phonokern.core.types import Array
 from phonokern.svm.compute.lanes import LANES, padded
 from phonokern.svm.compute.points import by_row
 from phonokern.svm.kernels.base import Rows, is_sparse
 from phonokern.svm.multiclass.expansion import Expansion, require
-from phonokern.svm.threads import is_worth_threads, spread
 
 _VALUES_AT_ONCE = 2**18
 

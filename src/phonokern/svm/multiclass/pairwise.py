@@ -31,11 +31,11 @@ class PairwiseMachine(Machine):
 
     def votes(self, X: Rows) -> Array:
         """(rows, classes): how many pairs each class wins."""
-        return self._tally(X, margin_share=0.0)
+        return self._count_votes(X, margin_share=0.0)
 
     def class_scores(self, X: Rows) -> Array:
         """The votes, with ties broken by the summed scores."""
-        return self._tally(X, margin_share=1 / 3)
+        return self._count_votes(X, margin_share=1 / 3)
 
     def predict(self, X: Rows) -> Array:
         ranks = self.votes(X) if self.sigmoids is None else self.probabilities(X)
@@ -55,7 +55,7 @@ class PairwiseMachine(Machine):
 
         return self._each_block(X, self.classes, couple)
 
-    def _tally(self, X: Rows, margin_share: float) -> Array:
+    def _count_votes(self, X: Rows, margin_share: float) -> Array:
         def count(scores: Array) -> Array:
             out = np.empty((len(scores), self.classes, LANES))
             vote(scores, self.classes, margin_share, out)
@@ -95,7 +95,7 @@ def from_class_layout(owners: Array, table: Array) -> SparseWeights:
     return SparseWeights.of_entries(sources, pairs, table[sources, columns], shape)
 
 
-def winners(scores: Array, classes: int) -> Array:
+def majority_vote(scores: Array, classes: int) -> Array:
     """For (rows, pairs) scores, the class with most votes; of several, the first."""
     panels = np.zeros((padded(len(scores)), scores.shape[1]))
     panels[: len(scores)] = scores

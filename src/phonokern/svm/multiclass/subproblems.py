@@ -15,17 +15,17 @@ from phonokern.svm.compute.points import CompiledPoints, Points
 from phonokern.svm.kernels.base import Rows
 from phonokern.svm.multiclass.class_tables import class_tables
 from phonokern.svm.solver.decomposition import DualProblem, SolverSettings
-from phonokern.svm.solver.row_cache import Memory, Tables
+from phonokern.svm.solver.row_cache import CacheMemory, Tables
 
 R = TypeVar("R")
 _BATCHES_PER_WORKER = 16
 _BYTES_PER_ROW = 200
-_OVERHEAD = 1e7  # of one contest, in multiply-adds
+_OVERHEAD = 1e7  # of one subproblem, in multiply-adds
 _TINY_WORK = 1.25 * _OVERHEAD
 
 
 @dataclass(eq=False)
-class LabelledRows:
+class TrainingRows:
     """Rows of weight 0 take no part. `weights` multiply C."""
 
     rows: Rows
@@ -53,54 +53,55 @@ class BinarySubproblem(NamedTuple):
     second: int | None
     cost: float
 
-    def ids(self, data: LabelledRows) -> Array:
+    def ids(self, data: TrainingRows) -> Array:
         sides = range(data.classes) if self.second is None else (self.first, self.second)
         return np.concatenate([data.members[side] for side in sides])
 
-    def size(self, data: LabelledRows) -> int:
+    def size(self, data: TrainingRows) -> int:
         if self.second is None:
             return int(data.sizes.sum())
         return len(data.members[self.first]) + len(data.members[self.second])
 
 
-Play = Callable[
-    [BinarySubproblem, DualProblem, Array, LabelledRows], R
-]  # the array holds each row's sign
+# Solves one subproblem. The array holds each row's sign, +1 or -1.
+SubproblemSolver = Callable[[BinarySubproblem, DualProblem, Array, TrainingRows], R]
 
 
 @dataclass(eq=False)
 class Scheduler:
-    """What all contests under one kernel share."""
+    """What all subproblems under one kernel share."""
 
-    data: LabelledRows
+    data: TrainingRows
     points: Points
     settings: SolverSettings
-    memory: Memory = field(default_factory=Memory)
+    memory: CacheMemory = field(default_factory=CacheMemory)
     tables: dict[Any, Array] = field(default_factory=dict)  # see `class_tables`
 
-    def run(self, play: Play[R], contests: Sequence[BinarySubproblem]) -> dict[int, R]:
-        """What `play` makes of each contest, by its number.
+    def run(
+        self, solve: SubproblemSolver[R], subproblems: Sequence[BinarySubproblem]
+    ) -> dict[int, R]:
+        """What `solve` makes of each subproblem, by its number.
 
-        Contests run side by side, but for any so large that it would keep other cores waiting:
+        Subproblems run side by side, but for any so large that it would keep other cores waiting:
         those come first, each on all cores.
         """
         jobs = job_count() if isinstance(self.points, CompiledPoints) else 1
-        if contests[0].second is not None and len(contests) > self.data.classes:
+        if subproblems[0].second is not None and len(subproblems) > self.data.classes:
             self.tables = class_tables(
                 self.points, self.data.members, self.settings.cache_bytes // 4
             )
-        large, batches = _shared_out(contests, self.data, self.points.cost, jobs)
+        large, batches = _schedule(subproblems, self.data, self.points.cost, jobs)
 
-        def results() -> Iterator[dict[int, R]]:
-            for contest in large:
-                yield _play_all([contest], self, 1, play)
+        def solved_batches() -> Iterator[dict[int, R]]:
+            for subproblem in large:
+                yield _solve_batch([subproblem], self, 1, solve)
             self.memory.release()
             if isinstance(self.points, CompiledPoints):
-                yield from parallel_map(_play_all, batches, self, jobs, play)
+                yield from parallel_map(_solve_batch, batches, self, jobs, solve)
             else:
-                yield from (_play_all(batch, self, 1, play) for batch in batches)
+                yield from (_solve_batch(batch, self, 1, solve) for batch in batches)
 
-        parts = list(track(results(), "Training SVMs", len(large) + len(batches)))
+        parts = list(track(solved_batches(), "Training SVMs", len(large) + len(batches)))
         self.memory.release()
         return {number: result for part in parts for number, result in part.items()}
 
@@ -115,38 +116,38 @@ class Scheduler:
         )
 
 
-def _shared_out(
-    contests: Sequence[BinarySubproblem], data: LabelledRows, cost: float, jobs: int
+def _schedule(
+    subproblems: Sequence[BinarySubproblem], data: TrainingRows, cost: float, jobs: int
 ) -> tuple[list[BinarySubproblem], list[list[BinarySubproblem]]]:
-    """The large contests, and the others in batches of like work, the costliest first."""
-    work = {c.number: c.size(data) ** 2 * cost / 4 + _OVERHEAD for c in contests}
-    queue, total = sorted(contests, key=lambda c: work[c.number]), sum(work.values())
+    """The large subproblems, and the others in batches of like work, the costliest first."""
+    work = {c.number: c.size(data) ** 2 * cost / 4 + _OVERHEAD for c in subproblems}
+    queue, total = sorted(subproblems, key=lambda c: work[c.number]), sum(work.values())
     large = []
     while jobs > 1 and queue and work[queue[-1].number] > total / jobs:
         large.append(queue.pop())
         total -= work[large[-1].number]
     batches: list[list[BinarySubproblem]] = []
     share, filled = max(total / (_BATCHES_PER_WORKER * worker_count()), 4 * _OVERHEAD), np.inf
-    for contest in reversed(queue):
-        # Tiny contests are mostly Python, and side by side would only fight for its lock.
-        if filled >= share and (work[contest.number] > _TINY_WORK or not batches):
+    for subproblem in reversed(queue):
+        # Tiny subproblems are mostly Python, and side by side would only fight for its lock.
+        if filled >= share and (work[subproblem.number] > _TINY_WORK or not batches):
             batches.append([])
             filled = 0
-        batches[-1].append(contest)
-        filled += work[contest.number]
+        batches[-1].append(subproblem)
+        filled += work[subproblem.number]
     return large, batches
 
 
-def _play_all(
-    batch: list[BinarySubproblem], arena: Scheduler, jobs: int, play: Play[R]
+def _solve_batch(
+    batch: list[BinarySubproblem], scheduler: Scheduler, jobs: int, solve: SubproblemSolver[R]
 ) -> dict[int, R]:
-    data, results, problem = arena.data, {}, None
-    for contest in batch:
+    data, solved_batches, problem = scheduler.data, {}, None
+    for subproblem in batch:
         stop_if_cancelled()
-        # Contests against all others share their rows, and so their cache.
-        if problem is None or contest.second is not None:
-            tables = arena.tables.get(contest.first), arena.tables.get(contest.second)
-            problem = arena.problem(contest.ids(data), jobs, tables)
-        signs = np.where(data.labels[problem.ids] == contest.first, 1.0, -1.0)
-        results[contest.number] = play(contest, problem, signs, data)
-    return results
+        # Subproblems against all others share their rows, and so their cache.
+        if problem is None or subproblem.second is not None:
+            tables = scheduler.tables.get(subproblem.first), scheduler.tables.get(subproblem.second)
+            problem = scheduler.problem(subproblem.ids(data), jobs, tables)
+        signs = np.where(data.labels[problem.ids] == subproblem.first, 1.0, -1.0)
+        solved_batches[subproblem.number] = solve(subproblem, problem, signs, data)
+    return solved_batches

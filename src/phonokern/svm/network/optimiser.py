@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from phonokern.core.compiled import vectorised
+from phonokern.core.parallel import spread
 from phonokern.core.types import Array
 from phonokern.svm.network.residual import ResidualNetwork
-from phonokern.svm.threads import spread
 
 f32 = np.float32
 _MOMENTUM = 0.9
@@ -19,82 +19,94 @@ _COVARIANCE_EVERY, _WHITENING_EVERY = 4, 24
 class Optimiser:
     """Changes `machine` in place. The step size falls to zero over `steps` steps."""
 
-    def __init__(self, machine: ResidualNetwork, steps: int, rate: float, decay: float) -> None:
-        self.machine, self.steps, self.taken = machine, steps, 0
+    def __init__(self, network: ResidualNetwork, steps: int, rate: float, decay: float) -> None:
+        self.network, self.steps, self.taken = network, steps, 0
         self._rate, self._decay = rate, decay
-        self._movers = [_Mover(matrix) for matrix in machine.matrices()]
-        layers = len(machine.lags)
+        self._states = [_OptimiserState(matrix) for matrix in network.matrices()]
+        layers = len(network.lags)
         # What feeds the points directly moves at half speed, and the taps, being few, faster.
-        self._speeds = [0.5, *[1.0] * layers, *[0.5] * layers, 0.5, 2.0]
-        self._size = sum(matrix.size for matrix in machine.matrices())
+        self._rate_factors = [0.5, *[1.0] * layers, *[0.5] * layers, 0.5, 2.0]
+        self._size = sum(matrix.size for matrix in network.matrices())
 
     def step(
-        self, shards: Sequence[Any], gradients: Callable[[Any], list[Array]], rows: int
+        self, minibatches: Sequence[Any], gradients: Callable[[Any], list[Array]], rows: int
     ) -> None:
         """One step along the sum of `gradients(shard)`, for `rows` rows in all.
 
         Threads share out whole shards and whole matrices, so their number changes nothing.
         """
-        found: list[list[Array]] = [[] for _ in shards]
+        found: list[list[Array]] = [[] for _ in minibatches]
 
         def differentiate(start: int, stop: int) -> None:
-            found[start:stop] = map(gradients, shards[start:stop])
+            found[start:stop] = map(gradients, minibatches[start:stop])
 
-        def move(start: int, stop: int) -> None:
+        def update(start: int, stop: int) -> None:
             for number in range(start, stop):
-                parts = [shard[number] for shard in found]
-                self._movers[number].move(parts, rate * self._speeds[number], self._decay)
+                parts = [own[number] for own in found]
+                self._states[number].update(parts, rate * self._rate_factors[number], self._decay)
 
         rate = self._rate * min(1, (self.taken + 1) / _WARM_UP) * (1 - self.taken / self.steps)
-        spread(differentiate, len(shards), 3.0 * rows * self._size)
-        spread(move, len(self._movers), 400.0 * self._size)
+        spread(differentiate, len(minibatches), 3.0 * rows * self._size)
+        spread(update, len(self._states), 400.0 * self._size)
         self.taken += 1
 
 
-class _Mover:
+class _OptimiserState:
     """Whitens a matrix's momentum across its rows, and evens it out across its columns.
 
     The rows are the short side, so this costs little and about halves the steps needed.
     """
 
     def __init__(self, matrix: Array) -> None:
-        self._matrix, self._momentum, self._moves = matrix, np.zeros_like(matrix), 0
+        self._matrix, self._momentum, self._updates = matrix, np.zeros_like(matrix), 0
         self._covariance = np.zeros((len(matrix), len(matrix)))
         self._whitening = np.eye(len(matrix), dtype=f32)
         self._column_squares = np.zeros(matrix.shape[1], f32)
 
-    def move(self, gradients: list[Array], rate: float, decay: float) -> None:
-        momentum, early = self._momentum, self._moves < 8
+    def update(self, gradients: list[Array], rate: float, decay: float) -> None:
+        momentum, early = self._momentum, self._updates < 8
         momentum *= f32(_MOMENTUM)
         for gradient in gradients:
             momentum += gradient
-        if early or self._moves % _COVARIANCE_EVERY == 0:
+        if early or self._updates % _COVARIANCE_EVERY == 0:
             self._covariance = 0.9 * self._covariance + momentum @ momentum.T
-        if early or self._moves % _WHITENING_EVERY == 0:
+        if early or self._updates % _WHITENING_EVERY == 0:
             values, axes = np.linalg.eigh(self._covariance)
             typical = values.mean() + 1e-30
             self._whitening = ((axes * (values / typical + 1e-4) ** -0.5) @ axes.T).astype(f32)
-        self._moves += 1
-        news, direction = max(0.05, 1 / self._moves), self._whitening @ momentum
-        _apply(self._matrix, direction, self._column_squares, news, 0.2 * rate, 1 - rate * decay)
+        self._updates += 1
+        averaging_rate, direction = max(0.05, 1 / self._updates), self._whitening @ momentum
+        _apply(
+            self._matrix,
+            direction,
+            self._column_squares,
+            averaging_rate,
+            0.2 * rate,
+            1 - rate * decay,
+        )
 
 
 @vectorised
 def _apply(
-    matrix: Array, direction: Array, squares: Array, news: float, size: float, kept: float
+    matrix: Array,
+    direction: Array,
+    squares: Array,
+    averaging_rate: float,
+    step_size: float,
+    decay_factor: float,
 ) -> None:
     """Shrink the matrix to `kept`, and move it by about `size` in each entry."""
     rows, columns = matrix.shape
     for k in range(columns):
-        squares[k] *= f32(1 - news)
+        squares[k] *= f32(1 - averaging_rate)
     for row in range(rows):
         for k in range(columns):
-            squares[k] += f32(news / rows) * direction[row, k] * direction[row, k]
+            squares[k] += f32(averaging_rate / rows) * direction[row, k] * direction[row, k]
     floor, factors = f32(1e-20), np.empty(columns, f32)
     for k in range(columns):
         floor += f32(0.01 / columns) * squares[k]
     for k in range(columns):
-        factors[k] = f32(size) / np.sqrt(squares[k] + floor)
+        factors[k] = f32(step_size) / np.sqrt(squares[k] + floor)
     for row in range(rows):
         for k in range(columns):
-            matrix[row, k] = f32(kept) * matrix[row, k] - factors[k] * direction[row, k]
+            matrix[row, k] = f32(decay_factor) * matrix[row, k] - factors[k] * direction[row, k]

@@ -1,12 +1,12 @@
-"""Stacked kernel expansions over learned centres, with one basis shared by all classes.
+"""A small residual network with RMS normalisation and squared ReLU units.
 
-A row is mapped linearly to a point. Each layer puts the point on a sphere, evaluates the kernel
-max(0, z·c + b)² against its centres, and moves the point by a weighted sum of the values. On the
-sphere that kernel is a bump about the direction of c, with a radius set by b. The classes are
-linear in the last point, so the cost is that of a few matrix products whatever their number.
+A linear layer maps each input row to a hidden vector of `rank` numbers. Each residual layer may
+convolve the hidden vectors over time. It then applies RMS normalisation, a linear layer up to its
+units, a squared ReLU and a linear layer back down, and adds the result to the hidden vector. The
+class scores are linear in the last hidden vector, after one more normalisation.
 """
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -16,24 +16,24 @@ from phonokern.core.stored import Arrays, checked
 from phonokern.core.types import Array
 
 f32 = np.float32
-_LARGEST = (-1e4, 1e4)
+_WEIGHT_RANGE = (-1e4, 1e4)
 
 
-class _Layer(NamedTuple):
-    """What the gradient needs to know of one layer's work."""
+class _LayerActivations(NamedTuple):
+    """What the backward pass needs of one residual layer."""
 
-    points: Array
-    on_sphere: Array
-    shrinkage: Array
-    kernel: Array
+    hidden: Array
+    normalised: Array
+    inverse_rms: Array
+    units: Array
 
 
-class Trace(NamedTuple):
+class Activations(NamedTuple):
     rows: Array
     streams: int
-    layers: list[_Layer]
-    on_sphere: Array
-    shrinkage: Array
+    layers: list[_LayerActivations]
+    normalised: Array
+    inverse_rms: Array
     scores: Array
 
 
@@ -41,12 +41,12 @@ class Trace(NamedTuple):
 class ResidualNetwork:
     """Rows may be time steps of several streams, interleaved; see `taps`."""
 
-    metric: Array  # (rank, features + 1); the last column is an offset
-    centres: Array  # (layers, rank + 1, centres); the last row is b
-    expansions: Array  # (layers, rank, centres)
-    outputs: Array  # (rank + 1, classes)
-    taps: Array  # (layers, 3, rank): a layer's weights for the points a lag before, now and after
-    lags: Array  # (layers,) in time steps; 0 where rows are independent
+    input_weights: Array
+    up_weights: Array
+    down_weights: Array
+    output_weights: Array
+    taps: Array
+    lags: Array
 
     @classmethod
     def random(
@@ -54,21 +54,21 @@ class ResidualNetwork:
         features: int,
         classes: int,
         rank: int,
-        centres: int,
+        units: int,
         lags: tuple[int, ...],
         random: np.random.Generator,
     ) -> Self:
         """For features of about unit variance."""
 
-        def normal(spread: float, *shape: int) -> Array:
-            return random.standard_normal(shape, f32) * f32(spread)
+        def normal(deviation: float, *shape: int) -> Array:
+            return random.standard_normal(shape, f32) * f32(deviation)
 
         taps = normal(0.5, len(lags), 3, rank)
         taps[:, 1] = 0.7
         return cls(
             normal(features**-0.5, rank, features + 1),
-            normal(rank**-0.5, len(lags), rank + 1, centres),
-            normal(0.3 * centres**-0.5, len(lags), rank, centres),
+            normal(rank**-0.5, len(lags), rank + 1, units),
+            normal(0.3 * units**-0.5, len(lags), rank, units),
             normal(0.01, rank + 1, classes),
             taps,
             np.array(lags, np.int32),
@@ -77,129 +77,153 @@ class ResidualNetwork:
     def matrices(self) -> list[Array]:
         """Views of everything that is learned, in the order of `gradients`."""
         taps = self.taps.reshape(-1, self.taps.shape[-1])
-        return [self.metric, *self.centres, *self.expansions, self.outputs, taps]
+        return [self.input_weights, *self.up_weights, *self.down_weights, self.output_weights, taps]
 
     def scores(self, rows: Array) -> Array:
         """(rows, classes) for the float32 rows of one stream."""
-        return self.trace(rows).scores
+        return self.forward(rows).scores
 
-    def trace(self, rows: Array, streams: int = 1) -> Trace:
-        points, layers = rows @ self.metric[:, :-1].T + self.metric[:, -1], []
+    def forward(self, rows: Array, streams: int = 1) -> Activations:
+        hidden, layers = rows @ self.input_weights[:, :-1].T + self.input_weights[:, -1], []
         for number, lag in enumerate(self.lags.tolist()):
-            mixed = _mixed(points, self.taps[number], lag * streams) if lag else points
-            on_sphere, shrinkage = _onto_sphere(mixed)
-            kernel = on_sphere @ self.centres[number]
-            _bump(kernel.ravel())
-            layers.append(_Layer(points, on_sphere, shrinkage, kernel))
-            points = points + kernel @ self.expansions[number].T
-        on_sphere, shrinkage = _onto_sphere(points)
-        return Trace(rows, streams, layers, on_sphere, shrinkage, on_sphere @ self.outputs)
+            convolved = _convolve(hidden, self.taps[number], lag * streams) if lag else hidden
+            normalised, inverse_rms = _rms_norm(convolved)
+            units = normalised @ self.up_weights[number]
+            _squared_relu(units.ravel())
+            layers.append(_LayerActivations(hidden, normalised, inverse_rms, units))
+            hidden = hidden + units @ self.down_weights[number].T
+        normalised, inverse_rms = _rms_norm(hidden)
+        return Activations(
+            rows, streams, layers, normalised, inverse_rms, normalised @ self.output_weights
+        )
 
-    def gradients(self, trace: Trace, slopes: Array) -> list[Array]:
+    def backward(self, activations: Activations, gradient: Array) -> list[Array]:
         """Of a loss whose derivatives by `trace.scores` are `slopes`."""
-        by_points = _off_sphere(slopes @ self.outputs[:-1].T, trace.on_sphere, trace.shrinkage)
-        centres: list[Array] = []
-        expansions: list[Array] = []
+        hidden_gradient = _rms_norm_backward(
+            gradient @ self.output_weights[:-1].T, activations.normalised, activations.inverse_rms
+        )
+        up_weights: list[Array] = []
+        down_weights: list[Array] = []
         taps = np.zeros_like(self.taps)
-        for number, layer in reversed(list(enumerate(trace.layers))):
-            expansions.insert(0, by_points.T @ layer.kernel)
-            by_kernel = by_points @ self.expansions[number]
-            _through_bump(by_kernel.ravel(), layer.kernel.ravel())
-            centres.insert(0, layer.on_sphere.T @ by_kernel)
-            by_sphere = by_kernel @ self.centres[number, :-1].T
-            by_mixed = _off_sphere(by_sphere, layer.on_sphere, layer.shrinkage)
-            if shift := int(self.lags[number]) * trace.streams:
-                _tap_gradients(by_mixed, layer.points, shift, taps[number])
-                by_mixed = _mixed(by_mixed, self.taps[number, ::-1].copy(), shift)
-            by_points += by_mixed
-        metric = np.column_stack([by_points.T @ trace.rows, by_points.sum(axis=0)])
-        outputs = trace.on_sphere.T @ slopes
-        return [metric, *centres, *expansions, outputs, taps.reshape(-1, taps.shape[-1])]
+        for number, layer in reversed(list(enumerate(activations.layers))):
+            down_weights.insert(0, hidden_gradient.T @ layer.units)
+            unit_gradient = hidden_gradient @ self.down_weights[number]
+            _squared_relu_backward(unit_gradient.ravel(), layer.units.ravel())
+            up_weights.insert(0, layer.normalised.T @ unit_gradient)
+            normalised_gradient = unit_gradient @ self.up_weights[number, :-1].T
+            branch_gradient = _rms_norm_backward(
+                normalised_gradient, layer.normalised, layer.inverse_rms
+            )
+            if shift := int(self.lags[number]) * activations.streams:
+                _tap_gradients(branch_gradient, layer.hidden, shift, taps[number])
+                branch_gradient = _convolve(branch_gradient, self.taps[number, ::-1].copy(), shift)
+            hidden_gradient += branch_gradient
+        input_weights = np.column_stack(
+            [hidden_gradient.T @ activations.rows, hidden_gradient.sum(axis=0)]
+        )
+        output_weights = activations.normalised.T @ gradient
+        return [
+            input_weights,
+            *up_weights,
+            *down_weights,
+            output_weights,
+            taps.reshape(-1, taps.shape[-1]),
+        ]
 
     def to_arrays(self) -> Arrays:
-        return {field.name: getattr(self, field.name) for field in fields(self)}
+        return {
+            "metric": self.input_weights,
+            "centres": self.up_weights,
+            "expansions": self.down_weights,
+            "outputs": self.output_weights,
+            "taps": self.taps,
+            "lags": self.lags,
+        }
 
     @classmethod
     def from_arrays(cls, arrays: Arrays, features: int, classes: int) -> Self:
-        metric = checked(arrays, "metric", f32, (None, features + 1), _LARGEST)
-        lags, rank = checked(arrays, "lags", np.int32, (None,), (0, 16)), len(metric)
-        centres = checked(arrays, "centres", f32, (len(lags), rank + 1, None), _LARGEST)
+        input_weights = checked(arrays, "metric", f32, (None, features + 1), _WEIGHT_RANGE)
+        lags, rank = checked(arrays, "lags", np.int32, (None,), (0, 16)), len(input_weights)
+        up_weights = checked(arrays, "centres", f32, (len(lags), rank + 1, None), _WEIGHT_RANGE)
         return cls(
-            metric,
-            centres,
-            checked(arrays, "expansions", f32, (len(lags), rank, centres.shape[2]), _LARGEST),
-            checked(arrays, "outputs", f32, (rank + 1, classes), _LARGEST),
-            checked(arrays, "taps", f32, (len(lags), 3, rank), _LARGEST),
+            input_weights,
+            up_weights,
+            checked(
+                arrays, "expansions", f32, (len(lags), rank, up_weights.shape[2]), _WEIGHT_RANGE
+            ),
+            checked(arrays, "outputs", f32, (rank + 1, classes), _WEIGHT_RANGE),
+            checked(arrays, "taps", f32, (len(lags), 3, rank), _WEIGHT_RANGE),
             lags,
         )
 
 
 @vectorised
-def _mixed(points: Array, taps: Array, shift: int) -> Array:
-    count, rank = points.shape
-    mixed = np.empty_like(points)
+def _convolve(hidden: Array, taps: Array, shift: int) -> Array:
+    """A depthwise convolution over the rows `shift` before, here and `shift` after."""
+    count, rank = hidden.shape
+    convolved = np.empty_like(hidden)
     for t in range(count):
-        out = mixed[t]
+        out = convolved[t]
         out[:] = 0
         for tap in range(3):
             source = t + (tap - 1) * shift
             if 0 <= source < count:
-                point, weights = points[source], taps[tap]
+                row, weights = hidden[source], taps[tap]
                 for k in range(rank):
-                    out[k] += weights[k] * point[k]
-    return mixed
+                    out[k] += weights[k] * row[k]
+    return convolved
 
 
 @vectorised
-def _tap_gradients(slopes: Array, points: Array, shift: int, sums: Array) -> None:
-    count, rank = points.shape
+def _tap_gradients(gradient: Array, hidden: Array, shift: int, sums: Array) -> None:
+    count, rank = hidden.shape
     for t in range(count):
         for tap in range(3):
             source = t + (tap - 1) * shift
             if 0 <= source < count:
-                out, slope, point = sums[tap], slopes[t], points[source]
+                out, row_gradient, row = sums[tap], gradient[t], hidden[source]
                 for k in range(rank):
-                    out[k] += slope[k] * point[k]
+                    out[k] += row_gradient[k] * row[k]
 
 
 @vectorised
-def _onto_sphere(points: Array) -> tuple[Array, Array]:
-    """The points scaled to a mean square of 1 and followed by a 1, and each one's factor."""
-    count, rank = points.shape
-    on_sphere, shrinkage = np.empty((count, rank + 1), f32), np.empty(count, f32)
+def _rms_norm(hidden: Array) -> tuple[Array, Array]:
+    """Each row scaled to a mean square of 1, with a 1 appended for the bias, and its factor."""
+    count, rank = hidden.shape
+    normalised, inverse_rms = np.empty((count, rank + 1), f32), np.empty(count, f32)
     for t in range(count):
-        point, out, square = points[t], on_sphere[t], f32(1e-6)
+        row, out, square = hidden[t], normalised[t], f32(1e-6)
         for k in range(rank):
-            square += point[k] * point[k]
-        shrinkage[t] = factor = np.sqrt(f32(rank) / square)
+            square += row[k] * row[k]
+        inverse_rms[t] = factor = np.sqrt(f32(rank) / square)
         for k in range(rank):
-            out[k] = point[k] * factor
+            out[k] = row[k] * factor
         out[rank] = 1
-    return on_sphere, shrinkage
+    return normalised, inverse_rms
 
 
 @vectorised
-def _off_sphere(slopes: Array, on_sphere: Array, shrinkage: Array) -> Array:
-    """Turns slopes by the points on the sphere, in place, into slopes by the points."""
-    count, rank = slopes.shape
+def _rms_norm_backward(gradient: Array, normalised: Array, inverse_rms: Array) -> Array:
+    """Turn the gradient at the output of `_rms_norm` into that at its input, in place."""
+    count, rank = gradient.shape
     for t in range(count):
-        slope, point, outward = slopes[t], on_sphere[t], f32(0)
+        row_gradient, row, radial = gradient[t], normalised[t], f32(0)
         for k in range(rank):
-            outward += slope[k] * point[k]
-        outward, factor = outward / f32(rank), shrinkage[t]
+            radial += row_gradient[k] * row[k]
+        radial, factor = radial / f32(rank), inverse_rms[t]
         for k in range(rank):
-            slope[k] = factor * (slope[k] - outward * point[k])
-    return slopes
+            row_gradient[k] = factor * (row_gradient[k] - radial * row[k])
+    return gradient
 
 
 @vectorised
-def _bump(products: Array) -> None:
+def _squared_relu(products: Array) -> None:
     for k in range(len(products)):
-        height = max(products[k], f32(0))
-        products[k] = height * height
+        positive = max(products[k], f32(0))
+        products[k] = positive * positive
 
 
 @vectorised
-def _through_bump(slopes: Array, kernel: Array) -> None:
-    for k in range(len(slopes)):
-        slopes[k] *= f32(2) * np.sqrt(kernel[k])
+def _squared_relu_backward(gradient: Array, units: Array) -> None:
+    for k in range(len(gradient)):
+        gradient[k] *= f32(2) * np.sqrt(units[k])

@@ -16,15 +16,15 @@ from phonokern.core.parallel import stop_if_cancelled
 from phonokern.core.types import Array
 from phonokern.svm.compute.points import Points, SparseWeights
 from phonokern.svm.solver.row_cache import RowCache, Tables
-from phonokern.svm.solver.smo import BETA, LOWER, RIDGE, UPPER, new_dual, survey
+from phonokern.svm.solver.smo import BETA, LOWER, RIDGE, UPPER, gap_and_bias, new_dual
 
 _WORKING_SET = 2048
 _SHRUNK_GAP, _WORKING_GAP = 0.03, 0.25  # a part is solved to this share of the whole's gap
 _VALUES_PER_SLICE = 4e8  # SMO returns to Python after scanning so many, about 0.1 s
-_PATIENCE = 20_000_000  # steps, where no limit is set
-_LOST = 100  # tolerances
-TINY = 64  # so few rows are solved to the last digits, which costs nothing
-POLISHED, POLISH_STEPS = 1e-11, 20_000
+_DEFAULT_MAX_STEPS = 20_000_000  # steps, where no limit is set
+_MAX_ROUNDING = 100  # tolerances
+POLISH_ROWS = 64  # so few rows are solved to the last digits, which costs nothing
+POLISH_TOLERANCE, POLISH_STEPS = 1e-11, 20_000
 
 
 @dataclass(frozen=True)
@@ -44,25 +44,25 @@ class Solution(NamedTuple):
     converged: bool
 
 
-class _Block:
+class _RowSubset:
     """Some rows of a problem, with their own copy of the variables."""
 
-    def __init__(self, ids: Array, room: Array, tables: Tables = (None, None)) -> None:
-        self.ids, self.room, self.tables = ids, room, tables
+    def __init__(self, ids: Array, buffer: Array, tables: Tables = (None, None)) -> None:
+        self.ids, self.buffer, self.tables = ids, buffer, tables
         self.cache: RowCache | None = None
 
 
 class DualProblem:
     """Rows `ids` of `points`, to be solved for one or more sets of signs and costs.
 
-    Kernel rows stay in `room` from one solution to the next.
+    Kernel rows stay in `buffer` from one solution to the next.
     """
 
     def __init__(
-        self, points: Points, ids: Array, settings: SolverSettings, room: Array, tables: Tables
+        self, points: Points, ids: Array, settings: SolverSettings, buffer: Array, tables: Tables
     ) -> None:
         self.points, self.ids, self.settings = points, ids, settings
-        self._whole = _Block(ids, room, tables)
+        self._whole = _RowSubset(ids, buffer, tables)
         self._steps_left = 0
 
     def solve(self, signs: Array, costs: Array, start: Solution | Array | None = None) -> Solution:
@@ -76,21 +76,23 @@ class DualProblem:
         else:
             residual = signs - self._resume(dual, signs, start) - dual[RIDGE] * dual[BETA]
         limit, tolerance = self.settings.max_steps, self.settings.tolerance
-        self._steps_left = allowed = max(_PATIENCE, 200 * len(costs)) if limit is None else limit
-        gap, bias = self._descend(self._whole, dual, residual, tolerance)
+        self._steps_left = allowed = (
+            max(_DEFAULT_MAX_STEPS, 200 * len(costs)) if limit is None else limit
+        )
+        gap, bias = self._optimise(self._whole, dual, residual, tolerance)
         steps = allowed - self._steps_left
-        if self.points.count <= TINY and limit is None:
+        if self.points.count <= POLISH_ROWS and limit is None:
             self._steps_left = POLISH_STEPS
-            _, bias = self._descend(self._whole, dual, residual, min(tolerance, POLISHED))
+            _, bias = self._optimise(self._whole, dual, residual, min(tolerance, POLISH_TOLERANCE))
         sums = signs - residual - dual[RIDGE] * dual[BETA]
         return Solution(dual[BETA], sums, bias, steps, converged=not gap > tolerance)
 
     def _resume(self, dual: Array, signs: Array, start: Solution | Array) -> Array:
         """Set beta as near to `start` as is allowed, and return its kernel sums."""
-        guess, before, sums = (
+        initial_beta, before, sums = (
             (start.beta, *start[:2]) if isinstance(start, Solution) else (start, 0, 0)
         )
-        allowed = np.minimum(np.maximum(guess, dual[LOWER]), dual[UPPER])
+        allowed = np.minimum(np.maximum(initial_beta, dual[LOWER]), dual[UPPER])
         dual[BETA] = beta = _balanced(allowed, signs - sums)
         change = beta - before
         (moved,) = change.nonzero()
@@ -104,8 +106,8 @@ class DualProblem:
         sums = self.points.sums(sources, SparseWeights.column(weights), self.points, targets)
         return sums.ravel()[: len(targets)]
 
-    def _descend(
-        self, block: _Block, dual: Array, residual: Array, tolerance: float
+    def _optimise(
+        self, block: _RowSubset, dual: Array, residual: Array, tolerance: float
     ) -> tuple[float, float]:
         """Improve `dual` and `residual` in place; return the gap that is left and the bias."""
         size, held = len(residual), self.settings.cache_bytes // self.points.dtype.itemsize
@@ -114,8 +116,12 @@ class DualProblem:
             self._smo(block, dual, residual, tolerance)
         recent = np.empty(0, np.int64)
         while True:
-            top, bottom, bias = survey(dual, residual)
-            if not top - bottom > tolerance or self._steps_left <= 0 or self._is_lost(dual[BETA]):
+            top, bottom, bias = gap_and_bias(dual, residual)
+            if (
+                not top - bottom > tolerance
+                or self._steps_left <= 0
+                or self._rounding_dominates(dual[BETA])
+            ):
                 return top - bottom, bias
             stop_if_cancelled()
             rising = (dual[BETA] < dual[UPPER]) & (residual >= bottom)
@@ -129,29 +135,31 @@ class DualProblem:
                 share = _WORKING_GAP
             self._solve_part(block, dual, residual, chosen, max(tolerance, share * (top - bottom)))
 
-    def _is_lost(self, beta: Array) -> bool:
+    def _rounding_dominates(self, beta: Array) -> bool:
         """Whether rounding has grown so far past the tolerance that more steps are useless."""
         # The bound is too gloomy to give up on where no finer precision remains to be tried.
         finest = self.points.dtype == np.float64
         scale = abs(self.points.diagonal).max() if finest else self.points.magnitude
-        return rounding_error(self.points.dtype, scale, beta) > _LOST * self.settings.tolerance
+        return (
+            rounding_error(self.points.dtype, scale, beta) > _MAX_ROUNDING * self.settings.tolerance
+        )
 
-    def _smo(self, block: _Block, dual: Array, residual: Array, tolerance: float) -> None:
+    def _smo(self, block: _RowSubset, dual: Array, residual: Array, tolerance: float) -> None:
         """One slice: long enough to be worth the kernel values that shrinking would recompute."""
         size = len(residual)
         steps = max(int(size * max(2, self.points.cost / 30)), 5000)
         block.cache = block.cache or RowCache(
-            self.points, block.ids, block.room[: len(block.room) * 7 // 8], block.tables
+            self.points, block.ids, block.buffer[: len(block.buffer) * 7 // 8], block.tables
         )
         steps = min(steps, self._steps_left, int(_VALUES_PER_SLICE / size) + 1)
         self._steps_left -= block.cache.optimise(dual, residual, tolerance, steps)
 
     def _solve_part(
-        self, block: _Block, dual: Array, residual: Array, chosen: Array, tolerance: float
+        self, block: _RowSubset, dual: Array, residual: Array, chosen: Array, tolerance: float
     ) -> None:
-        room = block.room[len(block.cache.values) :] if block.cache else block.room
+        buffer = block.buffer[len(block.cache.values) :] if block.cache else block.buffer
         part, part_residual = dual.take(chosen, axis=1), residual[chosen]
-        self._descend(_Block(block.ids[chosen], room), part, part_residual, tolerance)
+        self._optimise(_RowSubset(block.ids[chosen], buffer), part, part_residual, tolerance)
         change = part[BETA] - dual[BETA, chosen]
         dual[BETA, chosen], residual[chosen] = part[BETA], part_residual
         moved, others = np.flatnonzero(change), np.ones(len(residual), bool)

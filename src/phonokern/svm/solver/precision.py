@@ -1,16 +1,18 @@
 """When float32 is good enough. It is twice as fast, so it is tried wherever it might be."""
 
 import math
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from phonokern.core.parallel import stop_if_cancelled
 from phonokern.core.types import Array
-from phonokern.svm.compute.embed import embed_for_training
-from phonokern.svm.compute.points import Points
+from phonokern.svm.compute.embed import embed
+from phonokern.svm.compute.points import GramPoints, Points
 from phonokern.svm.kernels.base import Kernel, Linear, Link, Precomputed, Rows
 from phonokern.svm.solver.decomposition import (
-    TINY,
+    POLISH_ROWS,
     DualProblem,
     Solution,
     SolverSettings,
@@ -18,27 +20,37 @@ from phonokern.svm.solver.decomposition import (
 )
 
 _FINEST_TOLERANCE = 5e-5
-_FAINTEST = 1e-3  # C times the kernel's contrast: scores below it would drown in labels of 1
+_MIN_SCORE_SCALE = 1e-3  # C times the kernel's contrast: scores below it would drown in labels of 1
 _LARGEST_VALUE = 1e15
 _SAMPLE = 16
 
 
-def first_points(
+def embed_for_training(
+    kernel: Kernel, rows: Rows, dtype: Any, settings: SolverSettings
+) -> tuple[Points, SolverSettings]:
+    points = embed(kernel, rows, dtype)
+    left = settings.cache_bytes - np.dtype(dtype).itemsize * points.count**2
+    if type(points) is not Points or left < settings.cache_bytes // 4:
+        return points, settings
+    return GramPoints(kernel, points.matrix(dtype), dtype), replace(settings, cache_bytes=left)
+
+
+def fastest_points(
     kernel: Kernel, rows: Rows, least_cost: float, settings: SolverSettings
 ) -> tuple[Points, SolverSettings]:
     """The rows in float32, unless that is sure to fail."""
-    if rows.shape[0] > TINY and settings.tolerance >= _FINEST_TOLERANCE:
+    if rows.shape[0] > POLISH_ROWS and settings.tolerance >= _FINEST_TOLERANCE:
         points, left = embed_for_training(kernel, rows, np.float32, settings)
         is_in_range = points.magnitude < _LARGEST_VALUE
         if points.dtype == np.float64 or (
-            is_in_range and min(least_cost, 1) * points.contrast >= _FAINTEST
+            is_in_range and min(least_cost, 1) * points.contrast >= _MIN_SCORE_SCALE
         ):
             return points, left
         del points
     return embed_for_training(kernel, rows, np.float64, settings)
 
 
-def is_sound(problem: DualProblem, solution: Solution, rows: Rows) -> bool:
+def is_accurate(problem: DualProblem, solution: Solution, rows: Rows) -> bool:
     """Whether rounding stayed within the tolerance: by a bound, or failing that by a check."""
     points, tolerance, beta = problem.points, problem.settings.tolerance, solution.beta
     bound = rounding_error(points.dtype, points.magnitude, beta)

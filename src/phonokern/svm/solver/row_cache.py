@@ -7,54 +7,53 @@ from typing import Any
 import numpy as np
 
 from phonokern.core.compiled import compiled
-from phonokern.core.parallel import stop_if_cancelled
+from phonokern.core.parallel import is_worth_threads, stop_if_cancelled
 from phonokern.core.types import Array
 from phonokern.svm.compute.dense import DensePoints
 from phonokern.svm.compute.lanes import LANES, aligned_empty, load, padded, splat, store
 from phonokern.svm.compute.points import Points
 from phonokern.svm.solver import smo
-from phonokern.svm.threads import is_worth_threads
 
 _THREADED_BATCH = 48
 _WORK_BETWEEN_CHECKS = 4e9  # multiply-adds, after which Python gets a chance to see Ctrl-C
 Tables = tuple[Array | None, Array | None]  # the kernel among the first rows, and among the last
 
 
-class Memory(threading.local):
+class CacheMemory(threading.local):
     """Each thread's room for kernel rows, reused because fresh pages cost more than the rows."""
 
     def __init__(self) -> None:
         self.release()
 
     def release(self) -> None:
-        self.room = np.empty(0, np.uint8)
+        self.buffer = np.empty(0, np.uint8)
 
     def take(self, size: int, dtype: Any) -> Array:
         """Room for `size` values; whatever this thread took before is overwritten."""
         length = size * dtype.itemsize
-        if len(self.room) < length:
+        if len(self.buffer) < length:
             self.release()
-            self.room = aligned_empty(length, np.uint8)
-        return self.room[:length].view(dtype)
+            self.buffer = aligned_empty(length, np.uint8)
+        return self.buffer[:length].view(dtype)
 
     def __reduce__(self) -> Any:
-        return Memory, ()
+        return CacheMemory, ()
 
 
 class RowCache:
-    """Holds as many rows as fit into `room`, and drops the oldest first."""
+    """Holds as many rows as fit into `buffer`, and drops the oldest first."""
 
-    def __init__(self, points: Points, ids: Array, room: Array, tables: Tables) -> None:
+    def __init__(self, points: Points, ids: Array, buffer: Array, tables: Tables) -> None:
         self.points, self.ids, size = points, ids, padded(len(ids))
         batch_work = size * points.cost
         batch = points.batch(size)
         if is_threaded := is_worth_threads(batch_work * _THREADED_BATCH / 2):
             batch = max(batch, _THREADED_BATCH)
-        capacity = min(len(ids), len(room) // size)
+        capacity = min(len(ids), len(buffer) // size)
         if capacity < min(len(ids), 2 * batch):
             capacity = min(len(ids), 2 * batch)
-            room = aligned_empty(capacity * size, points.dtype)
-        self.values = room[: capacity * size]
+            buffer = aligned_empty(capacity * size, points.dtype)
+        self.values = buffer[: capacity * size]
         self.state = aligned_empty(5 * size, points.dtype).reshape(5, size)
         self.slots, self.owners = np.empty(size, np.int64), np.empty(capacity, np.int64)
         smo.empty_cache(self.state, self.slots, self.owners)

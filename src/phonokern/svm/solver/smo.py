@@ -29,8 +29,8 @@ RESIDUAL, CAN_RISE, CAN_FALL, DIAGONAL, UNCACHED = range(5)
 BETA, LOWER, UPPER, RIDGE = range(4)
 # Entries of `counters`.
 STEPS_LEFT, NEXT_SLOT, SPLIT = range(3)  # rows fetched together lie on one side of SPLIT
-_FLAT = 1e-12  # stands in for the curvature between identical rows
-_OVERSHOOT = 1.3  # any factor below 2 converges; this one saves a fifth of the steps
+_MIN_CURVATURE = 1e-12  # stands in for the curvature between identical rows
+_OVER_RELAXATION = 1.3  # any factor below 2 converges; this one saves a fifth of the steps
 
 
 @compiled
@@ -53,19 +53,19 @@ def advance(
     rise, fall, diagonal = CAN_RISE * size, CAN_FALL * size, DIAGONAL * size
     step, at_i, at_j = 0.0, 0, 0
     while True:
-        best, best_at, depth = splat(state, -np.inf), splat(state, 0), splat(state, -np.inf)
+        best, best_at, low_residual = splat(state, -np.inf), splat(state, 0), splat(state, -np.inf)
         numbers, steps = lane_numbers(state), splat(state, step)
         for t in range(0, size, LANES):
             residual = load(state, t)
             if step:
                 residual -= steps * (load(cache, at_i + t) - load(cache, at_j + t))
                 store(state, t, residual)
-            height = residual + load(state, rise + t)
-            best_at = where(height > best, numbers, best_at)
-            best = np.maximum(height, best)
-            depth = np.maximum(load(state, fall + t) - residual, depth)
+            up_residual = residual + load(state, rise + t)
+            best_at = where(up_residual > best, numbers, best_at)
+            best = np.maximum(up_residual, best)
+            low_residual = np.maximum(load(state, fall + t) - residual, low_residual)
             numbers += LANES
-        top, bottom = largest(best), -largest(depth)
+        top, bottom = largest(best), -largest(low_residual)
         if not np.float64(top) - bottom > tolerance or counters[STEPS_LEFT] <= 0:
             return 0
         missing = i = int(largest(where(best == top, best_at, 0)))
@@ -78,7 +78,7 @@ def advance(
         for t in range(0, size, LANES):
             gap = np.maximum(top - load(state, t) + load(state, fall + t), 0)
             curvature = load(state, diagonal + t) + own - 2 * load(cache, at_i + t)
-            gain = gap * gap / np.maximum(curvature, _FLAT)
+            gain = gap * gap / np.maximum(curvature, _MIN_CURVATURE)
             best_at = where(gain > best, numbers, best_at)
             best = np.maximum(gain, best)
             numbers += LANES
@@ -87,9 +87,13 @@ def advance(
             break
 
         at_j = slots[j] * size
-        bend = np.float64(own) + state[DIAGONAL, j] - 2.0 * cache[at_i + j]
+        pair_curvature = np.float64(own) + state[DIAGONAL, j] - 2.0 * cache[at_i + j]
         room_i, room_j = dual[UPPER, i] - dual[BETA, i], dual[BETA, j] - dual[LOWER, j]
-        step = _OVERSHOOT * (top - state[RESIDUAL, j]) / (bend if bend > 0 else _FLAT)
+        step = (
+            _OVER_RELAXATION
+            * (top - state[RESIDUAL, j])
+            / (pair_curvature if pair_curvature > 0 else _MIN_CURVATURE)
+        )
         step = min(step, min(room_i, room_j))
         dual[BETA, i] = dual[UPPER, i] if step == room_i else dual[BETA, i] + step
         dual[BETA, j] = dual[LOWER, j] if step == room_j else dual[BETA, j] - step
@@ -124,12 +128,14 @@ def _likely_rows(
         best, best_at, numbers = splat(state, -np.inf), splat(state, 0), lane_numbers(state) + first
         for t in range(first, span[1], LANES):
             above = load(state, t) - middle
-            fault = np.maximum(
+            violation = np.maximum(
                 load(state, CAN_RISE * size + t) + above, load(state, CAN_FALL * size + t) - above
             ) + load(state, UNCACHED * size + t)
-            fault = where(numbers < span[0], -np.inf, where(numbers < span[1], fault, -np.inf))
-            best_at = where(fault > best, numbers, best_at)
-            best = np.maximum(fault, best)
+            violation = where(
+                numbers < span[0], -np.inf, where(numbers < span[1], violation, -np.inf)
+            )
+            best_at = where(violation > best, numbers, best_at)
+            best = np.maximum(violation, best)
             numbers += LANES
         if not largest(best) > -np.inf:
             break
@@ -227,7 +233,7 @@ def load_state(dual: Array, residual: Array, diagonal: Array, state: Array) -> N
 
 
 @compiled
-def survey(dual: Array, residual: Array) -> tuple[float, float, float]:
+def gap_and_bias(dual: Array, residual: Array) -> tuple[float, float, float]:
     """The top residual that can rise, the bottom one that can fall, and the bias they imply."""
     top, bottom, total, free = -np.inf, np.inf, 0.0, 0
     for t in range(len(residual)):

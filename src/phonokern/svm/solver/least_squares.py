@@ -1,0 +1,151 @@
+"""A least-squares SVM with an RBF kernel, restricted to given centres (the Nyström method).
+
+It minimises the weighted squared error of `k(x, centres) @ weights + bias`, plus a penalty on the
+norm of that function. Rows stream through `NormalEquations.add`, so memory depends on the number
+of centres and not on the number of rows. Products are float32; sums and the solve are float64.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations_with_replacement, pairwise
+from typing import Self
+
+import numpy as np
+
+from phonokern.core.parallel import spread, workers
+from phonokern.core.stored import Arrays, checked
+from phonokern.core.types import Array
+from phonokern.svm.kernels.base import squared_norms
+
+# These sizes are fixed, so that the results do not depend on the number of threads.
+_KERNEL_ROWS = 500  # whose kernel values are computed at once
+_PRODUCT_ROWS = 4608  # summed in float32 before the sum joins the float64 one
+_TILE_COLUMNS = 512
+_LOWEST_EXPONENT = -40  # keeps products clear of denormal numbers, which are slow
+
+
+@dataclass(frozen=True, eq=False)
+class NystromBasis:
+    centres: Array
+    gamma: float
+
+    def values(self, rows: Array) -> Array:
+        exponents = rows @ self.centres.T
+        exponents *= 2 * self.gamma
+        exponents -= self.gamma * squared_norms(rows)[:, None]
+        exponents -= self.gamma * squared_norms(self.centres)
+        return np.exp(np.clip(exponents, _LOWEST_EXPONENT, 0, out=exponents), out=exponents)
+
+    @cached_property
+    def gram(self) -> Array:
+        """The kernel among the centres, of shape (n_centres, n_centres)."""
+        with workers():
+            return self.values(self.centres)
+
+    @cached_property
+    def mean_values(self) -> Array:
+        """Each centre's mean kernel value with all centres, of shape (n_centres,)."""
+        return self.gram.mean(axis=0)
+
+    def design(self, rows: Array) -> Array:
+        design, means = np.empty((len(rows), len(self.centres) + 1), np.float32), self.mean_values
+        design[:, -1] = 1
+
+        def fill(first: int, stop: int) -> None:
+            for number in range(first, stop):
+                block = slice(number * _KERNEL_ROWS, (number + 1) * _KERNEL_ROWS)
+                np.subtract(self.values(rows[block]), means, out=design[block, :-1])
+
+        with workers():
+            spread(fill, -(-len(rows) // _KERNEL_ROWS), design.size * (rows.shape[1] + 100))
+        return design
+
+
+@dataclass(frozen=True, eq=False)
+class LeastSquaresMachine:
+    basis: NystromBasis
+    weights: Array
+    bias: Array
+
+    def scores(self, rows: Array) -> Array:
+        blocks = np.split(rows, range(_KERNEL_ROWS, len(rows), _KERNEL_ROWS))
+        return np.vstack([self.basis.values(block) @ self.weights for block in blocks]) + self.bias
+
+    def to_arrays(self) -> Arrays:
+        return {"centres": self.basis.centres, "weights": self.weights, "bias": self.bias}
+
+    @classmethod
+    def from_arrays(cls, arrays: Arrays, gamma: float, features: int, outputs: int) -> Self:
+        centres = checked(arrays, "centres", np.float32, (None, features))
+        weights = checked(arrays, "weights", np.float32, (len(centres), outputs))
+        bias = checked(arrays, "bias", np.float32, (outputs,))
+        return cls(NystromBasis(centres, gamma), weights, bias)
+
+
+@dataclass(eq=False)
+class NormalEquations:
+    basis: NystromBasis
+    products: Array
+    target_products: Array
+
+    @classmethod
+    def empty(cls, basis: NystromBasis, outputs: int) -> Self:
+        size = len(basis.centres) + 1
+        return cls(basis, np.zeros((size, size)), np.zeros((size, outputs)))
+
+    def add(self, rows: Array, targets: Array, weights: Array | None = None) -> None:
+        weights = self._checked_weights(len(rows), targets, weights)
+        for start in range(0, len(rows), _PRODUCT_ROWS):
+            block = slice(start, start + _PRODUCT_ROWS)
+            self.add_design(self.basis.design(rows[block]), targets[block], weights[block])
+
+    def add_design(self, design: Array, targets: Array, weights: Array | None = None) -> None:
+        weights = self._checked_weights(len(design), targets, weights)
+        roots = np.sqrt(weights).astype(np.float32)[:, None]
+        design *= roots
+        targets = targets.astype(np.float32) * roots
+        size = len(self.products)
+        edges = np.linspace(0, size, -(-size // _TILE_COLUMNS) + 1).astype(int)
+        # The product is symmetric, so only the tiles on and above the diagonal are computed.
+        tiles = list(combinations_with_replacement([slice(*ends) for ends in pairwise(edges)], 2))
+
+        def multiply(first: int, stop: int) -> None:
+            for left, right in tiles[first:stop]:
+                tile = design[:, left].T @ design[:, right]
+                self.products[left, right] += tile
+                if left == right:
+                    self.target_products[left] += design[:, left].T @ targets
+                else:
+                    self.products[right, left] += tile.T
+
+        with workers():
+            spread(multiply, len(tiles), design.size * (size / 2 + targets.shape[1]))
+
+    def __add__(self, other: "NormalEquations") -> "NormalEquations":
+        """The equations of both sets of rows, which must share their basis."""
+        if other.basis is not self.basis:
+            raise ValueError("only equations on the same basis can be added")
+        return NormalEquations(
+            self.basis, self.products + other.products, self.target_products + other.target_products
+        )
+
+    def solve(self, penalty: float, ridge: float) -> LeastSquaresMachine:
+        matrix, centres = self.products.copy(), np.arange(len(self.basis.centres))
+        matrix[:-1, :-1] += penalty * self.basis.gram
+        matrix[centres, centres] += ridge
+        with workers():
+            solution = np.linalg.solve(matrix, self.target_products).astype(np.float32)
+        weights = solution[:-1]
+        bias = solution[-1] - self.basis.mean_values @ weights
+        # A new basis, so that the machine does not keep the Gram matrix in memory.
+        return LeastSquaresMachine(
+            NystromBasis(self.basis.centres, self.basis.gamma), weights, bias
+        )
+
+    def _checked_weights(self, count: int, targets: Array, weights: Array | None) -> Array:
+        if targets.shape != (wanted := (count, self.target_products.shape[1])):
+            raise ValueError(f"need targets of shape {wanted}, got {targets.shape}")
+        weights = np.ones(count) if weights is None else weights
+        if weights.shape != (count,) or not (np.isfinite(weights) & (weights >= 0)).all():
+            raise ValueError(f"need {count} finite weights, none below zero")
+        return weights

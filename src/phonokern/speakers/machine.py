@@ -99,10 +99,12 @@ def _add_runs(equations: NormalEquations, runs: Array, owners: Array, voice_weig
 
     The means count because a speaker is identified from the mean score of many frames.
     """
+    roots = np.sqrt(voice_weights[owners]).astype(np.float32)
     design = equations.basis.design(runs.reshape(-1, runs.shape[2]))
-    run_means = design.reshape(len(runs), RUN, -1).mean(axis=1)
-    labels = np.append(owners.repeat(RUN), owners)
-    weights = voice_weights[labels]
-    weights[len(design) :] *= RUN
-    targets = labels[:, None] == np.arange(len(voice_weights))
-    equations.add_design(np.vstack([design, run_means]), targets, weights)
+    rows = np.empty((len(runs), RUN + 1, design.shape[1]), np.float32)
+    np.multiply(design.reshape(len(runs), RUN, -1), roots[:, None, None], out=rows[:, :RUN])
+    run_sums = rows[:, :RUN].sum(axis=1)
+    rows[:, RUN] = run_sums / RUN**0.5
+    targets = (owners[:, None] == np.arange(len(voice_weights))) * roots[:, None]
+    # A run has one target, so its frames and its mean each add run_sums.T @ targets.
+    equations.add_design(rows.reshape(-1, rows.shape[2]), 2 * run_sums.T @ targets)

@@ -94,16 +94,22 @@ class NormalEquations:
         return cls(basis, np.zeros((size, size)), np.zeros((size, outputs)))
 
     def add(self, rows: Array, targets: Array, weights: Array | None = None) -> None:
-        weights = self._checked_weights(len(rows), targets, weights)
-        for start in range(0, len(rows), _PRODUCT_ROWS):
-            block = slice(start, start + _PRODUCT_ROWS)
-            self.add_design(self.basis.design(rows[block]), targets[block], weights[block])
-
-    def add_design(self, design: Array, targets: Array, weights: Array | None = None) -> None:
-        weights = self._checked_weights(len(design), targets, weights)
+        if targets.shape != (wanted := (len(rows), self.target_products.shape[1])):
+            raise ValueError(f"need targets of shape {wanted}, got {targets.shape}")
+        weights = np.ones(len(rows)) if weights is None else weights
+        if weights.shape != (len(rows),) or not (np.isfinite(weights) & (weights >= 0)).all():
+            raise ValueError(f"need {len(rows)} finite weights, none below zero")
         roots = np.sqrt(weights).astype(np.float32)[:, None]
-        design *= roots
-        targets = targets.astype(np.float32) * roots
+        with workers():
+            for start in range(0, len(rows), _PRODUCT_ROWS):
+                block = slice(start, start + _PRODUCT_ROWS)
+                design = self.basis.design(rows[block])
+                design *= roots[block]
+                scaled_targets = targets[block].astype(np.float32) * roots[block]
+                self.add_design(design, design.T @ scaled_targets)
+
+    def add_design(self, design: Array, target_products: Array) -> None:
+        self.target_products += target_products
         size = len(self.products)
         edges = np.linspace(0, size, -(-size // _TILE_COLUMNS) + 1).astype(int)
         # The product is symmetric, so only the tiles on and above the diagonal are computed.
@@ -113,13 +119,11 @@ class NormalEquations:
             for left, right in tiles[first:stop]:
                 tile = design[:, left].T @ design[:, right]
                 self.products[left, right] += tile
-                if left == right:
-                    self.target_products[left] += design[:, left].T @ targets
-                else:
+                if left != right:
                     self.products[right, left] += tile.T
 
         with workers():
-            spread(multiply, len(tiles), design.size * (size / 2 + targets.shape[1]))
+            spread(multiply, len(tiles), design.size * size / 2)
 
     def __add__(self, other: "NormalEquations") -> "NormalEquations":
         """The equations of both sets of rows, which must share their basis."""
@@ -141,11 +145,3 @@ class NormalEquations:
         return LeastSquaresMachine(
             NystromBasis(self.basis.centres, self.basis.gamma), weights, bias
         )
-
-    def _checked_weights(self, count: int, targets: Array, weights: Array | None) -> Array:
-        if targets.shape != (wanted := (count, self.target_products.shape[1])):
-            raise ValueError(f"need targets of shape {wanted}, got {targets.shape}")
-        weights = np.ones(count) if weights is None else weights
-        if weights.shape != (count,) or not (np.isfinite(weights) & (weights >= 0)).all():
-            raise ValueError(f"need {count} finite weights, none below zero")
-        return weights

@@ -6,7 +6,7 @@ import kaldialign
 import numpy as np
 import pytest
 
-from phonokern.evaluation.edits import GAP, pair_up
+from phonokern.evaluation.edits import GAP, align_tokens
 
 
 def random_strings(count, longest):
@@ -15,18 +15,21 @@ def random_strings(count, longest):
     return [[rng.choice(list("abcde"), size).tolist() for size in pair] for pair in sizes]
 
 
-def edit_counts(said, heard, **options):
-    pairs = pair_up(said, heard, **options).tolist()
-    assert [i for i, _ in pairs if i != GAP] == list(range(len(said)))
-    assert [j for _, j in pairs if j != GAP] == list(range(len(heard)))
-    substitutions = sum(said[i] != heard[j] for i, j in pairs if GAP not in (i, j))
-    return substitutions, len(pairs) - len(heard), len(pairs) - len(said)
+def edit_counts(reference, hypothesis, **options):
+    pairs = align_tokens(reference, hypothesis, **options).tolist()
+    assert [i for i, _ in pairs if i != GAP] == list(range(len(reference)))
+    assert [j for _, j in pairs if j != GAP] == list(range(len(hypothesis)))
+    substitutions = sum(reference[i] != hypothesis[j] for i, j in pairs if GAP not in (i, j))
+    return substitutions, len(pairs) - len(hypothesis), len(pairs) - len(reference)
 
 
 @pytest.mark.parametrize(("count", "longest"), [(500, 12), (20, 700)])
 def test_the_number_of_edits_is_the_levenshtein_distance(count, longest):
-    for said, heard in random_strings(count, longest):
-        assert sum(edit_counts(said, heard)) == kaldialign.edit_distance(said, heard)["total"]
+    for reference, hypothesis in random_strings(count, longest):
+        assert (
+            sum(edit_counts(reference, hypothesis))
+            == kaldialign.edit_distance(reference, hypothesis)["total"]
+        )
 
 
 @pytest.mark.skipif(not shutil.which("sctk"), reason="needs sclite, from the sctk package")
@@ -38,9 +41,9 @@ def test_agrees_with_sclite(tmp_path):
     command = "sctk sclite -r ref trn -h hyp trn -i rm -o pra stdout"
     output = subprocess.check_output(command.split(), cwd=tmp_path, text=True)
     rows = re.findall(r"Scores: \(#C #S #D #I\) \d+ (\d+) (\d+) (\d+)", output)
-    for (said, heard), row in zip(strings, rows, strict=True):
-        expected, fewest = tuple(map(int, row)), edit_counts(said, heard)
-        assert edit_counts(said, heard, sclite=True) == expected
+    for (reference, hypothesis), row in zip(strings, rows, strict=True):
+        expected, fewest = tuple(map(int, row)), edit_counts(reference, hypothesis)
+        assert edit_counts(reference, hypothesis, sclite=True) == expected
         assert fewest == expected or sum(fewest) < sum(expected)
 
 

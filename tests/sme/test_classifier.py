@@ -4,13 +4,13 @@ from sklearn.ensemble import RandomForestClassifier
 
 from phonokern.core.errors import PhonokernError
 from phonokern.sme.centres import correlation_matrix
-from phonokern.sme.classifier import LONGEST_REACH, SmeClassifier
+from phonokern.sme.classifier import MAX_CONTEXT_FRAMES, SmeClassifier
 from phonokern.sme.forest import _LEAF_ROWS, _TREES, Forest
 from phonokern.sme.merging import by_mean, by_vote
 from phonokern.sme.scoring import section_scores
 from phonokern.sme.settings import THESIS, SmeSettings
 from phonokern.sme.views import phone_maps, scatter_whitening
-from phonokern.sme.windows import PhoneSpan, Track, cut_windows, stacked
+from phonokern.sme.windows import PhoneSpan, SegmentedFrames, cut_windows, stacked
 
 PHONES, WIDTH = 3, 4
 OPTIONS = """centres=scatter centres=none centres=all centres=hypothesis centres=first_pass
@@ -20,7 +20,7 @@ reduction=kpca learner=forest learner=kernel_forest virtual=true feedback=true g
 merge=mean merge=vote priors=false preset=thesis""".split()  # noqa: SIM905
 
 
-def track(speaker, lengths=(9, 16)):
+def utterance(speaker, lengths=(9, 16)):
     """Each phone has a coefficient of its own, and the last one rises through every phone."""
     rng, spans, pieces = np.random.default_rng(speaker), [], []
     for phone in np.resize(range(PHONES), 18):
@@ -30,18 +30,20 @@ def track(speaker, lengths=(9, 16)):
         spans.append(PhoneSpan(first, first + length, phone))
         pieces.append(frames)
     frames = np.concatenate(pieces, dtype=np.float32)
-    return Track(frames, spans, speaker, [0.9 * frames])
+    return SegmentedFrames(frames, spans, speaker, [0.9 * frames])
 
 
-def fitted(option, tracks=None, phones=PHONES):
+def fitted(option, utterances=None, phones=PHONES):
     settings = SmeSettings.parse(dict(pair.split("=") for pair in option.split(",")))
     cut = {name: getattr(settings, name) for name in ("window", "partition", "edges")}
-    return SmeClassifier.fit(cut_windows(tracks or [track(0), track(1)], **cut), phones, settings)
+    return SmeClassifier.fit(
+        cut_windows(utterances or [utterance(0), utterance(1)], **cut), phones, settings
+    )
 
 
 @pytest.mark.parametrize("option", OPTIONS)
 def test_every_option_finds_a_new_speakers_phones_and_survives_storage(option):
-    model, new = fitted(option), track(9)
+    model, new = fitted(option), utterance(9)
     scores = section_scores(model, new.frames)
     middles = [(span.first + span.end) // 2 for span in new.spans]
     assert np.mean(scores[middles, :, 1].argmax(axis=1) == [s.phone for s in new.spans]) > 0.9
@@ -51,31 +53,31 @@ def test_every_option_finds_a_new_speakers_phones_and_survives_storage(option):
 
 @pytest.mark.parametrize("option", OPTIONS)
 def test_short_and_unheard_phones_still_get_finite_scores(option):
-    model = fitted(option, [track(0, lengths=(3, 10))], phones=PHONES + 1)
-    assert np.isfinite(section_scores(model, track(9).frames[:20])).all()
+    model = fitted(option, [utterance(0, lengths=(3, 10))], phones=PHONES + 1)
+    assert np.isfinite(section_scores(model, utterance(9).frames[:20])).all()
 
 
 def test_the_gate_tells_a_phones_start_from_its_end():
-    new = track(9)
+    new = utterance(9)
     scores = section_scores(fitted("gate=true"), new.frames)
     assert [scores[s.first + 1, s.phone].argmax() for s in new.spans] == [0] * 18
     assert [scores[s.end - 2, s.phone].argmax() for s in new.spans] == [2] * 18
 
 
 def test_each_hypothesis_is_scored_with_its_own_centres():
-    model, frames, rows = fitted("preset=thesis"), track(9).frames, np.arange(30)
+    model, frames, rows = fitted("preset=thesis"), utterance(9).frames, np.arange(30)
     found, windows = model.probabilities(frames, rows), stacked(frames, rows, 3)
     for state, phone in np.ndindex(3, PHONES):
-        own = model.learners[state].probabilities(windows @ model.maps[state, phone])
+        own = model.state_classifiers[state].probabilities(windows @ model.maps[state, phone])
         np.testing.assert_array_equal(found[:, state, phone], own[:, phone])
     assert not np.allclose(found.sum(axis=2), 1, atol=0.01)
 
 
 def test_fed_back_scores_reach_no_further_than_promised():
-    model, frames = fitted("feedback=true,window=9"), track(9).frames
-    near = frames[100 - LONGEST_REACH : 101 + LONGEST_REACH]
+    model, frames = fitted("feedback=true,window=9"), utterance(9).frames
+    near = frames[100 - MAX_CONTEXT_FRAMES : 101 + MAX_CONTEXT_FRAMES]
     whole = section_scores(model, frames)[100]
-    np.testing.assert_allclose(section_scores(model, near)[LONGEST_REACH], whole, atol=1e-3)
+    np.testing.assert_allclose(section_scores(model, near)[MAX_CONTEXT_FRAMES], whole, atol=1e-3)
 
 
 def test_the_thesis_map_gives_the_graph_kernel():
@@ -91,9 +93,9 @@ def test_the_thesis_map_gives_the_graph_kernel():
 def test_whitening_makes_the_scatter_about_the_centres_round():
     rng = np.random.default_rng(0)
     templates, phones = rng.normal(0, 5, (2, 1, 3, 1)), np.resize([0, 1], 4000)
-    strays = rng.normal(size=(4000, 3)) @ [[2, 1, 0], [0, 1, 0], [0, 1, 1]]
-    operator = scatter_whitening(templates, templates[phones, 0, :, 0] + strays, phones)
-    variances = np.linalg.eigvalsh(np.cov(operator @ strays.T))
+    residuals = rng.normal(size=(4000, 3)) @ [[2, 1, 0], [0, 1, 0], [0, 1, 1]]
+    operator = scatter_whitening(templates, templates[phones, 0, :, 0] + residuals, phones)
+    variances = np.linalg.eigvalsh(np.cov(operator @ residuals.T))
     assert variances.max() < 1.2 * variances.min()
 
 

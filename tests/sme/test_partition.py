@@ -6,7 +6,7 @@ import pytest
 from phonokern.sme.centres import correlation_matrix, section_centres, state_templates
 from phonokern.sme.partition import CLASSES, learned
 from phonokern.sme.phone_sets import fold_38, fold_39
-from phonokern.sme.windows import PhoneSpan, Track, cut_windows, stacked
+from phonokern.sme.windows import PhoneSpan, SegmentedFrames, cut_windows, stacked
 
 TIMIT = """aa ae ah ao aw ax ax-h axr ay b bcl ch d dcl dh dx eh el em en eng epi er ey f g gcl h#
 hh hv ih ix iy jh k kcl l m n ng nx ow oy p pau pcl q r s sh t tcl th uh uw ux v w y z zh""".split()  # noqa: SIM905
@@ -14,7 +14,8 @@ hh hv ih ix iy jh k kcl l m n ng nx ow oy p pau pcl q r s sh t tcl th uh uw ux v
 
 def one_phone(frames, **options):
     return cut_windows(
-        [Track(np.array(frames, np.float32), [PhoneSpan(0, len(frames), 0)], 0)], **options
+        [SegmentedFrames(np.array(frames, np.float32), [PhoneSpan(0, len(frames), 0)], 0)],
+        **options,
     )
 
 

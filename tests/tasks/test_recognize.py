@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import soundfile
+from rapidfuzz.distance import Levenshtein
 
 import phonokern
-from phonokern.evaluation.edits import edit_count
 from phonokern.formats.records import Interval, Pronunciation
 from phonokern.ngram.kneser_ney import estimate_ngrams
 from phonokern.tasks.classify import speaker_voices, stored_classifier
@@ -33,7 +33,9 @@ def labels(annotation, name="words"):
 
 def error_rate(results, name="words"):
     said = {key: labels(phonokern.read_labels(VOICE / f"{key}.TextGrid"), name) for key in results}
-    errors = sum(edit_count(said[key], labels(found, name)) for key, found in results.items())
+    errors = sum(
+        Levenshtein.distance(said[key], labels(found, name)) for key, found in results.items()
+    )
     return errors / sum(map(len, said.values()))
 
 
@@ -76,7 +78,7 @@ def test_a_long_recording_needs_no_segments_and_a_tiny_one_does_no_harm(model, t
     results = phonokern.recognize(model, tmp_path, nbest=1)
     said = [word for path in paths for word in path.with_suffix(".txt").read_text().split()]
     assert len(results.alternatives["long"]) > 1  # it was cut into pieces
-    assert edit_count(said, labels(results.annotations["long"])) < 0.25 * len(said)
+    assert Levenshtein.distance(said, labels(results.annotations["long"])) < 0.25 * len(said)
     assert len(results.annotations) + len(results.problems) == 5
 
 

@@ -15,10 +15,10 @@ from phonokern.frontend.mfcc import warp_matrix
 from phonokern.search.beam import SearchWeights
 from phonokern.search.hmm import PHONE, SILENCE, Hmm
 from phonokern.search.paths import visit_starts
-from phonokern.sme.classifier import LONGEST_REACH, SmeClassifier
+from phonokern.sme.classifier import MAX_CONTEXT_FRAMES, SmeClassifier
 from phonokern.sme.scoring import section_scores
 from phonokern.sme.settings import WARPS, SmeSettings
-from phonokern.sme.windows import PhoneSpan, Track, cut_windows
+from phonokern.sme.windows import PhoneSpan, SegmentedFrames, cut_windows
 
 _FRAMES_PER_ROW = 4  # read this many times the windows wanted, so that rare phones get theirs
 _CEPSTRA = 13
@@ -27,7 +27,7 @@ _CEPSTRA = 13
 @dataclass(frozen=True)
 class SmeModel:
     weights: ClassVar[SearchWeights] = SearchWeights(scale=0.4, penalty=1.0)
-    reach: ClassVar[int] = LONGEST_REACH
+    reach: ClassVar[int] = MAX_CONTEXT_FRAMES
 
     classifier: SmeClassifier
     spread: Array  # of each coefficient
@@ -87,7 +87,7 @@ def _chosen(frames: Frames, settings: SmeSettings) -> Array:
     return frames.adapted if settings.frames == "adapted" else frames.cepstra[:, :_CEPSTRA]
 
 
-def _tracks(chunk: Chunk, data: TrainingSet, settings: SmeSettings) -> list[Track]:
+def _tracks(chunk: Chunk, data: TrainingSet, settings: SmeSettings) -> list[SegmentedFrames]:
     warps = [warp_matrix(data.settings, warp) for warp in WARPS if settings.virtual]
     transform, tracks = data.transforms[chunk.speaker], []
     for frames, contexts in data.utterances(chunk):
@@ -98,5 +98,5 @@ def _tracks(chunk: Chunk, data: TrainingSet, settings: SmeSettings) -> list[Trac
         warped = [
             _chosen(data.system.frames(frames.cepstra @ m, transform), settings) for m in warps
         ]
-        tracks.append(Track(_chosen(frames, settings), kept, chunk.speaker, warped))
+        tracks.append(SegmentedFrames(_chosen(frames, settings), kept, chunk.speaker, warped))
     return tracks

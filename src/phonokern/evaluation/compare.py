@@ -8,24 +8,32 @@ from typing import NamedTuple
 from phonokern.corpus.records import Recording, Utterance
 from phonokern.corpus.words import fold, is_silence
 from phonokern.evaluation.confusion import NOTHING
-from phonokern.evaluation.edits import GAP, pair_up
-from phonokern.evaluation.found import share_out
+from phonokern.evaluation.edits import GAP, align_tokens
+from phonokern.evaluation.hypotheses import split_by_utterance
 from phonokern.evaluation.tokens import tokeniser
 from phonokern.formats.records import Annotation, Interval
 from phonokern.formats.tiers import parse_tier_name
 from phonokern.sme.phone_sets import SILENCE, fold_39
 
-Pairs = list[tuple[str, str]]  # (reference, found), either of which may be NOTHING
+Pairs = list[tuple[str, str]]  # (reference, hypothesis), either of which may be NOTHING
 
 MISPLACED_SECONDS = 0.05
 
 _CLOSURES = frozenset(["bcl", "dcl", "gcl", "pcl", "tcl", "kcl"])
 _KALDI_CLOSURES = ("cl", "vcl")  # of the 48 classes that systems are often trained on
-_SAID_BY_ALL = ("sa1", "sa2")  # TIMIT's two dialect sentences, which are never scored
+_DIALECT_SENTENCES = ("sa1", "sa2")  # TIMIT's two dialect sentences, which are never scored
 
 
-class Shifts(NamedTuple):
-    """Boundary errors in ms, positive where late, out of the `total` that should have one."""
+class BoundaryOffsets(NamedTuple):
+    """The boundary errors of one utterance.
+
+    Attributes
+    ----------
+    milliseconds : list of float
+        Hypothesis time minus reference time for each paired boundary, so positive where late.
+    total : int
+        The number of boundaries that count, including those that could not be paired.
+    """
 
     milliseconds: list[float]
     total: int
@@ -33,29 +41,87 @@ class Shifts(NamedTuple):
 
 @dataclass
 class Comparison:
-    """A measure is None where the reference, or every result, lacks what it needs."""
+    """One utterance's hypothesis beside its reference.
+
+    A measure is None where the reference, or every hypothesis, lacks what it needs.
+
+    Attributes
+    ----------
+    recording : Recording
+        The reference's recording.
+    utterance : Utterance
+        The reference's utterance within it.
+    hypothesis_words : sequence of Interval
+        The system's words in this utterance.
+    hypothesis_phones : sequence of Interval
+        The system's phones in this utterance.
+    words : Pairs, optional
+        The aligned (reference, hypothesis) words.
+    phones : Pairs, optional
+        The aligned (reference, hypothesis) phones, without silence.
+    segments : Pairs, optional
+        Each reference phone, with the hypothesis label at its middle.
+    boundaries : BoundaryOffsets, optional
+        With phones paired in order. None are paired if the numbers of phones differ.
+    matched_boundaries : BoundaryOffsets, optional
+        Of the correctly recognised phones only.
+    word_boundaries : BoundaryOffsets, optional
+        Of the correctly recognised words. All count as missed if the hypothesis has no words.
+    wrong : set[Interval]
+        The hypothesis intervals that are substitutions or insertions.
+    misplaced : set[Interval]
+        The correct phones that have a boundary over `MISPLACED_SECONDS` off.
+    """
 
     recording: Recording
     utterance: Utterance
-    found_words: Sequence[Interval] = field(default=(), repr=False)
-    found_phones: Sequence[Interval] = field(default=(), repr=False)
+    hypothesis_words: Sequence[Interval] = field(default=(), repr=False)
+    hypothesis_phones: Sequence[Interval] = field(default=(), repr=False)
     words: Pairs | None = None
     phones: Pairs | None = None
     segments: Pairs | None = None
-    boundaries: Shifts | None = None  # phones paired in order; none if their numbers differ
-    matched_boundaries: Shifts | None = None  # only of phones whose labels were found
-    word_boundaries: Shifts | None = None  # likewise, but all are missed if no word was found
-    wrong: set[Interval] = field(default_factory=set)  # found, but not in the reference
+    boundaries: BoundaryOffsets | None = (
+        None  # phones paired in order; none if their numbers differ
+    )
+    matched_boundaries: BoundaryOffsets | None = None
+    word_boundaries: BoundaryOffsets | None = (
+        None  # likewise, but all are missed if no word was found
+    )
+    wrong: set[Interval] = field(default_factory=set)
     misplaced: set[Interval] = field(default_factory=set)
 
 
 def is_timit(recordings: Sequence[Recording]) -> bool:
+    """Tell whether a corpus uses TIMIT's phone labels.
+
+    Parameters
+    ----------
+    recordings : sequence of Recording
+        The reference's recordings.
+
+    Returns
+    -------
+    bool
+        True if `h#` occurs, or at least three of TIMIT's closure labels.
+    """
     labels = {row.label.lower() for r in recordings for one in r.utterances for row in one.phones}
     return "h#" in labels or len(labels & _CLOSURES) > 2
 
 
 def without_dialect_sentences(recordings: Sequence[Recording]) -> list[Recording]:
-    kept = [r for r in recordings if r.name.rpartition("/")[2].lower() not in _SAID_BY_ALL]
+    """Leave out sa1 and sa2, which every TIMIT speaker reads.
+
+    Parameters
+    ----------
+    recordings : sequence of Recording
+        The reference's recordings.
+
+    Returns
+    -------
+    list of Recording
+        The other recordings, or all of them if there are no others.
+    """
+    kept = [r for r in recordings if r.name.rpartition("/")[2].lower() not in _DIALECT_SENTENCES]
     return kept or list(recordings)
 
 
@@ -66,98 +132,147 @@ def compare(
     word_errors: bool = True,
     sclite: bool = False,
 ) -> list[Comparison]:
-    """Compare every utterance. A recording that has no result is compared with an empty one."""
-    roles = {parse_tier_name(tier.name).role for found in results.values() for tier in found.tiers}
-    has_text = "words" in roles or any(found.text is not None for found in results.values())
-    judge = _Judge(_timit_class if is_timit(recordings) else _own_class, tokeniser(), sclite)
+    """Compare every utterance of the reference with its hypothesis.
+
+    Parameters
+    ----------
+    recordings : sequence of Recording
+        The reference's recordings.
+    results : Mapping[str, Annotation]
+        The hypotheses by recording name. A recording that has none is compared with an empty one.
+    word_errors : bool, default=True
+        Whether to count word errors, which mean nothing for an aligner.
+    sclite : bool, default=False
+        Align with sclite's weights and keep hyphens, so that the counts equal sclite's.
+
+    Returns
+    -------
+    list of Comparison
+        One for each utterance, in order. A recording whose hypothesis is plain text counts as one
+        utterance.
+    """
+    roles = {
+        parse_tier_name(tier.name).role for result in results.values() for tier in result.tiers
+    }
+    has_text = "words" in roles or any(result.text is not None for result in results.values())
+    comparer = _Comparer(_timit_class if is_timit(recordings) else _own_class, tokeniser(), sclite)
     comparisons = []
     for recording in recordings:
-        found = results.get(recording.name, Annotation((), 0.0))
-        if found.text is not None and not found.tiers:
+        result = results.get(recording.name, Annotation((), 0.0))
+        if result.text is not None and not result.tiers:
             recording = _as_one_utterance(recording)
-        words, phones = share_out(recording, found, "words"), share_out(recording, found, "phones")
-        for utterance, heard, timed in zip(recording.utterances, words, phones, strict=True):
-            one = Comparison(recording, utterance, heard or (), timed or ())
+        words, phones = (
+            split_by_utterance(recording, result, "words"),
+            split_by_utterance(recording, result, "phones"),
+        )
+        for utterance, own_words, own_phones in zip(
+            recording.utterances, words, phones, strict=True
+        ):
+            comparison = Comparison(recording, utterance, own_words or (), own_phones or ())
             if utterance.text is not None and has_text and word_errors:
-                judge.words(one, found.text if heard is None else None)
+                comparer.words(comparison, result.text if own_words is None else None)
             if utterance.words and "words" in roles:
-                judge.word_times(one)
+                comparer.word_times(comparison)
             if "phones" in roles and any(row.label for row in utterance.phones):
-                judge.phones(one, has_result=timed is not None)
-            comparisons.append(one)
+                comparer.phones(comparison, has_result=own_phones is not None)
+            comparisons.append(comparison)
     return comparisons
 
 
 @dataclass(frozen=True)
-class _Judge:
+class _Comparer:
     phone_class: Callable[[str], str | None]  # None: the phone is not scored
     tokens: Callable[[str], list[str]]
     sclite: bool
 
-    def words(self, one: Comparison, found_text: str | None) -> None:
-        said = self._words(one.utterance.text or "")
+    def words(self, comparison: Comparison, hypothesis_text: str | None) -> None:
+        reference = self._words(comparison.utterance.text or "")
         # `pau` and `sp` mark pauses, except in a language where they are words.
-        rows = [row for row in one.found_words if not is_silence(row.label) or row.label in said]
-        heard = [(word, row) for row in rows for word in self._words(row.label)]
-        one.words = self._edits(said, self._words(found_text or "") or [word for word, _ in heard])
-        verdicts = (pair[0] != pair[1] for pair in one.words if pair[1] != NOTHING)
-        one.wrong |= {row for (_, row), wrong in zip(heard, verdicts, strict=False) if wrong}
-
-    def word_times(self, one: Comparison) -> None:
-        said, heard = _spoken(one.utterance.words), _spoken(one.found_words)
-        shifts = _shifts(said, self._partners(said, heard, fold))
-        one.word_boundaries = shifts._replace(total=len(shifts.milliseconds)) if heard else shifts
-
-    def phones(self, one: Comparison, has_result: bool) -> None:
-        said, heard = _spoken(one.utterance.phones), _spoken(one.found_phones)
-        one.phones = self._edits(self._classes(said), self._classes(heard))
-        one.boundaries = _shifts(said, dict(enumerate(heard)) if len(said) == len(heard) else {})
-        partners = self._partners(said, heard, lambda label: self.phone_class(label) or label)
-        shifts = _shifts(said, partners)
-        one.matched_boundaries = shifts._replace(total=len(shifts.milliseconds))
-        one.wrong |= set(heard) - set(partners.values())
-        one.misplaced = {
+        rows = [
             row
-            for i, row in partners.items()
-            if max(abs(row.start - said[i].start), abs(row.end - said[i].end)) > MISPLACED_SECONDS
+            for row in comparison.hypothesis_words
+            if not is_silence(row.label) or row.label in reference
+        ]
+        hypothesis = [(word, row) for row in rows for word in self._words(row.label)]
+        comparison.words = self._edits(
+            reference, self._words(hypothesis_text or "") or [word for word, _ in hypothesis]
+        )
+        is_error = (pair[0] != pair[1] for pair in comparison.words if pair[1] != NOTHING)
+        comparison.wrong |= {
+            row for (_, row), wrong in zip(hypothesis, is_error, strict=False) if wrong
         }
-        one.segments = self._segments(one, has_result)
+
+    def word_times(self, comparison: Comparison) -> None:
+        reference, hypothesis = (
+            _without_silence(comparison.utterance.words),
+            _without_silence(comparison.hypothesis_words),
+        )
+        offsets = _offsets(reference, self._matches(reference, hypothesis, fold))
+        comparison.word_boundaries = (
+            offsets._replace(total=len(offsets.milliseconds)) if hypothesis else offsets
+        )
+
+    def phones(self, comparison: Comparison, has_result: bool) -> None:
+        reference, hypothesis = (
+            _without_silence(comparison.utterance.phones),
+            _without_silence(comparison.hypothesis_phones),
+        )
+        comparison.phones = self._edits(self._classes(reference), self._classes(hypothesis))
+        comparison.boundaries = _offsets(
+            reference, dict(enumerate(hypothesis)) if len(reference) == len(hypothesis) else {}
+        )
+        matches = self._matches(
+            reference, hypothesis, lambda label: self.phone_class(label) or label
+        )
+        offsets = _offsets(reference, matches)
+        comparison.matched_boundaries = offsets._replace(total=len(offsets.milliseconds))
+        comparison.wrong |= set(hypothesis) - set(matches.values())
+        comparison.misplaced = {
+            row
+            for i, row in matches.items()
+            if max(abs(row.start - reference[i].start), abs(row.end - reference[i].end))
+            > MISPLACED_SECONDS
+        }
+        comparison.segments = self._segments(comparison, has_result)
 
     def _words(self, text: str) -> list[str]:
-        """Whether a compound is hyphenated is the dictionary's choice, not an error."""
+        """Split at hyphens: how a compound is written is the dictionary's choice, not an error."""
         words = self.tokens(text)
         return words if self.sclite else [part for w in words for part in w.split("-") if part]
 
-    def _segments(self, one: Comparison, has_result: bool) -> Pairs:
-        """The label found at the middle of each reference segment."""
+    def _segments(self, comparison: Comparison, has_result: bool) -> Pairs:
+        """The hypothesis label at the middle of each reference segment."""
         pairs = []
-        starts = [row.start for row in one.found_phones]
-        for row in one.utterance.phones:
+        starts = [row.start for row in comparison.hypothesis_phones]
+        for row in comparison.utterance.phones:
             if (label := self.phone_class(row.label)) is not None:
                 middle = (row.start + row.end) / 2
                 place = bisect_right(starts, middle) - 1
-                covered = place >= 0 and middle < one.found_phones[place].end
-                guess = self.phone_class(one.found_phones[place].label if covered else "")
-                pairs.append((label, (guess or NOTHING) if has_result else NOTHING))
+                covered = place >= 0 and middle < comparison.hypothesis_phones[place].end
+                predicted = self.phone_class(
+                    comparison.hypothesis_phones[place].label if covered else ""
+                )
+                pairs.append((label, (predicted or NOTHING) if has_result else NOTHING))
         return pairs
 
     def _classes(self, rows: list[Interval]) -> list[str]:
         classes = (self.phone_class(row.label) for row in rows)
         return [label for label in classes if label is not None and label != SILENCE]
 
-    def _edits(self, said: list[str], heard: list[str]) -> Pairs:
-        pairs = pair_up(said, heard, self.sclite).tolist()
+    def _edits(self, reference: list[str], hypothesis: list[str]) -> Pairs:
+        pairs = align_tokens(reference, hypothesis, self.sclite).tolist()
         return [
-            (NOTHING if i == GAP else said[i], NOTHING if j == GAP else heard[j]) for i, j in pairs
+            (NOTHING if i == GAP else reference[i], NOTHING if j == GAP else hypothesis[j])
+            for i, j in pairs
         ]
 
-    def _partners(
-        self, said: list[Interval], heard: list[Interval], key: Callable[[str], str]
+    def _matches(
+        self, reference: list[Interval], hypothesis: list[Interval], key: Callable[[str], str]
     ) -> dict[int, Interval]:
-        """For each reference row whose label was found, the row that has it."""
-        left, right = [key(row.label) for row in said], [key(row.label) for row in heard]
-        pairs = pair_up(left, right, self.sclite).tolist()
-        return {i: heard[j] for i, j in pairs if GAP not in (i, j) and left[i] == right[j]}
+        """Map each correctly recognised reference interval's index to its hypothesis interval."""
+        left, right = [key(row.label) for row in reference], [key(row.label) for row in hypothesis]
+        pairs = align_tokens(left, right, self.sclite).tolist()
+        return {i: hypothesis[j] for i, j in pairs if GAP not in (i, j) and left[i] == right[j]}
 
 
 def _own_class(label: str) -> str:
@@ -169,23 +284,23 @@ def _timit_class(label: str) -> str | None:
     return SILENCE if label in _KALDI_CLOSURES else fold_39(label)
 
 
-def _spoken(rows: Sequence[Interval]) -> list[Interval]:
+def _without_silence(rows: Sequence[Interval]) -> list[Interval]:
     return [row for row in rows if not is_silence(row.label)]
 
 
-def _shifts(said: list[Interval], partners: dict[int, Interval]) -> Shifts:
-    """Every start is a boundary, and so is an end where no other row starts."""
-    starts = {row.start for row in said}
-    shifts = [found.start - said[i].start for i, found in partners.items()]
-    shifts += [
-        found.end - said[i].end for i, found in partners.items() if said[i].end not in starts
+def _offsets(reference: list[Interval], matches: dict[int, Interval]) -> BoundaryOffsets:
+    """Offsets of the matched boundaries: every start, and each end where no interval starts."""
+    starts = {row.start for row in reference}
+    offsets = [row.start - reference[i].start for i, row in matches.items()]
+    offsets += [
+        row.end - reference[i].end for i, row in matches.items() if reference[i].end not in starts
     ]
-    total = len(said) + sum(row.end not in starts for row in said)
-    return Shifts([1000 * shift for shift in shifts], total)
+    total = len(reference) + sum(row.end not in starts for row in reference)
+    return BoundaryOffsets([1000 * offset for offset in offsets], total)
 
 
 def _as_one_utterance(recording: Recording) -> Recording:
-    """Plain text has no times by which to share it out."""
+    """Join the utterances, as a plain-text hypothesis has no times by which to split it."""
     first, *_ = utterances = recording.utterances
     if len(utterances) == 1:
         return recording

@@ -1,4 +1,9 @@
-"""The cheapest way to edit one string of labels into another."""
+"""Minimum-edit alignment of two token sequences, with ties broken as sclite breaks them.
+
+For a distance alone, use RapidFuzz. Its alignments do not serve here: with sclite's weights it
+breaks ties differently, which changes the error counts, and its weighted alignment needs memory
+for every pair of tokens (about 800 MB for 10,000 against 10,000).
+"""
 
 from collections.abc import Sequence
 from math import isqrt
@@ -11,55 +16,75 @@ from phonokern.core.types import Array
 GAP = -1  # stands for the missing side of a deletion or insertion
 
 _SCLITE_COSTS = (4, 3)  # of a substitution, and of a deletion or insertion
-_LEAST_BLOCK = 128
+_MIN_BLOCK = 128
 
 
-def pair_up(reference: Sequence[str], found: Sequence[str], sclite: bool = False) -> Array:
-    """(pairs, 2) indices into `reference` and `found`, in order, with GAP for a missing side.
+def align_tokens(
+    reference: Sequence[str], hypothesis: Sequence[str], sclite: bool = False
+) -> Array:
+    """Align a hypothesis with its reference by weighted edit distance.
 
-    The pairing has the fewest edits, and among those the one that sclite prefers. With `sclite`
-    it is sclite's own, whose weights now and then spend an extra edit to gain matches.
+    Parameters
+    ----------
+    reference : sequence of str
+        The words or phones that were said.
+    hypothesis : sequence of str
+        The words or phones that a system gave.
+    sclite : bool, default=False
+        By default the alignment has the fewest edits, and is the one among those that sclite
+        prefers. If True it is sclite's own, whose weights now and then spend an extra edit to gain
+        matches.
+
+    Returns
+    -------
+    ndarray of shape (n_pairs, 2)
+        Indices into `reference` and `hypothesis`, in order, with GAP for a missing side.
     """
     numbers: dict[str, int] = {}
-    said, heard = (
+    reference_ids, hypothesis_ids = (
         np.array([numbers.setdefault(label, len(numbers)) for label in side], dtype=np.int32)
-        for side in (reference, found)
+        for side in (reference, hypothesis)
     )
-    substitution, gap = _SCLITE_COSTS if sclite else (len(said) + 2, len(said) + 1)
+    # Without `sclite`, the weights put fewest edits first, and fewest substitutions second.
+    substitution, gap = (
+        _SCLITE_COSTS if sclite else (len(reference_ids) + 2, len(reference_ids) + 1)
+    )
 
-    # Only each block's first row of costs is kept, so an hour of phones needs megabytes.
-    size = max(_LEAST_BLOCK, isqrt(len(said)))
-    starts = range(0, len(said), size)
-    tops = [np.arange(len(heard) + 1, dtype=np.int64) * gap]
+    # Checkpointing: only each block's first row of costs is kept, and the block is computed again
+    # for the traceback. An hour of phones then needs megabytes.
+    size = max(_MIN_BLOCK, isqrt(len(reference_ids)))
+    starts = range(0, len(reference_ids), size)
+    checkpoints = [np.arange(len(hypothesis_ids) + 1, dtype=np.int64) * gap]
     for start in starts[:-1]:
-        costs = _costs(tops[-1], said[start : start + size], heard, substitution, gap)
-        tops.append(costs[-1].copy())
+        costs = _costs(
+            checkpoints[-1], reference_ids[start : start + size], hypothesis_ids, substitution, gap
+        )
+        checkpoints.append(costs[-1].copy())
 
-    pairs = np.empty((len(said) + len(heard), 2), dtype=np.int64)
-    column, free = len(heard), len(pairs)
+    pairs = np.empty((len(reference_ids) + len(hypothesis_ids), 2), dtype=np.int64)
+    column, free = len(hypothesis_ids), len(pairs)
     for start in reversed(starts):
-        block = said[start : start + size]
-        costs = _costs(tops.pop(), block, heard[:column], substitution, gap)
-        column, free = _trace_back(costs, block, heard, substitution, gap, start, pairs, free)
+        block = reference_ids[start : start + size]
+        costs = _costs(checkpoints.pop(), block, hypothesis_ids[:column], substitution, gap)
+        column, free = _trace_back(
+            costs, block, hypothesis_ids, substitution, gap, start, pairs, free
+        )
     leading = np.column_stack([np.full(column, GAP), np.arange(column)])
     return np.concatenate([leading, pairs[free:]])
 
 
-def edit_count(reference: Sequence[str], found: Sequence[str]) -> int:
-    pairs = pair_up(reference, found).tolist()
-    return sum(GAP in (a, b) or reference[a] != found[b] for a, b in pairs)
-
-
 @compiled
-def _costs(top: Array, said: Array, heard: Array, substitution: int, gap: int) -> Array:
-    costs = np.empty((len(said) + 1, len(heard) + 1), dtype=np.int64)
-    for j in range(len(heard) + 1):
+def _costs(
+    top: Array, reference_ids: Array, hypothesis_ids: Array, substitution: int, gap: int
+) -> Array:
+    costs = np.empty((len(reference_ids) + 1, len(hypothesis_ids) + 1), dtype=np.int64)
+    for j in range(len(hypothesis_ids) + 1):
         costs[0, j] = top[j]
-    for i in range(len(said)):
+    for i in range(len(reference_ids)):
         above, row = costs[i], costs[i + 1]
         best = row[0] = above[0] + gap
-        for j in range(len(heard)):
-            paired = above[j] + substitution * (said[i] != heard[j])
+        for j in range(len(hypothesis_ids)):
+            paired = above[j] + substitution * (reference_ids[i] != hypothesis_ids[j])
             best = row[j + 1] = min(min(paired, above[j + 1] + gap), best + gap)
     return costs
 
@@ -67,19 +92,21 @@ def _costs(top: Array, said: Array, heard: Array, substitution: int, gap: int) -
 @compiled
 def _trace_back(
     costs: Array,
-    said: Array,
-    heard: Array,
+    reference_ids: Array,
+    hypothesis_ids: Array,
     substitution: int,
     gap: int,
     offset: int,
     pairs: Array,
     free: int,
 ) -> tuple[int, int]:
-    """Fill `pairs` backwards from `free`, breaking ties as sclite does."""
-    i, j = len(said), costs.shape[1] - 1
+    """Fill `pairs` backwards from row `free`; return the column reached and the new `free`."""
+    i, j = len(reference_ids), costs.shape[1] - 1
     while i:
         free -= 1
-        if j and costs[i, j] == costs[i - 1, j - 1] + substitution * (said[i - 1] != heard[j - 1]):
+        if j and costs[i, j] == costs[i - 1, j - 1] + substitution * (
+            reference_ids[i - 1] != hypothesis_ids[j - 1]
+        ):
             i, j = i - 1, j - 1
             pairs[free, 0], pairs[free, 1] = offset + i, j
         elif j and costs[i, j] == costs[i, j - 1] + gap:

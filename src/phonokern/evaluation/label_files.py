@@ -15,26 +15,53 @@ from phonokern.formats.tiers import one_field
 
 
 def find_label_files(place: Path, problems: list[Problem]) -> dict[str, list[LabelFile]]:
-    """The files under `place`, or `place` itself, by the name of the recording they speak of."""
+    """Find label files, and group them by the recording that they describe.
+
+    Parameters
+    ----------
+    place : Path
+        A folder to search, or one file.
+    problems : list of Problem
+        Files that cannot be read are appended to this list.
+
+    Returns
+    -------
+    dict[str, list[LabelFile]]
+        By the recording's path relative to `place`, without a suffix. Each list is in the order of
+        `LABEL_SUFFIXES`.
+    """
     if not place.exists():
         raise FileError(place, "no such file or folder")
     root = place if place.is_dir() else place.parent
-    found: dict[str, list[LabelFile]] = defaultdict(list)
+    files: dict[str, list[LabelFile]] = defaultdict(list)
     for path in _walk(place) if place.is_dir() else [place]:
         if path.suffix.lower() not in LABEL_SUFFIXES:
             continue
         try:
             for name, source in _entries(path):
-                found[(path.parent.relative_to(root) / name).as_posix()].append(source)
+                files[(path.parent.relative_to(root) / name).as_posix()].append(source)
         except FileError as error:
             problems.append(error.problem)
-    for sources in found.values():
+    for sources in files.values():
         sources.sort(key=lambda source: LABEL_SUFFIXES.index(source.path.suffix.lower()))
-    return dict(found)
+    return dict(files)
 
 
 def match_names(wanted: Iterable[str], offered: Iterable[str]) -> dict[str, str]:
-    """Pair recordings by path. One side may lack leading folders, if no doubt comes of it."""
+    """Pair recordings by path. One side may lack leading folders, if that is unambiguous.
+
+    Parameters
+    ----------
+    wanted : iterable of str
+        The reference's names, with "/" between folders.
+    offered : iterable of str
+        The names of the label files, in the same form.
+
+    Returns
+    -------
+    dict[str, str]
+        The offered name for each wanted name that has one.
+    """
     by_parts = {_parts(name): name for name in offered}
     names = {_parts(name): name for name in wanted}
     matches = {names.pop(parts): by_parts.pop(parts) for parts in list(names) if parts in by_parts}
@@ -68,7 +95,7 @@ def _entries(path: Path) -> Iterator[tuple[str, LabelFile]]:
         for name, labels, number in read_transcript_list(path):
             yield name, LabelFile(path, labels=labels, line=number)
     elif path.suffix.lower() in (".ctm", ".mlf"):
-        # An empty file still says that nothing was heard in the recording that it is named after.
+        # An empty file is an empty hypothesis for the recording that it is named after.
         sets = read_label_sets(path) or {path.stem: Annotation((), 0.0)}
         for name, labels in sets.items():
             # CTM has no room for the spaces that a file's name may have.

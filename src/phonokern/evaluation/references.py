@@ -17,7 +17,19 @@ TRANSCRIPTIONS = (".transcription", ".trn")  # lines of `words (name)`
 
 
 def read_reference(source: StrPath | Corpus) -> Corpus:
-    """Where there is no audio, a recording's path is that of its labels."""
+    """Read what hypotheses are scored against.
+
+    Parameters
+    ----------
+    source : path-like or Corpus
+        A corpus, a Sphinx transcription or sclite trn file, or label files without audio.
+
+    Returns
+    -------
+    Corpus
+        The transcribed recordings. Where there is no audio, a recording's path is that of its
+        labels.
+    """
     if isinstance(source, Corpus):
         return read_corpus(source, need="text")
     path = Path(source)
@@ -36,6 +48,18 @@ def read_reference(source: StrPath | Corpus) -> Corpus:
 
 
 def has_audio(recording: Recording) -> bool:
+    """Tell whether a reference recording has an audio file.
+
+    Parameters
+    ----------
+    recording : Recording
+        A recording from `read_reference`.
+
+    Returns
+    -------
+    bool
+        False if it was read from labels or a transcription alone.
+    """
     return recording.path.suffix.lower() not in LABEL_SUFFIXES + TRANSCRIPTIONS
 
 

@@ -6,12 +6,12 @@ from dataclasses import asdict, dataclass
 
 from phonokern.core.errors import Problem
 from phonokern.evaluation.compare import Comparison
-from phonokern.evaluation.figures import (
+from phonokern.evaluation.metrics import (
     TITLES,
-    Figures,
-    overall_figures,
+    Metrics,
+    overall_metrics,
     resampling_unit,
-    speaker_figures,
+    speaker_metrics,
 )
 
 HEADINGS = {
@@ -26,13 +26,33 @@ HEADINGS = {
 
 @dataclass(frozen=True)
 class Scores:
-    overall: Figures
-    speakers: dict[str, Figures]
+    """The result of scoring. `str` gives it as text.
+
+    Attributes
+    ----------
+    overall : Metrics
+        The metrics of all utterances, with 95% intervals.
+    speakers : dict[str, Metrics]
+        The metrics of each speaker.
+    recordings : int
+        The number of recordings scored.
+    resampled : {"speakers", "utterances"}
+        What was resampled for the intervals.
+    missing : tuple[str, ...]
+        The names of recordings without a readable hypothesis, which count as wrong.
+    notes : tuple[str, ...]
+        Sentences on how the figures were reached.
+    problems : tuple[Problem, ...]
+        The files that could not be used.
+    """
+
+    overall: Metrics
+    speakers: dict[str, Metrics]
     recordings: int
-    resampled: str  # what the intervals were drawn over: speakers or utterances
-    missing: tuple[str, ...]  # recordings without a readable result, which count as wrong
+    resampled: str
+    missing: tuple[str, ...]
     notes: tuple[str, ...]
-    problems: tuple[Problem, ...]  # files that could not be used
+    problems: tuple[Problem, ...]
 
     @classmethod
     def of(
@@ -42,7 +62,25 @@ class Scores:
         notes: Sequence[str] = (),
         problems: Sequence[Problem] = (),
     ) -> "Scores":
-        overall, notes = overall_figures(comparisons), list(notes)
+        """Sum up the comparisons.
+
+        Parameters
+        ----------
+        comparisons : sequence of Comparison
+            One for each utterance, from `compare`.
+        missing : sequence of str
+            The names of recordings without a readable hypothesis, which count as wrong.
+        notes : sequence of str, default=()
+            Sentences for the reader. More are added for missing hypotheses and unpaired boundaries.
+        problems : sequence of Problem, default=()
+            The files that could not be used.
+
+        Returns
+        -------
+        Scores
+            The metrics, overall and by speaker.
+        """
+        overall, notes = overall_metrics(comparisons), list(notes)
         if missing and overall.measures():
             notes.append(f"{len(missing):,} recording(s) have no result and count as wrong.")
         if overall.boundaries and (unpaired := overall.boundaries.unpaired_utterances):
@@ -53,7 +91,7 @@ class Scores:
             )
         return cls(
             overall,
-            speaker_figures(comparisons, overall),
+            speaker_metrics(comparisons, overall),
             len({one.recording.name for one in comparisons}),
             resampling_unit(comparisons),
             tuple(missing),
@@ -74,14 +112,21 @@ class Scores:
         return "\n".join([*lines, *([""] if self.notes else []), *self.notes])
 
     def to_json(self) -> str:
+        """Serialise every figure.
+
+        Returns
+        -------
+        str
+            A JSON object whose keys are the attributes' names.
+        """
         fields = asdict(self) | {"problems": [str(problem) for problem in self.problems]}
         return json.dumps(fields, indent=1)
 
     def _speaker_table(self) -> list[str]:
         names = list(self.overall.measures())
         rows = [["speaker", *(HEADINGS[name] for name in names)]]
-        for speaker, figures in self.speakers.items():
-            own = figures.measures()
+        for speaker, metrics in self.speakers.items():
+            own = metrics.measures()
             rows.append([speaker, *(f"{own[n].percent}%" if n in own else "-" for n in names)])
         first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
         return ["  ".join([row[0].ljust(first), *map(str.rjust, row[1:], widths)]) for row in rows]

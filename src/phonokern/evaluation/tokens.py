@@ -10,9 +10,18 @@ from phonokern.ngram.kneser_ney import UNKNOWN
 
 
 def tokeniser(lexicon: Lexicon | None = None) -> Callable[[str], list[str]]:
-    """A function from text to folded words, without punctuation or bracketed noises.
+    """Make the function that splits text into words for scoring and language models.
 
-    With a folded `lexicon` the words are its entries, and UNKNOWN stands for any that it lacks.
+    Parameters
+    ----------
+    lexicon : Lexicon, optional
+        A dictionary with case-folded words. If given, the words are its entries, and UNKNOWN stands
+        for any that it lacks.
+
+    Returns
+    -------
+    callable
+        From text to a list of case-folded words, without punctuation or bracketed noises.
     """
     tokeniser = Tokeniser(lexicon or {})
 

@@ -15,7 +15,19 @@ _ABSENT = -1
 
 @dataclass(frozen=True)
 class Perplexity:
-    """Over the words that the model has, and the ends of sentences."""
+    """A model's perplexity on a text.
+
+    Attributes
+    ----------
+    value : float
+        Over the in-vocabulary words and the ends of sentences.
+    sentences : int
+        The number of sentences.
+    words : int
+        The number of running words, including the unknown ones.
+    unknown_words : int
+        The number of out-of-vocabulary words, which `value` leaves out.
+    """
 
     value: float
     sentences: int
@@ -24,13 +36,27 @@ class Perplexity:
 
 
 def perplexity(model: NgramModel, sentences: Iterable[Sequence[str]]) -> Perplexity:
+    """Measure a back-off model's perplexity.
+
+    Parameters
+    ----------
+    model : NgramModel
+        A model that has <s> and </s>.
+    sentences : Iterable[Sequence[str]]
+        The words of each sentence, without <s> and </s>.
+
+    Returns
+    -------
+    Perplexity
+        The perplexity, and the counts behind it.
+    """
     index = {word: place for place, word in enumerate(model.vocabulary)}
     start, unknown, order = index[SENTENCE_START], index.get(UNKNOWN, _ABSENT), len(model.orders)
     tokens, count = [_ABSENT] * (order - 1), 0
     for sentence in sentences:
         tokens += [start, *(index.get(word, unknown) for word in sentence), index[SENTENCE_END]]
         count += 1
-    # A window that reaches into the sentence before is in no model, so it backs off for free.
+    # An n-gram that crosses a sentence boundary is in no model, so it backs off with weight 1.
     windows = sliding_window_view(np.array(tokens), order)
     windows = windows[windows[:, -1] != start]
     words = len(windows) - count
@@ -39,17 +65,17 @@ def perplexity(model: NgramModel, sentences: Iterable[Sequence[str]]) -> Perplex
     log10 = model.orders[0].log10[windows[:, -1]].astype(np.float64)
     for n in range(2, order + 1):
         histories, ngrams = model.orders[n - 2], model.orders[n - 1]
-        history, own = _find(histories, windows[:, -n:-1]), _find(ngrams, windows[:, -n:])
+        history, ngram = _find(histories, windows[:, -n:-1]), _find(ngrams, windows[:, -n:])
         log10 += np.where(history == _ABSENT, 0, histories.backoff[history])
-        log10 = np.where(own == _ABSENT, log10, ngrams.log10[own])
+        log10 = np.where(ngram == _ABSENT, log10, ngrams.log10[ngram])
     return Perplexity(float(10 ** -log10.mean()), count, words, words + count - len(windows))
 
 
 def _find(ngrams: Ngrams, wanted: Array) -> Array:
-    keys, sought = _keys(ngrams.words), _keys(wanted)
+    keys, queries = _keys(ngrams.words), _keys(wanted)
     order = np.argsort(keys, kind="stable")
-    places = order[np.minimum(np.searchsorted(keys, sought, sorter=order), len(keys) - 1)]
-    return np.where(keys[places] == sought, places, _ABSENT)
+    places = order[np.minimum(np.searchsorted(keys, queries, sorter=order), len(keys) - 1)]
+    return np.where(keys[places] == queries, places, _ABSENT)
 
 
 def _keys(words: Array) -> Array:

@@ -8,10 +8,22 @@ from phonokern.sme.windows import Windows
 
 
 def section_centres(windows: Windows, phone_count: int, clusters: int = 1) -> Array:
-    """(phones, clusters, 3, coefficients): the mean frame of each phone's start, middle and end.
+    """Compute the mean frame of each phone's start, middle and end.
 
-    Several centres come from k-means on the phone's frames, so that cluster k means the same in
-    each section. An empty section takes the mean of its cluster.
+    Parameters
+    ----------
+    windows : Windows
+        The training windows.
+    phone_count : int
+        The number of phones, including any without training windows.
+    clusters : int, default=1
+        The number of centres for each section. Several come from k-means on all of the phone's
+        frames, so that cluster k means the same in each section.
+
+    Returns
+    -------
+    ndarray of shape (n_phones, n_clusters, 3, n_coefficients)
+        The centres. An empty section takes the mean of its cluster, and an unseen phone is zero.
     """
     centres = np.zeros((phone_count, clusters, 3, windows.frames.shape[1]), np.float32)
     for phone in np.unique(windows.phones):
@@ -26,10 +38,25 @@ def section_centres(windows: Windows, phone_count: int, clusters: int = 1) -> Ar
 
 
 def state_templates(centres: Array, states: int, window: int = 3, pure: bool = False) -> Array:
-    """(states, phones, clusters, window, coefficients): the centres in the order of each state.
+    """Arrange the centres into a window of frames for each state.
 
-    Class SSM has (start, start, middle). One of three states has the mean of its classes' triples
-    or, if `pure`, that of SSS, MMM or EEE. A longer window repeats the outer two.
+    Class SSM has (start, start, middle). One of three states has the mean of its classes' triples.
+
+    Parameters
+    ----------
+    centres : ndarray of shape (n_phones, n_clusters, 3, n_coefficients)
+        From `section_centres`.
+    states : {3, 7, 8}
+        The number of states.
+    window : int, default=3
+        The frames in a window. A longer window than 3 repeats the outer two.
+    pure : bool, default=False
+        With three states, take the triples of SSS, MMM and EEE instead of the means.
+
+    Returns
+    -------
+    ndarray of shape (n_states, n_phones, n_clusters, window, n_coefficients)
+        The templates.
     """
     triples = np.moveaxis(centres[:, :, CLASS_SECTIONS], 2, 0)
     if states == 3 and pure:
@@ -41,17 +68,28 @@ def state_templates(centres: Array, states: int, window: int = 3, pure: bool = F
 
 
 def correlation_matrix(template: Array) -> Array:
-    """The matrix T that cross-correlates a stacked window with a (window, coefficients) template.
+    """Build the matrix T that cross-correlates a stacked window with a template.
 
-    Each coefficient's track is correlated with the template's own, at all 2 * window - 1 lags.
-    Rows are ordered by lag and columns by frame, then both by coefficient.
+    Each coefficient's trajectory is correlated with the template's own, at all 2 * window - 1 lags.
+
+    Parameters
+    ----------
+    template : ndarray of shape (window, n_coefficients)
+        One phone's centres, in the order of one state.
+
+    Returns
+    -------
+    ndarray of shape ((2 * window - 1) * n_coefficients, window * n_coefficients)
+        Rows are ordered by lag and columns by frame, then both by coefficient.
     """
     window, width = template.shape
     matrix = np.zeros((2 * window - 1, width, window, width), np.float32)
-    each = np.arange(width)
+    diagonal = np.arange(width)
     for frame in range(window):
-        for place in range(window):
-            matrix[place - frame + window - 1, each, frame, each] = template[place]
+        for template_frame in range(window):
+            matrix[template_frame - frame + window - 1, diagonal, frame, diagonal] = template[
+                template_frame
+            ]
     return matrix.reshape(-1, window * width)
 
 
@@ -61,5 +99,5 @@ def _clusters(frames: Array, count: int) -> list[Array]:
         return [np.ones(len(frames), bool)] * count
     from sklearn.cluster import KMeans
 
-    found = KMeans(count, n_init=1, random_state=0).fit_predict(frames)
-    return [found == cluster for cluster in range(count)]
+    assignments = KMeans(count, n_init=1, random_state=0).fit_predict(frames)
+    return [assignments == cluster for cluster in range(count)]

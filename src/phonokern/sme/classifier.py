@@ -1,4 +1,4 @@
-"""The SME classifier: one family of machines for each state of a phone."""
+"""The SME classifier: one phone classifier for each state of a phone."""
 
 from dataclasses import asdict, dataclass, replace
 from typing import Self
@@ -9,29 +9,67 @@ from phonokern.core.errors import PhonokernError
 from phonokern.core.stored import Arrays, checked, json_array, json_value, nested, part
 from phonokern.core.types import Array
 from phonokern.sme.centres import section_centres, state_templates
-from phonokern.sme.learner import Learner
 from phonokern.sme.merging import by_mean
 from phonokern.sme.partition import CLASS_STATES, NO_STATE
 from phonokern.sme.settings import WINDOWS, SmeSettings
+from phonokern.sme.state_classifier import StateClassifier
 from phonokern.sme.views import mapped, phone_maps
 from phonokern.sme.windows import Windows, stacked
 
-_MOST_GATE_ROWS = 12_000  # states overlap so much that most rows become support vectors
+_MAX_GATE_ROWS = 12_000  # states overlap so much that most rows become support vectors
 _FEEDBACK_WINDOWS = 2
 # A frame's probabilities depend on no frames further from it than this.
-LONGEST_REACH = max(WINDOWS) // 2 + _FEEDBACK_WINDOWS * max(WINDOWS)
+MAX_CONTEXT_FRAMES = max(WINDOWS) // 2 + _FEEDBACK_WINDOWS * max(WINDOWS)
 
 
 @dataclass(frozen=True)
 class SmeClassifier:
+    """The start-middle-end (SME) classifier of windows of frames.
+
+    Attributes
+    ----------
+    settings : SmeSettings
+        The model's settings.
+    maps : ndarray of shape (n_states, n_phones or 1, window * n_coefficients, n_features)
+        The linear map from a stacked window to a feature vector, for each state and each phone's
+        centres.
+    state_classifiers : list of StateClassifier
+        The phone classifier of each state.
+    gate : StateClassifier or None
+        The classifier of states, if `settings.gate` is set.
+    first : SmeClassifier or None
+        A first pass on plain stacked frames, to choose centres or to feed scores back.
+    """
+
     settings: SmeSettings
-    maps: Array  # (states, phones or 1, window's length, vector's length)
-    learners: list[Learner]  # of each state, over the phones
-    gate: Learner | None  # over the states
-    first: "SmeClassifier | None"  # a plain first pass, to choose centres or to feed scores back
+    maps: Array
+    state_classifiers: list[StateClassifier]
+    gate: StateClassifier | None
+    first: "SmeClassifier | None"
 
     @classmethod
     def fit(cls, windows: Windows, phone_count: int, settings: SmeSettings) -> Self:
+        """Train the classifier.
+
+        Parameters
+        ----------
+        windows : Windows
+            The labelled training windows, from `cut_windows`.
+        phone_count : int
+            The number of phones, including any without training windows.
+        settings : SmeSettings
+            The model's settings.
+
+        Returns
+        -------
+        SmeClassifier
+            The trained classifier.
+
+        Raises
+        ------
+        PhonokernError
+            If there are too few windows.
+        """
         centres = section_centres(windows, phone_count, settings.clusters)
         templates = state_templates(centres, settings.states, settings.window, settings.pure)
         windows = _with_state(windows, settings).at_most(settings.rows)
@@ -46,52 +84,110 @@ class SmeClassifier:
                 for template, own in zip(templates, members, strict=True)
             ]
         )
-        first, choices, history = None, windows.phones, _no_history(len(windows))
+        first, centre_phones, history = None, windows.phones, _no_history(len(windows))
         if _needs_first_pass(settings):
             first = cls.fit(windows, phone_count, _first_pass_settings(settings))
-            guesses, history = _crossed_first_pass(windows, states, phone_count, settings)
-            choices = guesses if settings.centres == "first_pass" else choices
-        learners = [
-            _fit_state(windows[own], choices[own], history[own], maps[state], phone_count, settings)
+            predictions, history = _cross_validated_first_pass(
+                windows, states, phone_count, settings
+            )
+            centre_phones = predictions if settings.centres == "first_pass" else centre_phones
+        state_classifiers = [
+            _fit_state(
+                windows[own], centre_phones[own], history[own], maps[state], phone_count, settings
+            )
             for state, own in enumerate(members)
         ]
-        return cls(settings, maps, learners, _fit_gate(windows, states, settings), first)
+        return cls(settings, maps, state_classifiers, _fit_gate(windows, states, settings), first)
 
     def probabilities(self, frames: Array, rows: Array) -> Array:
-        """(rows, states, phones): each phone's probability, if the window is in that state.
+        """Compute each phone's probability, given that the window is in each state.
 
-        With centres="hypothesis" each comes from its own phone's centres, and they do not sum to 1.
+        Parameters
+        ----------
+        frames : ndarray of shape (n_frames, n_coefficients)
+            Consecutive feature frames.
+        rows : ndarray of shape (n_windows,)
+            The index in `frames` of each window's middle frame.
+
+        Returns
+        -------
+        ndarray of shape (n_windows, n_states, n_phones)
+            With centres="hypothesis" each comes from its own phone's centres, and they do not sum
+            to 1.
         """
         windows = stacked(frames, rows, self.settings.window)
         history = _history(self.first, frames, rows, self.settings)
-        guesses = np.zeros((len(rows), self.settings.states), np.int64)
+        predictions = np.zeros((len(rows), self.settings.states), np.int64)
         if self.first and self.settings.centres == "first_pass":
-            guesses = self.first.probabilities(frames, rows).argmax(axis=2)
-        found = np.zeros((len(rows), self.settings.states, self.learners[0].count), np.float32)
-        for state, learner in enumerate(self.learners):
+            predictions = self.first.probabilities(frames, rows).argmax(axis=2)
+        probabilities = np.zeros(
+            (len(rows), self.settings.states, self.state_classifiers[0].class_count), np.float32
+        )
+        for state, classifier in enumerate(self.state_classifiers):
             if self.settings.centres != "hypothesis":
-                found[:, state] = self.with_centres(state, guesses[:, state], windows, history)
+                probabilities[:, state] = self.with_centres(
+                    state, predictions[:, state], windows, history
+                )
                 continue
-            for phone in learner.classes:
-                tried = self.with_centres(state, np.full(len(rows), phone), windows, history)
-                found[:, state, phone] = tried[:, phone]
-        return found
+            for phone in classifier.classes:
+                hypothesised = self.with_centres(state, np.full(len(rows), phone), windows, history)
+                probabilities[:, state, phone] = hypothesised[:, phone]
+        return probabilities
 
     def with_centres(
-        self, state: int, choices: Array, windows: Array, history: Array | None = None
+        self, state: int, centre_phones: Array, windows: Array, history: Array | None = None
     ) -> Array:
-        """(windows, phones) from one state's machine, with the centres of the chosen phones."""
-        vectors = _vectors(windows, self.maps[state], choices, history)
-        return self.learners[state].probabilities(vectors)
+        """Classify windows in one state, with the centres of given phones.
+
+        Parameters
+        ----------
+        state : int
+            The state whose classifier is used.
+        centre_phones : ndarray of shape (n_windows,)
+            The phone whose centres each window gets. It is ignored where one map serves all phones.
+        windows : ndarray of shape (n_windows, window * n_coefficients)
+            Stacked frames.
+        history : ndarray of shape (n_windows, 2 * n_phones), optional
+            The first pass's scores of earlier windows, if `settings.feedback` is set.
+
+        Returns
+        -------
+        ndarray of shape (n_windows, n_phones)
+            The probability of each phone.
+        """
+        vectors = _vectors(windows, self.maps[state], centre_phones, history)
+        return self.state_classifiers[state].probabilities(vectors)
 
     def state_probabilities(self, frames: Array, rows: Array) -> Array:
-        """(rows, states); all alike without a gate."""
+        """Compute the probability that each window is in each state.
+
+        Parameters
+        ----------
+        frames : ndarray of shape (n_frames, n_coefficients)
+            Consecutive feature frames.
+        rows : ndarray of shape (n_windows,)
+            The index in `frames` of each window's middle frame.
+
+        Returns
+        -------
+        ndarray of shape (n_windows, n_states)
+            The gate's probabilities, or equal ones if there is no gate.
+        """
         if self.gate is None:
             return np.full((len(rows), self.settings.states), 1 / self.settings.states)
         return self.gate.probabilities(stacked(frames, rows, self.settings.window))
 
     def to_arrays(self) -> Arrays:
-        parts = {f"state{state}": one.to_arrays() for state, one in enumerate(self.learners)}
+        """Convert the classifier for a model file.
+
+        Returns
+        -------
+        dict of ndarray
+            Named arrays that `from_arrays` reads.
+        """
+        parts = {
+            f"state{state}": one.to_arrays() for state, one in enumerate(self.state_classifiers)
+        }
         parts |= {"gate": self.gate.to_arrays()} if self.gate else {}
         parts |= {"first": self.first.to_arrays()} if self.first else {}
         settings = json_array(asdict(self.settings))
@@ -99,62 +195,86 @@ class SmeClassifier:
 
     @classmethod
     def from_arrays(cls, arrays: Arrays, phone_count: int, coefficients: int) -> Self:
-        """Raises ValueError, or PhonokernError for its settings, unless the arrays are sound."""
+        """Check stored arrays, and restore the classifier.
+
+        Parameters
+        ----------
+        arrays : dict of ndarray
+            What `to_arrays` returned.
+        phone_count : int
+            The number of phones, including any without training windows.
+        coefficients : int
+            The number of values in a frame.
+
+        Returns
+        -------
+        SmeClassifier
+            The stored classifier.
+
+        Raises
+        ------
+        ValueError
+            If the arrays do not fit each other or the given sizes.
+        PhonokernError
+            If the stored settings are invalid.
+        """
         settings = SmeSettings(**json_value(arrays, "settings"))
         width = settings.window * coefficients
         count = phone_count if settings.centres in ("hypothesis", "first_pass") else 1
         maps = checked(arrays, "maps", np.float32, (settings.states, count, width, None))
         features = maps.shape[3] + settings.feedback * _FEEDBACK_WINDOWS * phone_count
-        learners = [
-            Learner.from_arrays(part(arrays, f"state{state}"), phone_count, features)
+        state_classifiers = [
+            StateClassifier.from_arrays(part(arrays, f"state{state}"), phone_count, features)
             for state in range(settings.states)
         ]
         gate = first = None
         if settings.gate:
-            gate = Learner.from_arrays(part(arrays, "gate"), settings.states, width)
+            gate = StateClassifier.from_arrays(part(arrays, "gate"), settings.states, width)
         if _needs_first_pass(settings):
             first = cls.from_arrays(part(arrays, "first"), phone_count, coefficients)
             if first.settings != _first_pass_settings(settings):
                 raise ValueError("the SME model's first pass does not match it")
-        return cls(settings, maps, learners, gate, first)
+        return cls(settings, maps, state_classifiers, gate, first)
 
 
 def _with_state(windows: Windows, settings: SmeSettings) -> Windows:
-    """The windows that have a state: class SME has one only among eight."""
+    """Drop the windows of class SME, unless there are eight states and it is one of them."""
     return windows[CLASS_STATES[settings.states][windows.classes] != NO_STATE]
 
 
-def _vectors(windows: Array, maps: Array, choices: Array, history: Array | None) -> Array:
-    vectors = mapped(windows, maps, choices)
+def _vectors(windows: Array, maps: Array, centre_phones: Array, history: Array | None) -> Array:
+    vectors = mapped(windows, maps, centre_phones)
     return vectors if history is None or not history.size else np.hstack([vectors, history])
 
 
 def _fit_state(
     windows: Windows,
-    choices: Array,
+    centre_phones: Array,
     history: Array,
     maps: Array,
     phone_count: int,
     settings: SmeSettings,
-) -> Learner:
+) -> StateClassifier:
     def vectors(frames: Array, chosen: Array, shift: int = 0) -> Array:
         rows = stacked(frames, windows.rows[chosen] + shift, settings.window)
-        return _vectors(rows, maps, choices[chosen], history[chosen])
+        return _vectors(rows, maps, centre_phones[chosen], history[chosen])
 
-    def variants(chosen: Array) -> list[Array]:
+    def augment(chosen: Array) -> list[Array]:
         shifted = [vectors(windows.frames, chosen, shift) for shift in (-1, 1)]
         return shifted + [vectors(frames, chosen) for frames in windows.warped]
 
     plain = vectors(windows.frames, np.arange(len(windows)))
-    return Learner.fit(plain, windows.phones, phone_count, settings, variants)
+    return StateClassifier.fit(plain, windows.phones, phone_count, settings, augment)
 
 
-def _fit_gate(windows: Windows, states: Array, settings: SmeSettings) -> Learner | None:
+def _fit_gate(windows: Windows, states: Array, settings: SmeSettings) -> StateClassifier | None:
     if not settings.gate:
         return None
-    chosen = np.random.default_rng(0).permutation(len(windows))[:_MOST_GATE_ROWS]
+    chosen = np.random.default_rng(0).permutation(len(windows))[:_MAX_GATE_ROWS]
     vectors = stacked(windows.frames, windows.rows[chosen], settings.window)
-    return Learner.fit(vectors, states[chosen], settings.states, SmeSettings(centres="none", C=1))
+    return StateClassifier.fit(
+        vectors, states[chosen], settings.states, SmeSettings(centres="none", C=1)
+    )
 
 
 def _needs_first_pass(settings: SmeSettings) -> bool:
@@ -167,21 +287,21 @@ def _first_pass_settings(settings: SmeSettings) -> SmeSettings:
     )
 
 
-def _crossed_first_pass(
+def _cross_validated_first_pass(
     windows: Windows, states: Array, phone_count: int, settings: SmeSettings
 ) -> tuple[Array, Array]:
-    """Each half's guesses and history come from the other half, so they err as in use."""
+    """Two-fold predictions and history, so that they have the errors of unseen data."""
     if len(windows) < 2:
         raise PhonokernError("there are too few SME windows for a first pass")
-    guesses, histories = [], []
+    predictions, histories = [], []
     halves = np.array_split(np.argsort(windows.speakers, kind="stable"), 2)
     for own, other in (halves, halves[::-1]):
         first = SmeClassifier.fit(windows[other], phone_count, _first_pass_settings(settings))
-        found = first.probabilities(windows.frames, windows.rows[own])
-        guesses.append(found[np.arange(len(own)), states[own]].argmax(axis=1))
+        probabilities = first.probabilities(windows.frames, windows.rows[own])
+        predictions.append(probabilities[np.arange(len(own)), states[own]].argmax(axis=1))
         histories.append(_history(first, windows.frames, windows.rows[own], settings))
-    back = np.argsort(np.concatenate(halves))
-    return np.concatenate(guesses)[back], np.concatenate(histories)[back]
+    original_order = np.argsort(np.concatenate(halves))
+    return np.concatenate(predictions)[original_order], np.concatenate(histories)[original_order]
 
 
 def _history(

@@ -6,12 +6,34 @@ from phonokern.core.types import Array
 
 
 def by_mean(probabilities: Array) -> Array:
-    """(windows, phones) from (windows, states, phones)."""
+    """Merge the states by averaging their probabilities.
+
+    Parameters
+    ----------
+    probabilities : ndarray of shape (n_windows, n_states, n_phones)
+        Each phone's probability under each state's classifier.
+
+    Returns
+    -------
+    ndarray of shape (n_windows, n_phones)
+        The means.
+    """
     return probabilities.mean(axis=1)
 
 
 def by_vote(probabilities: Array) -> Array:
-    """Each state votes for its best phone. The mean, worth less than a vote, breaks ties."""
+    """Merge the states by letting each vote for its likeliest phone.
+
+    Parameters
+    ----------
+    probabilities : ndarray of shape (n_windows, n_states, n_phones)
+        Each phone's probability under each state's classifier.
+
+    Returns
+    -------
+    ndarray of shape (n_windows, n_phones)
+        Each phone's share of the votes. The mean probability adds half a vote, to break ties.
+    """
     _, states, phones = probabilities.shape
     votes = (probabilities.argmax(axis=2)[:, :, None] == np.arange(phones)).sum(axis=1)
     return (votes + 0.5 * by_mean(probabilities)) / (states + 0.5)

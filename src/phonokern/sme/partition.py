@@ -18,21 +18,43 @@ CLASS_STATES = {
 
 _CLASS_OF_SECTIONS = np.full((3, 3, 3), CLASSES.index("SME"))
 _CLASS_OF_SECTIONS[tuple(CLASS_SECTIONS.T)] = np.arange(len(CLASSES))
-_MOST_CUTS = 64  # places tried for each cut, so that a long silence costs no more than a vowel
+_MAX_CUTS = 64  # positions tried for each cut, which bounds the time spent on a long silence
 
 
 def thirds(frames: Array) -> Array:
-    """The section of each frame of one phone: a third each, and the remainder to the middle."""
+    """Cut one phone into thirds, with any remainder in the middle.
+
+    Parameters
+    ----------
+    frames : ndarray of shape (n_frames, n_coefficients)
+        The frames of one phone.
+
+    Returns
+    -------
+    ndarray of shape (n_frames,)
+        Each frame's section: 0 for start, 1 for middle and 2 for end.
+    """
     third, rest = divmod(len(frames), 3)
     return np.repeat(np.arange(3), [third, third + rest, third])
 
 
 def learned(frames: Array) -> Array:
-    """The section of each frame, cut where the frames lie closest to their section's mean."""
+    """Cut one phone into the three sections with the least squared error about their means.
+
+    Parameters
+    ----------
+    frames : ndarray of shape (n_frames, n_coefficients)
+        The frames of one phone.
+
+    Returns
+    -------
+    ndarray of shape (n_frames,)
+        Each frame's section: 0 for start, 1 for middle and 2 for end.
+    """
     count = len(frames)
     if count <= 3:
         return thirds(frames)
-    cuts = np.unique(np.linspace(1, count - 1, _MOST_CUTS).round().astype(int))
+    cuts = np.unique(np.linspace(1, count - 1, _MAX_CUTS).round().astype(int))
     first, second = (cuts[index] for index in np.triu_indices(len(cuts), 1))
     sums = np.vstack([np.zeros(frames.shape[1]), np.cumsum(frames, axis=0, dtype=np.float64)])
     edges = np.stack([np.zeros_like(first), first, second, np.full_like(first, count)], axis=1)
@@ -45,10 +67,18 @@ PARTITIONS = {"thirds": thirds, "learned": learned}
 
 
 def window_classes(sections: Array) -> Array:
-    """The class of the window around each frame, from its middle three frames' sections.
+    """Classify the window around each frame by the sections of its middle three frames.
 
-    Frames beyond the phone count as its outer ones.
+    Parameters
+    ----------
+    sections : ndarray of shape (n_frames,)
+        The section of each frame of one phone. Frames beyond the phone count as its outer ones.
+
+    Returns
+    -------
+    ndarray of shape (n_frames,)
+        Indices into `CLASSES`.
     """
-    places = np.arange(len(sections))
-    before, after = (sections.take(places + step, mode="clip") for step in (-1, 1))
+    frames = np.arange(len(sections))
+    before, after = (sections.take(frames + offset, mode="clip") for offset in (-1, 1))
     return _CLASS_OF_SECTIONS[before, sections, after]

@@ -18,10 +18,32 @@ _FOLD_38 = {label: group for group in _JOINED_38.split() for label in group.spli
 
 
 def fold_39(label: str) -> str | None:
-    """The class that TIMIT results are scored on; None for the glottal stop, which is not."""
+    """Fold a label to Lee and Hon's 39 classes, on which TIMIT results are scored.
+
+    Parameters
+    ----------
+    label : str
+        One of TIMIT's 61 labels, in lower case. Unknown labels are returned as they are.
+
+    Returns
+    -------
+    str or None
+        The class; None for the glottal stop, which is not scored.
+    """
     return None if label == "q" else SILENCE if label in _SILENT else _FOLD_39.get(label, label)
 
 
 def fold_38(label: str) -> str | None:
-    """The thesis's class; None for silences, closures and the glottal stop."""
+    """Fold a label to the thesis's 38 classes.
+
+    Parameters
+    ----------
+    label : str
+        One of TIMIT's 61 labels, in lower case. Unknown labels are returned as they are.
+
+    Returns
+    -------
+    str or None
+        The class; None for silences, closures and the glottal stop.
+    """
     return None if label == "q" or label in _SILENT else _FOLD_38.get(label, label)

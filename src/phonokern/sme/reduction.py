@@ -7,7 +7,7 @@ import numpy as np
 
 from phonokern.core.stored import Arrays, checked
 from phonokern.core.types import Array
-from phonokern.sme.kernels import width_for
+from phonokern.sme.kernels import scale_gamma
 from phonokern.sme.settings import SmeSettings
 from phonokern.stats.lda import class_covariances, lda
 from phonokern.svm.kernels.base import RBF
@@ -76,7 +76,7 @@ def _discriminants(vectors: Array, labels: Array, dimensions: int) -> Reduction 
 
 
 def _kernel_components(vectors: Array, dimensions: int) -> Reduction | None:
-    landmarks, gamma = _sample(vectors, _PCA_LANDMARKS), 0.5 * width_for(vectors)
+    landmarks, gamma = _sample(vectors, _PCA_LANDMARKS), 0.5 * scale_gamma(vectors)
     components = kernel_pca(RBF(gamma), landmarks, dimensions)
     if not components.matrix.size:
         return None

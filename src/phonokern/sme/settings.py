@@ -7,7 +7,7 @@ from typing import Any, Self
 from phonokern.core.errors import PhonokernError
 
 WINDOWS = (3, 5, 7, 9)
-WARPS = (0.92, 1.08)  # of the vocal tract, for virtual support vectors
+WARPS = (0.92, 1.08)  # vocal-tract warp factors, for virtual support vectors
 
 _CHOICES: dict[str, tuple[Any, ...]] = {
     "centres": ("scatter", "hypothesis", "all", "first_pass", "mixed", "none"),
@@ -28,59 +28,126 @@ _RANGES = {
     "gamma": (1e-3, 100),
     "rows": (100, 1_000_000),
 }
-_MOST_EXPONENTIAL_GAMMA = 1  # or the kernel overflows
-_TRUTHS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+_MAX_EXPONENTIAL_GAMMA = 1  # or the kernel overflows
+_BOOLEANS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 
 
 @dataclass(frozen=True)
 class SmeSettings:
-    """The defaults are those of `--acoustic sme`; `THESIS` has the thesis's."""
+    """The options of the SME model, which docs/methods.md compares.
 
-    centres: str = "scatter"  # how the centres make the operator, and whose they are
-    form: str = "graph"  # how the operator enters the kernel
-    weight: float = 0.5  # of the operator's image, beside the window itself
+    The defaults are those of `--acoustic sme`; `THESIS` has the thesis's.
+
+    Attributes
+    ----------
+    centres : {"scatter", "hypothesis", "all", "first_pass", "mixed", "none"}, default="scatter"
+        Whose centres make the operator T, and how.
+    form : {"graph", "metric", "inverse", "exponential"}, default="graph"
+        How T enters the kernel.
+    weight : float, default=0.5
+        The weight of Tx beside the window x itself.
+    states : {3, 7, 8}, default=3
+        The number of states that the classes of windows are grouped into.
+    pure : bool, default=False
+        Whether three states take the centres of SSS, MMM and EEE, not their classes' mean.
+    partition : {"thirds", "learned"}, default="thirds"
+        How a phone is cut into start, middle and end.
+    window : {3, 5, 7, 9}, default=3
+        The number of frames in a window.
+    edges : bool, default=True
+        Whether to train on windows that reach into the neighbouring phones too.
+    clusters : int, default=1
+        The number of centres for each phone and section.
+    reduction : {"none", "kpca", "lda"}, default="none"
+        The dimension reduction before each state's classifier.
+    dimensions : int, default=40
+        The greatest number of dimensions after that reduction.
+    learner : {"svm", "forest", "kernel_forest"}, default="svm"
+        The kind of classifier in each state.
+    C : float, default=2.0
+        The SVMs' penalty on margin violations.
+    gamma : float, default=0.7
+        The kernel's gamma, for vectors of total variance 1.
+    virtual : bool, default=False
+        Whether to train again with virtual support vectors, shifted in time and warped.
+    feedback : bool, default=False
+        Whether to append a first pass's scores of earlier windows.
+    gate : bool, default=True
+        Whether to weight each state's classifier by the probability of that state.
+    merge : {"none", "mean", "vote"}, default="none"
+        How the states' scores are merged before the search.
+    priors : bool, default=True
+        Whether to divide posteriors by the class priors.
+    silence : bool, default=True
+        Whether silence is a class.
+    frames : {"adapted", "cepstra"}, default="adapted"
+        The features: speaker-adapted LDA frames, or plain MFCCs.
+    rows : int, default=120000
+        The greatest number of windows to train on.
+    """
+
+    centres: str = "scatter"
+    form: str = "graph"
+    weight: float = 0.5
     states: int = 3
-    pure: bool = False  # three states take the centres of SSS, MMM and EEE, not their classes' mean
+    pure: bool = False
     partition: str = "thirds"
-    window: int = 3  # frames
-    edges: bool = True  # also train on windows that reach into the neighbouring phones
-    clusters: int = 1  # centres for each phone and section
+    window: int = 3
+    edges: bool = True
+    clusters: int = 1
     reduction: str = "none"
-    dimensions: int = 40  # after a reduction
+    dimensions: int = 40
     learner: str = "svm"
     C: float = 2.0
-    gamma: float = 0.7  # for vectors of total variance 1
-    virtual: bool = False  # retrain with support vectors shifted in time and warped
-    feedback: bool = False  # append the scores of earlier windows
-    gate: bool = True  # weigh each state's machine by the probability of that state
-    merge: str = "none"  # of the states' scores, before the search
-    priors: bool = True  # divide by them
-    silence: bool = True  # is a class
+    gamma: float = 0.7
+    virtual: bool = False
+    feedback: bool = False
+    gate: bool = True
+    merge: str = "none"
+    priors: bool = True
+    silence: bool = True
     frames: str = "adapted"
-    rows: int = 120_000  # the most windows to train on
+    rows: int = 120_000
 
     def __post_init__(self) -> None:
         for field in fields(self):
             name, value, kind = field.name, getattr(self, field.name), type(field.default)
             if name in _CHOICES:
-                wanted, fits = f"one of {', '.join(map(str, _CHOICES[name]))}", _CHOICES[name]
-                sound = type(value) is kind and value in fits
+                wanted, allowed = f"one of {', '.join(map(str, _CHOICES[name]))}", _CHOICES[name]
+                is_valid = type(value) is kind and value in allowed
             elif name in _RANGES:
                 low, high = _RANGES[name]
                 wanted = f"a {'whole ' if kind is int else ''}number from {low:g} to {high:,}"
-                sound = type(value) in (kind, int) and low <= value <= high
+                is_valid = type(value) in (kind, int) and low <= value <= high
             else:
-                wanted, sound = "true or false", type(value) is bool
-            if not sound:
+                wanted, is_valid = "true or false", type(value) is bool
+            if not is_valid:
                 raise PhonokernError(f"the SME option {name} must be {wanted}, not {value!r}")
         if self.learner != "svm" and (self.virtual or self.form == "exponential"):
             raise PhonokernError("the SME options virtual and form=exponential need learner=svm")
-        if self.form == "exponential" and self.gamma > _MOST_EXPONENTIAL_GAMMA:
-            raise PhonokernError(f"form=exponential needs gamma <= {_MOST_EXPONENTIAL_GAMMA}")
+        if self.form == "exponential" and self.gamma > _MAX_EXPONENTIAL_GAMMA:
+            raise PhonokernError(f"form=exponential needs gamma <= {_MAX_EXPONENTIAL_GAMMA}")
 
     @classmethod
     def parse(cls, options: Mapping[str, Any]) -> Self:
-        """From values that may be text. `preset="thesis"` starts from the thesis's settings."""
+        """Make settings from options as a user gives them.
+
+        Parameters
+        ----------
+        options : Mapping[str, Any]
+            Values by attribute name, which may be text. `preset="thesis"` starts from the thesis's
+            settings.
+
+        Returns
+        -------
+        SmeSettings
+            The checked settings.
+
+        Raises
+        ------
+        PhonokernError
+            For an unknown option or an invalid value.
+        """
         given = dict(options)
         preset = given.pop("preset", None)
         if preset not in (None, "thesis"):
@@ -95,11 +162,11 @@ class SmeSettings:
 
 
 def _typed(value: Any, kind: type) -> Any:
-    """What cannot be converted is left for the settings to refuse by name."""
+    """Convert text to `kind`. A bad value is returned as it is, for `__post_init__` to report."""
     if not isinstance(value, str):
         return value
     try:
-        return _TRUTHS[value.strip().lower()] if kind is bool else kind(value.strip())
+        return _BOOLEANS[value.strip().lower()] if kind is bool else kind(value.strip())
     except (KeyError, ValueError):
         return value
 

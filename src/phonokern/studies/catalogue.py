@@ -1,6 +1,6 @@
 """The studies. Each is the module of its name, with `run(data: Path, size: int) -> Findings`."""
 
-DEFAULT_SIZE, LEAST_SIZE = 20_000, 100
+DEFAULT_SIZE, MIN_SIZE = 20_000, 100
 
 STUDIES = {
     "leak": "every way of choosing centres, beside shuffled audio",

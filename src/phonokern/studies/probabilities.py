@@ -11,7 +11,7 @@ import numpy as np
 from phonokern.core.types import Array
 from phonokern.frontend.transforms import add_deltas
 from phonokern.sme.centres import section_centres, state_templates
-from phonokern.sme.kernels import width_for
+from phonokern.sme.kernels import scale_gamma
 from phonokern.sme.phone_sets import ELEVEN
 from phonokern.sme.settings import SmeSettings
 from phonokern.sme.views import phone_maps
@@ -34,26 +34,44 @@ _SYSTEMS = (
 
 
 def run(data: Path, size: int) -> Findings:
+    """Classify windows by votes, by pairwise coupling and by Gaussian mixtures.
+
+    Parameters
+    ----------
+    data : Path
+        A corpus with TIMIT's phone labels and times.
+    size : int
+        The greatest number of training examples in each fold.
+
+    Returns
+    -------
+    Findings
+        Each system's accuracy, overall and by phone.
+    """
     timit, board = read_timit(data), Scoreboard()
     windows = timit.windows()
     deltas = add_deltas(windows.frames)
     for train, test in timit.folds(windows, size):
         templates = state_templates(section_centres(train, len(ELEVEN)), 7)
-        guesses = np.zeros((len(_SYSTEMS), len(test)), int)
+        predictions = np.zeros((len(_SYSTEMS), len(test)), int)
         for state in np.intersect1d(train.classes, test.classes):
-            seen, new = train[train.classes == state], test[test.classes == state]
+            state_train, state_test = train[train.classes == state], test[test.classes == state]
             mixtures = gaussian_scores(
-                deltas[seen.rows], seen.phones, len(ELEVEN), deltas[new.rows], 16
+                deltas[state_train.rows],
+                state_train.phones,
+                len(ELEVEN),
+                deltas[state_test.rows],
+                16,
             )
-            guesses[:, test.classes == state] = [
-                *_by_svms(seen, new, templates[state]),
+            predictions[:, test.classes == state] = [
+                *_by_svms(state_train, state_test, templates[state]),
                 mixtures.argmax(axis=1),
             ]
-        board.pose(test.phones, test.speakers)
-        for name, found in zip(_SYSTEMS, guesses, strict=True):
-            board.answer(name, found)
+        board.add_fold(test.phones, test.speakers)
+        for name, predicted in zip(_SYSTEMS, predictions, strict=True):
+            board.add_predictions(name, predicted)
     note = (
-        f"{len(board.truth):,} windows of 11 phones, each in its own of 7 states; "
+        f"{len(board.test_labels):,} windows of 11 phones, each in its own of 7 states; "
         f"{timit.protocol}. "
         "The SVMs have the default SME kernel. Percentages are of the training data."
     )
@@ -61,24 +79,26 @@ def run(data: Path, size: int) -> Findings:
     return Findings(board.against_first("system"), figure, note, board.by_class(ELEVEN))
 
 
-def _by_svms(seen: Windows, new: Windows, templates: Array) -> Iterator[Array]:
-    rows, tested = (stacked(side.frames, side.rows, 3) for side in (seen, new))
-    (view,) = phone_maps(templates, rows, seen.phones, _SETTINGS)
-    rows, tested = rows @ view, tested @ view
-    # The sigmoids get the last 30% in order of time: overlapping windows would flatter them.
-    first = np.arange(len(rows)) < 0.7 * len(rows)
-    if len(np.unique(seen.phones[first])) < 2:
-        yield from [np.full(len(new), seen.phones[0])] * 4
+def _by_svms(state_train: Windows, state_test: Windows, templates: Array) -> Iterator[Array]:
+    X_train, X_test = (stacked(side.frames, side.rows, 3) for side in (state_train, state_test))
+    (feature_map,) = phone_maps(templates, X_train, state_train.phones, _SETTINGS)
+    X_train, X_test = X_train @ feature_map, X_test @ feature_map
+    # Calibrate on the last 30% in time. A random split would put overlapping windows on both sides.
+    first = np.arange(len(X_train)) < 0.7 * len(X_train)
+    if len(np.unique(state_train.phones[first])) < 2:
+        yield from [np.full(len(state_test), state_train.phones[0])] * 4
         return
-    svm = SVC(C=_SETTINGS.C, gamma=_SETTINGS.gamma * width_for(rows))
-    yield svm.fit(rows, seen.phones).predict(tested)
-    yield svm.fit(rows[first], seen.phones[first]).predict(tested)
+    svm = SVC(C=_SETTINGS.C, gamma=_SETTINGS.gamma * scale_gamma(X_train))
+    yield svm.fit(X_train, state_train.phones).predict(X_test)
+    yield svm.fit(X_train[first], state_train.phones[first]).predict(X_test)
     machine: Any = svm.machine_
-    margins, held = machine.pair_scores(rows[~first]), seen.phones[~first]
+    margins, held_out = machine.pair_scores(X_train[~first]), state_train.phones[~first]
     sigmoids = [
-        fit_sigmoid(margins[np.isin(held, pair), n], held[np.isin(held, pair)] == pair[0])
+        fit_sigmoid(
+            margins[np.isin(held_out, pair), n], held_out[np.isin(held_out, pair)] == pair[0]
+        )
         for n, pair in enumerate(combinations(svm.classes_, 2))
     ]
     for coupling in ("wu", "hastie"):
         coupled = replace(machine, sigmoids=np.array(sigmoids), coupling=coupling)
-        yield svm.classes_[coupled.predict(tested)]
+        yield svm.classes_[coupled.predict(X_test)]

@@ -41,26 +41,42 @@ _CHANGES: list[dict[str, Any]] = [
 
 
 def run(data: Path, size: int) -> Findings:
+    """Train the default SME classifier with one setting changed at a time.
+
+    Parameters
+    ----------
+    data : Path
+        A corpus with TIMIT's phone labels and times.
+    size : int
+        The greatest number of training examples in each fold.
+
+    Returns
+    -------
+    Findings
+        Each change's accuracy, and its gain over the defaults.
+    """
     timit, board = read_timit(data, (1.0, *WARPS)), Scoreboard()
-    tracks = timit.tracks(ELEVEN)
+    utterances = timit.utterances(ELEVEN)
     for train, test in timit.folds(timit.windows(), size):
-        board.pose(test.phones, test.speakers)
+        board.add_fold(test.phones, test.speakers)
         for changes in _CHANGES:
             settings = replace(SmeSettings(rows=min(size, 1_000_000)), **changes)
-            seen = [track for track in tracks if track.speaker in train.speakers]
+            training = [
+                utterance for utterance in utterances if utterance.speaker in train.speakers
+            ]
             windows = cut_windows(
-                seen, window=settings.window, partition=settings.partition, edges=settings.edges
+                training, window=settings.window, partition=settings.partition, edges=settings.edges
             )
             model = SmeClassifier.fit(windows, len(ELEVEN), settings)
             given_state = model.probabilities(test.frames, test.rows)
-            found = np.einsum(
+            posteriors = np.einsum(
                 "wsp,ws->wp", given_state, model.state_probabilities(test.frames, test.rows)
             )
             name = " ".join(f"{key}={str(value).lower()}" for key, value in changes.items())
-            board.answer(name or "defaults", found.argmax(axis=1))
+            board.add_predictions(name or "defaults", posteriors.argmax(axis=1))
     note = (
-        f"{len(board.truth):,} windows of 11 phones, whose state is not given; {timit.protocol}. "
-        "Each row is a value for `train --sme`."
+        f"{len(board.test_labels):,} windows of 11 phones, whose state is not given; "
+        f"{timit.protocol}. Each row is a value for `train --sme`."
     )
     figure = comparison("The prospects, one at a time", board)
     return Findings(board.against_first("option"), figure, note, board.by_class(ELEVEN))

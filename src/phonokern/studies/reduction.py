@@ -19,15 +19,34 @@ _STATES: dict[str, dict[str, Any]] = {
 
 
 def run(data: Path, size: int) -> Findings:
+    """Classify windows with seven states or three, merged by mean or by vote.
+
+    Parameters
+    ----------
+    data : Path
+        A corpus with TIMIT's phone labels and times.
+    size : int
+        The greatest number of training examples in each fold.
+
+    Returns
+    -------
+    Findings
+        Each system's accuracy, overall and by phone.
+    """
     timit, board = read_timit(data), Scoreboard()
     for train, test in timit.folds(timit.windows(), size):
-        board.pose(test.phones, test.speakers)
-        for whose, centres in _CENTRES.items():
+        board.add_fold(test.phones, test.speakers)
+        for centres_name, centres in _CENTRES.items():
             for states, changes in _STATES.items():
                 model = fit_sme(train, centres=centres, **changes)
-                found = model.probabilities(test.frames, test.rows)
+                probabilities = model.probabilities(test.frames, test.rows)
                 for name, merge in MERGES.items():
-                    board.answer(f"{whose}, {states}, {name}", merge(found).argmax(axis=1))
-    note = f"{len(board.truth):,} windows of 11 phones, whose state is not given; {timit.protocol}."
+                    board.add_predictions(
+                        f"{centres_name}, {states}, {name}", merge(probabilities).argmax(axis=1)
+                    )
+    note = (
+        f"{len(board.test_labels):,} windows of 11 phones, whose state is not given; "
+        f"{timit.protocol}."
+    )
     figure = comparison("Reducing and merging states", board)
     return Findings(board.against_first("system"), figure, note, board.by_class(ELEVEN))

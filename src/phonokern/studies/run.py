@@ -9,7 +9,7 @@ from phonokern.core.output import check_output, write_output, written_stamp
 from phonokern.core.parallel import workers
 from phonokern.core.types import StrPath
 from phonokern.formats.table import dump_csv
-from phonokern.studies.catalogue import DEFAULT_SIZE, LEAST_SIZE, STUDIES
+from phonokern.studies.catalogue import DEFAULT_SIZE, MIN_SIZE, STUDIES
 from phonokern.studies.findings import Findings
 
 _STAMP = "study"
@@ -23,14 +23,31 @@ def study(
     size: int = DEFAULT_SIZE,
     jobs: int | None = None,
 ) -> Findings:
-    """Run the named study on `data`, with at most `size` training examples in each fold.
+    """Run one of the experiments of the thesis or the essay.
 
-    Given `out`, it writes NAME.csv and NAME.png there, and NAME-details.csv if it has more to say.
+    Parameters
+    ----------
+    name : str
+        A key of `catalogue.STUDIES`.
+    data : path-like
+        A corpus with TIMIT's phone labels and times. `vowels` and `sweep` also take a table of
+        formants, and `speaker-id` takes any corpus of several speakers.
+    out : path-like, optional
+        A folder for NAME.csv and NAME.png, and for NAME-details.csv if the study has one.
+    size : int, default=DEFAULT_SIZE
+        The greatest number of training examples in each fold.
+    jobs : int, optional
+        The number of cores to use; all by default.
+
+    Returns
+    -------
+    Findings
+        The table, the figure and a note on the method.
     """
     if name not in STUDIES:
         raise PhonokernError(f"unknown study {name!r}; choose from {', '.join(STUDIES)}")
-    if size < LEAST_SIZE:
-        raise PhonokernError(f"size must be at least {LEAST_SIZE}, not {size}")
+    if size < MIN_SIZE:
+        raise PhonokernError(f"size must be at least {MIN_SIZE}, not {size}")
     endings = (".csv", "-details.csv", ".png") if out is not None else ()
     paths = [Path(out or "") / (name + ending) for ending in endings]
     for path in paths:

@@ -38,40 +38,67 @@ _ENROL_STRIDE, _TRIAL_STRIDE = 2, 4  # of the frames that exact SVMs get; neighb
 System = Callable[[Sequence[Array], Sequence[Array]], Array]  # (enrolments, trials) -> speakers
 
 
-class Trials(NamedTuple):
+class SpeakerTrials(NamedTuple):
+    """One speaker's audio for the experiment, at 16 kHz.
+
+    Attributes
+    ----------
+    enrolment : Audio
+        The first ten seconds.
+    trials : list of Audio
+        Pieces of one second from the last ten other recordings.
+    """
+
     enrolment: Audio
     trials: list[Audio]
 
 
 def run(data: Path, size: int) -> Findings:
+    """Identify speakers from one second of audio, with SVMs and with Gaussian models.
+
+    Parameters
+    ----------
+    data : Path
+        A corpus of two or more speakers. It needs no transcripts.
+    size : int
+        Roughly the greatest number of frames that an SVM is trained on.
+
+    Returns
+    -------
+    Findings
+        Each system's accuracy.
+    """
     speakers = list(protocol(data).values())
     enrolments = [speaker.enrolment for speaker in speakers]
     trials = [trial for speaker in speakers for trial in speaker.trials]
-    truth = np.repeat(np.arange(len(speakers)), [len(speaker.trials) for speaker in speakers])
+    test_labels = np.repeat(np.arange(len(speakers)), [len(speaker.trials) for speaker in speakers])
     board = Scoreboard()
-    board.pose(truth, truth)
+    board.add_fold(test_labels, test_labels)
 
-    plain, rich = (
+    mfcc_features, voice_features = (
         [list(parallel_map(features, audio)) for audio in (enrolments, trials)]
         for features in (cepstra, voice_frames)
     )
     systems: dict[str, tuple[System, list[list[Array]]]] = {
-        "one full Gaussian a speaker": (_gaussians, plain),
-        "GMM-UBM": (gmm_ubm, plain),
+        "one full Gaussian a speaker": (_gaussians, mfcc_features),
+        "GMM-UBM": (gmm_ubm, mfcc_features),
     }
     for scheme, multi_class in (("pairwise", "ovo"), ("one-vs-rest", "ovr")):
         for degree in DEGREES:
             machine = SVC(kernel="poly", degree=degree, coef0=1, multi_class=multi_class)
-            systems[f"degree {degree}, {scheme}"] = partial(_frame_svm, machine, size), plain
-    systems["GMM-UBM, voice features"] = gmm_ubm, rich
-    systems["RBF, pairwise, voice features"] = partial(_frame_svm, SVC(C=3), size), rich
+            systems[f"degree {degree}, {scheme}"] = (
+                partial(_frame_svm, machine, size),
+                mfcc_features,
+            )
+    systems["GMM-UBM, voice features"] = gmm_ubm, voice_features
+    systems["RBF, pairwise, voice features"] = partial(_frame_svm, SVC(C=3), size), voice_features
     for name, (system, frames) in track(systems.items(), "Identifying speakers", len(systems)):
-        board.answer(name, system(*frames))
+        board.add_predictions(name, system(*frames))
     model = SpeakerModel.fit(
         {f"{n:09}": EnrolledVoice.heard(own) for n, own in enumerate(enrolments)}
     )
-    guesses = [model.probabilities(f, 0).argmax() if len(f) else -1 for f in rich[1]]
-    board.answer("phonokern speakers, voice features", np.array(guesses))
+    predictions = [model.probabilities(f, 0).argmax() if len(f) else -1 for f in voice_features[1]]
+    board.add_predictions("phonokern speakers, voice features", np.array(predictions))
 
     note = (
         f"{len(speakers)} speakers, each enrolled on their first {ENROLMENT_SECONDS} s; "
@@ -84,14 +111,30 @@ def run(data: Path, size: int) -> Findings:
     )
 
 
-def protocol(data: Path) -> dict[str, Trials]:
-    """Each speaker's first seconds, and every whole second of their last recordings."""
+def protocol(data: Path) -> dict[str, SpeakerTrials]:
+    """Cut each speaker's audio into an enrolment and trials.
+
+    Parameters
+    ----------
+    data : Path
+        A corpus of two or more speakers.
+
+    Returns
+    -------
+    dict[str, SpeakerTrials]
+        By speaker. Those with too little audio are left out, with a warning.
+
+    Raises
+    ------
+    FileError
+        If fewer than two speakers remain.
+    """
     by_speaker = defaultdict(list)
     for recording in read_corpus(data, need="audio").recordings:
         for utterance in recording.utterances:
             by_speaker[utterance.speaker].append((recording, utterance))
-    found = parallel_map(_material, list(by_speaker.values()), title="Reading audio")
-    usable = {name: own for name, own in zip(by_speaker, found, strict=True) if own.trials}
+    material = parallel_map(_speaker_trials, list(by_speaker.values()), title="Reading audio")
+    usable = {name: own for name, own in zip(by_speaker, material, strict=True) if own.trials}
     if len(usable) < 2:
         cause = f"needs two speakers or more, each with recordings beyond {ENROLMENT_SECONDS} s"
         raise FileError(data, cause)
@@ -103,19 +146,44 @@ def protocol(data: Path) -> dict[str, Trials]:
 
 
 def cepstra(audio: Audio) -> Array:
+    """Compute the baselines' features.
+
+    Parameters
+    ----------
+    audio : Audio
+        A segment of speech.
+
+    Returns
+    -------
+    ndarray of shape (n_frames, 40)
+        20 MFCCs and their deltas, not normalised.
+    """
     return add_deltas(mfcc(audio, _CEPSTRA))[:, : 2 * _CEPSTRA.coefficients]
 
 
 def gmm_ubm(enrolments: Sequence[Array], trials: Sequence[Array]) -> Array:
-    """One mixture for all, whose means each speaker's frames then pull their way."""
+    """Identify speakers with a universal background model and MAP-adapted means.
+
+    Parameters
+    ----------
+    enrolments : sequence of ndarray of shape (n_frames, n_features)
+        Each speaker's enrolment frames.
+    trials : sequence of ndarray of shape (n_frames, n_features)
+        Each trial's frames.
+
+    Returns
+    -------
+    ndarray of shape (n_trials,)
+        The index of the likeliest speaker.
+    """
     pooled = np.vstack(enrolments)
-    world = GaussianMixture(_UBM_GAUSSIANS, covariance_type="diag", reg_covar=1e-3, random_state=0)
-    world.fit(pooled)
+    ubm = GaussianMixture(_UBM_GAUSSIANS, covariance_type="diag", reg_covar=1e-3, random_state=0)
+    ubm.fit(pooled)
     models = []
     for frames in enrolments:
-        shares, own = world.predict_proba(frames), copy(world)
-        weights = shares.sum(axis=0)[:, None] + _RELEVANCE
-        own.means_ = (shares.T @ frames + _RELEVANCE * world.means_) / weights
+        posteriors, own = ubm.predict_proba(frames), copy(ubm)
+        weights = posteriors.sum(axis=0)[:, None] + _RELEVANCE
+        own.means_ = (posteriors.T @ frames + _RELEVANCE * ubm.means_) / weights
         models.append(own)
     return _likeliest(models, trials)
 
@@ -127,7 +195,9 @@ def _gaussians(enrolments: Sequence[Array], trials: Sequence[Array]) -> Array:
 
 def _likeliest(models: Sequence[GaussianMixture], trials: Sequence[Array]) -> Array:
     frames = np.vstack(trials)
-    return _pooled(np.column_stack([model.score_samples(frames) for model in models]), trials)
+    return _best_speakers(
+        np.column_stack([model.score_samples(frames) for model in models]), trials
+    )
 
 
 def _frame_svm(
@@ -137,28 +207,30 @@ def _frame_svm(
     enrolments = [frames[::stride] for frames in enrolments]
     trials = [frames[::_TRIAL_STRIDE] for frames in trials]
     rows = np.vstack(enrolments)
-    mean, spread = rows.mean(axis=0), rows.std(axis=0)
+    mean, std = rows.mean(axis=0), rows.std(axis=0)
     speakers = np.repeat(np.arange(len(enrolments)), [len(frames) for frames in enrolments])
-    machine.fit((rows - mean) / spread, speakers)
-    scores = machine.decision_function((np.vstack(trials) - mean) / spread)
-    return _pooled(scores if scores.ndim == 2 else np.column_stack([-scores, scores]), trials)
+    machine.fit((rows - mean) / std, speakers)
+    scores = machine.decision_function((np.vstack(trials) - mean) / std)
+    return _best_speakers(
+        scores if scores.ndim == 2 else np.column_stack([-scores, scores]), trials
+    )
 
 
-def _pooled(scores: Array, trials: Sequence[Array]) -> Array:
+def _best_speakers(scores: Array, trials: Sequence[Array]) -> Array:
     """The best column of each trial's rows."""
     parts = np.split(scores, np.cumsum([len(frames) for frames in trials])[:-1])
     return np.array([part.sum(axis=0).argmax() for part in parts])
 
 
-def _material(stretches: list[tuple[Recording, Utterance]]) -> Trials:
+def _speaker_trials(segments: list[tuple[Recording, Utterance]]) -> SpeakerTrials:
     def samples(recording: Recording, utterance: Utterance) -> Array:
         return resample(read_audio(recording.path, utterance.start, utterance.end), RATE).samples
 
-    ends = np.cumsum([utterance.end - utterance.start for _, utterance in stretches])
+    ends = np.cumsum([utterance.end - utterance.start for _, utterance in segments])
     used = int(np.searchsorted(ends, ENROLMENT_SECONDS)) + 1
-    enrolment = np.concatenate([samples(*one) for one in stretches[:used]])
-    later = (samples(*one) for one in stretches[used:][-TRIAL_RECORDINGS:])
+    enrolment = np.concatenate([samples(*one) for one in segments[:used]])
+    later = (samples(*one) for one in segments[used:][-TRIAL_RECORDINGS:])
     seconds = [row for own in later for row in own[: len(own) // RATE * RATE].reshape(-1, RATE)]
-    return Trials(
+    return SpeakerTrials(
         Audio(enrolment[: ENROLMENT_SECONDS * RATE], RATE), [Audio(row, RATE) for row in seconds]
     )

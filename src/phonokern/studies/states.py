@@ -25,14 +25,28 @@ _VOTED = ", vote of all states"
 
 
 def run(data: Path, size: int) -> Findings:
+    """Classify the windows of each state with and without the SME features.
+
+    Parameters
+    ----------
+    data : Path
+        A corpus with TIMIT's phone labels and times.
+    size : int
+        The greatest number of training examples in each fold.
+
+    Returns
+    -------
+    Findings
+        The accuracy by state, and every confusion count.
+    """
     timit, board, classes = read_timit(data), Scoreboard(), []
     for train, test in timit.folds(timit.windows(), size):
-        board.pose(test.phones, test.speakers)
+        board.add_fold(test.phones, test.speakers)
         classes.append(test.classes)
         for name, centres in _CENTRES.items():
-            found = fit_sme(train, centres=centres).probabilities(test.frames, test.rows)
-            board.answer(name, in_own_state(found, test))
-            board.answer(name + _VOTED, by_vote(found).argmax(axis=1))
+            probabilities = fit_sme(train, centres=centres).probabilities(test.frames, test.rows)
+            board.add_predictions(name, in_own_state(probabilities, test))
+            board.add_predictions(name + _VOTED, by_vote(probabilities).argmax(axis=1))
     states = np.concatenate(classes)
     rows: list[list[Cell]] = [
         [_STATES[state], *(board.accuracy(name, states == state) for name in _CENTRES)]
@@ -56,23 +70,26 @@ def _percent(counts: Array, totals: Array) -> Array:
 
 
 def _rates(board: Scoreboard, name: str, states: Array) -> Array:
-    cells, size = board.truth * len(_STATES) + states, len(ELEVEN) * len(_STATES)
-    hits, totals = np.bincount(cells, board.hits(name), size), np.bincount(cells, minlength=size)
-    return _percent(hits, totals).reshape(len(ELEVEN), -1)
+    cells, size = board.test_labels * len(_STATES) + states, len(ELEVEN) * len(_STATES)
+    correct, totals = (
+        np.bincount(cells, board.correct(name), size),
+        np.bincount(cells, minlength=size),
+    )
+    return _percent(correct, totals).reshape(len(ELEVEN), -1)
 
 
 def _confusions(board: Scoreboard, name: str) -> Confusions:
-    pairs = zip(board.truth, board.guesses(name), strict=True)
-    return Confusions.of((ELEVEN[said], ELEVEN[found]) for said, found in pairs)
+    pairs = zip(board.test_labels, board.predictions(name), strict=True)
+    return Confusions.of((ELEVEN[reference], ELEVEN[predicted]) for reference, predicted in pairs)
 
 
 def _counts(board: Scoreboard, states: Array) -> Table:
     """The confusion table of every system and state, a cell to a row."""
     rows = [
-        (name, _STATES[state], ELEVEN[said], ELEVEN[found], count)
+        (name, _STATES[state], ELEVEN[reference], ELEVEN[predicted], count)
         for name in board.systems
-        for (state, said, found), count in sorted(
-            Counter(zip(states, board.truth, board.guesses(name), strict=True)).items()
+        for (state, reference, predicted), count in sorted(
+            Counter(zip(states, board.test_labels, board.predictions(name), strict=True)).items()
         )
     ]
     return Table(("system", "state", "said", "found", "windows"), rows)

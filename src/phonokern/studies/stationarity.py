@@ -16,11 +16,25 @@ _LAGS = (1, 2, 4)
 
 
 def run(data: Path, size: int) -> Findings:
+    """Measure how the MFCCs move in the middle 70 ms of each phone.
+
+    Parameters
+    ----------
+    data : Path
+        A corpus with TIMIT's phone labels and times.
+    size : int
+        The greatest number of tokens of each phone.
+
+    Returns
+    -------
+    Findings
+        Each phone's drift and autocorrelation.
+    """
     timit = read_timit(data)
     middles = [
-        (phone, track.frames[(first + end - _FRAMES) // 2 :][:_FRAMES])
-        for track in timit.tracks(ELEVEN)
-        for first, end, phone in track.spans
+        (phone, utterance.frames[(first + end - _FRAMES) // 2 :][:_FRAMES])
+        for utterance in timit.utterances(ELEVEN)
+        for first, end, phone in utterance.spans
         if end - first >= _FRAMES
     ]
     phones = np.array([phone for phone, _ in middles], int)
@@ -30,13 +44,13 @@ def run(data: Path, size: int) -> Findings:
     rows: list[Sequence[Cell]] = []
     for phone in repeated:
         tokens = np.array([frames for own, frames in middles if own == phone][:size])
-        found, name = Stationarity.of(tokens), ELEVEN[phone]
-        correlations = [float(found.autocorrelation(lag).mean()) for lag in range(_FRAMES)]
+        statistics, name = Stationarity.of(tokens), ELEVEN[phone]
+        correlations = [float(statistics.autocorrelation(lag).mean()) for lag in range(_FRAMES)]
         rows.append(
             (
                 name,
                 len(tokens),
-                100 * float(found.drift.mean()),
+                100 * float(statistics.drift.mean()),
                 *(correlations[lag] for lag in _LAGS),
             )
         )
@@ -44,7 +58,7 @@ def run(data: Path, size: int) -> Findings:
         times = 10 * np.arange(_FRAMES)
         left.plot(
             times - times.mean(),
-            np.linalg.norm(found.mean - found.mean[_FRAMES // 2], axis=1),
+            np.linalg.norm(statistics.mean - statistics.mean[_FRAMES // 2], axis=1),
             style,
         )
         right.plot(times, correlations, style, label=name)

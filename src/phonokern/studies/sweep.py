@@ -15,60 +15,82 @@ from phonokern.core.types import Array
 from phonokern.evaluation.bootstrap import bootstrap_percent
 from phonokern.studies.findings import Findings, Table
 from phonokern.studies.fitting import standardised
-from phonokern.studies.plots import new_figure, whiskers
+from phonokern.studies.plots import error_bars, new_figure
 from phonokern.studies.vowel_sets import Vowels, read_vowels
 from phonokern.svm import RBF, SVC, fisher_kernel
 
-_MOST_ROWS, _MOST_LINEAR_PROGRAMME_ROWS = 3000, 400  # the joint machines grow quickly
+_MAX_ROWS, _MAX_LINEAR_PROGRAMME_ROWS = 3000, 400  # the joint machines grow quickly
 
 _ESSAY_PAIRS = [("uh", "uw"), ("er", "uh"), ("U", "u"), ("3'", "U")]  # in TIMIT's labels and SAMPA
 
 
 @dataclass(frozen=True)
-class _Trial:
-    seen: Array
+class _Experiment:
+    X_train: Array
     labels: Array
-    new: Array
-    truth: Array
+    X_test: Array
+    test_labels: Array
     speakers: Array
     parameters: dict[str, Any] = field(default_factory=dict)
 
-    def using(self, **parameters: Any) -> "_Trial":
+    def using(self, **parameters: Any) -> "_Experiment":
         return replace(self, parameters=parameters)
 
-    def trained_on(self, rows: Array | slice) -> "_Trial":
-        return replace(self, seen=self.seen[rows], labels=self.labels[rows])
+    def trained_on(self, rows: Array | slice) -> "_Experiment":
+        return replace(self, X_train=self.X_train[rows], labels=self.labels[rows])
 
-    def between(self, pair: tuple[int, int]) -> "_Trial":
-        own = np.isin(self.truth, pair)
+    def between(self, pair: tuple[int, int]) -> "_Experiment":
+        own = np.isin(self.test_labels, pair)
         tested = replace(
-            self, new=self.new[own], truth=self.truth[own], speakers=self.speakers[own]
+            self,
+            X_test=self.X_test[own],
+            test_labels=self.test_labels[own],
+            speakers=self.speakers[own],
         )
         return tested.trained_on(np.isin(self.labels, pair))
 
-    def altered(self, change: Callable[[Array], Array]) -> "_Trial":
-        return replace(self, seen=change(self.seen), new=change(self.new))
+    def altered(self, change: Callable[[Array], Array]) -> "_Experiment":
+        return replace(self, X_train=change(self.X_train), X_test=change(self.X_test))
 
 
 def run(data: Path, size: int) -> Findings:
+    """Train vowel SVMs with one factor varied at a time.
+
+    Parameters
+    ----------
+    data : Path
+        A table of formants, or a corpus with TIMIT's phone labels and times.
+    size : int
+        The greatest number of training examples in each fold.
+
+    Returns
+    -------
+    Findings
+        The accuracy, number of support vectors and training time at each level of each factor.
+    """
     vowels = read_vowels(data)
     features = next(iter(vowels.features.values()))
     richest = max(vowels.features.values(), key=lambda rows: rows.shape[1])
     pairs = _pairs_by_overlap(features, vowels.labels)
     outcomes: dict[tuple[str, str], list[tuple[Array, Array, int, float]]] = defaultdict(list)
-    for train, test in vowels.folds(min(size, _MOST_ROWS)):
+    for train, test in vowels.folds(min(size, _MAX_ROWS)):
         base, wide = (
-            _Trial(seen, vowels.labels[train], new, vowels.labels[test], vowels.speakers[test])
+            _Experiment(
+                X_train, vowels.labels[train], X_test, vowels.labels[test], vowels.speakers[test]
+            )
             for rows in (features, richest)
-            for seen, new in [standardised(rows[train], rows[test])]
+            for X_train, X_test in [standardised(rows[train], rows[test])]
         )
-        for factor, level, trial in (*_machines(base), *_conditions(base, wide, pairs, vowels)):
-            if len(trial.truth) and len(np.unique(trial.labels)) > 1:
-                outcomes[factor, level].append(_outcome(trial))
+        for factor, level, experiment in (
+            *_model_variants(base),
+            *_data_variants(base, wide, pairs, vowels),
+        ):
+            if len(experiment.test_labels) and len(np.unique(experiment.labels)) > 1:
+                outcomes[factor, level].append(_evaluate(experiment))
     rows = []
     for (factor, level), folds in outcomes.items():
-        hits, speakers, vectors, seconds = zip(*folds, strict=True)
-        accuracy = bootstrap_percent(np.concatenate(hits), np.concatenate(speakers))
+        correct, speakers, vectors, seconds = zip(*folds, strict=True)
+        accuracy = bootstrap_percent(np.concatenate(correct), np.concatenate(speakers))
         # The median leaves out the fold in which the code was compiled or loaded.
         rows.append(
             (factor, level, accuracy, round(np.mean(vectors)), 1e3 * float(np.median(seconds)))
@@ -81,16 +103,16 @@ def run(data: Path, size: int) -> Findings:
     return Findings(table, _draw(rows), note)
 
 
-def _machines(base: _Trial) -> Iterator[tuple[str, str, _Trial]]:
+def _model_variants(base: _Experiment) -> Iterator[tuple[str, str, _Experiment]]:
     yield "kernel", "linear", base.using(kernel="linear")
     for degree in (2, 3, 5):
         yield "kernel", f"degree {degree}", base.using(kernel="poly", degree=degree, coef0=1.0)
     yield "kernel", "RBF", base
     for count in (1, 2):
-        derived = fisher_kernel(base.seen, base.labels, count, RBF())
+        derived = fisher_kernel(base.X_train, base.labels, count, RBF())
         yield "kernel", f"from {count} Gaussian(s)", base.using(kernel=derived)
     for gamma in (0.01, 0.1, 1, 10, 100):
-        yield "gamma × dimensions", f"{gamma:g}", base.using(gamma=gamma / base.seen.shape[1])
+        yield "gamma × dimensions", f"{gamma:g}", base.using(gamma=gamma / base.X_train.shape[1])
     for C in (0.01, 0.1, 1, 10, 100, 1000):
         yield "C", f"{C:g}", base.using(C=C)
     for tolerance in (1, 0.1, 1e-3, 1e-6):
@@ -98,18 +120,18 @@ def _machines(base: _Trial) -> Iterator[tuple[str, str, _Trial]]:
     yield "many classes", "pairwise", base
     yield "many classes", "one-vs-rest", base.using(multi_class="ovr")
     yield "many classes", "joint", base.using(multi_class="joint")
-    few = base.trained_on(slice(_MOST_LINEAR_PROGRAMME_ROWS))
+    few = base.trained_on(slice(_MAX_LINEAR_PROGRAMME_ROWS))
     yield "many classes", "pairwise, few rows", few
     yield "many classes", "joint LP, few rows", few.using(multi_class="joint_lp")
 
 
-def _conditions(
-    base: _Trial, wide: _Trial, pairs: list[tuple[int, int]], vowels: Vowels
-) -> Iterator[tuple[str, str, _Trial]]:
+def _data_variants(
+    base: _Experiment, wide: _Experiment, pairs: list[tuple[int, int]], vowels: Vowels
+) -> Iterator[tuple[str, str, _Experiment]]:
     rng, count = np.random.default_rng(0), len(base.labels)
-    for spread in (0, 0.25, 0.5, 1):
-        noisy = base.altered(lambda rows, spread=spread: rows + rng.normal(0, spread, rows.shape))  # type: ignore[misc]
-        yield "noise, in standard deviations", f"{spread:g}", noisy
+    for std in (0, 0.25, 0.5, 1):
+        noisy = base.altered(lambda rows, std=std: rows + rng.normal(0, std, rows.shape))  # type: ignore[misc]
+        yield "noise, in standard deviations", f"{std:g}", noisy
     for share in (0, 0.1, 0.2, 0.4):
         labels = np.where(rng.random(count) < share, rng.permutation(base.labels), base.labels)
         yield "labels drawn at random", f"{share:.0%}", replace(base, labels=labels)
@@ -130,9 +152,9 @@ def _conditions(
     yield "imbalance", "5:95 weighted", skewed.using(class_weight="balanced")
     for share in (0.05, 0.125, 0.25, 0.5, 1):
         yield "size", f"{share:.1%}", base.trained_on(slice(round(share * count)))
-    width = wide.seen.shape[1]
+    width = wide.X_train.shape[1]
     for kept in np.unique(np.geomspace(1, width, 6).round().astype(int)):
-        narrow = replace(wide, seen=wide.seen[:, :kept], new=wide.new[:, :kept])
+        narrow = replace(wide, X_train=wide.X_train[:, :kept], X_test=wide.X_test[:, :kept])
         yield "dimensions", str(kept), narrow
 
 
@@ -148,11 +170,16 @@ def _pairs_by_overlap(features: Array, labels: Array) -> list[tuple[int, int]]:
     ]
 
 
-def _outcome(trial: _Trial) -> tuple[Array, Array, int, float]:
+def _evaluate(experiment: _Experiment) -> tuple[Array, Array, int, float]:
     started = time.perf_counter()
-    svm = SVC(**trial.parameters).fit(trial.seen, trial.labels)
+    svm = SVC(**experiment.parameters).fit(experiment.X_train, experiment.labels)
     seconds = time.perf_counter() - started
-    return svm.predict(trial.new) == trial.truth, trial.speakers, len(svm.support_), seconds
+    return (
+        svm.predict(experiment.X_test) == experiment.test_labels,
+        experiment.speakers,
+        len(svm.support_),
+        seconds,
+    )
 
 
 def _draw(rows: list[Any]) -> Figure:
@@ -166,8 +193,8 @@ def _draw(rows: list[Any]) -> Figure:
         bars = axes.twinx()
         bars.bar(range(len(levels)), vectors, color="grey", alpha=0.2)
         bars.tick_params(colors="grey")
-        values, reach = whiskers(accuracies)
-        axes.errorbar(range(len(levels)), values, reach, fmt="o")
+        values, errors = error_bars(accuracies)
+        axes.errorbar(range(len(levels)), values, errors, fmt="o")
         axes.set_xticks(range(len(levels)), levels, rotation=30, ha="right")
         axes.set(title=factor, ylim=(0, 102))
     for axes in panels[len(factors) :]:

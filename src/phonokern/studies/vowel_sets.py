@@ -12,40 +12,72 @@ from phonokern.core.types import Array
 from phonokern.formats.table import NumberParser, parse_table
 from phonokern.formats.text import read_text
 from phonokern.frontend.transforms import add_deltas
-from phonokern.studies.timit import FOLDS, Split, read_timit, require_speakers
+from phonokern.studies.timit import FOLDS, SpeakerSplit, read_timit, require_speakers
 
-_TIMIT_VOWELS = (
-    "aa",
-    "ae",
-    "ah",
-    "ao",
-    "eh",
-    "er",
-    "ih",
-    "iy",
-    "uh",
-    "uw",
-)  # Peterson and Barney's
+# Peterson and Barney's ten vowels, in TIMIT's labels.
+_TIMIT_VOWELS = ("aa", "ae", "ah", "ao", "eh", "er", "ih", "iy", "uh", "uw")
 _FORMANT_SETS = {"F1, F2": ("f1", "f2"), "F0 to F3": ("f0", "f1", "f2", "f3")}
 
 
 @dataclass(frozen=True)
 class Vowels:
+    """Vowel tokens with their features.
+
+    Attributes
+    ----------
+    names : list of str
+        The vowels' names, by number.
+    labels : ndarray of shape (n_tokens,)
+        Each token's vowel number.
+    speakers : ndarray of shape (n_tokens,)
+        Each token's speaker number.
+    features : dict[str, ndarray]
+        Each set of features by its title, with a row for each token. The essay's own come first.
+    splits : list of SpeakerSplit
+        The training and test speakers of each fold.
+    protocol : str
+        The splits in words, for a study's note.
+    """
+
     names: list[str]
     labels: Array
     speakers: Array
-    features: dict[str, Array]  # the essay's own come first
-    splits: list[Split]
+    features: dict[str, Array]
+    splits: list[SpeakerSplit]
     protocol: str
 
     def folds(self, size: int) -> Iterator[tuple[Array, Array]]:
-        """At most `size` training rows in random order, and the test rows, of each split."""
+        """Split the tokens by speaker, for each fold in turn.
+
+        Parameters
+        ----------
+        size : int
+            The greatest number of training examples in each fold.
+
+        Returns
+        -------
+        iterator of (ndarray, ndarray)
+            The indices of the training tokens in a seeded random order, and of all test tokens.
+        """
         for split in track(self.splits, "Training and testing", len(self.splits)):
             train, test = (np.flatnonzero(np.isin(self.speakers, side)) for side in split)
             yield np.random.default_rng(0).permutation(train)[:size], test
 
 
 def read_vowels(path: Path) -> Vowels:
+    """Read vowel tokens, and split them by speaker.
+
+    Parameters
+    ----------
+    path : Path
+        A table with the columns speaker, vowel, f1, f2 and perhaps f0 and f3, in Hz; or a corpus
+        with TIMIT's phone labels and times.
+
+    Returns
+    -------
+    Vowels
+        With log frequencies as features for a table, and MFCCs for a corpus.
+    """
     is_table = path.suffix.lower() in (".csv", ".tsv", ".txt")
     vowels = _from_formants(path) if is_table else _from_recordings(path)
     for split in vowels.splits:
@@ -58,10 +90,12 @@ def read_vowels(path: Path) -> Vowels:
 def _from_recordings(path: Path) -> Vowels:
     timit = read_timit(path)
     tokens = [
-        (phone, track.speaker, frames[first + (end - first) * np.array([1, 3, 5]) // 6])
-        for track in timit.tracks(_TIMIT_VOWELS, lambda label: "uw" if label == "ux" else label)
-        for frames in [add_deltas(track.frames)]
-        for first, end, phone in track.spans
+        (phone, utterance.speaker, frames[first + (end - first) * np.array([1, 3, 5]) // 6])
+        for utterance in timit.utterances(
+            _TIMIT_VOWELS, lambda label: "uw" if label == "ux" else label
+        )
+        for frames in [add_deltas(utterance.frames)]
+        for first, end, phone in utterance.spans
     ]
     if not tokens:
         raise FileError(path, f"has none of the vowels {' '.join(_TIMIT_VOWELS)}")
@@ -88,12 +122,16 @@ def _from_formants(path: Path) -> Vowels:
         if set(names) <= set(logs)
     }
     names, labels = np.unique([cell for _, cell in table["vowel"]], return_inverse=True)
-    said_by = [cell for _, cell in table["speaker"]]
-    order = {name: n for n, name in enumerate(sorted(set(said_by), key=lambda s: (len(s), s)))}
+    speaker_names = [cell for _, cell in table["speaker"]]
+    order = {
+        name: n for n, name in enumerate(sorted(set(speaker_names), key=lambda s: (len(s), s)))
+    }
     everyone = np.arange(len(order))
     require_speakers(len(order), path)
-    splits = [Split(everyone[everyone % FOLDS != n], everyone[n::FOLDS]) for n in range(FOLDS)]
-    speakers = np.array([order[name] for name in said_by])
+    splits = [
+        SpeakerSplit(everyone[everyone % FOLDS != n], everyone[n::FOLDS]) for n in range(FOLDS)
+    ]
+    speakers = np.array([order[name] for name in speaker_names])
     protocol = f"{FOLDS} folds of {len(order)} speakers"
     return Vowels(names.tolist(), labels, speakers, features, splits, protocol)
 

@@ -11,25 +11,40 @@ from sklearn.neighbors import KNeighborsClassifier
 
 from phonokern.core.types import Array
 from phonokern.studies.findings import Findings, Scoreboard, Table
-from phonokern.studies.fitting import standardised, svm_guesses
+from phonokern.studies.fitting import standardised, svm_predictions
 from phonokern.studies.plots import draw_estimates, new_figure
 from phonokern.studies.vowel_sets import Vowels, read_vowels
 
-G2P = Callable[[Array, Array, Array], Array]  # training rows, their labels, test rows
+# From training rows, their labels and test rows to predictions.
+FitPredict = Callable[[Array, Array, Array], Array]
 _INNER_FOLDS = 3
-_MOST_SEARCH_ROWS = 3000
+_MAX_SEARCH_ROWS = 3000
 
 
 def run(data: Path, size: int) -> Findings:
+    """Classify vowels with an SVM and with nearest neighbours, on each set of features.
+
+    Parameters
+    ----------
+    data : Path
+        A table of formants, or a corpus with TIMIT's phone labels and times.
+    size : int
+        The greatest number of training examples in each fold.
+
+    Returns
+    -------
+    Findings
+        Each classifier's accuracy, overall and by vowel.
+    """
     vowels, board = read_vowels(data), Scoreboard()
     for train, test in vowels.folds(size):
         labels = vowels.labels[train]
-        board.pose(vowels.labels[test], vowels.speakers[test])
+        board.add_fold(vowels.labels[test], vowels.speakers[test])
         for title, features in vowels.features.items():
-            seen, new = standardised(features[train], features[test])
-            for name, candidates in _classifiers(seen.shape[1]).items():
-                guess = _best(candidates, seen, labels, vowels.speakers[train])
-                board.answer(f"{name}: {title}", guess(seen, labels, new))
+            X_train, X_test = standardised(features[train], features[test])
+            for name, candidates in _classifiers(X_train.shape[1]).items():
+                fit_predict = _best(candidates, X_train, labels, vowels.speakers[train])
+                board.add_predictions(f"{name}: {title}", fit_predict(X_train, labels, X_test))
     titles, names = list(vowels.features), list(_classifiers(1))
     rows = [
         (title, name, board.accuracy(system), board.gain(system, f"{names[0]}: {title}"))
@@ -41,56 +56,71 @@ def run(data: Path, size: int) -> Findings:
     draw_estimates(left, titles, series, "accuracy %")
     _draw_vowels(right, vowels)
     note = (
-        f"{len(board.truth):,} tokens of {len(np.unique(board.truth))} vowels; {vowels.protocol}. "
-        "C, gamma and k are chosen by three folds of the training speakers."
+        f"{len(board.test_labels):,} tokens of {len(np.unique(board.test_labels))} vowels; "
+        f"{vowels.protocol}. C, gamma and k are chosen by three folds of the training speakers."
     )
     table = Table(("features", "classifier", "accuracy %", "gain over the SVM"), rows)
     return Findings(table, figure, note, board.by_class(vowels.names))
 
 
 def condensed(points: Array, labels: Array) -> Array:
-    """Hart's subset: a mask of rows whose nearest neighbour rule gets all the others right."""
+    """Select Hart's condensed nearest-neighbour subset.
+
+    Parameters
+    ----------
+    points : ndarray of shape (n_samples, n_features)
+        The training vectors.
+    labels : ndarray of shape (n_samples,)
+        Their classes, from 0.
+
+    Returns
+    -------
+    ndarray of shape (n_samples,)
+        A mask of rows whose nearest-neighbour rule gets all the others right.
+    """
     kept = np.zeros(len(points), bool)
-    distances, guesses = np.full(len(points), np.inf), np.full(len(points), -1)
-    while len(wrong := np.flatnonzero((guesses != labels) & ~kept)):
+    distances, predictions = np.full(len(points), np.inf), np.full(len(points), -1)
+    while len(wrong := np.flatnonzero((predictions != labels) & ~kept)):
         for row in wrong:
-            if guesses[row] != labels[row]:
+            if predictions[row] != labels[row]:
                 kept[row] = True
                 to_new = ((points - points[row]) ** 2).sum(axis=1)
-                guesses[to_new < distances] = labels[row]
+                predictions[to_new < distances] = labels[row]
                 np.minimum(distances, to_new, out=distances)
     return kept
 
 
-def _classifiers(width: int) -> dict[str, Sequence[G2P]]:
+def _classifiers(width: int) -> dict[str, Sequence[FitPredict]]:
     grid = product((1, 10, 100), (0.1, 0.3, 1.0))
     return {
-        "SVM": [partial(svm_guesses, C=C, gamma=gamma / width) for C, gamma in grid],
+        "SVM": [partial(svm_predictions, C=C, gamma=gamma / width) for C, gamma in grid],
         "k nearest neighbours": [partial(_neighbours, k=k) for k in (1, 5, 11, 21, 41)],
         "condensed nearest neighbour": [_condensed_neighbour],
     }
 
 
-def _neighbours(seen: Array, labels: Array, new: Array, k: int) -> Array:
-    return KNeighborsClassifier(min(k, len(seen))).fit(seen, labels).predict(new)
+def _neighbours(X_train: Array, labels: Array, X_test: Array, k: int) -> Array:
+    return KNeighborsClassifier(min(k, len(X_train))).fit(X_train, labels).predict(X_test)
 
 
-def _condensed_neighbour(seen: Array, labels: Array, new: Array) -> Array:
-    kept = condensed(seen, labels)
-    return _neighbours(seen[kept], labels[kept], new, 1)
+def _condensed_neighbour(X_train: Array, labels: Array, X_test: Array) -> Array:
+    kept = condensed(X_train, labels)
+    return _neighbours(X_train[kept], labels[kept], X_test, 1)
 
 
-def _best(candidates: Sequence[G2P], rows: Array, labels: Array, speakers: Array) -> G2P:
-    rows, labels, speakers = (column[:_MOST_SEARCH_ROWS] for column in (rows, labels, speakers))
+def _best(
+    candidates: Sequence[FitPredict], rows: Array, labels: Array, speakers: Array
+) -> FitPredict:
+    rows, labels, speakers = (column[:_MAX_SEARCH_ROWS] for column in (rows, labels, speakers))
     folds = np.unique(speakers, return_inverse=True)[1] % _INNER_FOLDS
     if len(candidates) == 1 or not folds.any():
         return candidates[len(candidates) // 2]
 
-    def hits(guess: G2P) -> int:
+    def correct(fit_predict: FitPredict) -> int:
         masks = (folds == fold for fold in np.unique(folds))
-        return sum((guess(rows[~m], labels[~m], rows[m]) == labels[m]).sum() for m in masks)
+        return sum((fit_predict(rows[~m], labels[~m], rows[m]) == labels[m]).sum() for m in masks)
 
-    return max(candidates, key=hits)
+    return max(candidates, key=correct)
 
 
 def _draw_vowels(axes: Axes, vowels: Vowels) -> None:

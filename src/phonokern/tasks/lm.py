@@ -21,7 +21,7 @@ from phonokern.lexicon.dictionary import as_lexicon
 from phonokern.ngram.kneser_ney import UNKNOWN, estimate_ngrams
 from phonokern.ngram.perplexity import Perplexity, perplexity
 
-_HOLD_OUT_EVERY, _MOST_HELD_OUT = 10, 5000
+_HOLD_OUT_EVERY, _MAX_HELD_OUT = 10, 5000
 _NOT_PLAIN_TEXT = (
     *(".fileids", ".transcription", ".trn", ".scp", ".csv", ".tsv", TRANSCRIPT_LIST),
     *(".textgrid", ".eaf", ".ctm", ".mlf", *AUDIO_SUFFIXES),
@@ -30,12 +30,33 @@ _NOT_PLAIN_TEXT = (
 
 @dataclass(frozen=True)
 class LanguageModelSummary:
+    """The result of `lm`. `str` gives it as text.
+
+    Attributes
+    ----------
+    model : NgramModel
+        The n-grams that were written.
+    sentences : int
+        The number of training sentences.
+    words : int
+        The number of running words in them.
+    unknown_words : int
+        The number of those that the dictionary lacks.
+    perplexity : Perplexity or None
+        None if there was too little text to hold any out.
+    held_out : bool
+        True if the perplexity is that of a second model, made without the sentences measured. False
+        if it was measured on a test text.
+    problems : tuple[Problem, ...]
+        The files that could not be used.
+    """
+
     model: NgramModel
     sentences: int
     words: int
-    unknown_words: int  # running words that the dictionary lacks
-    perplexity: Perplexity | None  # None: too little text to hold any out
-    held_out: bool  # the perplexity is that of a model made without the sentences measured
+    unknown_words: int
+    perplexity: Perplexity | None
+    held_out: bool
     problems: tuple[Problem, ...]
 
     def __str__(self) -> str:
@@ -62,10 +83,26 @@ def lm(
     lexicon: StrPath | Lexicon | None = None,
     test: StrPath | Corpus | None = None,
 ) -> LanguageModelSummary:
-    """Write a Kneser-Ney n-gram of `text` as ARPA, gzipped if `out` ends in .gz.
+    """Estimate a Kneser-Ney n-gram model from text, and write it as ARPA.
 
-    `text` and `test` are files with a sentence on each line, or corpora. A `lexicon` fixes the
-    vocabulary. Without `test`, perplexity comes from a second model that has sentences held out.
+    Parameters
+    ----------
+    text : path-like or Corpus
+        A file with a sentence on each line, or a corpus with transcripts.
+    out : path-like
+        The file to write. It is gzipped if its name ends in .gz.
+    order : int, default=3
+        The number of words in the longest n-gram.
+    lexicon : path-like or Lexicon, optional
+        A pronunciation dictionary that fixes the vocabulary. Other words become <unk>.
+    test : path-like or Corpus, optional
+        Text to measure perplexity on, in the same forms as `text`. Without it, perplexity comes
+        from a second model that has sentences held out.
+
+    Returns
+    -------
+    LanguageModelSummary
+        The model, its counts and its perplexity.
     """
     if not 1 <= order <= limits.NGRAM_ORDER:
         raise PhonokernError(f"the order must be from 1 to {limits.NGRAM_ORDER}, not {order}")
@@ -76,14 +113,18 @@ def lm(
     tokens = tokeniser(lexicon)
     problems: list[Problem] = []
     sentences = _sentences(text, tokens, problems)
-    trial = None if test is None else _sentences(test, tokens, problems)
+    test_sentences = None if test is None else _sentences(test, tokens, problems)
 
     model = estimate_ngrams(sentences, order, vocabulary)
     if (size := sum(len(level.log10) for level in model.orders)) > limits.NGRAMS:
         raise PhonokernError(
             f"{size:,} n-grams are over the limit of {limits.NGRAMS:,}; choose a lower order"
         )
-    measured = perplexity(model, trial) if trial else _held_out(sentences, order, vocabulary)
+    measured = (
+        perplexity(model, test_sentences)
+        if test_sentences
+        else _held_out(sentences, order, vocabulary)
+    )
     data = dump_arpa(model)
     write_output(out, gzip.compress(data, 4, mtime=0) if Path(out).suffix == ".gz" else data)
     return LanguageModelSummary(
@@ -92,7 +133,7 @@ def lm(
         sum(map(len, sentences)),
         sum(sentence.count(UNKNOWN) for sentence in sentences) if lexicon else 0,
         measured,
-        trial is None,
+        test_sentences is None,
         tuple(problems),
     )
 
@@ -117,7 +158,7 @@ def _is_corpus(path: Path) -> bool:
 
 
 def _held_out(sentences: list[list[str]], order: int, vocabulary: list[str]) -> Perplexity | None:
-    every = max(_HOLD_OUT_EVERY, len(sentences) // _MOST_HELD_OUT)
+    every = max(_HOLD_OUT_EVERY, len(sentences) // _MAX_HELD_OUT)
     if len(sentences) < every:
         return None
     kept = (words for number, words in enumerate(sentences, 1) if number % every)

@@ -12,9 +12,18 @@ from phonokern.formats.records import Annotation
 
 
 def write_report(path: StrPath, corpus: Corpus, results: Mapping[str, Annotation]) -> None:
-    """Show `results`, keyed by recording name, beside whatever times `corpus` has.
+    """Write the HTML report of an alignment.
 
     Word errors are left out: an aligner is given the words.
+
+    Parameters
+    ----------
+    path : path-like
+        The file to write.
+    corpus : Corpus
+        The recordings. Any times that they have are shown as the reference.
+    results : Mapping[str, Annotation]
+        The alignments, by recording name.
     """
     comparisons = compare(corpus.recordings, results, word_errors=False)
     missing = [one.name for one in corpus.recordings if one.name not in results]

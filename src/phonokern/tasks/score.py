@@ -9,7 +9,7 @@ from phonokern.core.types import StrPath
 from phonokern.corpus.read import read_corpus
 from phonokern.corpus.records import Corpus, Recording
 from phonokern.evaluation.compare import compare, is_timit, without_dialect_sentences
-from phonokern.evaluation.found import read_results
+from phonokern.evaluation.hypotheses import read_hypotheses
 from phonokern.evaluation.references import read_reference
 from phonokern.evaluation.scores import Scores
 
@@ -21,11 +21,30 @@ def score(
     *,
     sclite: bool = False,
 ) -> Scores:
-    """Word and phone errors, boundary errors and segment accuracy, as far as each applies.
+    """Measure word and phone errors, boundary errors and segment accuracy, where each applies.
 
-    `reference` is a corpus, a Sphinx transcription, or label files. `report` names an HTML page
-    to write, for which recordings without any labels will do. Error rates count the fewest
-    edits; with `sclite` they count those of sclite's weighted alignment.
+    Parameters
+    ----------
+    reference : path-like or Corpus
+        A corpus, a Sphinx transcription, or label files. With `report`, recordings without any
+        labels will do.
+    out : path-like
+        The system's results: a folder of label files, or one such file.
+    report : path-like, optional
+        An HTML page to write.
+    sclite : bool, default=False
+        By default, error rates count the fewest edits. If True they count those of sclite's
+        weighted alignment, and hyphens are kept.
+
+    Returns
+    -------
+    Scores
+        The metrics overall and by speaker, and the files that could not be used.
+
+    Raises
+    ------
+    PhonokernError
+        If there is nothing to compare, or the report cannot be written.
     """
     if report:
         check_output(report)
@@ -37,7 +56,7 @@ def score(
         first = f"; {corpus.problems[0]}" if corpus.problems else ""
         raise FileError(corpus.root, f"holds nothing to score against{first}")
 
-    results = read_results(Path(out), corpus.recordings)
+    results = read_hypotheses(Path(out), corpus.recordings)
     if not results.annotations:
         if results.problems:
             raise PhonokernError(f"no result can be read; {results.problems[0]}")
@@ -49,10 +68,10 @@ def score(
         recordings = without_dialect_sentences(recordings)
         left_out = ", and sa1 and sa2 left out" if len(recordings) < len(corpus.recordings) else ""
         notes.append(f"TIMIT labels: phones are folded to 39 classes{left_out}.")
-    if results.strays:
+    if results.unmatched:
         notes.append(
-            f"{len(results.strays):,} result(s) match no recording of the reference and are not "
-            f"scored, such as {results.strays[0]}."
+            f"{len(results.unmatched):,} result(s) match no recording of the reference and are not "
+            f"scored, such as {results.unmatched[0]}."
         )
     recordings = [_with_speaker(one, results.folders.get(one.name)) for one in recordings]
     comparisons = compare(recordings, results.annotations, sclite=sclite)
@@ -72,7 +91,7 @@ def score(
 
 
 def _with_speaker(recording: Recording, folder: str | None) -> Recording:
-    """A bare transcription names no speakers, so the folders of the results do."""
+    """Name the speaker after the result's folder, where the reference names none."""
     if recording.utterances[0].speaker:
         return recording
     utterances = tuple(replace(one, speaker=folder or "?") for one in recording.utterances)

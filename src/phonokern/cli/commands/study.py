@@ -3,7 +3,7 @@ from pathlib import Path
 import click
 
 from phonokern.cli.shared import PATH, jobs_option
-from phonokern.studies.catalogue import DEFAULT_SIZE, LEAST_SIZE, STUDIES
+from phonokern.studies.catalogue import DEFAULT_SIZE, MIN_SIZE, STUDIES
 
 _LIST = "\b\nStudies:\n" + "\n".join(f"  {name:<14}{what}" for name, what in STUDIES.items())
 
@@ -14,7 +14,7 @@ _LIST = "\b\nStudies:\n" + "\n".join(f"  {name:<14}{what}" for name, what in STU
 @click.argument("out", type=PATH)
 @click.option(
     "--size",
-    type=click.IntRange(min=LEAST_SIZE),
+    type=click.IntRange(min=MIN_SIZE),
     default=DEFAULT_SIZE,
     show_default=True,
     help="The most training examples in each fold.",

@@ -10,22 +10,38 @@ from phonokern.core.errors import FileError
 from phonokern.core.types import Seconds
 from phonokern.corpus.words import is_silence
 from phonokern.evaluation.compare import Comparison
-from phonokern.evaluation.figures import count_within, edit_counts
+from phonokern.evaluation.metrics import count_within, edit_counts
 from phonokern.evaluation.references import has_audio
 from phonokern.evaluation.report.media import Media, media
 from phonokern.formats.records import Interval
 
 # Together these keep the page under 20 MB.
-_MOST_EXCERPTS = 16
-_LONGEST_SECONDS = 8.0
-_MOST_CELLS = 300
+_MAX_EXCERPTS = 16
+_MAX_SECONDS = 8.0
+_MAX_CELLS = 300
 
-_DOUBTFUL = 0.5
+_LOW_CONFIDENCE = 0.5
 _MARGIN_SECONDS = 0.2
 
 
-class Cell(NamedTuple):
-    start: Seconds  # from the start of the excerpt
+class TierCell(NamedTuple):
+    """One interval, as it is drawn in an excerpt's tier.
+
+    Attributes
+    ----------
+    start : float
+        In seconds from the start of the excerpt.
+    end : float
+        In seconds from the start of the excerpt.
+    label : str
+        The word or phone.
+    mark : {"", "wrong", "doubt"}
+        The CSS class. "doubt" marks a misplaced boundary or a low confidence.
+    confidence : float or None
+        From 0 to 1, if the system gave one.
+    """
+
+    start: Seconds
     end: Seconds
     label: str
     mark: str
@@ -33,124 +49,178 @@ class Cell(NamedTuple):
 
 
 class Excerpt(NamedTuple):
+    """Up to eight seconds of one utterance, ready for the page's template.
+
+    Attributes
+    ----------
+    name : str
+        The recording's name.
+    speaker : str
+        The utterance's speaker.
+    summary : str
+        The utterance's error counts and mean confidence, as text.
+    start : float
+        In seconds from the start of the recording.
+    seconds : float
+        The excerpt's length.
+    tiers : dict[str, list[TierCell]]
+        The intervals, by tier name.
+    transcript : str or None
+        The reference text, where there are no reference word times to show.
+    media : Media or None
+        The spectrogram and the audio, if it can be read.
+    audio_problem : str
+        The message to show if `media` is None.
+    """
+
     name: str
     speaker: str
-    verdict: str
+    summary: str
     start: Seconds
     seconds: Seconds
-    tiers: dict[str, list[Cell]]
-    transcript: str | None  # only where the reference has no word times to show
+    tiers: dict[str, list[TierCell]]
+    transcript: str | None
     media: Media | None
-    fault: str  # why there is no audio
+    audio_problem: str
 
 
 def confidences(one: Comparison) -> list[float]:
-    """Those of the phones, or else of the words."""
-    for rows in (one.found_phones, one.found_words):
+    """Collect the confidences of a hypothesis's phones, or else of its words.
+
+    Parameters
+    ----------
+    one : Comparison
+        One utterance's comparison.
+
+    Returns
+    -------
+    list of float
+        The confidences, without those of silences.
+    """
+    for rows in (one.hypothesis_phones, one.hypothesis_words):
         spoken = (row for row in rows if not is_silence(row.label))
         if values := [row.confidence for row in spoken if row.confidence is not None]:
             return values
     return []
 
 
-def galleries(found: Sequence[Comparison]) -> dict[str, list[Excerpt]]:
-    """The worst of the utterances that have a reference, and the least certain of the others."""
-    judged = [one for one in found if _faults(one)]
-    rated = [one for one in found if not _faults(one) and confidences(one)]
+def galleries(comparisons: Sequence[Comparison]) -> dict[str, list[Excerpt]]:
+    """Choose the worst of the scored utterances, and the least confident of the others.
+
+    Parameters
+    ----------
+    comparisons : sequence of Comparison
+        The utterances to choose from.
+
+    Returns
+    -------
+    dict[str, list[Excerpt]]
+        The excerpts, by section heading.
+    """
+    scored = [one for one in comparisons if _error_counts(one)]
+    unscored = [one for one in comparisons if not _error_counts(one) and confidences(one)]
     ranked = {
-        "Worst recordings": sorted(judged, key=_badness, reverse=True),
-        "Least certain recordings": sorted(rated, key=lambda one: fmean(confidences(one))),
+        "Worst recordings": sorted(scored, key=_error_score, reverse=True),
+        "Least certain recordings": sorted(unscored, key=lambda one: fmean(confidences(one))),
     }
     ranked = {title: own for title, own in ranked.items() if own}
-    ranked = ranked or {"Some recordings": list(found[:: max(1, len(found) // _MOST_EXCERPTS)])}
-    each = _MOST_EXCERPTS // len(ranked)
+    ranked = ranked or {
+        "Some recordings": list(comparisons[:: max(1, len(comparisons) // _MAX_EXCERPTS)])
+    }
+    each = _MAX_EXCERPTS // len(ranked)
     return {title: list(map(_excerpt, own[:each])) for title, own in ranked.items() if own}
 
 
-def _faults(one: Comparison) -> dict[str, tuple[int, int]]:
+def _error_counts(one: Comparison) -> dict[str, tuple[int, int]]:
     """How many things of each kind are wrong, and out of how many."""
-    faults = {}
+    counts = {}
     for kind, pairs in (("word errors", one.words), ("phone errors", one.phones)):
         if pairs:
             total, *edits = edit_counts(pairs)
-            faults[kind] = sum(edits), total
-    if (shifts := one.matched_boundaries or one.word_boundaries) and shifts.total:
-        faults["boundaries over 20 ms off"] = shifts.total - count_within(shifts, 20), shifts.total
-    return faults
+            counts[kind] = sum(edits), total
+    if (offsets := one.matched_boundaries or one.word_boundaries) and offsets.total:
+        counts["boundaries over 20 ms off"] = (
+            offsets.total - count_within(offsets, 20),
+            offsets.total,
+        )
+    return counts
 
 
-def _badness(one: Comparison) -> float:
-    # The constant keeps one slip in a single word from outranking a sentence gone astray.
-    return sum(wrong / (total + 3) for wrong, total in _faults(one).values())
+def _error_score(one: Comparison) -> float:
+    # Adding 3 to each total keeps a wrong one-word utterance from outranking a bad sentence.
+    return sum(wrong / (total + 3) for wrong, total in _error_counts(one).values())
 
 
 def _excerpt(one: Comparison) -> Excerpt:
     start, end = _window(one)
-    sound, fault = None, "The reference has no audio."
+    embedded, audio_problem = None, "The reference has no audio."
     if has_audio(one.recording):
         try:
-            sound = media(one.recording.path, start, end)
+            embedded = media(one.recording.path, start, end)
         except FileError as error:
-            fault = f"The audio {error.problem.cause}."
-    verdicts = [f"{kind}: {wrong} of {total}" for kind, (wrong, total) in _faults(one).items()]
+            audio_problem = f"The audio {error.problem.cause}."
+    remarks = [f"{kind}: {wrong} of {total}" for kind, (wrong, total) in _error_counts(one).items()]
     if values := confidences(one):
-        verdicts.append(f"mean confidence {fmean(values):.2f}")
+        remarks.append(f"mean confidence {fmean(values):.2f}")
     tiers = {
-        "words": _cells(one.found_words, start, end, one),
-        "phones": _cells(one.found_phones, start, end, one),
+        "words": _cells(one.hypothesis_words, start, end, one),
+        "phones": _cells(one.hypothesis_phones, start, end, one),
         "reference phones": _cells(one.utterance.phones, start, end),
         "reference words": _cells(one.utterance.words, start, end),
     }
     return Excerpt(
         one.recording.name,
         one.utterance.speaker,
-        " · ".join(verdicts),
+        " · ".join(remarks),
         start,
         end - start,
         {name: cells for name, cells in tiers.items() if cells},
         one.utterance.text if one.words and not one.utterance.words else None,
-        sound,
-        fault,
+        embedded,
+        audio_problem,
     )
 
 
 def _window(one: Comparison) -> tuple[Seconds, Seconds]:
-    """The whole utterance, or the part of a long one that has the most trouble."""
+    """The whole utterance, or the part of a long one with most errors or lowest confidence."""
     start, end = one.utterance.start, one.utterance.end
-    rows = sorted([*one.found_words, *one.found_phones], key=lambda row: row.start)
+    rows = sorted([*one.hypothesis_words, *one.hypothesis_phones], key=lambda row: row.start)
     if not has_audio(one.recording):  # so its length is not known
         end = min(end, max((row.end for row in rows), default=start) + _MARGIN_SECONDS)
-    if end - start <= _LONGEST_SECONDS or not rows:
-        return start, min(end, start + _LONGEST_SECONDS)
+    if end - start <= _MAX_SECONDS or not rows:
+        return start, min(end, start + _MAX_SECONDS)
     starts = np.array([row.start for row in rows])
-    trouble = np.cumsum([0, *(_trouble(row, one) for row in rows)])
-    inside = trouble[np.searchsorted(starts, starts + _LONGEST_SECONDS - 1)] - trouble[:-1]
-    first = float(np.clip(starts[inside.argmax()] - _MARGIN_SECONDS, start, end - _LONGEST_SECONDS))
-    return first, first + _LONGEST_SECONDS
+    cumulative_weight = np.cumsum([0, *(_error_weight(row, one) for row in rows)])
+    inside = (
+        cumulative_weight[np.searchsorted(starts, starts + _MAX_SECONDS - 1)]
+        - cumulative_weight[:-1]
+    )
+    first = float(np.clip(starts[inside.argmax()] - _MARGIN_SECONDS, start, end - _MAX_SECONDS))
+    return first, first + _MAX_SECONDS
 
 
-def _trouble(row: Interval, one: Comparison) -> float:
+def _error_weight(row: Interval, one: Comparison) -> float:
     if one.wrong or one.misplaced:
         return row in one.wrong or row in one.misplaced
     return 0 if row.confidence is None else (1 - row.confidence) ** 2
 
 
 def _cells(
-    rows: Sequence[Interval], start: Seconds, end: Seconds, judged: Comparison | None = None
-) -> list[Cell]:
-    seen = [row for row in rows if row.label and row.start < end and row.end > start]
+    rows: Sequence[Interval], start: Seconds, end: Seconds, scored: Comparison | None = None
+) -> list[TierCell]:
+    visible = [row for row in rows if row.label and row.start < end and row.end > start]
     return [
-        Cell(
+        TierCell(
             max(row.start, start) - start,
             min(row.end, end) - start,
             row.label,
-            _mark(row, judged) if judged else "",
+            _mark(row, scored) if scored else "",
             row.confidence,
         )
-        for row in seen[:_MOST_CELLS]
+        for row in visible[:_MAX_CELLS]
     ]
 
 
 def _mark(row: Interval, one: Comparison) -> str:
-    is_doubtful = row.confidence is not None and row.confidence < _DOUBTFUL
-    return "wrong" if row in one.wrong else "doubt" if is_doubtful or row in one.misplaced else ""
+    is_uncertain = row.confidence is not None and row.confidence < _LOW_CONFIDENCE
+    return "wrong" if row in one.wrong else "doubt" if is_uncertain or row in one.misplaced else ""

@@ -1,4 +1,4 @@
-"""A stretch of audio as a picture and a sound, both ready to embed."""
+"""A segment of audio as a spectrogram and a WAV file, both ready to embed."""
 
 import base64
 import io
@@ -15,18 +15,42 @@ from phonokern.formats.audio import read_audio
 from phonokern.frontend.mfcc import resample
 
 _RATE = 16000
-_WINDOW, _HOP, _FFT_SIZE = 128, 40, 256  # a broad band, which shows formants
+_WINDOW, _HOP, _FFT_SIZE = 128, 40, 256  # 8 ms window: wideband, so formants show
 _RANGE_DB = 45
 
 
 class Media(NamedTuple):
-    """In base64."""
+    """A segment of audio, encoded for embedding in a page.
+
+    Attributes
+    ----------
+    jpeg : str
+        The spectrogram, in base64.
+    wav : str
+        The audio at 16 kHz, in base64.
+    """
 
     jpeg: str
     wav: str
 
 
 def media(path: Path, start: Seconds, end: Seconds) -> Media:
+    """Read a segment of audio, normalise its peak and encode it.
+
+    Parameters
+    ----------
+    path : Path
+        The audio file.
+    start : float
+        The segment's start in seconds.
+    end : float
+        The segment's end in seconds.
+
+    Returns
+    -------
+    Media
+        Its spectrogram and its audio.
+    """
     samples = resample(read_audio(path, start, end), _RATE).samples
     samples = 0.9 * samples / max(np.abs(samples).max(initial=0), 1e-9)
     sound, picture = io.BytesIO(), io.BytesIO()
@@ -36,7 +60,18 @@ def media(path: Path, start: Seconds, end: Seconds) -> Media:
 
 
 def spectrogram(samples: Array) -> Array:
-    """Grey levels, dark where loud, with 8 kHz in the top row."""
+    """Draw a wideband spectrogram.
+
+    Parameters
+    ----------
+    samples : ndarray of shape (n_samples,)
+        Audio at 16 kHz.
+
+    Returns
+    -------
+    ndarray of shape (129, n_frames)
+        Grey levels as uint8, dark where loud. The top row is 8 kHz, and columns are 2.5 ms apart.
+    """
     padded = np.pad(samples, (_WINDOW - _HOP) // 2)
     padded = np.pad(padded, (0, max(0, _WINDOW - len(padded))))
     padded[1:] -= 0.95 * padded[:-1]

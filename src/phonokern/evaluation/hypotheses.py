@@ -1,4 +1,4 @@
-"""Reading a system's results, and sharing them out among a recording's utterances."""
+"""Reading a system's hypotheses, and splitting them among a recording's utterances."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -22,17 +22,45 @@ from phonokern.formats.tiers import Role, parse_tier_name
 _NAMED_TIERS = (".textgrid", ".eaf")
 
 
-class Results(NamedTuple):
-    annotations: dict[str, Annotation]  # by the reference's name for the recording
-    folders: dict[str, str]  # the name of the folder that each lay in
-    strays: list[str]  # results of recordings that the reference does not have
+class Hypotheses(NamedTuple):
+    """A system's output files, matched to the reference's recordings.
+
+    Attributes
+    ----------
+    annotations : dict[str, Annotation]
+        Each hypothesis, by the reference's name for the recording.
+    folders : dict[str, str]
+        The name of the folder that held each hypothesis, by the same key.
+    unmatched : list of str
+        The names of hypotheses for recordings that the reference does not have.
+    problems : list of Problem
+        The files that could not be read.
+    """
+
+    annotations: dict[str, Annotation]
+    folders: dict[str, str]
+    unmatched: list[str]
     problems: list[Problem]
 
 
-def read_results(out: Path, recordings: Sequence[Recording]) -> Results:
+def read_hypotheses(out: Path, recordings: Sequence[Recording]) -> Hypotheses:
+    """Read a system's label files, and match them to recordings by name.
+
+    Parameters
+    ----------
+    out : Path
+        A folder of label files, or one such file.
+    recordings : sequence of Recording
+        The reference's recordings.
+
+    Returns
+    -------
+    Hypotheses
+        What was read, and what could not be used.
+    """
     problems: list[Problem] = []
     files = find_label_files(out, problems)
-    # Beside timed results a .txt is a transcript, and to score it would flatter them.
+    # Beside timed results, a .txt is the reference transcript and would score as perfect.
     timed = {name: [s for s in sources if not _is_txt(s)] for name, sources in files.items()}
     files = {name: sources for name, sources in timed.items() if sources} or files
     matches = match_names((recording.name for recording in recordings), files)
@@ -44,8 +72,8 @@ def read_results(out: Path, recordings: Sequence[Recording]) -> Results:
                 read[recording.name] = [_read(s, audio) for s in files[matches[recording.name]]]
             except FileError as error:
                 problems.append(error.problem)
-    role_of = _role_guesser(recordings, [file for own in read.values() for file in own])
-    return Results(
+    role_of = _infer_roles(recordings, [file for own in read.values() for file in own])
+    return Hypotheses(
         {name: _merged(own, role_of) for name, own in read.items()},
         {name: files[match][0].path.absolute().parent.name for name, match in matches.items()},
         sorted(files.keys() - matches.values()),
@@ -53,32 +81,46 @@ def read_results(out: Path, recordings: Sequence[Recording]) -> Results:
     )
 
 
-def share_out(
+def split_by_utterance(
     recording: Recording, annotation: Annotation, role: Role
 ) -> list[list[Interval] | None]:
-    """Each utterance's intervals; None where the result has no such tier for its speaker.
+    """Split one recording's hypothesis among the reference's utterances.
 
-    An interval goes to the utterance that it overlaps most. One that overlaps none lies where
-    the reference says nothing, and is not scored.
+    An interval goes to the utterance that it overlaps most. One that overlaps none lies where the
+    reference says nothing, and is not scored.
+
+    Parameters
+    ----------
+    recording : Recording
+        The reference's recording.
+    annotation : Annotation
+        The hypothesis for the whole recording.
+    role : {"words", "phones"}
+        The kind of tier to split.
+
+    Returns
+    -------
+    list[list[Interval] or None]
+        Each utterance's intervals; None where the hypothesis has no such tier for its speaker.
     """
     utterances = recording.utterances
     tiers: dict[str | None, Tier] = {}
     for tier in annotation.tiers:
-        if (sense := parse_tier_name(tier.name)).role == role and not tier.points:
-            tiers.setdefault(sense.speaker, tier)
+        if (tier_meaning := parse_tier_name(tier.name)).role == role and not tier.points:
+            tiers.setdefault(tier_meaning.speaker, tier)
     if len(tiers) == 1 and len({utterance.speaker for utterance in utterances}) == 1:
         tiers = {None: next(iter(tiers.values()))}
-    shares: list[list[Interval] | None] = [None] * len(utterances)
+    by_utterance: list[list[Interval] | None] = [None] * len(utterances)
     for speaker, tier in tiers.items():
-        served = [
+        covered = [
             place
             for place, one in enumerate(utterances)
             if one.speaker == speaker or (speaker is None and one.speaker not in tiers)
         ]
-        own = _by_overlap(tier.intervals, [utterances[place] for place in served], recording)
-        for place, rows in zip(served, own, strict=True):
-            shares[place] = rows
-    return shares
+        own = _by_overlap(tier.intervals, [utterances[place] for place in covered], recording)
+        for place, rows in zip(covered, own, strict=True):
+            by_utterance[place] = rows
+    return by_utterance
 
 
 def _by_overlap(
@@ -86,13 +128,13 @@ def _by_overlap(
 ) -> list[list[Interval]]:
     if all(one.start <= 0 and one.end >= recording.duration for one in utterances):
         return [list(rows) for _ in utterances]
-    shares: list[list[Interval]] = [[] for _ in utterances]
+    by_utterance: list[list[Interval]] = [[] for _ in utterances]
     starts, ends = np.array([(one.start, one.end) for one in utterances]).T
     for row in rows:
         overlaps = np.minimum(ends, row.end) - np.maximum(starts, row.start)
         if overlaps[best := overlaps.argmax()] > 0:
-            shares[best].append(row)
-    return shares
+            by_utterance[best].append(row)
+    return by_utterance
 
 
 def _is_txt(source: LabelFile) -> bool:
@@ -108,10 +150,13 @@ def _read(source: LabelFile, audio: AudioInfo) -> tuple[str, Annotation]:
     return suffix, read_labels(source.path, audio)
 
 
-def _role_guesser(
+def _infer_roles(
     recordings: Sequence[Recording], files: list[tuple[str, Annotation]]
 ) -> Callable[[str, int], str]:
-    """Most formats do not name their tiers. The labels of all such files together tell."""
+    """Infer whether each unnamed tier holds words or phones, by suffix and level.
+
+    The labels of all such files are pooled, and compared with the reference's words and phones.
+    """
     labels: dict[tuple[str, int], list[str]] = {}
     for suffix, annotation in files:
         if suffix not in _NAMED_TIERS:
@@ -122,10 +167,12 @@ def _role_guesser(
     tokens = tokeniser()
     words = {word for one in utterances for word in tokens(one.text or "")}
     roles = {}
-    for (suffix, level), found in labels.items():
-        lead = sum((label in phones) - (label in words) for label in map(fold, found))
+    for (suffix, level), file_labels in labels.items():
+        phone_majority = sum(
+            (label in phones) - (label in words) for label in map(fold, file_labels)
+        )
         has_words_above = suffix != ".ctm" and (suffix, level + 1) in labels  # HTK's levels
-        is_phones = suffix == ".phn" or has_words_above or (lead > 0 and suffix != ".wrd")
+        is_phones = suffix == ".phn" or has_words_above or (phone_majority > 0 and suffix != ".wrd")
         roles[suffix, level] = "phones" if is_phones else "words"
     return lambda suffix, level: roles[suffix, level]
 

@@ -28,6 +28,8 @@ def new_figure(
 
     Parameters
     ----------
+    title : str
+        The heading.
     rows : int, default=1
         The number of rows of panels.
     columns : int, default=1
@@ -104,6 +106,8 @@ def comparison(title: str, board: Scoreboard) -> Figure:
 
     Parameters
     ----------
+    title : str
+        The heading.
     board : Scoreboard
         The systems' predictions.
 

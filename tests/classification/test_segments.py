@@ -9,16 +9,19 @@ from scipy.stats import multivariate_t
 from tone_corpus import write_tone_corpus
 
 import phonokern
+from phonokern.classification import examples as examples_module
 from phonokern.classification.examples import gather_examples
-from phonokern.classification.label_bigram import UNLABELLED, affinities, in_context
+from phonokern.classification.frames import default_warps
+from phonokern.classification.label_bigram import UNLABELLED, bigram_ratios, label_posteriors
 from phonokern.classification.model import SegmentClassifier
-from phonokern.classification.normalisation import Vtln, speech_sample
+from phonokern.classification.normalisation import Vtln, VtlnSettings, speech_sample
 from phonokern.classification.student_t import _FREEDOM, DIRECTIONS, StudentTClassifier
-from phonokern.classification.vectors import _means_between, _running_sums, segment_vectors
+from phonokern.classification.vectors import DEFAULT_LAYOUT, _means_between, _running_sums
 from phonokern.corpus.read import read_corpus
-from phonokern.corpus.segments import segments_by_speaker
 from phonokern.formats.audio import audio_info, read_audio
 from phonokern.frontend.base import Segment
+from phonokern.frontend.cache import FeatureCache
+from phonokern.frontend.cepstral import CepstralFrontEnd
 
 
 @pytest.fixture(scope="module")
@@ -38,19 +41,17 @@ def labels_of(recording):
 
 
 def probabilities(classifier, recording):
-    (utterance,), common = recording.utterances, classifier.common
-    (stretches,) = segments_by_speaker([recording]).values()
-    voice = common.voice(speech_sample(stretches, common.rate))
-    return classifier.probabilities(segment_vectors(recording, utterance, common, voice))
+    (utterance,), (warp,) = recording.utterances, classifier.speaker_warps([recording]).values()
+    return classifier.classify(recording, utterance, warp)
 
 
-def guesses(classifier, recording):
+def predictions(classifier, recording):
     return [classifier.labels[best] for best in probabilities(classifier, recording).argmax(axis=1)]
 
 
 def test_a_new_speaker_is_labelled_and_the_arrays_give_the_same(recordings):
     classifier = SegmentClassifier.fit(recordings[:9])
-    assert guesses(classifier, recordings[-1]) == labels_of(recordings[-1])
+    assert predictions(classifier, recordings[-1]) == labels_of(recordings[-1])
     found = probabilities(classifier, recordings[-1])
     np.testing.assert_allclose(found.sum(axis=1), 1)
     restored = SegmentClassifier.from_arrays(classifier.to_arrays())
@@ -58,7 +59,7 @@ def test_a_new_speaker_is_labelled_and_the_arrays_give_the_same(recordings):
 
 
 @pytest.mark.parametrize(
-    "name", ["labels", "projection", "affinity", "common.centres", "clouds1.whitenings"]
+    "name", ["labels", "layout", "projection", "bigram", "vtln.mean", "student_t1.whitenings"]
 )
 def test_damaged_arrays_are_refused(recordings, name):
     arrays = SegmentClassifier.fit(recordings[:1]).to_arrays()
@@ -66,17 +67,49 @@ def test_damaged_arrays_are_refused(recordings, name):
         SegmentClassifier.from_arrays(arrays | {name: arrays[name][1:]})
 
 
+def test_with_a_cache_each_utterance_is_analysed_once(recordings, tmp_path, monkeypatch):
+    reads, read = [], CepstralFrontEnd.read
+
+    def counted(front_end, segment, **options):
+        reads.append(segment.path)
+        return read(front_end, segment, **options)
+
+    # An utterance within its recording, so that the speaker's sample and the segments differ.
+    inner = [
+        replace(one, utterances=(replace(one.utterances[0], start=0.1, end=one.duration - 0.1),))
+        for one in recordings[:9]
+    ]
+    monkeypatch.setattr(CepstralFrontEnd, "read", counted)
+    classifier = SegmentClassifier.fit(inner, FeatureCache(tmp_path))
+    assert sorted(reads) == sorted(one.path for one in inner)
+    assert predictions(classifier, recordings[-1]) == labels_of(recordings[-1])
+
+
+def test_a_saved_classifier_keeps_settings_that_are_not_the_defaults(recordings, monkeypatch):
+    usual = default_warps([16000])
+    grid = replace(usual, factors=(0.95, 1.0, 1.05), kept=(12, 8))
+    layout = replace(DEFAULT_LAYOUT, views=[["thirds"], ["onset", "offset"]], context=0.02)
+    with monkeypatch.context() as patch:
+        patch.setattr(examples_module, "default_warps", lambda _: grid)
+        patch.setattr(examples_module, "DEFAULT_LAYOUT", layout)
+        classifier = SegmentClassifier.fit(recordings[:9])
+        expected = probabilities(classifier, recordings[-1])
+    restored = SegmentClassifier.from_arrays(classifier.to_arrays())
+    assert (restored.vtln.warps, restored.layout) == (grid, layout)
+    np.testing.assert_array_equal(probabilities(restored, recordings[-1]), expected)
+
+
 def test_a_coding_of_the_users_own_is_learned(recordings):
     coding = {"aa": "back r", "iy": '"front" ɹ'}
     coded = [relabelled(r, lambda _, label: coding.get(label, "other")) for r in recordings]
-    assert guesses(SegmentClassifier.fit(coded[:9]), coded[-1]) == labels_of(coded[-1])
+    assert predictions(SegmentClassifier.fit(coded[:9]), coded[-1]) == labels_of(coded[-1])
 
 
 @pytest.mark.parametrize("count", [2, 3, 18])
 def test_labels_seen_once_are_told_apart(recordings, count):
     (utterance,) = relabelled(recordings[0], lambda place, _: str(place)).utterances
     only = replace(recordings[0], utterances=(replace(utterance, phones=utterance.phones[:count]),))
-    assert guesses(SegmentClassifier.fit([only]), only) == labels_of(only)
+    assert predictions(SegmentClassifier.fit([only]), only) == labels_of(only)
 
 
 @pytest.mark.parametrize("label", ["", "a"])
@@ -110,13 +143,13 @@ def test_section_means_count_fractions_of_frames():
 
 def test_context_equals_the_sum_over_all_sequences():
     rng = np.random.default_rng(0)
-    alone, affinity = rng.random((4, 3)), affinities([rng.integers(-1, 3, 30)], 3)
+    alone, ratios = rng.random((4, 3)), bigram_ratios([rng.integers(-1, 3, 30)], 3)
     expected = np.zeros((4, 3))
     for path in itertools.product(range(3), repeat=4):
         expected[range(4), path] += (
-            alone[range(4), path].prod() * affinity[path[:-1], path[1:]].prod()
+            alone[range(4), path].prod() * ratios[path[:-1], path[1:]].prod()
         )
-    np.testing.assert_allclose(in_context(alone, affinity), expected / expected[0].sum())
+    np.testing.assert_allclose(label_posteriors(alone, ratios), expected / expected[0].sum())
 
 
 def test_the_gain_of_a_recording_does_not_matter(recordings, tmp_path):
@@ -132,11 +165,12 @@ def test_a_shorter_vocal_tract_gets_a_lower_warp(tmp_path):
     folder = Path(phonokern.__file__).parent / "demo_corpus" / "train" / "voice01"
     own = [Segment(path, 0, audio_info(path).seconds) for path in sorted(folder.glob("*.flac"))]
     samples = np.concatenate([read_audio(stretch.path).samples for stretch in own])
-    common, warps = Vtln.fit([speech_sample(own, 16000)], 16000), []
+    grid, settings, warps = default_warps([16000]), VtlnSettings(), []
+    vtln = Vtln.fit([speech_sample(own, grid.front_end, settings)], grid, settings)
     for rate in (15000, 16000, 17000):  # played faster, every formant rises
         soundfile.write(path := tmp_path / f"{rate}.wav", samples, rate)
-        sample = speech_sample([Segment(path, 0, len(samples) / rate)], 16000)
-        warps.append(common.voice(sample).warp)
+        sample = speech_sample([Segment(path, 0, len(samples) / rate)], grid.front_end, settings)
+        warps.append(vtln.speaker_warp(sample).factor)
     assert warps == pytest.approx([16 / 15, 1, 16 / 17], abs=0.03)
 
 

@@ -11,7 +11,7 @@ from rapidfuzz.distance import Levenshtein
 import phonokern
 from phonokern.formats.records import Interval, Pronunciation
 from phonokern.ngram.kneser_ney import estimate_ngrams
-from phonokern.tasks.classify import speaker_voices, stored_classifier
+from phonokern.tasks.classify import stored_classifier
 from phonokern.tasks.demo import CORPUS
 from phonokern.tasks.second_pass import SecondPass
 
@@ -108,7 +108,7 @@ def test_the_second_pass_puts_a_minimal_pair_right(model):
         [phones[0]._replace(label="u"), *phones[1:]],
     )
     rivals = [{"wrong": 0.6, words[0].label: 0.4}, *({word.label: 1.0} for word in words[1:])]
-    second = SecondPass(classifier, speaker_voices(corpus, classifier), lexicon)
+    second = SecondPass(classifier, classifier.speaker_warps(corpus.recordings), lexicon)
     found = second.revised(recording, replace(utterance, phones=()), *misheard, rivals)
     assert found == ([words[0]._replace(confidence=0.4), *words[1:]], phones)
 

@@ -3,90 +3,152 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
-from phonokern.classification.frames import RATES
+from phonokern.classification.frames import default_warps
 from phonokern.classification.label_bigram import UNLABELLED
-from phonokern.classification.normalisation import (
-    SpeakerWarp,
-    Vtln,
-    speech_sample,
-)
-from phonokern.classification.vectors import segment_vectors
+from phonokern.classification.normalisation import SpeakerWarp, Vtln, VtlnSettings, speech_sample
+from phonokern.classification.vectors import DEFAULT_LAYOUT, SegmentLayout, segment_vectors
 from phonokern.core.errors import FileError
 from phonokern.core.parallel import parallel_map
 from phonokern.core.progress import log
 from phonokern.core.types import Array
 from phonokern.corpus.records import Recording, Utterance
 from phonokern.corpus.segments import segments_by_speaker
+from phonokern.frontend.cache import NO_CACHE, FeatureCache
+from phonokern.frontend.cepstral import CepstralFrontEnd
 
-MOST_LABELS = 256  # the machines grow with the square of this
+MOST_LABELS = 256  # the number of pairwise SVMs grows with the square of this
 _ENOUGH_OF_A_LABEL = 50
-_TURN = 8  # utterances of one speaker that are chosen together, so that their voice is known
+_TURN = 8  # utterances of one speaker that are chosen together: enough to estimate their warp
 
-_Piece = tuple[Recording, list[str | None]]  # one utterance, and the labels wanted of it
+# A recording cut down to one utterance, and each segment's label, or None if it is not wanted.
+_ChosenUtterance = tuple[Recording, list[str | None]]
 
 
 @dataclass(frozen=True)
-class Examples:
-    """Segments in order of speaker and time."""
+class SegmentExamples:
+    """Training segments, in order of speaker and time. Slicing picks segments.
+
+    Attributes
+    ----------
+    names : tuple of str
+        The labels.
+    vectors : ndarray of shape (segments, width)
+        Their `segment_vectors`.
+    labels : ndarray of shape (segments,)
+        Indices into `names`, or UNLABELLED.
+    utterances : ndarray of shape (segments,)
+        A number for each segment's utterance.
+    layout : SegmentLayout
+        What the vectors hold.
+    vtln : Vtln
+        The speaker normalisation under which they were measured.
+    """
 
     names: tuple[str, ...]
     vectors: Array
-    labels: Array  # indices into `names`, or UNLABELLED
-    utterances: Array  # a number for each segment's utterance
-    common: Vtln
+    labels: Array
+    utterances: Array
+    layout: SegmentLayout
+    vtln: Vtln
 
-    def __getitem__(self, chosen: slice) -> "Examples":
+    def __getitem__(self, chosen: slice) -> Self:
         columns = ("vectors", "labels", "utterances")
         return replace(self, **{name: getattr(self, name)[chosen] for name in columns})
 
     def by_utterance(self, values: Array) -> list[Array]:
+        """`values`, which has a row for each segment, cut into an array for each utterance."""
         return np.split(values, np.flatnonzero(np.diff(self.utterances)) + 1)
 
 
-def gather_examples(recordings: Sequence[Recording], budget: int) -> Examples | None:
-    """About `budget` segments; None if there are none."""
+def gather_examples(
+    recordings: Sequence[Recording], budget: int, cache: FeatureCache = NO_CACHE
+) -> SegmentExamples | None:
+    """Choose training segments, fit the speaker normalisation, and measure them.
+
+    Parameters
+    ----------
+    recordings : sequence of Recording
+        Their utterances' `phones` are the segments.
+    budget : int
+        The number of segments after which only those with scarce labels are taken.
+    cache : FeatureCache, optional
+        With a folder, each utterance is analysed once, for its speaker's warp and its segments.
+
+    Returns
+    -------
+    SegmentExamples or None
+        None if no labelled segment can be read.
+    """
     chosen = sorted(_choose(recordings, budget), key=lambda pair: pair[0].utterances[0].speaker)
-    # The lowest rate, so that all examples have the same band.
-    rate = max(RATES[0], min([RATES[1], *(recording.rate for recording in recordings)]))
-    stretches = segments_by_speaker(recording for recording, _ in chosen)
-    samples = list(parallel_map(speech_sample, list(stretches.values()), rate))
+    warps = default_warps(recording.rate for recording in recordings)
+    settings, layout = VtlnSettings(), DEFAULT_LAYOUT
+    speakers: dict[str, list[Recording]] = {}
+    for recording, _ in chosen:
+        speakers.setdefault(recording.utterances[0].speaker, []).append(recording)
+    shared = warps.front_end, settings, layout, cache
+    samples = list(parallel_map(_speaker_sample, list(speakers.values()), *shared))
     if not any(map(len, samples)):
         return None
-    common = Vtln.fit([sample for sample in samples if len(sample)], rate)
-    voices = dict(zip(stretches, map(common.voice, samples), strict=True))
-    measured = parallel_map(_measure, chosen, common, voices, title="Measuring segments")
+    vtln = Vtln.fit([sample for sample in samples if len(sample)], warps, settings)
+    speaker_warps = dict(zip(speakers, map(vtln.speaker_warp, samples), strict=True))
+    measured = parallel_map(
+        _measure, chosen, layout, vtln, speaker_warps, cache, title="Measuring segments"
+    )
     if not (readable := [found for found in measured if found]):
         return None
     vectors, labellings = zip(*readable, strict=True)
     labels = [label for labelling in labellings for label in labelling]
     numbers = {name: number for number, name in enumerate(_commonest(labels))}
-    return Examples(
+    return SegmentExamples(
         tuple(numbers),
         np.concatenate(vectors),
         np.array([numbers.get(label, UNLABELLED) for label in labels]),
         np.repeat(np.arange(len(labellings)), [len(labelling) for labelling in labellings]),
-        common,
+        layout,
+        vtln,
     )
 
 
+def _speaker_sample(
+    recordings: list[Recording],
+    front_end: CepstralFrontEnd,
+    settings: VtlnSettings,
+    layout: SegmentLayout,
+    cache: FeatureCache,
+) -> Array:
+    """One speaker's `speech_sample`, cut from the features that `_measure` will read."""
+    (segments,) = segments_by_speaker(recordings).values()
+    measured = [layout.audio_of(one, one.utterances[0]) for one in recordings]
+    return speech_sample(segments, front_end, settings, cache, within=measured)
+
+
 def _measure(
-    piece: _Piece, common: Vtln, voices: dict[str, SpeakerWarp]
+    chosen: _ChosenUtterance,
+    layout: SegmentLayout,
+    vtln: Vtln,
+    warps: dict[str, SpeakerWarp],
+    cache: FeatureCache,
 ) -> tuple[Array, list[str | None]] | None:
-    """The wanted segments, and of each run of others only the first, to keep their order."""
-    recording, labels = piece
+    """The vectors and labels of the wanted segments.
+
+    One segment of each unwanted run stays, so that the bigram does not pair labels across the gap.
+    """
+    recording, labels = chosen
     (utterance,) = recording.utterances
+    warp = warps[utterance.speaker]
     try:
-        vectors = segment_vectors(recording, utterance, common, voices[utterance.speaker])
+        vectors = segment_vectors(recording, utterance, layout, vtln, warp, cache)
     except FileError:  # the caller reads the same audio, and reports it
         return None
     kept = [n for n, label in enumerate(labels) if (label, labels[max(0, n - 1)]) != (None, None)]
     return vectors[kept], [labels[n] for n in kept]
 
 
-def _choose(recordings: Sequence[Recording], budget: int) -> list[_Piece]:
+def _choose(recordings: Sequence[Recording], budget: int) -> list[_ChosenUtterance]:
     """Utterances at random until the budget is spent, and after that only for scarce labels."""
     seen: Counter[str] = Counter()
     chosen, total = [], 0
@@ -117,7 +179,7 @@ def _in_turns(recordings: Sequence[Recording]) -> list[tuple[Recording, Utteranc
 
 
 def _coded_labels(utterance: Utterance) -> list[str | None]:
-    """A blank between labels is a class like any other. Blanks in a row still await theirs."""
+    """A lone blank is a label like any other. Blanks in a row are not yet coded, and give None."""
     labels = [phone.label for phone in utterance.phones]
     return [
         label if label or 0 < sum(map(bool, near)) == len(near) - 1 else None

@@ -1,46 +1,38 @@
-"""The frames that segments are measured on: a broad and a sharp spectrum, side by side."""
+"""The frames that a new classifier measures segments on: two MFCC analyses, side by side."""
 
-from dataclasses import replace
-from functools import cache
+from collections.abc import Iterable
 
-import numpy as np
+from phonokern.frontend.cepstral import CepstralFrontEnd, MfccStream
+from phonokern.frontend.mfcc import MfccSettings
+from phonokern.frontend.vad import EnergyVad
+from phonokern.frontend.vtln import WarpGrid
 
-from phonokern.core.errors import FileError
-from phonokern.core.types import Array
-from phonokern.frontend.base import Segment
-from phonokern.frontend.mfcc import MfccSettings, warp_matrix
-from phonokern.frontend.reading import read_mfccs
+# The front end's streams. The long window resolves formants, and the short one bursts and flaps.
+LONG_WINDOW, SHORT_WINDOW = 0, 1
 
-# The long window resolves formants, and the short one bursts and flaps. Without the lifter, the
-# broad shape of the spectrum weighs most.
-_BROAD = MfccSettings(window=0.028, hop=0.005, filters=32, coefficients=20, lifter=0)
-_SHARP = MfccSettings(window=0.008, hop=0.005, filters=20, coefficients=16, lifter=0)
-_SHARP_LEAD = 2  # hops by which the short window's middle comes earlier
-RATES = (4000, _BROAD.rate)
-RAW_WIDTH = _BROAD.coefficients + _SHARP.coefficients
-LEVELS = [0, _BROAD.coefficients]  # the raw frames' columns of C0
-
-# Columns after a warp, which needs more coefficients than it gives.
-BROAD, SHARP, WIDTH = slice(0, 15), slice(15, 25), 25
+_LOWEST_RATE, _HIGHEST_RATE = 4000, 16000
+_WARP_FACTORS = tuple(percent / 100 for percent in range(88, 113, 2))
 
 
-def clock(rate: int) -> MfccSettings:
-    """The settings that turn times into frames."""
-    return replace(_BROAD, rate=rate)
+def default_warps(rates: Iterable[int]) -> WarpGrid:
+    """The front end of a new classifier, and its VTLN warps.
 
+    Parameters
+    ----------
+    rates : iterable of int
+        The sample rates of the training audio, in Hz. The lowest is used, within 4 to 16 kHz, so
+        that all examples have the same band.
 
-def read_frames(stretch: Segment, rate: int) -> Array:
-    """(frames, RAW_WIDTH). Raises FileError if there are none."""
-    broad, sharp = read_mfccs(*stretch, [clock(rate), replace(_SHARP, rate=rate)])
-    if not len(broad):
-        raise FileError(stretch.path, f"the stretch at {stretch.start:g} s is shorter than a frame")
-    return np.hstack([broad, sharp[_SHARP_LEAD : _SHARP_LEAD + len(broad)]])
-
-
-@cache
-def warping(rate: int, warp: float) -> Array:
-    """(RAW_WIDTH, WIDTH): to the frames of a vocal tract of another length."""
-    matrix, rows = np.zeros((RAW_WIDTH, WIDTH), np.float32), _BROAD.coefficients
-    for block, settings in ((matrix[:rows, BROAD], _BROAD), (matrix[rows:, SHARP], _SHARP)):
-        block[:] = warp_matrix(replace(settings, rate=rate), warp)[:, : block.shape[1]]
-    return matrix
+    Returns
+    -------
+    WarpGrid
+    """
+    rate = max(_LOWEST_RATE, min([_HIGHEST_RATE, *rates]))
+    # Without the lifter, the broad shape of the spectrum weighs most.
+    streams = (
+        MfccStream(MfccSettings(rate, 0.028, 0.005, filters=32, coefficients=20, lifter=0)),
+        MfccStream(MfccSettings(rate, 0.008, 0.005, filters=20, coefficients=16, lifter=0)),
+    )
+    # The hangover of 0.2 s keeps the quiet consonants next to each vowel.
+    vad = EnergyVad(threshold=0.5, loud_percentile=99, hangover=40)
+    return WarpGrid(CepstralFrontEnd(rate, streams, vad), _WARP_FACTORS, (15, 10), prior_cost=30)

@@ -1,91 +1,189 @@
-"""The segment classifier: pairwise SVMs on whole segments, helped by the order of labels."""
+"""The segment classifier: pairwise SVMs, fused with Student-t classifiers and a label bigram."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache as memoised
 from typing import NamedTuple, Self, cast
 
 import numpy as np
 
-from phonokern.classification.examples import Examples, gather_examples
-from phonokern.classification.label_bigram import UNLABELLED, affinities, in_context
-from phonokern.classification.normalisation import Vtln
+from phonokern.classification.examples import SegmentExamples, gather_examples
+from phonokern.classification.label_bigram import UNLABELLED, bigram_ratios, label_posteriors
+from phonokern.classification.normalisation import SpeakerWarp, Vtln, speech_sample
 from phonokern.classification.student_t import DIRECTIONS, StudentTClassifier, discriminants
-from phonokern.classification.vectors import VIEWS, WIDTH
+from phonokern.classification.vectors import SegmentLayout, segment_vectors
+from phonokern.core.parallel import parallel_map
 from phonokern.core.stored import Arrays, checked, json_array, json_value, nested, part
 from phonokern.core.types import Array
-from phonokern.corpus.records import Recording
+from phonokern.corpus.records import Recording, Utterance
+from phonokern.corpus.segments import segments_by_speaker
+from phonokern.frontend.base import Segment
+from phonokern.frontend.cache import NO_CACHE, FeatureCache
+from phonokern.frontend.cepstral import CepstralFrontEnd
+from phonokern.frontend.storage import front_end_arrays, stored_cepstral
 from phonokern.svm.kernels.base import RBF
 from phonokern.svm.multiclass.pairwise import PairwiseMachine
 
 _BUDGET = 20_000  # segments
-_PENALTY, _GAMMA = 3.0, 1.5  # for views of total variance 1
-_SLOPE = -4.0  # of the one sigmoid that all pairs share: a label seen once could not have its own
-_PROJECTED = [slice(n * DIRECTIONS, (n + 1) * DIRECTIONS) for n in range(len(VIEWS))]
-_MOST_TRIAL_SEGMENTS = 8000
-_BLOCK = 2048
+_PENALTY, _GAMMA = 3.0, 1.5  # the SVMs' C and RBF width, for views of total variance 1
+# All pairs share one Platt sigmoid, since a label seen once gives too little to fit its own.
+_SIGMOID_SLOPE = -4.0
+_MOST_TUNING_SEGMENTS = 8000
+_BLOCK_SEGMENTS = 2048
 
 
 class FusionWeights(NamedTuple):
-    """The exponent of each source of evidence in a label's probability."""
+    """The weight of each model's log probabilities in the fused ones.
+
+    Attributes
+    ----------
+    svm : float
+        That of the pairwise SVMs.
+    student_t : float
+        That of the Student-t classifiers, averaged over the views.
+    bigram : float
+        That of the label bigram.
+    """
 
     svm: float = 0.55
-    clouds: float = 0.25
-    order: float = 0.375
+    student_t: float = 0.25
+    bigram: float = 0.375
 
 
-_CANDIDATES = {
-    "clouds": (0.0, 0.12, 0.25, 0.4),
+_FUSION_GRID = {
+    "student_t": (0.0, 0.12, 0.25, 0.4),
     "svm": (0.35, 0.55, 0.8, 1.2, 1.8),
-    "order": (0.0, 0.375, 0.6),
+    "bigram": (0.0, 0.375, 0.6),
 }
+_FUSION_L2_PENALTY = 10  # on the distance from the default weights
 
 
 @dataclass(frozen=True)
 class SegmentClassifier:
+    """Labels segments whose times are given.
+
+    Attributes
+    ----------
+    labels : tuple of str
+        The labels that it knows, in the order of its probabilities.
+    layout : SegmentLayout
+        What a segment vector holds, and its views.
+    vtln : Vtln
+        The speaker normalisation.
+    projection : ndarray of shape (vector width, views * directions)
+        The LDA of each view, side by side.
+    machine : PairwiseMachine
+        The SVMs, with their kernel, over all projected views.
+    student_t : list of StudentTClassifier
+        One for each projected view.
+    bigram : ndarray of shape (labels, labels)
+        The label bigram, as `bigram_ratios` gives it.
+    fusion_weights : FusionWeights
+        How much each of those three counts.
+    """
+
     labels: tuple[str, ...]
-    common: Vtln
-    projection: Array  # (WIDTH, views * DIRECTIONS)
+    layout: SegmentLayout
+    vtln: Vtln
+    projection: Array
     machine: PairwiseMachine
-    clouds: list[StudentTClassifier]  # of each view
-    affinity: Array  # (labels, labels), for neighbouring segments
-    powers: FusionWeights = FusionWeights()  # noqa: RUF009
+    student_t: list[StudentTClassifier]
+    bigram: Array
+    fusion_weights: FusionWeights = FusionWeights()  # noqa: RUF009
+
+    @property
+    def front_end(self) -> CepstralFrontEnd:
+        """The front end that computes its frames."""
+        return self.vtln.warps.front_end
 
     @classmethod
-    def fit(cls, recordings: Sequence[Recording]) -> Self | None:
-        """Learn from the utterances' `phones`. None if they hold fewer than two labels."""
-        examples = gather_examples(recordings, _BUDGET)
+    def fit(cls, recordings: Sequence[Recording], cache: FeatureCache = NO_CACHE) -> Self | None:
+        """Learn from labelled segments.
+
+        Parameters
+        ----------
+        recordings : sequence of Recording
+            Their utterances' `phones` are the segments.
+        cache : FeatureCache, optional
+            With one that has a folder, no features are computed twice.
+
+        Returns
+        -------
+        SegmentClassifier or None
+            None if the segments have fewer than two labels.
+        """
+        examples = gather_examples(recordings, _BUDGET, cache)
         classifier = examples and cls._fit(examples)
         if not examples or not classifier:
             return None
-        count = min(len(examples.labels), _MOST_TRIAL_SEGMENTS)
+        # The fusion weights are tuned on segments that a second, smaller classifier has not seen.
+        count = min(len(examples.labels), _MOST_TUNING_SEGMENTS)
         split = count - count // 4
-        if split < count and (trial := cls._fit(examples[:split])):
-            return replace(classifier, powers=trial._best_powers(examples[split:count]))
+        if split < count and (smaller := cls._fit(examples[:split])):
+            return replace(classifier, fusion_weights=smaller._tuned_weights(examples[split:count]))
         return classifier
 
-    def probabilities(self, vectors: Array) -> Array:
-        """(segments, labels), for the `segment_vectors` of one utterance."""
-        return self._combined(self._evidence(vectors), self.powers)
+    def speaker_warps(self, recordings: Iterable[Recording]) -> dict[str, SpeakerWarp]:
+        """Estimate each speaker's normalisation, from their audio alone.
 
-    def _evidence(self, vectors: Array) -> Array:
-        """(segments, labels, 2): the log probabilities of the SVMs and of the clouds."""
+        Parameters
+        ----------
+        recordings : iterable of Recording
+            All that there are of these speakers. Audio that cannot be read is skipped.
+
+        Returns
+        -------
+        dict of SpeakerWarp
+            By the speaker's name.
+        """
+        segments = segments_by_speaker(recordings)
+        found = parallel_map(_speaker_warp, list(segments.values()), self.vtln, title="Adapting")
+        return dict(zip(segments, found, strict=True))
+
+    def classify(self, recording: Recording, utterance: Utterance, warp: SpeakerWarp) -> Array:
+        """The probability of each label for each segment of an utterance.
+
+        Parameters
+        ----------
+        recording : Recording
+            Holds the audio.
+        utterance : Utterance
+            Its `phones` give the times of the segments. Their labels are not looked at.
+        warp : SpeakerWarp
+            That of its speaker, from `speaker_warps`.
+
+        Returns
+        -------
+        ndarray of shape (segments, labels)
+            Each row adds up to 1.
+
+        Raises
+        ------
+        FileError
+            If the audio is damaged, or shorter than a frame.
+        """
+        vectors = segment_vectors(recording, utterance, self.layout, self.vtln, warp)
+        return self._fused(self._log_probabilities(vectors), self.fusion_weights)
+
+    def _log_probabilities(self, vectors: Array) -> Array:
+        """(segments, labels, 2): those of the SVMs, and of the Student-t classifiers."""
         found = np.zeros((len(vectors), len(self.labels), 2))
-        for start in range(0, len(vectors), _BLOCK):
-            rows = vectors[start : start + _BLOCK] @ self.projection
-            block = found[start : start + _BLOCK]
+        for start in range(0, len(vectors), _BLOCK_SEGMENTS):
+            rows = vectors[start : start + _BLOCK_SEGMENTS] @ self.projection
+            block = found[start : start + _BLOCK_SEGMENTS]
             block[..., 0] = np.log(self.machine.probabilities(rows).clip(1e-12))
-            for clouds, view in zip(self.clouds, _PROJECTED, strict=True):
-                block[..., 1] += clouds.scores(rows[:, view]) / len(VIEWS)
+            views = np.split(rows, len(self.student_t), axis=1)
+            for student_t, view in zip(self.student_t, views, strict=True):
+                block[..., 1] += student_t.scores(view) / len(views)
         return found
 
-    def _combined(self, evidence: Array, powers: FusionWeights) -> Array:
-        scores = evidence @ powers[:2]
+    def _fused(self, log_probabilities: Array, weights: FusionWeights) -> Array:
+        scores = log_probabilities @ (weights.svm, weights.student_t)
         scores -= scores.max(axis=1, keepdims=True)
-        return in_context(np.exp(scores), self.affinity**powers.order)
+        return label_posteriors(np.exp(scores), self.bigram**weights.bigram)
 
     @classmethod
-    def _fit(cls, examples: Examples) -> Self | None:
+    def _fit(cls, examples: SegmentExamples) -> Self | None:
         from phonokern.svm import SVC
 
         coded = examples.labels != UNLABELLED
@@ -93,56 +191,66 @@ class SegmentClassifier:
         if len(present) < 2:
             return None
         vectors = examples.vectors[coded]
-        projection = np.zeros((WIDTH, _PROJECTED[-1].stop), np.float32)
-        for columns, view in zip(VIEWS, _PROJECTED, strict=True):
+        view_columns = examples.layout.view_columns(examples.vtln.warps)
+        views = [slice(n * DIRECTIONS, (n + 1) * DIRECTIONS) for n in range(len(view_columns))]
+        projection = np.zeros((vectors.shape[1], views[-1].stop), np.float32)
+        for columns, view in zip(view_columns, views, strict=True):
             projection[columns, view] = discriminants(vectors[:, columns], labels)
         rows = vectors @ projection
-        kernel = sum(RBF(_GAMMA).on(view) for view in _PROJECTED) / len(VIEWS)
+        kernel = sum(RBF(_GAMMA).on(view) for view in views) / len(views)
         machine = cast(PairwiseMachine, SVC(C=_PENALTY, kernel=kernel).fit(rows, labels).machine_)
-        affinity = affinities(examples.by_utterance(examples.labels), len(examples.names))
+        bigram = bigram_ratios(examples.by_utterance(examples.labels), len(examples.names))
         return cls(
             tuple(examples.names[number] for number in present),
-            examples.common,
+            examples.layout,
+            examples.vtln,
             projection,
-            replace(machine, sigmoids=np.tile([_SLOPE, 0.0], (len(machine.bias), 1))),
-            [StudentTClassifier.fit(rows[:, view], labels) for view in _PROJECTED],
-            affinity[np.ix_(present, present)],
+            replace(machine, sigmoids=np.tile([_SIGMOID_SLOPE, 0.0], (len(machine.bias), 1))),
+            [StudentTClassifier.fit(rows[:, view], labels) for view in views],
+            bigram[np.ix_(present, present)],
         )
 
-    def _best_powers(self, held_out: Examples) -> FusionWeights:
-        """Those that best predict `held_out`, drawn to the usual ones."""
+    def _tuned_weights(self, held_out: SegmentExamples) -> FusionWeights:
+        """The weights with the least penalised log loss on `held_out`, by coordinate descent."""
         numbers = {name: number for number, name in enumerate(self.labels)}
         renumbered = [numbers.get(name, UNLABELLED) for name in held_out.names] + [UNLABELLED]
         truth = np.array(renumbered)[held_out.labels]
         known = np.flatnonzero(truth != UNLABELLED)
-        evidence = self._evidence(held_out.vectors)  # as one sequence, which is quicker
+        log_probabilities = self._log_probabilities(held_out.vectors)
 
-        @cache
-        def loss(powers: FusionWeights) -> float:
-            found = self._combined(evidence, powers)[known, truth[known]]
-            doubt = np.square(np.subtract(powers, FusionWeights())).sum()
-            return float(10 * doubt - np.log(found + 1e-6).sum())
+        @memoised
+        def loss(weights: FusionWeights) -> float:
+            # The utterances are joined into one sequence, which is quicker.
+            found = self._fused(log_probabilities, weights)[known, truth[known]]
+            distance = np.square(np.subtract(weights, FusionWeights())).sum()
+            return float(_FUSION_L2_PENALTY * distance - np.log(found + 1e-6).sum())
 
         best = FusionWeights()
-        for name, values in [*_CANDIDATES.items()] * 2:
+        for name, values in [*_FUSION_GRID.items()] * 2:
             best = min((best._replace(**{name: value}) for value in values), key=loss)
         return best
 
     def to_arrays(self) -> Arrays:
-        clouds = {f"clouds{n}": own.to_arrays() for n, own in enumerate(self.clouds)}
+        """The classifier with all its settings, as named arrays."""
+        student_t = {f"student_t{n}": one.to_arrays() for n, one in enumerate(self.student_t)}
         return {
             "labels": json_array(self.labels),
+            "layout": json_array(self.layout.settings()),
             "projection": self.projection,
-            "affinity": self.affinity,
-            "powers": np.array(self.powers, np.float64),
-        } | nested(common=self.common.to_arrays(), machine=self.machine.to_arrays(), **clouds)
+            "bigram": self.bigram,
+            "fusion_weights": np.array(self.fusion_weights, np.float64),
+            **front_end_arrays(self.front_end),
+            **nested(vtln=self.vtln.to_arrays(), machine=self.machine.to_arrays(), **student_t),
+        }
 
     @classmethod
     def from_arrays(cls, arrays: Arrays) -> Self:
-        """Raises ValueError unless the arrays make a sound classifier."""
+        """The inverse of `to_arrays`. Raises ValueError unless `arrays` make a sound classifier."""
+        vtln = Vtln.from_arrays(part(arrays, "vtln"), stored_cepstral(arrays))
+        layout = SegmentLayout.from_settings(json_value(arrays, "layout"), vtln.warps)
         machine = PairwiseMachine.from_arrays(part(arrays, "machine"))
         labels = json_value(arrays, "labels")
-        count, width = machine.classes, _PROJECTED[-1].stop
+        count, width = machine.classes, len(layout.views) * DIRECTIONS
         texts = isinstance(labels, list) and all(isinstance(label, str) for label in labels)
         if not texts or (len(labels), machine.features) != (count, width):
             raise ValueError("the segment classifier's labels do not match its machine")
@@ -150,13 +258,18 @@ class SegmentClassifier:
             raise ValueError("the segment classifier's machine has no probabilities")
         return cls(
             tuple(labels),
-            Vtln.from_arrays(part(arrays, "common")),
-            checked(arrays, "projection", np.float32, (WIDTH, width)),
+            layout,
+            vtln,
+            checked(arrays, "projection", np.float32, (layout.width(vtln.warps), width)),
             machine,
             [
-                StudentTClassifier.from_arrays(part(arrays, f"clouds{n}"), count)
-                for n in range(len(VIEWS))
+                StudentTClassifier.from_arrays(part(arrays, f"student_t{n}"), count)
+                for n in range(len(layout.views))
             ],
-            checked(arrays, "affinity", np.float64, (count, count), (1e-12, 1e12)),
-            FusionWeights(*checked(arrays, "powers", np.float64, (3,), (0, 4)).tolist()),
+            checked(arrays, "bigram", np.float64, (count, count), (1e-12, 1e12)),
+            FusionWeights(*checked(arrays, "fusion_weights", np.float64, (3,), (0, 4)).tolist()),
         )
+
+
+def _speaker_warp(segments: list[Segment], vtln: Vtln) -> SpeakerWarp:
+    return vtln.speaker_warp(speech_sample(segments, vtln.warps.front_end, vtln.settings))

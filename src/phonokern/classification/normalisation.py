@@ -1,134 +1,251 @@
-"""Brings each speaker's frames to a common voice, from their audio alone."""
+"""Speaker normalisation from audio alone: a cepstral mean, a VTLN warp, and offsets by sound."""
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from phonokern.classification import frames as segment_frames
-from phonokern.classification.frames import BROAD, LEVELS, RATES, RAW_WIDTH, WIDTH, warping
 from phonokern.core.errors import FileError
-from phonokern.core.stored import Arrays, checked, nested, part
+from phonokern.core.stored import Arrays, checked, json_array, json_value, nested, part
 from phonokern.core.types import Array
 from phonokern.frontend.base import Segment
+from phonokern.frontend.cache import NO_CACHE, FeatureCache
+from phonokern.frontend.cepstral import CepstralFrontEnd
+from phonokern.frontend.sampling import Sampling
+from phonokern.frontend.vtln import WarpGrid
 from phonokern.stats.gmm import Gmm
 
-_WARPS = np.linspace(0.88, 1.12, 13).round(2).tolist()
-_SOUNDS = 8  # so few that none is one phone, whose variants the user may be studying
-_SAMPLE_SECONDS, _PIECE_SECONDS = 40, 10
-_SPEECH_REACH, _STRIDE = 40, 4  # frames
+# So few Gaussians that none models a single phone, whose variants the user may be studying.
+_SOUNDS = 8
 _MOST_FIT_FRAMES = 20_000
-# One word says more of the word than of its speaker. These are how many sampled frames it takes
-# to believe a mean or a sound's offset halfway, and the log cost of the furthest warp.
-_MEAN_PRIOR, _OFFSET_PRIOR, _WARP_COST = 50, 25, 30
+
+
+@dataclass(frozen=True)
+class VtlnSettings:
+    """How a speaker's normalisation is estimated.
+
+    The priors matter when there is little audio: the frames of one word depend more on the word
+    than on its speaker.
+
+    Attributes
+    ----------
+    sampling : Sampling
+        How much of each speaker's audio is read.
+    frame_stride : int
+        Of its speech, every n-th frame is used.
+    stream : int
+        The front end's stream that the GMM models.
+    mean_prior, offset_prior : float
+        The number of those frames at which a speaker's own mean, or their offset for one Gaussian,
+        weighs as much as that of the average speaker.
+    temperature : float
+        Divides the Gaussians' log-likelihoods, so that offsets change smoothly from frame to frame.
+    """
+
+    sampling: Sampling = Sampling(40, piece_seconds=10, whole_stride=True)  # noqa: RUF009
+    frame_stride: int = 4
+    stream: int = 0
+    mean_prior: float = 50
+    offset_prior: float = 25
+    temperature: float = 2
+
+    def __post_init__(self) -> None:
+        positive = self.frame_stride, self.mean_prior, self.offset_prior, self.temperature
+        if self.stream < 0 or min(positive) <= 0:
+            raise ValueError("the settings of speaker normalisation are out of range")
 
 
 class SpeakerWarp(NamedTuple):
+    """What normalises one speaker's frames, in the order in which it is applied.
+
+    Attributes
+    ----------
+    mean : ndarray of shape (front-end width,)
+        The cepstral mean, which is subtracted.
+    factor : float
+        The VTLN warp factor.
+    offsets : ndarray of shape (gaussians, warped width)
+        How the speaker's warped frames differ from the average speaker's, for each Gaussian.
+    """
+
     mean: Array
-    warp: float
-    offsets: Array  # (sounds, WIDTH): how this speaker's broad sounds differ from the usual
+    factor: float
+    offsets: Array
 
 
 @dataclass(frozen=True)
 class Vtln:
-    rate: int  # that audio is brought to
+    """A model of the average training speaker, towards which each speaker is normalised.
+
+    Attributes
+    ----------
+    warps : WarpGrid
+        The front end and its VTLN warps.
+    settings : VtlnSettings
+        How a speaker's normalisation is estimated.
+    mean : ndarray of shape (front-end width,)
+        The mean of the training speakers' cepstral means.
+    gmm : Gmm
+        One small mixture over the warped columns of `settings.stream`.
+    gaussian_means : ndarray of shape (gaussians, warped width)
+        The mean of each Gaussian's frames, over all warped columns.
+    log_jacobians : ndarray of shape (warp factors,)
+        See `WarpGrid.log_jacobians`.
+    """
+
+    warps: WarpGrid
+    settings: VtlnSettings
     mean: Array
-    sounds: Gmm  # one mixture, over the broad columns
-    centres: Array  # (sounds, WIDTH)
-    log_volumes: Array  # by how much each warp spreads the frames
+    gmm: Gmm
+    gaussian_means: Array
+    log_jacobians: Array
 
     @classmethod
-    def fit(cls, samples: Sequence[Array], rate: int) -> Self:
-        """From each speaker's `speech_sample`."""
-        step = sum(map(len, samples)) // _MOST_FIT_FRAMES + 1
+    def fit(cls, samples: Sequence[Array], warps: WarpGrid, settings: VtlnSettings) -> Self:
+        """Fit the GMM to unwarped speech, warp each speaker by it, and fit it again.
+
+        Parameters
+        ----------
+        samples : sequence of ndarray
+            Each speaker's `speech_sample`. None is empty.
+        warps : WarpGrid
+            The front end that gave them, and its warps.
+        settings : VtlnSettings
+            How a speaker's normalisation is estimated.
+
+        Returns
+        -------
+        Vtln
+        """
+        stride = sum(map(len, samples)) // _MOST_FIT_FRAMES + 1
         mean = np.mean([sample.mean(axis=0) for sample in samples], axis=0)
-        centred = [(sample - _own_mean(sample, mean))[::step] for sample in samples]
-        pooled = np.vstack(centred)
-        scatter = pooled.T @ pooled / len(pooled) + 0.1 * np.eye(RAW_WIDTH)
-        maps = (warping(rate, warp)[:, BROAD] for warp in _WARPS)
-        log_volumes = np.array([np.linalg.slogdet(m.T @ scatter @ m)[1] / 2 for m in maps])
-        frames = pooled @ warping(rate, 1.0)
-        common = cls(rate, mean, _mixture(frames[:, BROAD]), np.empty(0), log_volumes)
-        frames = np.vstack([own @ warping(rate, common._best_warp(own, step)) for own in centred])
-        common = replace(common, sounds=_mixture(frames[:, BROAD]))
-        shares = common._shares(frames)
-        return replace(common, centres=shares.T @ frames / (shares.sum(axis=0)[:, None] + 1e-3))
+        centred = [(own - _speaker_mean(own, mean, warps, settings))[::stride] for own in samples]
+        pooled, columns = np.vstack(centred), warps.columns(settings.stream)
+        gmm = _mixture((pooled @ warps.matrix(1.0))[:, columns])
+        vtln = cls(warps, settings, mean, gmm, np.empty(0), warps.log_jacobians(pooled, columns))
+        frames = np.vstack([own @ warps.matrix(vtln._best_factor(own, stride)) for own in centred])
+        vtln = replace(vtln, gmm=_mixture(frames[:, columns]))
+        posteriors = vtln._posteriors(frames)
+        counts = posteriors.sum(axis=0)[:, None]
+        return replace(vtln, gaussian_means=posteriors.T @ frames / (counts + 1e-3))
 
-    def voice(self, sample: Array) -> SpeakerWarp:
-        mean = _own_mean(sample, self.mean)
-        warp = self._best_warp(sample - mean)
-        frames = (sample - mean) @ warping(self.rate, warp)
-        shares = self._shares(frames)
-        counts = shares.sum(axis=0)[:, None]
-        offsets = (shares.T @ frames - counts * self.centres) / (counts + _OFFSET_PRIOR)
-        return SpeakerWarp(mean, warp, offsets)
+    def speaker_warp(self, sample: Array) -> SpeakerWarp:
+        """The normalisation of the speaker whose `speech_sample` is `sample`, even an empty one."""
+        mean = _speaker_mean(sample, self.mean, self.warps, self.settings)
+        factor = self._best_factor(sample - mean)
+        frames = (sample - mean) @ self.warps.matrix(factor)
+        posteriors = self._posteriors(frames)
+        counts = posteriors.sum(axis=0)[:, None]
+        differences = posteriors.T @ frames - counts * self.gaussian_means
+        return SpeakerWarp(mean, factor, differences / (counts + self.settings.offset_prior))
 
-    def frames(self, stretch: Segment, voice: SpeakerWarp) -> Array:
-        """(frames, WIDTH)"""
-        raw = segment_frames.read_frames(stretch, self.rate)
-        raw -= voice.mean
-        frames = raw @ warping(self.rate, voice.warp)
-        frames -= self._shares(frames) @ voice.offsets
-        return frames
+    def normalised(self, frames: Array, warp: SpeakerWarp) -> Array:
+        """Normalise a speaker's frames.
 
-    def _best_warp(self, centred: Array, step: int = 1) -> float:
-        fits = [self.sounds.scores(centred @ warping(self.rate, w)[:, BROAD]).sum() for w in _WARPS]
-        costs = _WARP_COST * np.linspace(-1, 1, len(_WARPS)) ** 2
-        return _WARPS[np.argmax(step * (fits + len(centred) * self.log_volumes) - costs)]
+        Parameters
+        ----------
+        frames : ndarray of shape (frames, front-end width)
+            As the front end gives them.
+        warp : SpeakerWarp
+            That of their speaker.
 
-    def _shares(self, frames: Array) -> Array:
-        """(frames, sounds), softened so that the offsets change smoothly."""
-        apart = replace(self.sounds, first=np.arange(len(self.sounds.weights) + 1, dtype=np.int32))
-        scores = apart.scores(frames[:, BROAD])
-        odds = np.exp((scores - scores.max(axis=1, keepdims=True)) / 2)
+        Returns
+        -------
+        ndarray of shape (frames, warped width)
+        """
+        warped = (frames - warp.mean) @ self.warps.matrix(warp.factor)
+        warped -= self._posteriors(warped) @ warp.offsets
+        return warped
+
+    def _best_factor(self, centred: Array, frame_weight: int = 1) -> float:
+        columns = self.warps.columns(self.settings.stream)
+        return self.warps.best_factor(
+            centred, columns, self.gmm.scores, self.log_jacobians, frame_weight
+        )
+
+    def _posteriors(self, warped: Array) -> Array:
+        """(frames, gaussians)"""
+        # With a state for each Gaussian, the mixture scores them one by one.
+        apart = replace(self.gmm, first=np.arange(len(self.gmm.weights) + 1, dtype=np.int32))
+        scores = apart.scores(warped[:, self.warps.columns(self.settings.stream)])
+        odds = np.exp((scores - scores.max(axis=1, keepdims=True)) / self.settings.temperature)
         return odds / odds.sum(axis=1, keepdims=True)
 
     def to_arrays(self) -> Arrays:
-        own = {name: getattr(self, name) for name in ("mean", "centres", "log_volumes")}
-        return own | nested(sounds=self.sounds.to_arrays()) | {"rate": np.array([self.rate], "i4")}
+        """Everything but the front end, as named arrays."""
+        warps = {name: getattr(self.warps, name) for name in ("factors", "kept", "prior_cost")}
+        return {
+            "warps": json_array(warps),
+            "settings": json_array(asdict(self.settings)),
+            **{name: getattr(self, name) for name in ("mean", "gaussian_means", "log_jacobians")},
+            **nested(gmm=self.gmm.to_arrays()),
+        }
 
     @classmethod
-    def from_arrays(cls, arrays: Arrays) -> Self:
-        sounds = Gmm.from_arrays(part(arrays, "sounds"), 1, BROAD.stop)
+    def from_arrays(cls, arrays: Arrays, front_end: CepstralFrontEnd) -> Self:
+        """The inverse of `to_arrays`, given the `front_end`. Raises ValueError for bad `arrays`."""
+        grid, fields = json_value(arrays, "warps"), json_value(arrays, "settings")
+        try:
+            factors, kept = tuple(grid["factors"]), tuple(grid["kept"])
+            warps = WarpGrid(front_end, factors, kept, grid["prior_cost"])
+            settings = VtlnSettings(**{**fields, "sampling": Sampling(**fields["sampling"])})
+            gmm = Gmm.from_arrays(part(arrays, "gmm"), 1, kept[settings.stream])
+        except (TypeError, LookupError) as error:
+            raise ValueError(f"its VTLN settings are damaged: {error}") from None
+        limits = (-1e6, 1e6)
         return cls(
-            int(checked(arrays, "rate", np.int32, (1,), RATES)[0]),
-            checked(arrays, "mean", np.float32, (RAW_WIDTH,), (-1e6, 1e6)),
-            sounds,
-            checked(arrays, "centres", np.float32, (len(sounds.weights), WIDTH), (-1e6, 1e6)),
-            checked(arrays, "log_volumes", np.float64, (len(_WARPS),)),
+            warps,
+            settings,
+            checked(arrays, "mean", np.float32, (front_end.width,), limits),
+            gmm,
+            checked(arrays, "gaussian_means", np.float32, (len(gmm.weights), warps.width), limits),
+            checked(arrays, "log_jacobians", np.float64, (len(factors),)),
         )
 
 
-def speech_sample(stretches: Sequence[Segment], rate: int) -> Array:
-    """Raw frames in or near speech, from all over one speaker's audio. There may be none."""
-    pieces = [
-        Segment(path, *edges)
-        for path, start, end in stretches
-        for cuts in [np.linspace(start, end, int((end - start) // _PIECE_SECONDS) + 2)]
-        for edges in zip(cuts.tolist(), cuts[1:].tolist(), strict=False)
-    ]
-    step = int(sum(piece.duration for piece in pieces) // _SAMPLE_SECONDS) or 1
-    found = [np.empty((0, RAW_WIDTH), np.float32)]
-    for piece in pieces[::step]:
-        with suppress(FileError):  # met again, and reported, when its segments are measured
-            frames = segment_frames.read_frames(piece, rate)
-            found.append(frames[_is_speech(frames[:, 0])][::_STRIDE])
+def speech_sample(
+    segments: Sequence[Segment],
+    front_end: CepstralFrontEnd,
+    settings: VtlnSettings,
+    cache: FeatureCache = NO_CACHE,
+    within: Sequence[Segment] = (),
+) -> Array:
+    """Frames in or near speech, from all over one speaker's audio.
+
+    Parameters
+    ----------
+    segments : sequence of Segment
+        The speaker's audio.
+    front_end : CepstralFrontEnd
+        Computes the frames, and finds the speech.
+    settings : VtlnSettings
+        How much to take.
+    cache : FeatureCache, optional
+        Where features are kept.
+    within : sequence of Segment, optional
+        Segments whose features will be wanted later; see `FeatureCache.read`.
+
+    Returns
+    -------
+    ndarray of shape (frames, front_end.width)
+        There may be no frames.
+    """
+    found = [np.empty((0, front_end.width), np.float32)]
+    for piece in settings.sampling.choose(segments):
+        with suppress(FileError):  # damaged audio is reported when its segments are measured
+            features = cache.read(front_end, piece, within=within, allow_silence=True)
+            speech = features.values[front_end.vad.is_speech(features.energy)]
+            found.append(speech[:: settings.frame_stride])
     return np.vstack(found)
 
 
-def _is_speech(loudness: Array) -> Array:
-    loud = np.flatnonzero(loudness >= np.percentile(loudness, [5, 99]).mean())
-    frames = np.arange(len(loudness))
-    return loud.searchsorted(frames + _SPEECH_REACH) > loud.searchsorted(frames - _SPEECH_REACH)
-
-
-def _own_mean(sample: Array, usual: Array) -> Array:
-    """Drawn to the usual mean, but for the level: a recording's gain is arbitrary."""
-    sums = sample.sum(axis=0)
-    mean = (sums + _MEAN_PRIOR * usual) / (len(sample) + _MEAN_PRIOR)
-    mean[LEVELS] = sums[LEVELS] / max(1, len(sample))
+def _speaker_mean(sample: Array, average: Array, warps: WarpGrid, settings: VtlnSettings) -> Array:
+    """The MAP estimate of the mean. C0 gets no prior, since a recording's gain is arbitrary."""
+    sums, gains = sample.sum(axis=0), warps.front_end.gain_columns
+    mean = (sums + settings.mean_prior * average) / (len(sample) + settings.mean_prior)
+    mean[gains] = sums[gains] / max(1, len(sample))
     return mean
 
 

@@ -75,7 +75,49 @@ def _classifier_from_1(arrays: Arrays) -> Arrays:
         _stream(rate, 0.028, 0.005, filters=32, coefficients=20, lifter=0),
         _stream(rate, 0.008, 0.005, filters=20, coefficients=16, lifter=0),
     ]
-    return arrays | _front_end(rate, streams, _vad(0.5, 99, hangover=40))
+    factors = [0.88, 0.9, 0.92, 0.94, 0.96, 0.98, 1.0, 1.02, 1.04, 1.06, 1.08, 1.1, 1.12]
+    # Pieces were shorter than 10 s, so a segment of just that length was cut in two.
+    sampling = {"seconds": 40, "piece_seconds": 10 - 1e-9, "whole_stride": True}
+    priors = {"mean_prior": 50, "offset_prior": 25, "temperature": 2}
+    names = {
+        "common.mean": "vtln.mean",
+        "common.sounds": "vtln.gmm",
+        "common.centres": "vtln.gaussian_means",
+        "common.log_volumes": "vtln.log_jacobians",
+        "affinity": "bigram",
+        "powers": "fusion_weights",
+        **{f"clouds{n}": f"student_t{n}" for n in range(3)},
+    }
+    kept = {name: array for name, array in arrays.items() if name != "common.rate"}
+    return {
+        **_renamed(kept, names),
+        **_front_end(rate, streams, _vad(0.5, 99, hangover=40)),
+        "vtln.warps": json_array({"factors": factors, "kept": [15, 10], "prior_cost": 30}),
+        "vtln.settings": json_array(
+            {"sampling": sampling, "frame_stride": 4, "stream": 0, **priors}
+        ),
+        "layout": json_array(_segment_layout_of_1()),
+    }
+
+
+def _segment_layout_of_1() -> dict[str, Any]:
+    around = [-60, -35, -20, -10, 0, 10, 20, 35, 60]
+    fifths = [0, 0, 0, 0, 0.1, 0.3, 0.7, 0.9, 1, 1, 1, 1]
+    sections = {
+        "halves": (0, [0, 0.5, 1], [0, 0, 0]),
+        "thirds": (0, [0, 0, 0.3, 0.7, 1, 1], [-30, 0, 0, 0, 0, 30]),
+        "fifths": (1, fifths, [-60, -25, -8, 0, 0, 0, 0, 0, 0, 8, 25, 60]),
+        "onset": (1, [0] * 9, around),
+        "offset": (1, [1] * 9, around),
+    }
+    fields = ("stream", "fractions", "milliseconds")
+    return {
+        "sections": {name: dict(zip(fields, one, strict=True)) for name, one in sections.items()},
+        "views": [["thirds", "fifths"], ["halves", "onset"], ["halves", "offset"]],
+        "context": 0.08,
+        "duration_weights": [7, 20, 7],
+        "duration_range": [0.005, 2.0],
+    }
 
 
 def _speakers_from_1(metadata: dict[str, Any], arrays: Arrays) -> Contents:
@@ -88,6 +130,15 @@ def _speakers_from_1(metadata: dict[str, Any], arrays: Arrays) -> Contents:
     streams = [stream | {"keep_c0": False} for stream in streams]
     options = {"rms": 0.1, "centred": True, "energy_stream": 1}
     return metadata, arrays | _front_end(metadata["rate"], streams, _vad(0.3, 98), **options)
+
+
+def _renamed(arrays: Arrays, names: dict[str, str]) -> Arrays:
+    """`names` maps the old name of an array, or of a group of them, to its new one."""
+    renamed = {}
+    for name, array in arrays.items():
+        old = name if name in names else name.rpartition(".")[0]
+        renamed[names.get(old, old) + name.removeprefix(old)] = array
+    return renamed
 
 
 def _front_end(rate: int, streams: list[dict], vad: dict, **options: Any) -> Arrays:

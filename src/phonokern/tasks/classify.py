@@ -12,19 +12,13 @@ from phonokern.asr.decoder import phone_loop_transforms
 from phonokern.asr.gmm.system import Frames
 from phonokern.asr.scorer import Scorer
 from phonokern.classification.model import SegmentClassifier
-from phonokern.classification.normalisation import (
-    SpeakerWarp,
-    Vtln,
-    speech_sample,
-)
-from phonokern.classification.vectors import segment_vectors
+from phonokern.classification.normalisation import SpeakerWarp
 from phonokern.core.errors import FileError, PhonokernError
 from phonokern.core.output import check_output, write_output, written_stamp
-from phonokern.core.parallel import parallel_map, workers
+from phonokern.core.parallel import workers
 from phonokern.core.types import Array, Seconds, StrPath
 from phonokern.corpus.read import read_corpus
 from phonokern.corpus.records import Corpus, Recording, Utterance
-from phonokern.corpus.segments import segments_by_speaker
 from phonokern.formats.records import Interval
 from phonokern.formats.table import dump_csv
 from phonokern.frontend.base import Segment
@@ -152,29 +146,15 @@ def _segments(
     ]
 
 
-def speaker_voices(corpus: Corpus, classifier: SegmentClassifier) -> dict[str, SpeakerWarp]:
-    stretches = segments_by_speaker(corpus.recordings)
-    found = parallel_map(_voice, list(stretches.values()), classifier.common, title="Adapting")
-    return dict(zip(stretches, found, strict=True))
-
-
 def _by_segments(run: Labelling, classifier: SegmentClassifier) -> _Found:
-    voices = speaker_voices(run.corpus, classifier)
-    return run.each(_segment_probabilities, classifier, voices, title="Classifying")
-
-
-def _voice(stretches: list[Segment], common: Vtln) -> SpeakerWarp:
-    return common.voice(speech_sample(stretches, common.rate))
+    warps = classifier.speaker_warps(run.corpus.recordings)
+    return run.each(_segment_probabilities, classifier, warps, title="Classifying")
 
 
 def _segment_probabilities(
-    recording: Recording, classifier: SegmentClassifier, voices: dict[str, SpeakerWarp]
+    recording: Recording, classifier: SegmentClassifier, warps: dict[str, SpeakerWarp]
 ) -> list[Array]:
-    common = classifier.common
-    return [
-        classifier.probabilities(segment_vectors(recording, one, common, voices[one.speaker]))
-        for one in recording.utterances
-    ]
+    return [classifier.classify(recording, one, warps[one.speaker]) for one in recording.utterances]
 
 
 def _by_frames(run: Labelling, model: SpeechModel, scorer: Scorer) -> _Found:

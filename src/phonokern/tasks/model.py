@@ -14,7 +14,7 @@ from phonokern.asr.scorer import Scorer
 from phonokern.core.errors import FileError, PhonokernError
 from phonokern.core.stored import Arrays, checked, nested, part
 from phonokern.core.types import StrPath
-from phonokern.formats.migrations import _aligner_from_1
+from phonokern.formats.migrations import _aligner_from_1, _classifier_from_1
 from phonokern.formats.model_file import read_model, write_model
 from phonokern.formats.records import Lexicon, NgramModel, Ngrams, Pronunciation
 from phonokern.frontend.mfcc import MfccSettings
@@ -105,7 +105,9 @@ class SpeechModel:
             system,
             metadata["acoustic"],
             Scorer.from_arrays(part(arrays, "acoustic"), metadata["acoustic"], system),
-            part(arrays, "classifier"),
+            _classifier_from_1(stored)
+            if "common.rate" in (stored := part(arrays, "classifier"))
+            else stored,
             Aligner.from_arrays(
                 aligner
                 if "front_end" in (aligner := part(arrays, "aligner"))

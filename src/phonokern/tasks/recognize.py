@@ -22,7 +22,7 @@ from phonokern.lexicon.coverage import drop_short_utterances
 from phonokern.ngram.kneser_ney import with_words
 from phonokern.search.graph import Expander
 from phonokern.search.vocabulary import Vocabulary
-from phonokern.tasks.classify import speaker_voices, stored_classifier
+from phonokern.tasks.classify import stored_classifier
 from phonokern.tasks.labelling import Labelling, Results
 from phonokern.tasks.model import SpeechModel, as_model, lexicon_for
 from phonokern.tasks.results import NBEST_TABLE
@@ -84,7 +84,9 @@ def recognize(
         final, profiles = _adapted(run, model, scorer, language, vocabulary)
         second = None
         if judge:
-            second = SecondPass(judge, speaker_voices(run.corpus, judge), vocabulary.lexicon)
+            second = SecondPass(
+                judge, judge.speaker_warps(run.corpus.recordings), vocabulary.lexicon
+            )
         how = Transcriber(
             model,
             final,

@@ -6,7 +6,6 @@ from math import log
 
 from phonokern.classification.model import SegmentClassifier
 from phonokern.classification.normalisation import SpeakerWarp
-from phonokern.classification.vectors import segment_vectors
 from phonokern.corpus.records import Recording, Utterance
 from phonokern.formats.records import Interval, Lexicon
 
@@ -32,8 +31,7 @@ class SecondPass:
         if not phones:
             return words, phones
         segments, voice = replace(utterance, phones=tuple(phones)), self.voices[utterance.speaker]
-        vectors = segment_vectors(recording, segments, self.classifier.common, voice)
-        chances = self.classifier.probabilities(vectors).clip(1e-9)
+        chances = self.classifier.classify(recording, segments, voice).clip(1e-9)
         columns = {label: column for column, label in enumerate(self.classifier.labels)}
         end = 0
         for number, (word, others) in enumerate(zip(words, rivals, strict=True)):

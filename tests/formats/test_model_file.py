@@ -55,7 +55,7 @@ def test_a_model_of_another_kind_is_neither_loaded_nor_replaced(path):
 
 def test_a_newer_format_asks_for_an_upgrade(path, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(model_file, "FORMAT_VERSION", 2)
+        patch.setattr(model_file, "FORMAT_VERSION", 3)
         write_model(path, "speech", {}, {})
     with pytest.raises(FileError, match="upgrade"):
         read_model(path, "speech")

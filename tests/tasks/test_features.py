@@ -8,8 +8,10 @@ from click.testing import CliRunner
 
 from phonokern.cli.main import main
 from phonokern.core.errors import PhonokernError
+from phonokern.formats import audio
 from phonokern.formats.audio import read_audio
-from phonokern.frontend import reading
+from phonokern.frontend.base import Segment
+from phonokern.frontend.cepstral import CepstralFrontEnd
 from phonokern.frontend.mfcc import PRESETS, mfcc
 from phonokern.frontend.transforms import add_deltas
 from phonokern.tasks.features import KINDS, SUFFIXES, features
@@ -36,8 +38,8 @@ def test_npz_holds_the_frames_and_their_times(corpus, tmp_path):
 
 @pytest.mark.parametrize("name", ["ann/a b.wav", "ann/c.wav"])
 def test_reading_in_blocks_changes_nothing(corpus, monkeypatch, name):
-    monkeypatch.setattr(reading, "_BLOCK_SECONDS", 0.13)
-    found = reading.read_mfcc(corpus / name, 0, 1, PRESETS["kaldi"])
+    monkeypatch.setattr(audio, "_BLOCK_SECONDS", 0.13)
+    found = CepstralFrontEnd.of(PRESETS["kaldi"]).read(Segment(corpus / name, 0, 1)).values
     np.testing.assert_allclose(found, mfcc(read_audio(corpus / name), PRESETS["kaldi"]), atol=1e-3)
 
 

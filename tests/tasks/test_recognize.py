@@ -121,7 +121,7 @@ def test_a_word_that_the_dictionary_adds_is_recognised_without_a_language_model(
 
 def test_a_dictionary_or_language_model_meant_for_another_is_told(model, caplog):
     one = VOICE / "voice09_01.flac"
-    phonokern.recognize(model, one, lexicon=model.lexicon, lm=model.word_ngrams)
+    phonokern.recognize(model, one, lexicon=model.lexicon, lm=model.recognizer.word_ngrams)
     assert not caplog.messages
     phonokern.recognize(model, one, lm=estimate_ngrams([["the", "dog"]]))
     assert f"{len(model.lexicon) - 2} of the dictionary's" in caplog.text
@@ -130,7 +130,10 @@ def test_a_dictionary_or_language_model_meant_for_another_is_told(model, caplog)
 
 
 def test_a_language_model_in_capitals_gives_the_same_sentence_marks_included(model):
-    shouted = replace(model.word_ngrams, vocabulary=[*map(str.upper, model.word_ngrams.vocabulary)])
+    shouted = replace(
+        model.recognizer.word_ngrams,
+        vocabulary=[*map(str.upper, model.recognizer.word_ngrams.vocabulary)],
+    )
     found = (phonokern.recognize(model, VOICE, lm=lm).annotations for lm in (None, shouted))
     assert next(found) == next(found)
 

@@ -88,7 +88,8 @@ def test_tuning_on_unheard_speakers_improves_on_bad_weights(monkeypatch, tmp_pat
 
     monkeypatch.setattr(acoustic, "tuned", lambda scorer, *rest: tuned(bad(scorer), *rest))
     model, errors = phonokern.train(CORPUS / "train", lexicon=LEXICON).model, []
-    for one in (model, replace(model, scorer=bad(model.scorer))):
+    worse = replace(model.recognizer, scorer=bad(model.recognizer.scorer))
+    for one in (model, replace(model, parts={"recognizer": worse.to_arrays()})):
         phonokern.recognize(one, CORPUS / "test", tmp_path)
         errors.append(word_error(phonokern.score(CORPUS / "test", tmp_path)))
     assert errors[0] < errors[1]

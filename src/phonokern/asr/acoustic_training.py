@@ -11,22 +11,37 @@ from phonokern.asr.training_data import TrainingData
 from phonokern.asr.tuning import held_out_speakers, tuned
 from phonokern.search.hmm import Hmm
 
-_BEFORE_TUNING = 0.7  # of the steps; the held-out speakers join for the rest
+_BEFORE_TUNING = 0.7  # of the optimiser's steps; the held-out speakers join for the rest
 
 
-def fit_scorer(data: TrainingSet, material: TrainingData, name: str) -> Scorer:
+def fit_scorer(data: TrainingSet, transcripts: TrainingData, name: str) -> Scorer:
+    """Train an acoustic model.
+
+    Parameters
+    ----------
+    data : TrainingSet
+        The aligned frames.
+    transcripts : TrainingData
+        Their words, on which the network's search weights are tuned.
+    name : str
+        The acoustic model.
+
+    Returns
+    -------
+    Scorer
+    """
     system = data.system
     if name == "gmm":
         return Scorer(system.hmm, system.gmm)
-    if name == "kernel":
-        return _kernel_scorer(data, material)
+    if name == "network":
+        return _network_scorer(data, transcripts)
     kind = cast(type[MonophoneModel], model_class(name))
     hmm = Hmm.monophones(system.hmm.phone_count, system.hmm.topology)
     hmm = hmm.with_durations(*summed(chunk_durations, data.chunks, hmm))
     return Scorer(hmm, None, kind.train(replace(data, hmm=hmm)), kind.weights)
 
 
-def _kernel_scorer(data: TrainingSet, material: TrainingData) -> Scorer:
+def _network_scorer(data: TrainingSet, transcripts: TrainingData) -> Scorer:
     aligned = (chunk.without_unaligned() for chunk in data.chunks)
     data = replace(data, chunks=[chunk for chunk in aligned if chunk.examples])
     speakers = held_out_speakers(data.chunks)
@@ -36,7 +51,7 @@ def _kernel_scorer(data: TrainingSet, material: TrainingData) -> Scorer:
     if not held:
         return training.run(rest, 1.0, "Training the network")
     early = training.run(rest, _BEFORE_TUNING, "Training the network")
-    best = tuned(early, replace(data, chunks=held), material)
+    best = tuned(early, replace(data, chunks=held), transcripts)
     training.refit_gaussians(data.chunks)
     # The held-out speakers count twice, to catch up.
     final = training.run(data.chunks + held, 1.0, "Training on every speaker")

@@ -1,102 +1,119 @@
-"""What is learned about each speaker before their recordings are recognised."""
+"""Speaker adaptation without transcripts: CMVN, then fMLLR on first-pass hypotheses."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from phonokern.asr.gmm.system import Frames, GaussianSystem, project
+from phonokern.asr.recognizer import Recognizer
 from phonokern.core.errors import FileError
 from phonokern.core.parallel import parallel_map
-from phonokern.core.types import Array
-from phonokern.corpus.records import Corpus, Recording
-from phonokern.corpus.segments import segments_by_speaker
-from phonokern.frontend.base import Segment
-from phonokern.frontend.cepstra import read_cepstra, speech_moments
-from phonokern.frontend.mfcc import MfccSettings
-from phonokern.frontend.normalise import Moments
+from phonokern.core.types import Array, Seconds
+from phonokern.frontend.base import Features, FrontEnd, Segment
+from phonokern.frontend.cmvn import cmvn_stats
+from phonokern.frontend.sampling import Sampling
+from phonokern.frontend.vad import split_at_pauses
 from phonokern.search.hmm import Hmm
 from phonokern.stats.fmllr import adapt, no_adaptation
 
 
-class AdaptingPass(NamedTuple):
-    # From frames and how many of them are wanted, to some frame numbers and their contexts.
-    label: Callable[[Frames, int], tuple[Array, Array]]
-    seconds: float  # of each speaker's audio
+class AdaptationPass(NamedTuple):
+    """One pass of recognition whose hypotheses improve a speaker's transform.
+
+    Attributes
+    ----------
+    label : callable
+        From `Frames` to their (frames, 5) contexts, or to None if no path fits.
+    seconds : float
+        How much of each speaker's audio it decodes.
+    """
+
+    label: Callable[[Frames], Array | None]
+    seconds: Seconds
 
 
 class SpeakerTransform(NamedTuple):
-    mean: Array
-    transform: Array
+    """What brings one speaker's features to those that the acoustic model expects.
 
-    def frames(self, stretch: Segment, settings: MfccSettings, system: GaussianSystem) -> Frames:
-        return system.frames(read_cepstra(stretch, settings) - self.mean, self.transform)
+    Attributes
+    ----------
+    mean : ndarray of shape (width,)
+        The mean of their speech frames.
+    fmllr : ndarray of shape (dimensions, dimensions + 1)
+        An affine map of their projected frames.
+    """
+
+    mean: Array
+    fmllr: Array
+
+    def frames(self, features: Features, system: GaussianSystem) -> Frames:
+        """The speaker's `features` as the acoustic models of `system` see them."""
+        return system.frames(features.values - self.mean, self.fmllr)
 
 
 def speaker_transforms(
-    corpus: Corpus,
-    wanted: Sequence[Recording],
-    settings: MfccSettings,
-    system: GaussianSystem,
+    recognizer: Recognizer,
+    speakers: Mapping[str, Sequence[Segment]],
     hmm: Hmm,
-    passes: Sequence[AdaptingPass],
+    passes: Sequence[AdaptationPass],
 ) -> dict[str, SpeakerTransform]:
-    """For the speakers of `wanted`, from the whole corpus: a resumed run gives the same result.
+    """Adapt to each speaker.
 
-    Each pass hears the speaker as the one before has adapted them. The last hears the most.
+    Parameters
+    ----------
+    recognizer : Recognizer
+    speakers : mapping of str to sequence of Segment
+        All the audio of each speaker.
+    hmm : Hmm
+        The GMM system's HMM, with any stand-in phones that the passes may give.
+    passes : sequence of AdaptationPass
+        Each decodes the speaker as the one before has adapted them. The last decodes the most.
+
+    Returns
+    -------
+    dict of str to SpeakerTransform
     """
-    every = segments_by_speaker(corpus.recordings)
-    spoken = {speaker: every[speaker] for speaker in segments_by_speaker(wanted)}
-    samples = [_spread(stretches, passes[-1].seconds) for stretches in spoken.values()]
-    shared = (settings, system, hmm, passes)
-    found = parallel_map(_profile, samples, *shared, title="Adapting to the speakers")
-    return dict(zip(spoken, found, strict=True))
+    samples = [Sampling(passes[-1].seconds).choose(segments) for segments in speakers.values()]
+    shared = recognizer, hmm, passes
+    found = parallel_map(_adapt, samples, *shared, title="Adapting to the speakers")
+    return dict(zip(speakers, found, strict=True))
 
 
-def _spread(stretches: list[Segment], seconds: float) -> list[Segment]:
-    total = sum(stretch.duration for stretch in stretches)
-    count = min(len(stretches), int(len(stretches) * seconds / total) + 1)
-    return [stretches[place * len(stretches) // count] for place in range(count)]
-
-
-def _profile(
-    stretches: list[Segment],
-    settings: MfccSettings,
-    system: GaussianSystem,
-    hmm: Hmm,
-    passes: Sequence[AdaptingPass],
+def _adapt(
+    segments: list[Segment], recognizer: Recognizer, hmm: Hmm, passes: Sequence[AdaptationPass]
 ) -> SpeakerTransform:
-    read = zip(stretches, parallel_map(_readable, stretches, settings), strict=True)
-    heard = {stretch: cepstra for stretch, cepstra in read if len(cepstra)}
-    nothing = Moments.of(np.empty((0, settings.coefficients)))
-    mean = sum(map(speech_moments, heard.values()), nothing).mean.astype(np.float32)
-    profile = SpeakerTransform(mean, no_adaptation(system.projection.shape[1]))
-    for label, seconds in passes if heard else ():
-        chosen = [heard[stretch] for stretch in _spread(list(heard), seconds)]
-        most = round(seconds * settings.rate / settings.hop_samples)
-        found = parallel_map(_labelled, chosen, profile, system, label, most)
+    front_end, system = recognizer.front_end, recognizer.system
+    read = zip(segments, parallel_map(_readable, segments, front_end), strict=True)
+    usable = {segment: features for segment, features in read if features}
+    mean = cmvn_stats(front_end, usable.values()).mean.astype(np.float32)
+    speaker = SpeakerTransform(mean, no_adaptation(system.projection.shape[1]))
+    for one in passes if usable else ():
+        chosen = [usable[segment] for segment in Sampling(one.seconds).choose(list(usable))]
+        found = parallel_map(_labelled, chosen, speaker, system, one)
         projected, contexts = map(np.concatenate, zip(*found, strict=True))
-        profile = SpeakerTransform(
-            mean, system.speaker_transform(projected, contexts, hmm, profile.transform)
-        )
-    return profile
+        fmllr = system.speaker_transform(projected, contexts, hmm, speaker.fmllr)
+        speaker = SpeakerTransform(mean, fmllr)
+    return speaker
 
 
-def _readable(stretch: Segment, settings: MfccSettings) -> Array:
+def _readable(segment: Segment, front_end: FrontEnd) -> Features | None:
     try:
-        return read_cepstra(stretch, settings)
+        return front_end.read(segment)
     except FileError:  # it is reported when its own turn comes
-        return np.empty((0, settings.coefficients), np.float32)
+        return None
 
 
 def _labelled(
-    cepstra: Array,
-    profile: SpeakerTransform,
-    system: GaussianSystem,
-    label: Callable[[Frames, int], tuple[Array, Array]],
-    most: int,
+    features: Features, speaker: SpeakerTransform, system: GaussianSystem, one: AdaptationPass
 ) -> tuple[Array, Array]:
-    cepstra = cepstra - profile.mean
+    """Projected frames and their contexts. Of a long utterance, pieces from all over it."""
+    cepstra = features.values - speaker.mean
     projected = project(cepstra, system.projection)
-    rows, contexts = label(Frames(cepstra, adapt(projected, profile.transform)), most)
-    return projected[rows], contexts
+    adapted, most = adapt(projected, speaker.fmllr), round(one.seconds * features.clock.frame_rate)
+    frames, contexts = [projected[:0]], [np.empty((0, 5), np.int16)]
+    for piece in split_at_pauses(features.energy, features.clock)[:: -(-len(features) // most)]:
+        if (found := one.label(Frames(cepstra[piece], adapted[piece]))) is not None:
+            frames.append(projected[piece])
+            contexts.append(found)
+    return np.concatenate(frames), np.concatenate(contexts)

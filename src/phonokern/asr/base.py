@@ -10,13 +10,13 @@ from phonokern.asr.store import Chunk
 from phonokern.core.errors import PhonokernError
 from phonokern.core.stored import Arrays
 from phonokern.core.types import Array
-from phonokern.frontend.mfcc import MfccSettings
+from phonokern.frontend.cepstral import CepstralFrontEnd
 from phonokern.search.beam import SearchWeights
 from phonokern.search.hmm import Hmm
 
-# Imported on demand. "gmm" needs no entry: it is the Gaussian system that every model holds.
+# Imported on demand. "gmm" needs no entry: it is the Gaussian system that every recogniser holds.
 _MODELS = {
-    "kernel": "phonokern.asr.network.model:NetworkModel",
+    "network": "phonokern.asr.network.model:NetworkModel",
     "pairwise": "phonokern.asr.pairwise:PairwiseModel",
     "sme": "phonokern.asr.sme:SmeModel",
 }
@@ -24,48 +24,97 @@ _MODELS = {
 
 @dataclass(frozen=True)
 class TrainingSet:
-    """The corpus on disk, aligned and adapted by the Gaussian system."""
+    """The corpus on disk, aligned and adapted by the Gaussian system.
+
+    Attributes
+    ----------
+    chunks : list of Chunk
+    system : GaussianSystem
+    transforms : ndarray of shape (speakers, dimensions, dimensions + 1)
+        Each speaker's fMLLR transform.
+    hmm : Hmm
+        The HMM whose states the model must score: `hmm.states(contexts)` are the labels.
+    front_end : CepstralFrontEnd
+        It computed the chunks' features.
+    options : mapping
+        The user's settings for this kind of model.
+    """
 
     chunks: list[Chunk]
     system: GaussianSystem
-    transforms: Array  # one for each speaker
-    hmm: Hmm  # whose states the model must score: `hmm.states(contexts)` are the labels
-    settings: MfccSettings  # of the cepstra
-    options: Mapping[str, Any]  # the user's, for this kind of model
+    transforms: Array
+    hmm: Hmm
+    front_end: CepstralFrontEnd
+    options: Mapping[str, Any]
 
     def utterances(self, chunk: Chunk) -> Iterator[tuple[Frames, Array]]:
-        """The frames of each utterance, and their (frames, 5) contexts; see `search.hmm`."""
+        """Yield the frames of each utterance of `chunk`, and their (frames, 5) contexts."""
         for cepstra, contexts in chunk.aligned():
             yield self.system.frames(cepstra, self.transforms[chunk.speaker]), contexts
 
 
 class AcousticModel(Protocol):
-    reach: ClassVar[int]  # a frame's scores depend on no frames further from it than this
+    """Turns features into a matrix of log scores for the search.
+
+    Attributes
+    ----------
+    reach : int
+        A frame's scores depend on no frames further from it than this.
+    """
+
+    reach: ClassVar[int]
 
     def scores(self, frames: Frames, states: Array) -> Array:
-        """(time steps, len(states)) finite log scores, comparable within a step."""
+        """Score an utterance.
 
-    def to_arrays(self) -> Arrays: ...
+        Parameters
+        ----------
+        frames : Frames
+        states : ndarray of int
+            The HMM states to score.
+
+        Returns
+        -------
+        ndarray of shape (output frames, states)
+            Finite log scores, comparable within a row.
+        """
+
+    def to_arrays(self) -> Arrays:
+        """The model as named arrays, for a model file."""
 
     @classmethod
     def from_arrays(cls, arrays: Arrays, system: GaussianSystem, hmm: Hmm) -> Self:
-        """Raises ValueError unless the arrays are consistent; see `core.stored.checked`."""
+        """The model that gave `arrays`; ValueError unless they suit `system` and `hmm`."""
 
 
 class MonophoneModel(AcousticModel, Protocol):
-    """One that scores a state for each step of each phone, whatever the context."""
+    """An acoustic model whose states do not depend on a phone's context.
+
+    Attributes
+    ----------
+    weights : SearchWeights
+        How its scores weigh against the language model.
+    """
 
     weights: ClassVar[SearchWeights]
 
     @classmethod
-    def train(cls, data: TrainingSet) -> Self: ...
+    def train(cls, data: TrainingSet) -> Self:
+        """The model that `data` teaches."""
+
+
+def acoustic_name(name: str) -> str:
+    """The acoustic model that the user's `name` asks for. Raises PhonokernError if unknown."""
+    name = "network" if name == "kernel" else name
+    if name not in (*_MODELS, "gmm"):
+        choices = ", ".join([*_MODELS, "gmm"])
+        raise PhonokernError(f"unknown acoustic model {name!r}; choose from {choices}")
+    return name
 
 
 def model_class(name: str) -> type[AcousticModel] | None:
-    if name == "gmm":
+    """The class of the acoustic model called `name`; None for the Gaussians alone."""
+    if (name := acoustic_name(name)) == "gmm":
         return None
-    if name not in _MODELS:
-        choices = ", ".join([*_MODELS, "gmm"])
-        raise PhonokernError(f"unknown acoustic model {name!r}; choose from {choices}")
     module, attribute = _MODELS[name].split(":")
     return getattr(importlib.import_module(module), attribute)

@@ -9,10 +9,10 @@ from phonokern.asr.store import Chunk
 from phonokern.asr.training_data import TrainingData
 from phonokern.core.errors import FileError, Problem
 from phonokern.core.parallel import parallel_map
-from phonokern.core.stored import Arrays, json_array, json_value
-from phonokern.formats.checkpoints import Workspace
-from phonokern.frontend.cepstra import read_cepstra, speech_moments
-from phonokern.frontend.mfcc import MfccSettings
+from phonokern.core.stored import Arrays
+from phonokern.formats.checkpoints import Workspace, problem_arrays, stored_problems
+from phonokern.frontend.cepstral import CepstralFrontEnd
+from phonokern.frontend.cmvn import cmvn_stats
 from phonokern.frontend.normalise import Moments
 
 _CHUNK_SECONDS = 240
@@ -20,11 +20,26 @@ _FEWEST_FRAMES = 5
 
 
 def stored_chunks(
-    material: TrainingData, settings: MfccSettings, workspace: Workspace
+    data: TrainingData, front_end: CepstralFrontEnd, workspace: Workspace
 ) -> tuple[list[Chunk], list[Problem]]:
-    """The chunks, a speaker's side by side, without the examples whose audio is unusable."""
-    plan = _plan(material, workspace.folder)
-    found = workspace.stage("features", lambda: _extract(plan, settings))
+    """Compute every example's features, or find those of an interrupted run.
+
+    Parameters
+    ----------
+    data : TrainingData
+    front_end : CepstralFrontEnd
+    workspace : Workspace
+        Where the chunks' files go.
+
+    Returns
+    -------
+    chunks : list of Chunk
+        Those of one speaker are adjacent.
+    problems : list of Problem
+        The examples that are left out, as their audio is unusable.
+    """
+    plan = _plan(data, workspace.folder)
+    found = workspace.stage("features", lambda: _extract(plan, front_end))
     lengths, chunks = iter(found["lengths"].tolist()), []
     for chunk in plan:
         examples, end = [], 0
@@ -34,17 +49,16 @@ def stored_chunks(
         if examples:
             mean = found["means"][chunk.speaker]
             chunks.append(replace(chunk, examples=tuple(examples), mean=mean))
-    causes = json_value(found, "problems")
-    return chunks, [Problem(Path(path), cause) for path, cause in causes]
+    return chunks, stored_problems(found)
 
 
-def _plan(material: TrainingData, folder: Path) -> list[Chunk]:
+def _plan(data: TrainingData, folder: Path) -> list[Chunk]:
     by_speaker: dict[str, list] = {}
-    for example, utterance in zip(material.examples, material.utterances, strict=True):
+    for example, utterance in zip(data.examples, data.utterances, strict=True):
         by_speaker.setdefault(utterance.speaker, []).append(example)
     chunks: list[Chunk] = []
     for speaker, examples in enumerate(by_speaker.values()):
-        ends = np.cumsum([example.stretch.duration for example in examples])
+        ends = np.cumsum([example.segment.duration for example in examples])
         parts = np.ceil(ends / (ends[-1] + 1e-3) * np.ceil(ends[-1] / _CHUNK_SECONDS))
         for group in np.split(np.arange(len(examples)), np.flatnonzero(np.diff(parts)) + 1):
             members = tuple(examples[place] for place in group)
@@ -52,34 +66,36 @@ def _plan(material: TrainingData, folder: Path) -> list[Chunk]:
     return chunks
 
 
-def _extract(plan: list[Chunk], settings: MfccSettings) -> Arrays:
+def _extract(plan: list[Chunk], front_end: CepstralFrontEnd) -> Arrays:
     lengths, problems, totals = [], [], dict[int, Moments]()
-    results = parallel_map(_extract_chunk, plan, settings, title="Reading the audio")
-    for chunk, (counts, moments, causes) in zip(plan, results, strict=True):
+    results = parallel_map(_extract_chunk, plan, front_end, title="Reading the audio")
+    for chunk, (counts, moments, own_problems) in zip(plan, results, strict=True):
         lengths += counts
-        problems += causes
+        problems += own_problems
         totals[chunk.speaker] = totals.get(chunk.speaker, moments.weighing(0)) + moments
     return {
         "lengths": np.array(lengths),
         "means": np.array([moments.mean for moments in totals.values()], np.float32),
-        "problems": json_array(problems),
+        **problem_arrays(problems),
     }
 
 
 def _extract_chunk(
-    chunk: Chunk, settings: MfccSettings
-) -> tuple[list[int], Moments, list[tuple[str, str]]]:
-    nothing = np.empty((0, settings.coefficients), np.float32)
-    pieces, moments, problems = [], Moments.of(nothing), []
+    chunk: Chunk, front_end: CepstralFrontEnd
+) -> tuple[list[int], Moments, list[Problem]]:
+    usable, lengths, problems = [], [], []
     for example in chunk.examples:
         try:
-            cepstra = read_cepstra(example.stretch, settings)
-            if len(cepstra) < _FEWEST_FRAMES:
-                raise FileError(example.stretch.path, "is too short to hold speech")
+            features = front_end.read(example.segment)
+            if len(features) < _FEWEST_FRAMES:
+                raise FileError(example.segment.path, "is too short to hold speech")
         except FileError as error:
-            cepstra = nothing
-            problems.append((str(error.problem.path), error.problem.cause))
-        pieces.append(cepstra)
-        moments += speech_moments(cepstra)
-    chunk.save("cepstra", np.concatenate(pieces))
-    return list(map(len, pieces)), moments, problems
+            problems.append(error.problem)
+            lengths.append(0)
+        else:
+            usable.append(features)
+            lengths.append(len(features))
+    if usable:
+        chunk.save("cepstra", np.concatenate([features.values for features in usable]))
+        chunk.save("energy", np.concatenate([features.energy for features in usable]))
+    return lengths, cmvn_stats(front_end, usable), problems

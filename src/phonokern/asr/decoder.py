@@ -1,73 +1,205 @@
-"""One pass of recognition over an utterance's frames, for its words or to adapt to its speaker."""
+"""The decoder: one pass of recognition over frames, for their words or to adapt to a speaker."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Self
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from phonokern.asr.adaptation import AdaptingPass, SpeakerTransform, speaker_transforms
+from phonokern.asr.adaptation import AdaptationPass, SpeakerTransform, speaker_transforms
 from phonokern.asr.gmm.system import Frames
-from phonokern.asr.language import FIRST_PRUNING, Language
+from phonokern.asr.language import FINAL_PRUNING, FIRST_PRUNING, SECOND_PRUNING, Language
+from phonokern.asr.recognizer import Recognizer
 from phonokern.asr.scorer import Scorer
 from phonokern.core.types import Array
-from phonokern.corpus.records import Corpus, Recording
+from phonokern.frontend.base import Segment
 from phonokern.search.beam import Search, force_align
 from phonokern.search.graph import Expander, Graph
-from phonokern.search.paths import StatePath
-from phonokern.search.pieces import pieces
+from phonokern.search.lattice import Lattice
+from phonokern.search.paths import Span, StatePath
 from phonokern.search.token_passing import Pruning
-from phonokern.tasks.model import SpeechModel
+
+# Seconds of each speaker that the passes of adaptation decode.
+_FIRST_PASS_SECONDS, _SECOND_PASS_SECONDS, _PHONE_LOOP_SECONDS = 100, 400, 150
+
+
+class Hypothesis(NamedTuple):
+    """What was recognised in one piece of an utterance. Frames count from the utterance's start.
+
+    Attributes
+    ----------
+    words, phones : list of Span
+        The best path's words, and its phones without silence.
+    posteriors : list of dict of int to float
+        For each word, the probability of every word that may be in its place.
+    sentences : list of tuple of int
+        The best word sequences, the best first.
+    """
+
+    words: list[Span]
+    phones: list[Span]
+    posteriors: list[dict[int, float]]
+    sentences: list[tuple[int, ...]]
 
 
 @dataclass(frozen=True)
 class Decoder:
+    """An acoustic model and a decoding graph, ready to search.
+
+    Attributes
+    ----------
+    scorer : Scorer
+        Scores the frames.
+    language : Language
+        What may be said.
+    graph : Graph
+        The language expanded for the scorer's HMM.
+    pruning : Pruning
+        The beams of the search.
+    aligner : Scorer
+        The GMMs, which time the phones frame by frame when `scorer` skips frames.
+    expand : Expander
+        Makes graphs for `aligner`.
+    """
+
     scorer: Scorer
     language: Language
     graph: Graph
     pruning: Pruning
-    timer: Scorer  # Gaussians, which place the phones that a coarser `scorer` heard
-    expand: Expander  # for `timer`
+    aligner: Scorer
+    expand: Expander
 
     @classmethod
-    def unadapted(cls, model: SpeechModel, language: Language, stand_ins: Sequence[int]) -> Self:
-        """For the first pass, before anything is known of the speaker."""
-        system = model.system
-        expand = Expander(system.hmm.with_stand_ins(stand_ins))
-        graph, timer = expand(language.phones, all_states=True), model.scorer_for("gmm")
-        return cls(
-            Scorer(system.hmm, system.unadapted), language, graph, FIRST_PRUNING, timer, expand
-        )
+    def first_pass(
+        cls, recognizer: Recognizer, language: Language, stand_ins: Sequence[int] = ()
+    ) -> Self:
+        """A decoder for use before anything is known of the speaker.
 
-    def search(self, frames: Frames) -> Search:
+        Parameters
+        ----------
+        recognizer : Recognizer
+        language : Language
+            What may be said.
+        stand_ins : sequence of int, optional
+            For each phone of the language that the recogniser lacks, one that it has.
+
+        Returns
+        -------
+        Decoder
+        """
+        system = recognizer.system
+        expand = Expander(system.hmm.with_stand_ins(stand_ins))
+        graph, aligner = expand(language.phones, all_states=True), recognizer.scorer_for("gmm")
+        unadapted = Scorer(system.hmm, system.unadapted)
+        return cls(unadapted, language, graph, FIRST_PRUNING, aligner, expand)
+
+    def decode(self, utterance: Frames, piece: slice, nbest: int = 0) -> Hypothesis:
+        """Recognise one piece of an utterance.
+
+        Parameters
+        ----------
+        utterance : Frames
+            Adapted to the speaker.
+        piece : slice
+            The frames to decode.
+        nbest : int, default=0
+            How many sentences to list.
+
+        Returns
+        -------
+        Hypothesis
+        """
+        frames = Frames(*(rows[piece] for rows in utterance))
+        search = self._search(frames)
+        path = search.best_path()
+        lattice = Lattice(search, int(path.bounds[-1]))
+        posteriors = lattice.word_posteriors(path.words())
+        best = tuple(word.number for word in path.words())
+        sentences = list(dict.fromkeys([best, *lattice.sentences(nbest)]))
+        bounds = np.minimum(self.scorer.hmm.topology.stride * path.bounds, len(frames.adapted))
+        path = self._frame_aligned(path, frames) or replace(path, bounds=bounds)
+        words = path.words()
+        # A recording may break off inside a word; its phones go with it.
+        phones = [span for span in path.phones() if words and span.end <= words[-1].end]
+
+        def moved(spans: list[Span]) -> list[Span]:
+            return [Span(start + piece.start, end + piece.start, n) for start, end, n in spans]
+
+        return Hypothesis(moved(words), moved(phones), posteriors, sentences[:nbest])
+
+    def contexts(self, frames: Frames) -> Array | None:
+        """The (frames, 5) contexts of the best path through `frames`; None if none fits."""
+        path = self._frame_aligned(self._search(frames).best_path(), frames)
+        return path.contexts() if path else None
+
+    def _search(self, frames: Frames) -> Search:
         blocks = self.scorer.blocks(frames, self.graph.states)
         return self.language.search(self.graph, blocks, self.scorer.weights, self.pruning)
 
-    def timed(self, path: StatePath, frames: Frames) -> StatePath | None:
-        """The same phones frame by frame; None if the Gaussians' HMM is too long for them."""
+    def _frame_aligned(self, path: StatePath, frames: Frames) -> StatePath | None:
+        """The same phones frame by frame; None if there are too few frames for the GMMs' HMM."""
         if self.scorer.hmm.topology.stride == 1:
             return path
         graph = self.expand(path.phone_graph())
-        return force_align(graph, lambda: self.timer.blocks(frames, graph.states))
+        return force_align(graph, lambda: self.aligner.blocks(frames, graph.states))
 
-    def contexts(self, frames: Frames, most: int) -> tuple[Array, Array]:
-        """Of about `most` frames, spread over the utterance: their numbers, and what they hold."""
-        every = pieces(frames.cepstra[:, 0])
-        rows, contexts = [np.empty(0, int)], [np.empty((0, 5), np.int16)]
-        for cut in every[:: -(-len(frames.cepstra) // most) or 1]:
-            piece = Frames(*(one[cut] for one in frames))
-            if path := self.timed(self.search(piece).best_path(), piece):
-                rows.append(np.r_[cut])
-                contexts.append(path.contexts())
-        return np.concatenate(rows), np.concatenate(contexts)
+
+def adapted_decoder(
+    recognizer: Recognizer,
+    scorer: Scorer,
+    language: Language,
+    stand_ins: Sequence[int],
+    speakers: Mapping[str, Sequence[Segment]],
+) -> tuple[Decoder, dict[str, SpeakerTransform]]:
+    """Adapt to each speaker in two passes, and make the decoder for the last pass.
+
+    Parameters
+    ----------
+    recognizer : Recognizer
+    scorer : Scorer
+        The acoustic model of the last pass.
+    language : Language
+        What may be said.
+    stand_ins : sequence of int
+        For each phone of the language that the recogniser lacks, one that it has.
+    speakers : mapping of str to sequence of Segment
+        All the audio of each speaker.
+
+    Returns
+    -------
+    decoder : Decoder
+    transforms : dict of str to SpeakerTransform
+    """
+    first = Decoder.first_pass(recognizer, language, stand_ins)
+    final = replace(first, scorer=scorer, pruning=FINAL_PRUNING)
+    if scorer.model:
+        expand = Expander(scorer.hmm.with_stand_ins(stand_ins))
+        final = replace(final, graph=expand(language.phones, all_states=True))
+    # Models that score every frame by SVMs are slow, and no better at this than the Gaussians.
+    second = final if scorer.gmm else replace(first, scorer=first.aligner)
+    passes = [
+        AdaptationPass(first.contexts, _FIRST_PASS_SECONDS),
+        AdaptationPass(replace(second, pruning=SECOND_PRUNING).contexts, _SECOND_PASS_SECONDS),
+    ]
+    return final, speaker_transforms(recognizer, speakers, first.expand.hmm, passes)
 
 
 def phone_loop_transforms(
-    model: SpeechModel, corpus: Corpus, wanted: Sequence[Recording]
+    recognizer: Recognizer, speakers: Mapping[str, Sequence[Segment]]
 ) -> dict[str, SpeakerTransform]:
-    """Adaptation with neither transcript nor dictionary, from a pass of phone recognition."""
-    first = Decoder.unadapted(model, Language.of_phones(model.phones, model.phone_ngrams), ())
-    passes = [AdaptingPass(first.contexts, seconds=150)]
-    return speaker_transforms(
-        corpus, wanted, model.settings, model.system, first.expand.hmm, passes
-    )
+    """Adapt with neither transcript nor dictionary, from one pass of phone recognition.
+
+    Parameters
+    ----------
+    recognizer : Recognizer
+    speakers : mapping of str to sequence of Segment
+        All the audio of each speaker.
+
+    Returns
+    -------
+    dict of str to SpeakerTransform
+    """
+    language = Language.of_phones(recognizer.phones, recognizer.phone_ngrams)
+    first = Decoder.first_pass(recognizer, language)
+    passes = [AdaptationPass(first.contexts, _PHONE_LOOP_SECONDS)]
+    return speaker_transforms(recognizer, speakers, first.expand.hmm, passes)

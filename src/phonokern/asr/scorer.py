@@ -15,21 +15,37 @@ from phonokern.search.hmm import Hmm
 from phonokern.stats.gmm import Gmm
 
 GAUSSIAN_WEIGHTS = SearchWeights(scale=1 / 16, penalty=1.0)
-_BLOCK = 3000  # frames; a whole number of time steps
+_BLOCK = 3000  # frames; a multiple of every stride
 
 
 @dataclass(frozen=True)
 class Scorer:
+    """Scores frames for the search.
+
+    Attributes
+    ----------
+    hmm : Hmm
+        The states that are scored.
+    gmm : Gmm or None
+        Gaussians of those states.
+    model : AcousticModel or None
+        None for the Gaussians alone.
+    weights : SearchWeights
+        How the scores weigh against the language model.
+    gaussian_share : float
+        The factor of the Gaussians' log likelihood, where it is added to the model's scores.
+    """
+
     hmm: Hmm
-    gmm: Gmm | None  # of the HMM's states
-    model: AcousticModel | None = None  # None: the Gaussians alone
+    gmm: Gmm | None
+    model: AcousticModel | None = None
     weights: SearchWeights = GAUSSIAN_WEIGHTS
-    gaussian_share: float = 1.0  # their log likelihood's factor beside the model's scores
+    gaussian_share: float = 1.0
 
     def blocks(self, frames: Frames, states: Array) -> Iterator[Array]:
-        """The score matrix, some thousand rows at a time. A row is one of the HMM's time steps."""
+        """Yield the (output frames, `states`) log scores of `frames`, some thousand at a time."""
         stride, count = self.hmm.topology.stride, len(frames.adapted)
-        if count % stride:  # frames left over go unscored, so that no phone is shorter than a step
+        if count % stride:  # frames left over go unscored, so that every output frame is whole
             whole = np.arange(max(count - count % stride, stride)).clip(max=count - 1)
             frames = Frames(*(rows[whole] for rows in frames))
         for start in range(0, len(frames.adapted), _BLOCK):
@@ -56,7 +72,7 @@ class Scorer:
         return gmm.scores(adapted, states).reshape(-1, stride, len(states)).mean(axis=1)
 
     def to_arrays(self) -> Arrays:
-        """The Gaussians alone are the system's, and are stored with it."""
+        """The scorer as named arrays; none for the Gaussians alone, which the system stores."""
         if self.model is None:
             return {}
         parts = {"hmm": self.hmm, "gmm": self.gmm, "model": self.model}
@@ -65,14 +81,14 @@ class Scorer:
 
     @classmethod
     def from_arrays(cls, arrays: Arrays, name: str, system: GaussianSystem) -> Self:
-        """`name` is that of the acoustic model."""
+        """The scorer that gave `arrays`, for the acoustic model called `name` over `system`."""
         kind = model_class(name)
         if kind is None:
             return cls(system.hmm, system.gmm)
         hmm, size = Hmm.from_arrays(part(arrays, "hmm")), system.projection.shape[1]
         if hmm.phone_count != system.hmm.phone_count:
             raise ValueError("its two HMMs have different phones")
-        if (name == "kernel") != (hmm.topology.stride > 1):
+        if (name == "network") != (hmm.topology.stride > 1):
             raise ValueError("its HMM is not of its kind")
         scale, penalty, share = checked(arrays, "weights", np.float64, (3,), (-1e3, 1e3)).tolist()
         gaussians = part(arrays, "gmm")

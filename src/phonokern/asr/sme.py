@@ -26,16 +26,30 @@ _CEPSTRA = 13
 
 @dataclass(frozen=True)
 class SmeModel:
+    """The thesis's classifier as a `MonophoneModel`.
+
+    Attributes
+    ----------
+    classifier : SmeClassifier
+    spread : ndarray of shape (width,)
+        Each coefficient is divided by this.
+    states_per_phone : int
+        Of the HMM.
+    system : GaussianSystem
+        Finds silence, where the classifier has not learned it.
+    """
+
     weights: ClassVar[SearchWeights] = SearchWeights(scale=0.4, penalty=1.0)
     reach: ClassVar[int] = MAX_CONTEXT_FRAMES
 
     classifier: SmeClassifier
-    spread: Array  # of each coefficient
-    steps: int  # the HMM's states in each phone
+    spread: Array
+    states_per_phone: int
     system: GaussianSystem
 
     @classmethod
     def train(cls, data: TrainingSet) -> Self:
+        """The model that `data` teaches."""
         settings = SmeSettings.parse(data.options)
         chunks = sample(data.chunks, _FRAMES_PER_ROW * settings.rows)
         shared = replace(data, chunks=[])
@@ -53,13 +67,16 @@ class SmeModel:
         return cls(classifier, spread, data.hmm.topology.states_per_phone, data.system)
 
     def scores(self, frames: Frames, states: Array) -> Array:
+        """The (frames, states) log scores; see `AcousticModel.scores`."""
         settings = self.classifier.settings
         scores = section_scores(self.classifier, _chosen(frames, settings) / self.spread)
         if not settings.silence:
             best = scores.max(axis=(1, 2))
             scores[:, SILENCE] = (best + self._silence_odds(frames.adapted))[:, None]
-        phones, steps = np.divmod(states, self.steps)
-        return np.ascontiguousarray(scores[:, phones, (6 * steps + 3) // (2 * self.steps)])
+        phones, places = np.divmod(states, self.states_per_phone)
+        return np.ascontiguousarray(
+            scores[:, phones, (6 * places + 3) // (2 * self.states_per_phone)]
+        )
 
     def _silence_odds(self, adapted: Array) -> Array:
         """The thesis cuts silence out by its labels. Here the Gaussians find it."""
@@ -67,10 +84,12 @@ class SmeModel:
         return (scores[:, silent].max(axis=1) - scores[:, ~silent].max(axis=1)).clip(-8, 8)
 
     def to_arrays(self) -> Arrays:
+        """The model as named arrays, for a model file."""
         return {"spread": self.spread} | nested(classifier=self.classifier.to_arrays())
 
     @classmethod
     def from_arrays(cls, arrays: Arrays, system: GaussianSystem, hmm: Hmm) -> Self:
+        """The model that gave `arrays`; ValueError unless they suit `system` and `hmm`."""
         spread = checked(arrays, "spread", np.float32, (None,), (1e-4, np.inf))
         stored = part(arrays, "classifier")
         classifier = SmeClassifier.from_arrays(stored, hmm.phone_count, len(spread))
@@ -88,7 +107,8 @@ def _chosen(frames: Frames, settings: SmeSettings) -> Array:
 
 
 def _tracks(chunk: Chunk, data: TrainingSet, settings: SmeSettings) -> list[SegmentedFrames]:
-    warps = [warp_matrix(data.settings, warp) for warp in WARPS if settings.virtual]
+    analysis = data.front_end.streams[0].mfcc
+    warps = [warp_matrix(analysis, warp) for warp in WARPS if settings.virtual]
     transform, tracks = data.transforms[chunk.speaker], []
     for frames, contexts in data.utterances(chunk):
         starts = visit_starts(contexts)

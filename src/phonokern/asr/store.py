@@ -17,39 +17,68 @@ UNALIGNED = -1  # fills the contexts of an example whose transcript did not fit
 
 @dataclass(frozen=True)
 class Example:
-    """One utterance to learn from. It has either a transcript's graph or timed phones."""
+    """One utterance to learn from.
 
-    number: int  # its place among all the examples
-    stretch: Segment
-    said: PhoneGraph | Array  # or (phones, 4): first frame, end frame, phone, position in the word
-    first: int = 0  # its frames in the chunk's files
+    Attributes
+    ----------
+    number : int
+        Its place among all the examples.
+    segment : Segment
+        Its audio.
+    said : PhoneGraph or ndarray of shape (phones, 4)
+        Its transcript's graph, or its timed phones: first frame, end frame, phone and position.
+    first, end : int
+        Its rows in the chunk's files.
+    """
+
+    number: int
+    segment: Segment
+    said: PhoneGraph | Array
+    first: int = 0
     end: int = 0
 
     @property
     def frame_count(self) -> int:
+        """The number of its frames."""
         return self.end - self.first
 
 
 @dataclass(frozen=True)
 class Chunk:
+    """A few minutes of one speaker's examples, with a file for each kind of data about them.
+
+    Attributes
+    ----------
+    stem : Path
+        The files' path without its suffix.
+    speaker : int
+        The speaker's number.
+    examples : tuple of Example
+    mean : ndarray of shape (width,)
+        The mean of the speaker's speech frames.
+    """
+
     stem: Path
     speaker: int
     examples: tuple[Example, ...]
-    mean: Array  # of the speaker's cepstra
+    mean: Array
 
     @property
     def frame_count(self) -> int:
+        """The number of its frames."""
         return sum(example.frame_count for example in self.examples)
 
     def save(self, kind: str, rows: Array) -> None:
+        """Write `rows`, one for each frame, as the file of this `kind`."""
         save_array(self.stem.with_suffix(f".{kind}.npy"), rows)
 
     def load(self, kind: str) -> Iterator[Array]:
-        """Each example's rows of what was saved for every frame."""
+        """Each example's rows of the file of this `kind`."""
         rows = np.load(self.stem.with_suffix(f".{kind}.npy"))
         return (rows[example.first : example.end] for example in self.examples)
 
     def cepstra(self) -> Iterator[Array]:
+        """Each example's features, less the speaker's mean."""
         return (rows - self.mean for rows in self.load("cepstra"))
 
     def aligned(self) -> Iterator[tuple[Array, Array]]:
@@ -63,19 +92,22 @@ class Chunk:
         return contexts[contexts[:, 0] != UNALIGNED]
 
     def without_unaligned(self) -> Self:
+        """The chunk without the examples whose transcripts did not fit."""
         pairs = zip(self.examples, self.load("contexts"), strict=True)
         return self.keeping({one.number for one, contexts in pairs if contexts[0, 0] != UNALIGNED})
 
     def keeping(self, numbers: set[int]) -> Self:
+        """The chunk with only the examples that have these `numbers`."""
         return replace(self, examples=tuple(e for e in self.examples if e.number in numbers))
 
 
 def frame_count(chunks: Sequence[Chunk]) -> int:
+    """The number of frames in `chunks`."""
     return sum(chunk.frame_count for chunk in chunks)
 
 
 def sample(chunks: Sequence[Chunk], frames: int) -> list[Chunk]:
-    """Examples of about `frames` frames in all: a fixed random choice."""
+    """The `chunks` with examples of about `frames` frames in all: a fixed random choice."""
     examples = [example for chunk in chunks for example in chunk.examples]
     lengths = np.array([example.frame_count for example in examples])
     order = np.random.default_rng(0).permutation(len(lengths))

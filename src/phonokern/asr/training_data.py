@@ -1,6 +1,7 @@
 """What a corpus's transcripts and phone times teach: phones, pronunciations and examples."""
 
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
@@ -10,8 +11,7 @@ from phonokern.corpus.phone_times import is_timed, timed_words
 from phonokern.corpus.records import Corpus, Utterance
 from phonokern.corpus.words import is_silence
 from phonokern.formats.records import Lexicon
-from phonokern.frontend.base import Segment
-from phonokern.frontend.mfcc import MfccSettings
+from phonokern.frontend.base import Clock, Segment
 from phonokern.lexicon.tokens import Tokeniser
 from phonokern.search.hmm import FINAL, INITIAL, INNER
 from phonokern.search.vocabulary import RESERVED_PHONES, Vocabulary, tokens
@@ -19,7 +19,21 @@ from phonokern.search.vocabulary import RESERVED_PHONES, Vocabulary, tokens
 
 @dataclass(frozen=True)
 class TrainingData:
-    """The lists are parallel, in the order of the examples' numbers."""
+    """A corpus as the recogniser's training sees it.
+
+    Attributes
+    ----------
+    phones : list of str
+        The label of each phone number.
+    lexicon : Lexicon
+        The folded dictionary.
+    examples : list of Example
+        In the order of their numbers.
+    utterances : list of Utterance
+        That of each example.
+    sentences : list of list of str
+        The words of each example, as a language model counts them.
+    """
 
     phones: list[str]
     lexicon: Lexicon
@@ -27,37 +41,52 @@ class TrainingData:
     utterances: list[Utterance]
     sentences: list[list[str]]
 
+    @classmethod
+    def of(cls, corpus: Corpus, lexicon: Lexicon, clock: Clock) -> Self:
+        """Number the phones and make the examples.
 
-def gather(corpus: Corpus, lexicon: Lexicon, settings: MfccSettings) -> TrainingData:
-    """The corpus and the dictionary are those that `prepared` gives."""
-    pairs = [(r.path, utterance) for r in corpus.recordings for utterance in r.utterances]
-    utterances = [utterance for _, utterance in pairs]
-    tokeniser = Tokeniser(lexicon)
-    said = [tokeniser.words(utterance.text or "") for utterance in utterances]
-    labels = {phone.label for utterance in utterances for phone in utterance.phones}
-    for utterance, words in zip(utterances, said, strict=True):
-        if not is_timed(utterance):
-            entries = (entry for word in words for key in word.keys for entry in lexicon[key])
-            labels.update(label for entry in entries for label in entry.phones)
-    spoken = sorted(label for label in labels if not is_silence(label) and label.lower() != "spn")
-    vocabulary = Vocabulary([*RESERVED_PHONES, *spoken], lexicon)
-    examples = []
-    for number, (path, utterance) in enumerate(pairs):
-        stretch = Segment(path, utterance.start, utterance.end)
-        if is_timed(utterance):
-            examples.append(Example(number, stretch, _spans(utterance, vocabulary, settings)))
-        else:
-            graph = vocabulary.graph(utterance.text or "")
-            examples.append(Example(number, stretch, graph))
-    return TrainingData(vocabulary.phones, lexicon, examples, utterances, list(map(tokens, said)))
+        Parameters
+        ----------
+        corpus : Corpus
+        lexicon : Lexicon
+            Both as `prepare_for_training` gives them.
+        clock : Clock
+            Turns the user's phone times into frames.
+
+        Returns
+        -------
+        TrainingData
+        """
+        pairs = [(r.path, utterance) for r in corpus.recordings for utterance in r.utterances]
+        utterances = [utterance for _, utterance in pairs]
+        tokeniser = Tokeniser(lexicon)
+        said = [tokeniser.words(utterance.text or "") for utterance in utterances]
+        labels = {phone.label for utterance in utterances for phone in utterance.phones}
+        for utterance, words in zip(utterances, said, strict=True):
+            if not is_timed(utterance):
+                entries = (entry for word in words for key in word.keys for entry in lexicon[key])
+                labels.update(label for entry in entries for label in entry.phones)
+        spoken = sorted(
+            label for label in labels if not is_silence(label) and label.lower() != "spn"
+        )
+        vocabulary = Vocabulary([*RESERVED_PHONES, *spoken], lexicon)
+        examples = []
+        for number, (path, utterance) in enumerate(pairs):
+            segment = Segment(path, utterance.start, utterance.end)
+            if is_timed(utterance):
+                examples.append(Example(number, segment, _spans(utterance, vocabulary, clock)))
+            else:
+                graph = vocabulary.graph(utterance.text or "")
+                examples.append(Example(number, segment, graph))
+        return cls(vocabulary.phones, lexicon, examples, utterances, list(map(tokens, said)))
 
 
-def _spans(utterance: Utterance, vocabulary: Vocabulary, settings: MfccSettings) -> Array:
+def _spans(utterance: Utterance, vocabulary: Vocabulary, clock: Clock) -> Array:
     rows = []
     for word, phones in timed_words(utterance):
         for place, phone in enumerate(phones):
             position = INITIAL * (place == 0) + FINAL * (place == len(phones) - 1)
-            times = settings.clock.frame_positions(np.array(phone[:2]) - utterance.start)
+            times = clock.frame_positions(np.array(phone[:2]) - utterance.start)
             number = vocabulary.number(phone.label)
             rows.append((*np.rint(times), number, position if word else INNER))
     return np.array(rows, np.int32)

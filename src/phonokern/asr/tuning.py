@@ -28,7 +28,7 @@ _EVIDENCE = 2.0  # standard errors by which a setting must beat the present one
 
 
 def held_out_speakers(chunks: Sequence[Chunk]) -> set[int]:
-    """Those with least speech, two or more where that is possible, and none where they are few."""
+    """The speakers of `chunks` with least speech: two or more if possible, none if they are few."""
     frames = Counter[int]()
     for chunk in chunks:
         frames[chunk.speaker] += chunk.frame_count
@@ -41,21 +41,37 @@ def held_out_speakers(chunks: Sequence[Chunk]) -> set[int]:
     return chosen
 
 
-def tuned(scorer: Scorer, held: TrainingSet, material: TrainingData) -> Scorer:
-    """A thousand words are noisy, so a setting moves only where that clearly saves errors."""
+def tuned(scorer: Scorer, held: TrainingSet, transcripts: TrainingData) -> Scorer:
+    """Try the neighbouring search weights. One moves only where that clearly saves errors.
+
+    Parameters
+    ----------
+    scorer : Scorer
+        Trained without the held-out speakers.
+    held : TrainingSet
+        Their speech.
+    transcripts : TrainingData
+        The words of the whole corpus.
+
+    Returns
+    -------
+    Scorer
+        The same model with the best weights.
+    """
     held_numbers = {example.number for chunk in held.chunks for example in chunk.examples}
-    others = [words for n, words in enumerate(material.sentences) if n not in held_numbers]
+    others = [words for n, words in enumerate(transcripts.sentences) if n not in held_numbers]
     others = others[:: 1 + len(others) // _MOST_SENTENCES]
     chunks = sample(held.chunks, _FRAMES)
     said = {
         example.number: words
         for chunk in chunks
         for example in chunk.examples
-        if (words := material.sentences[example.number]) and example.frame_count <= _LONGEST_EXAMPLE
+        if (words := transcripts.sentences[example.number])
+        and example.frame_count <= _LONGEST_EXAMPLE
     }
     if not said or not any(others):
         return scorer
-    vocabulary = Vocabulary(material.phones, material.lexicon)
+    vocabulary = Vocabulary(transcripts.phones, transcripts.lexicon)
     ngrams = estimate_ngrams(others, 3, {word for words in said.values() for word in words})
     try:
         language = Language.of_words(vocabulary, ngrams)
@@ -78,7 +94,7 @@ def tuned(scorer: Scorer, held: TrainingSet, material: TrainingData) -> Scorer:
 
 
 def _around(scorer: Scorer) -> list[Scorer]:
-    """The scorer itself, then a step each way in each setting."""
+    """The scorer itself, then a change each way in each setting."""
     (scale, penalty), share = scorer.weights, scorer.gaussian_share
     settings = [
         (scale, penalty, share),

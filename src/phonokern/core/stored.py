@@ -54,3 +54,11 @@ def checked(
     if not (np.isfinite(array) & (low <= array) & (array <= high)).all():
         raise ValueError(f"the array {name!r} holds values out of range")
     return np.require(array, requirements=["C", "A", "W"])
+
+
+def json_strings(arrays: Arrays, name: str) -> list[str]:
+    """The list of texts that `json_array` stored in `arrays` under `name`, or ValueError."""
+    values = json_value(arrays, name)
+    if not isinstance(values, list) or not all(isinstance(value, str) for value in values):
+        raise ValueError(f"the array {name!r} is not a list of texts")
+    return values

@@ -97,7 +97,7 @@ def read_blocks(path: StrPath, start: Seconds = 0.0, end: Seconds | None = None)
     path = Path(path)
     with _opened(path) as file:
         first, last = _sample_range(file, path, start, end)
-        size, position = _BLOCK_SECONDS * file.samplerate, 0
+        size, position = round(_BLOCK_SECONDS * file.samplerate), 0
         while first < last:
             stop = last if last - first < 1.5 * size else first + size
             block = _decode(file, path, first, stop, position)

@@ -2,23 +2,32 @@
 
 import glob
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from phonokern.core.errors import FileError
+from phonokern.core.errors import FileError, Problem
 from phonokern.core.parallel import require_shared
 from phonokern.core.progress import log
-from phonokern.core.stored import Arrays
+from phonokern.core.stored import Arrays, json_array, json_value
 from phonokern.formats.model_file import read_model, write_model
 
 _KIND = "training stage"
 _FRAMES = "*.*.npy"
+_FEATURES = ("*.cepstra.npy", "*.energy.npy")  # what finished stages rely on
 _OURS = ("*.stage", _FRAMES, ".phonokern-*.part")  # stages first: none outlives its frames
 
 
 class Workspace:
-    """Its name holds a digest of the inputs, so a changed corpus or setting starts afresh."""
+    """The folder of one training run. A changed corpus or setting starts afresh in another.
+
+    Parameters
+    ----------
+    model : Path
+        Where the model will be saved.
+    inputs : object
+        All that the result depends on. A digest of its `repr` goes into the folder's name.
+    """
 
     def __init__(self, model: Path, inputs: object) -> None:
         model = model.absolute()
@@ -40,20 +49,30 @@ class Workspace:
             raise
 
     def stage(self, name: str, compute: Callable[[], Arrays]) -> Arrays:
-        """What `compute` returns, taken from an interrupted run if that got so far."""
+        """What `compute` returns, or what an interrupted run saved under `name`."""
         path = self.folder / f"{name}.stage"
         if path.exists():
             log.info(f"Resuming after the stage '{name}'")
         else:
             arrays = compute()
-            frames = {
-                one.name: one.stat().st_size for one in self.folder.glob("[0-9]*.cepstra.npy")
-            }
+            files = (one for pattern in _FEATURES for one in self.folder.glob(pattern))
+            frames = {one.name: one.stat().st_size for one in files}
             write_model(path, _KIND, {"frames": frames}, arrays)
         return read_model(path, _KIND)[1]
 
     def clear(self) -> None:
+        """Delete the files that training wrote, and the folder if that empties it."""
         _clear(self.folder)
+
+
+def problem_arrays(problems: Iterable[Problem]) -> Arrays:
+    """`problems` as an entry of a stage's arrays, so that a resumed run still reports them."""
+    return {"problems": json_array([(str(one.path), one.cause, one.line) for one in problems])}
+
+
+def stored_problems(arrays: Arrays) -> list[Problem]:
+    """The problems that `problem_arrays` put among a stage's `arrays`."""
+    return [Problem(Path(path), *rest) for path, *rest in json_value(arrays, "problems")]
 
 
 def _is_whole(stage: Path) -> bool:

@@ -13,9 +13,10 @@ from safetensors.numpy import save
 from phonokern.core.errors import FileError
 from phonokern.core.output import check_output, write_output
 from phonokern.core.types import Array, StrPath
+from phonokern.formats.migrations import migrated
 from phonokern.formats.text import file_size, unreadable
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 _KEY = "phonokern"
 # The checksum opens the document, so that it can cover the rest as it was written.
@@ -26,13 +27,26 @@ _DAMAGED = "the model is truncated or damaged; copy or train it again"
 
 
 def check_model_output(path: StrPath, kind: str | None = None) -> None:
-    """Raise FileError unless a model can be written: only one of the same kind is replaced."""
+    """Raise FileError unless a model can be written at `path`; only one of `kind` is replaced."""
     check_output(path, replaceable=lambda old: _is_model(old, kind))
 
 
 def write_model(
     path: StrPath, kind: str, metadata: dict[str, Any], arrays: dict[str, Array]
 ) -> None:
+    """Write a model file in the present format, whole or not at all.
+
+    Parameters
+    ----------
+    path : str or path
+        A file that is there already is replaced only if it is a model of the same kind.
+    kind : str
+        What it is a model of, such as "speech".
+    metadata : dict
+        Plain JSON values.
+    arrays : dict of ndarray
+        The numbers.
+    """
     arrays = {name: np.asarray(array, order="C") for name, array in arrays.items()}
     body = json.dumps({"format_version": FORMAT_VERSION, "kind": kind, "metadata": metadata})[1:]
     document = _OPENING.format(_checksum(body, arrays)) + body
@@ -40,7 +54,20 @@ def write_model(
 
 
 def read_model(path: StrPath, kind: str) -> tuple[dict[str, Any], dict[str, Array]]:
-    """The metadata and arrays of a model of this `kind`."""
+    """Read and verify a model file, migrating it if it is of an earlier format.
+
+    Parameters
+    ----------
+    path : str or path
+        The file.
+    kind : str
+        What it must be a model of.
+
+    Returns
+    -------
+    metadata : dict
+    arrays : dict of ndarray
+    """
     path = Path(path)
     file_size(path)
     try:
@@ -61,11 +88,14 @@ def read_model(path: StrPath, kind: str) -> tuple[dict[str, Any], dict[str, Arra
         raise unreadable(path, error) from None
     if not intact or not isinstance(metadata, dict):
         raise FileError(path, f"the checksum is wrong, so {_DAMAGED}")
-    return metadata, arrays
+    try:
+        return migrated(fields["format_version"], kind, metadata, arrays)
+    except (ValueError, TypeError, LookupError, ArithmeticError) as error:
+        raise FileError(path, f"the model is inconsistent: {error!r}") from None
 
 
 def model_kind(path: Path) -> str | None:
-    """What a file's first bytes say that it is a model of; None for any other file."""
+    """What the first bytes of `path` say that it is a model of; None for any other file."""
     try:
         with path.open("rb") as file:
             found = _KIND_IN_HEADER.search(file.read(512))

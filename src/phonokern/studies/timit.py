@@ -13,9 +13,10 @@ from phonokern.core.progress import log, track
 from phonokern.core.types import Array
 from phonokern.corpus.read import read_corpus
 from phonokern.corpus.records import Recording, Utterance
+from phonokern.frontend.base import Segment
+from phonokern.frontend.cepstral import CepstralFrontEnd
 from phonokern.frontend.mfcc import PRESETS, warp_matrix
 from phonokern.frontend.normalise import Moments, speaker_moments
-from phonokern.frontend.reading import read_mfcc
 from phonokern.sme.partition import CLASSES
 from phonokern.sme.phone_sets import ELEVEN
 from phonokern.sme.windows import PhoneSpan, SegmentedFrames, Windows, cut_windows
@@ -266,7 +267,8 @@ def _sentences(
 
 def _cepstra(recording: Recording, warps: Sequence[float]) -> list[Array] | Problem:
     try:
-        plain = [read_mfcc(recording.path, u.start, u.end, SETTINGS) for u in recording.utterances]
+        segments = (Segment(recording.path, u.start, u.end) for u in recording.utterances)
+        plain = [CepstralFrontEnd.of(SETTINGS).read(s, allow_silence=True).values for s in segments]
     except FileError as error:
         return error.problem
     matrices = np.stack([warp_matrix(SETTINGS, warp) for warp in warps])

@@ -81,7 +81,7 @@ def align(
         usable = drop_short_utterances(source, words)
         run = Labelling(
             usable,
-            model.settings,
+            model.rate,
             results,
             out,
             format,

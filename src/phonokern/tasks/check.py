@@ -158,7 +158,7 @@ def _model_inventory(path: Path) -> tuple[list[str], Lexicon, int]:
             word: [Pronunciation(tuple(phones), weight) for phones, weight in variants]
             for word, variants in metadata["lexicon"].items()
         }
-        return list(metadata["phones"]), lexicon, int(metadata["features"]["rate"])
+        return list(metadata["phones"]), lexicon, int(metadata["rate"])
     except (KeyError, TypeError, ValueError, AttributeError, OverflowError):
         raise FileError(path, "the model's phones, dictionary or settings are damaged") from None
 

@@ -7,13 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from phonokern.asr.adaptation import SpeakerTransform
 from phonokern.asr.decoder import phone_loop_transforms
-from phonokern.asr.gmm.system import Frames
+from phonokern.asr.recognizer import Recognizer
 from phonokern.asr.scorer import Scorer
+from phonokern.asr.segment_scores import segment_labels, segment_probabilities
 from phonokern.classification.model import SegmentClassifier
-from phonokern.classification.normalisation import SpeakerWarp
-from phonokern.core.errors import FileError, PhonokernError
+from phonokern.classification.normalisation import (
+    SpeakerWarp,
+)
 from phonokern.core.output import check_output, write_output, written_stamp
 from phonokern.core.parallel import workers
 from phonokern.core.types import Array, Seconds, StrPath
@@ -21,8 +22,6 @@ from phonokern.corpus.read import read_corpus
 from phonokern.corpus.records import Corpus, Recording, Utterance
 from phonokern.formats.records import Interval
 from phonokern.formats.table import dump_csv
-from phonokern.frontend.base import Segment
-from phonokern.search.hmm import FILLER
 from phonokern.tasks.labelling import Labelling, Results, annotation_of
 from phonokern.tasks.model import SpeechModel, as_model
 
@@ -33,6 +32,20 @@ _Found = Iterator[tuple[Recording, list[Array]]]  # (segments, labels) for each 
 
 
 class LabelledSegment(NamedTuple):
+    """One row of segments.csv.
+
+    Attributes
+    ----------
+    recording, speaker : str
+        Their names.
+    start, end : float
+        The segment's times, in seconds.
+    label, runner_up : str
+        The likeliest label and the next; "" is a pause.
+    probability, runner_up_probability : float
+        Their probabilities.
+    """
+
     recording: str
     speaker: str
     start: Seconds
@@ -45,9 +58,22 @@ class LabelledSegment(NamedTuple):
 
 @dataclass
 class Classification(Results):
+    """The result of `classify`.
+
+    Attributes
+    ----------
+    annotations, paths, problems
+        As in `Results`.
+    labels : sequence of str
+        The labels that the model chooses among.
+    segments : list of LabelledSegment
+        Every segment of every recording.
+    probabilities : dict of str to ndarray of shape (segments, labels)
+        By the recording's name.
+    """
+
     labels: Sequence[str] = ()
     segments: list[LabelledSegment] = field(default_factory=list)
-    # By recording: a row for each of its `segments`, and a column for each of the `labels`.
     probabilities: dict[str, Array] = field(default_factory=dict)
 
 
@@ -62,23 +88,38 @@ def classify(
 ) -> Classification:
     """Label each interval of the `phones` tiers, of which only the times are read.
 
-    Given `out`, it writes the tiers there, and the probabilities in segments.csv. With
-    `acoustic`, that model's frame scores decide instead of the segment classifier.
+    Parameters
+    ----------
+    model : str, path or SpeechModel
+        A model with a classifier, or with a recogniser if `acoustic` is given.
+    corpus : str, path or Corpus
+        Recordings with timed intervals.
+    out : str or path, optional
+        A folder for one label file for each recording, and the probabilities in segments.csv.
+    acoustic : str, optional
+        Let the frame scores of this acoustic model decide, in place of the segment classifier.
+    format : str, default="textgrid"
+        The format of the label files.
+    jobs : int, optional
+        The cores to use. By default, all.
+
+    Returns
+    -------
+    Classification
     """
-    source, model = model, as_model(model)
-    judge = model.scorer_for(acoustic) if acoustic else stored_classifier(model, source)
-    results = Classification()
+    model = as_model(model)
+    scorer = model.recognizer.scorer_for(acoustic) if acoustic else None
+    labels = segment_labels(model.recognizer) if scorer else model.classifier.labels
+    results = Classification(labels=labels)
     with workers(jobs):
         corpus = _times_alone(read_corpus(corpus, need="phone_times"))
-        run = Labelling(
-            corpus, model.settings, results, out, format, stamp="", keep=True, task=_STAMP
-        )
+        run = Labelling(corpus, model.rate, results, out, format, stamp="", keep=True, task=_STAMP)
         if out is not None:
             check_output(Path(out) / TABLE_NAME, replaceable=_is_ours)
-        if isinstance(judge, SegmentClassifier):
-            results.labels, found = judge.labels, _by_segments(run, judge)
+        if scorer:
+            found = _by_frames(run, model.recognizer, scorer)
         else:
-            results.labels, found = ["", *model.phones[FILLER + 1 :]], _by_frames(run, model, judge)
+            found = _by_segments(run, model.classifier)
         for recording, probabilities in found:
             utterances = [
                 _segments(recording, one, own, results.labels)
@@ -107,18 +148,6 @@ def _is_ours(path: Path) -> bool:
     return written_stamp(path) == _STAMP
 
 
-def stored_classifier(model: SpeechModel, source: StrPath | SpeechModel) -> SegmentClassifier:
-    cause = "the model has no classifier, as its corpus had fewer than two different labels"
-    try:
-        if model.stored_classifier:
-            return SegmentClassifier.from_arrays(model.stored_classifier)
-    except ValueError as error:
-        cause = f"the model is inconsistent: {error}"
-    raise (
-        PhonokernError(cause) if isinstance(source, SpeechModel) else FileError(Path(source), cause)
-    )
-
-
 def _times_alone(corpus: Corpus) -> Corpus:
     """With every label and transcript gone, none can reach a result."""
 
@@ -137,12 +166,12 @@ def _segments(
     recording: Recording, utterance: Utterance, probabilities: Array, labels: Sequence[str]
 ) -> list[LabelledSegment]:
     best = np.argsort(-probabilities, axis=1, kind="stable")[:, :2]
-    chances = np.take_along_axis(probabilities, best, axis=1).round(4).tolist()
+    top = np.take_along_axis(probabilities, best, axis=1).round(4).tolist()
     return [
         LabelledSegment(
             recording.name, utterance.speaker, phone.start, phone.end, labels[a], p, labels[b], q
         )
-        for phone, (a, b), (p, q) in zip(utterance.phones, best.tolist(), chances, strict=True)
+        for phone, (a, b), (p, q) in zip(utterance.phones, best.tolist(), top, strict=True)
     ]
 
 
@@ -157,35 +186,6 @@ def _segment_probabilities(
     return [classifier.classify(recording, one, warps[one.speaker]) for one in recording.utterances]
 
 
-def _by_frames(run: Labelling, model: SpeechModel, scorer: Scorer) -> _Found:
-    profiles = phone_loop_transforms(model, run.corpus, run.todo)
-    return run.each(_frame_probabilities, model, scorer, profiles, title="Classifying")
-
-
-def _frame_probabilities(
-    recording: Recording, model: SpeechModel, scorer: Scorer, profiles: dict[str, SpeakerTransform]
-) -> list[Array]:
-    """A phone scores the sum, over a segment's time steps, of its best state's score."""
-    found = []
-    for one in recording.utterances:
-        stretch = Segment(recording.path, one.start, one.end)
-        frames = profiles[one.speaker].frames(stretch, model.settings, model.system)
-        if not len(frames.cepstra):
-            raise FileError(recording.path, f"the stretch at {one.start:g} s is too short")
-        best = _phone_scores(scorer, frames)
-        times = np.array([phone[:2] for phone in one.phones]) - one.start
-        edges = (model.settings.clock.frame_positions(times) / scorer.hmm.topology.stride).round()
-        starts = edges[:, 0].astype(int).clip(0, len(best) - 1)
-        spans = map(slice, starts, edges[:, 1].astype(int).clip(starts + 1))
-        scores = scorer.weights.scale * np.array([best[span].sum(axis=0) for span in spans], float)
-        odds = np.exp(scores - scores.max(axis=1, keepdims=True))
-        found.append(odds / odds.sum(axis=1, keepdims=True))
-    return found
-
-
-def _phone_scores(scorer: Scorer, frames: Frames) -> Array:
-    """(time steps, silence and the spoken phones)"""
-    states = np.argsort(scorer.hmm.state_phones, kind="stable").astype(np.int32)
-    firsts = scorer.hmm.state_phones[states].searchsorted(range(scorer.hmm.phone_count))
-    blocks = (np.maximum.reduceat(block, firsts, axis=1) for block in scorer.blocks(frames, states))
-    return np.delete(np.vstack(list(blocks)), FILLER, axis=1)
+def _by_frames(run: Labelling, recognizer: Recognizer, scorer: Scorer) -> _Found:
+    transforms = phone_loop_transforms(recognizer, run.speakers())
+    return run.each(segment_probabilities, recognizer, scorer, transforms, title="Classifying")

@@ -18,6 +18,18 @@ CORPUS = Path(__file__).resolve().parents[1] / "demo_corpus"
 
 @dataclass(frozen=True)
 class Demo:
+    """The result of `demo`.
+
+    Attributes
+    ----------
+    folder : Path
+        Where the corpus, the model, the TextGrids and the report are.
+    alignment, recognition : Scores
+        On voices that were not heard in training.
+    problems : tuple of Problem
+        What was left out, and why.
+    """
+
     folder: Path
     alignment: Scores
     recognition: Scores
@@ -38,7 +50,19 @@ class Demo:
 
 
 def demo(out: StrPath | None = None, *, jobs: int | None = None) -> Demo:
-    """Write the corpus, a model, TextGrids and a report under `out`, or in a temporary folder."""
+    """Train on a small synthetic corpus, then align, recognise and score other voices.
+
+    Parameters
+    ----------
+    out : str or path, optional
+        The folder for the corpus, the model, TextGrids and a report. By default, a temporary one.
+    jobs : int, optional
+        The cores to use. By default, all.
+
+    Returns
+    -------
+    Demo
+    """
     folder = Path(out or tempfile.mkdtemp(prefix="phonokern-demo-")).absolute()
     check_folder(folder)
     for path in sorted(CORPUS.rglob("*.*")):

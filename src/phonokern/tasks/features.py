@@ -16,9 +16,10 @@ from phonokern.corpus.read import read_corpus
 from phonokern.corpus.records import Corpus, Recording
 from phonokern.formats.htk_features import dump_htk_cepstra, dump_htk_user
 from phonokern.formats.kaldi_archive import dump_kaldi_matrix, kaldi_key, script_line
+from phonokern.frontend.base import Segment
+from phonokern.frontend.cepstral import CepstralFrontEnd
 from phonokern.frontend.mfcc import PRESETS, MfccSettings
 from phonokern.frontend.normalise import Moments, speaker_moments
-from phonokern.frontend.reading import read_mfcc
 from phonokern.frontend.transforms import add_autocorrelation, add_deltas, stack
 
 T = TypeVar("T")
@@ -36,7 +37,17 @@ _STAMP = "features"
 
 @dataclass(frozen=True)
 class FeatureFiles:
-    written: dict[str, Path]  # by recording name
+    """The result of `features`.
+
+    Attributes
+    ----------
+    written : dict of str to Path
+        The file of each recording, by its name.
+    problems : tuple of Problem
+        What was left out, and why.
+    """
+
+    written: dict[str, Path]
     problems: tuple[Problem, ...]
 
 
@@ -52,9 +63,27 @@ def features(
 ) -> FeatureFiles:
     """Write one file of frames for each recording, at the audio's relative path under `out`.
 
-    `mfcc` is a preset's name or settings of your own. `normalise` gives each speaker's cepstra
-    mean 0 and variance 1 before `kind` adds their context. An .npz holds `features` and the
-    `times` of their centres; Kaldi archives come with an index, feats.scp.
+    Parameters
+    ----------
+    corpus : str, path or Corpus
+        The recordings.
+    out : str or path
+        The folder for the files.
+    format : {"npz", "htk", "kaldi"}, default="npz"
+        An .npz holds `features` and the `times` of their centres. Kaldi's archives come with an
+        index, feats.scp.
+    kind : {"mfcc", "deltas", "stacked", "autocorrelation"}, default="deltas"
+        The context that is added to each frame.
+    mfcc : {"kaldi", "htk", "thesis"} or MfccSettings, default="kaldi"
+        The analysis.
+    normalise : bool, default=False
+        Apply CMVN: give each speaker's cepstra mean 0 and variance 1, before context is added.
+    jobs : int, optional
+        The cores to use. By default, all.
+
+    Returns
+    -------
+    FeatureFiles
     """
     out, suffix = Path(out).absolute(), _named(SUFFIXES, format, "format")
     _named(KINDS, kind, "kind of features")
@@ -66,7 +95,9 @@ def features(
     written, problems = {}, list(corpus.problems)
     with workers(jobs):
         moments = _moments(corpus, settings) if normalise else {}
-        items = [(r, out / (r.name + suffix), moments.get(_voices(r))) for r in corpus.recordings]
+        items = [
+            (r, out / (r.name + suffix), moments.get(_speaker_key(r))) for r in corpus.recordings
+        ]
         outcomes = parallel_map(_write, items, settings, kind, format, title="Computing features")
         for (recording, path, _), problem in zip(items, outcomes, strict=True):
             if problem:
@@ -90,12 +121,13 @@ def _is_ours(path: Path) -> bool:
     return written_stamp(path) == _STAMP
 
 
-def _voices(recording: Recording) -> str:
+def _speaker_key(recording: Recording) -> str:
     return "\n".join(sorted({utterance.speaker for utterance in recording.utterances}))
 
 
 def _cepstra(recording: Recording, settings: MfccSettings) -> Array:
-    cepstra = read_mfcc(recording.path, 0.0, recording.duration, settings)
+    whole = Segment(recording.path, 0.0, recording.duration)
+    cepstra = CepstralFrontEnd.of(settings).read(whole, allow_silence=True).values
     if not len(cepstra):
         raise FileError(recording.path, f"is shorter than one frame of {settings.window:g} s")
     return cepstra
@@ -104,7 +136,7 @@ def _cepstra(recording: Recording, settings: MfccSettings) -> Array:
 def _moments(corpus: Corpus, settings: MfccSettings) -> dict[str, Moments]:
     found = parallel_map(_own_moments, corpus.recordings, settings, title="Measuring speakers")
     pairs = zip(corpus.recordings, found, strict=True)
-    return speaker_moments((_voices(recording), own) for recording, own in pairs if own)
+    return speaker_moments((_speaker_key(recording), own) for recording, own in pairs if own)
 
 
 def _own_moments(recording: Recording, settings: MfccSettings) -> Moments | None:

@@ -11,8 +11,9 @@ from phonokern.core.progress import log
 from phonokern.core.types import StrPath
 from phonokern.corpus.checks import drop_narrowband, upsampling_warnings
 from phonokern.corpus.records import Corpus, Recording, Utterance
+from phonokern.corpus.segments import segments_by_speaker
 from phonokern.formats.records import Annotation, Interval, Tier
-from phonokern.frontend.mfcc import MfccSettings
+from phonokern.frontend.base import Clock, Segment
 from phonokern.search.paths import Span
 from phonokern.tasks.results import ResultFolder
 
@@ -21,20 +22,45 @@ _BAND_SAMPLES = 10  # recordings whose spectrum is looked at
 
 @dataclass
 class Results:
-    """Both tables are keyed by a recording's name: its relative path without the suffix."""
+    """What a task found. A recording's name is its relative path without the suffix.
+
+    Attributes
+    ----------
+    annotations : dict of str to Annotation
+        The tiers of each recording, by its name.
+    paths : dict of str to Path
+        The files that were written or were up to date, by the recording's name.
+    problems : list of Problem
+        What was left out, and why.
+    """
 
     annotations: dict[str, Annotation] = field(default_factory=dict)
-    paths: dict[str, Path] = field(default_factory=dict)  # of the files written or up to date
-    problems: list[Problem] = field(default_factory=list)  # what was left out, and why
+    paths: dict[str, Path] = field(default_factory=dict)
+    problems: list[Problem] = field(default_factory=list)
 
 
 class Labelling:
-    """One run over a corpus. Without `keep`, results go to `out` alone and finished ones stay."""
+    """One run of a task over a corpus.
+
+    Parameters
+    ----------
+    corpus : Corpus
+    rate : int
+        The model's sample rate. Recordings of a much narrower band are left out.
+    results : Results
+        Filled as the run goes.
+    out : str, path or None
+        The folder for label files.
+    format, stamp, task, table, adapts
+        As for `ResultFolder`.
+    keep : bool
+        If false, results go to `out` alone, and those that are up to date are not made again.
+    """
 
     def __init__(
         self,
         corpus: Corpus,
-        settings: MfccSettings,
+        rate: int,
         results: Results,
         out: StrPath | None,
         format: str,
@@ -46,7 +72,7 @@ class Labelling:
         adapts: bool = True,
     ) -> None:
         self.corpus, self.results, self._keep = (
-            drop_narrowband(corpus, settings.rate),
+            drop_narrowband(corpus, rate),
             results,
             keep,
         )
@@ -63,14 +89,17 @@ class Labelling:
             self.todo = folder.todo + folder.done if keep else folder.todo
         for recording in self.todo[:1]:
             require_shared(recording.path)
-        if settings.rate >= 11025:
+        if rate >= 11025:
             for doubt in upsampling_warnings(self.todo[:: len(self.todo) // _BAND_SAMPLES + 1]):
                 log.warning(str(doubt))
 
     def each(
         self, function: Callable[..., Any], *shared: Any, title: str
     ) -> Iterator[tuple[Recording, Any]]:
-        """`function(recording, *shared)` for what is to do. A FileError leaves that one out."""
+        """Yield each recording that is to do, with `function(recording, *shared)`.
+
+        `title` names the progress bar. A FileError leaves that one recording out.
+        """
         found = parallel_map(_or_problem, self.todo, function, *shared, title=title)
         for recording, result in zip(self.todo, found, strict=True):
             if not isinstance(result, Problem):
@@ -80,7 +109,13 @@ class Labelling:
             if self._folder:
                 self._folder.discard(recording.name)
 
+    def speakers(self) -> dict[str, list[Segment]]:
+        """All the audio of each speaker with a recording to do, so a resumed run adapts alike."""
+        every = segments_by_speaker(self.corpus.recordings)
+        return {speaker: every[speaker] for speaker in segments_by_speaker(self.todo)}
+
     def deliver(self, recording: Recording, annotation: Annotation, table: bytes = b"") -> None:
+        """Keep and write the `annotation` of `recording`, with its `table` if the task has one."""
         if self._keep:
             self.results.annotations[recording.name] = annotation
         if self._folder:
@@ -92,16 +127,44 @@ def intervals(
     labels: Sequence[str],
     utterance: Utterance,
     frames: int,
-    settings: MfccSettings,
+    clock: Clock,
 ) -> list[Interval]:
-    """Spans of an utterance's `frames` frames in seconds; the outer edges are the utterance's."""
-    inner = (utterance.start + settings.clock.boundary_seconds(range(1, frames))).round(6).tolist()
+    """Turn spans of frames into labelled intervals of seconds.
+
+    Parameters
+    ----------
+    spans : sequence of Span
+    labels : sequence of str
+        The label of each span's number.
+    utterance : Utterance
+        Its start and end become the outer edges of its first and last frames.
+    frames : int
+        The number of its frames.
+    clock : Clock
+        Their times.
+
+    Returns
+    -------
+    list of Interval
+    """
+    inner = (utterance.start + clock.boundary_seconds(range(1, frames))).round(6).tolist()
     times = [utterance.start, *inner, utterance.end]
     return [Interval(times[start], times[end], labels[number]) for start, end, number in spans]
 
 
 def annotation_of(recording: Recording, found: Sequence[dict[str, list[Interval]]]) -> Annotation:
-    """Join the named intervals of each utterance into tiers, by speaker where the layout asks."""
+    """Join the intervals of each utterance into tiers, by speaker where the layout asks.
+
+    Parameters
+    ----------
+    recording : Recording
+    found : sequence of dict of str to list of Interval
+        For each of its utterances, the intervals of each tier.
+
+    Returns
+    -------
+    Annotation
+    """
     tiers: dict[str, list[Interval]] = {}
     for utterance, named in zip(recording.utterances, found, strict=True):
         prefix = f"{utterance.speaker} - " if recording.speaker_tiers else ""

@@ -1,128 +1,156 @@
-"""A trained speech model, and its file."""
+"""A speech model: a dictionary and a container of optional parts, and its file."""
 
 import hashlib
 import json
-from dataclasses import asdict, dataclass
+import shlex
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
-import numpy as np
-
-from phonokern.alignment.model import Aligner
-from phonokern.asr.gmm.system import GaussianSystem
-from phonokern.asr.scorer import Scorer
 from phonokern.core.errors import FileError, PhonokernError
-from phonokern.core.stored import Arrays, checked, nested, part
+from phonokern.core.stored import Arrays, nested, part
 from phonokern.core.types import StrPath
-from phonokern.formats.migrations import _aligner_from_1, _classifier_from_1
 from phonokern.formats.model_file import read_model, write_model
-from phonokern.formats.records import Lexicon, NgramModel, Ngrams, Pronunciation
-from phonokern.frontend.mfcc import MfccSettings
+from phonokern.formats.records import Lexicon, Pronunciation
 from phonokern.lexicon.dictionary import as_lexicon
 
+if TYPE_CHECKING:
+    from phonokern.alignment.model import Aligner
+    from phonokern.asr.recognizer import Recognizer
+    from phonokern.classification.model import SegmentClassifier
+
+T = TypeVar("T")
+
 KIND = "speech"
+PARTS = ("aligner", "recognizer", "classifier")
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True, repr=False, eq=False)
 class SpeechModel:
-    """All that is needed to align, recognise and classify."""
+    """What `train` makes. It holds any of an aligner, a recogniser and a segment classifier.
 
-    settings: MfccSettings
+    Each part carries the settings of its own front end, and is unpacked when it is first used.
+
+    Attributes
+    ----------
+    rate : int
+        The sample rate that it was trained for, in Hz.
+    phones : list of str
+        The phones that it has heard, after the labels of silence and of the garbage model.
+    lexicon : Lexicon
+        Its dictionary, keyed by folded words.
+    parts : dict of str to dict of ndarray
+        The stored arrays of each part that it has: "aligner", "recognizer" or "classifier".
+    path : Path or None
+        The file that it was loaded from, which messages name.
+    """
+
+    rate: int
     phones: list[str]
-    lexicon: Lexicon  # folded
-    word_ngrams: NgramModel
-    phone_ngrams: NgramModel
-    system: GaussianSystem
-    acoustic: str  # the name of `scorer`'s model
-    scorer: Scorer
-    stored_classifier: Arrays  # empty where the corpus had fewer than two labels
-    aligner: Aligner
+    lexicon: Lexicon
+    parts: dict[str, Arrays]
+    path: Path | None = None
 
     def __repr__(self) -> str:
         sizes = f"{len(self.phones) - 2} phones, {len(self.lexicon)} words"
-        return f"<SpeechModel: {self.acoustic}, {sizes}, {self.scorer.hmm.state_count} states>"
+        return f"<SpeechModel: {', '.join(self.parts)}; {sizes}>"
 
-    def scorer_for(self, acoustic: str | None) -> Scorer:
-        """The trained acoustic model, or the Gaussians that every model holds beside it."""
-        if acoustic in (None, self.acoustic):
-            return self.scorer
-        if acoustic != "gmm":
-            raise PhonokernError(
-                f"the model was trained with --acoustic {self.acoustic}, not {acoustic}"
-            )
-        return Scorer(self.system.hmm, self.system.gmm)
+    @cached_property
+    def aligner(self) -> "Aligner":
+        """The part that `align` uses. Raises PhonokernError if the model has none."""
+        from phonokern.alignment.model import Aligner
+
+        return self._unpacked("aligner", Aligner.from_arrays)
+
+    @cached_property
+    def recognizer(self) -> "Recognizer":
+        """The part that `recognize` uses. Raises PhonokernError if the model has none."""
+        from phonokern.asr.recognizer import Recognizer
+
+        return self._unpacked("recognizer", Recognizer.from_arrays)
+
+    @cached_property
+    def classifier(self) -> "SegmentClassifier":
+        """The part that `classify` uses. Raises PhonokernError if the model has none."""
+        from phonokern.classification.model import SegmentClassifier
+
+        return self._unpacked("classifier", SegmentClassifier.from_arrays)
 
     def digest(self) -> str:
-        """Changes whenever anything in the model does."""
-        metadata, arrays = self.contents()
+        """A hexadecimal hash that changes whenever anything in the model does."""
+        metadata, arrays = self._contents()
         found = hashlib.sha256(json.dumps(metadata).encode())
         for _, array in sorted(arrays.items()):
             found.update(array.tobytes())
         return found.hexdigest()
 
-    def contents(self) -> tuple[dict[str, Any], Arrays]:
-        metadata = {
-            "acoustic": self.acoustic,
-            "features": asdict(self.settings),
-            "phones": self.phones,
-            "lexicon": self.lexicon,
-            "word_vocabulary": self.word_ngrams.vocabulary,
-            "phone_vocabulary": self.phone_ngrams.vocabulary,
-        }
-        return metadata, nested(
-            system=self.system.to_arrays(),
-            acoustic=self.scorer.to_arrays(),
-            classifier=self.stored_classifier,
-            aligner=self.aligner.to_arrays(),
-            word_ngrams=_ngram_arrays(self.word_ngrams),
-            phone_ngrams=_ngram_arrays(self.phone_ngrams),
-        )
-
     def save(self, path: StrPath) -> None:
-        write_model(path, KIND, *self.contents())
+        """Write the model as one file.
+
+        Parameters
+        ----------
+        path : str or path
+            A file that is there already is replaced only if it is a speech model.
+        """
+        write_model(path, KIND, *self._contents())
 
     @classmethod
     def load(cls, path: StrPath) -> Self:
-        metadata, arrays = read_model(path, KIND)
-        try:
-            return cls._from_contents(metadata, arrays)
-        except (PhonokernError, ValueError, TypeError, LookupError, AttributeError) as error:
-            raise FileError(Path(path), f"the model is inconsistent: {error}") from None
+        """Read a model of this or any earlier format. No code in the file is run.
 
-    @classmethod
-    def _from_contents(cls, metadata: dict[str, Any], arrays: Arrays) -> Self:
-        settings = MfccSettings(**metadata["features"])
-        system = GaussianSystem.from_arrays(part(arrays, "system"), settings.coefficients)
-        phones = _strings(metadata["phones"])
-        if len(phones) != system.hmm.phone_count:
-            raise ValueError("its phones are not those of its HMM")
-        return cls(
-            settings,
-            phones,
-            {word: _pronunciations(rows) for word, rows in metadata["lexicon"].items()},
-            _ngram_model(metadata["word_vocabulary"], part(arrays, "word_ngrams")),
-            _ngram_model(metadata["phone_vocabulary"], part(arrays, "phone_ngrams")),
-            system,
-            metadata["acoustic"],
-            Scorer.from_arrays(part(arrays, "acoustic"), metadata["acoustic"], system),
-            _classifier_from_1(stored)
-            if "common.rate" in (stored := part(arrays, "classifier"))
-            else stored,
-            Aligner.from_arrays(
-                aligner
-                if "front_end" in (aligner := part(arrays, "aligner"))
-                else _aligner_from_1(aligner, settings.rate)
-            ),
-        )
+        Parameters
+        ----------
+        path : str or path
+            The model file.
+
+        Returns
+        -------
+        SpeechModel
+        """
+        metadata, arrays = read_model(path, KIND)
+        with _consistent(Path(path)):
+            lexicon = {word: _pronunciations(rows) for word, rows in metadata["lexicon"].items()}
+            parts = {name: part(arrays, name) for name in _strings(metadata["parts"])}
+            if not isinstance(rate := metadata["rate"], int):
+                raise ValueError("it has no sample rate")
+            return cls(rate, _strings(metadata["phones"]), lexicon, parts, Path(path))
+
+    def _contents(self) -> tuple[dict[str, Any], Arrays]:
+        fields = {"rate": self.rate, "phones": self.phones, "lexicon": self.lexicon}
+        return {"parts": sorted(self.parts), **fields}, nested(**self.parts)
+
+    def _unpacked(self, name: str, from_arrays: Callable[[Arrays], T]) -> T:
+        if name not in self.parts:
+            own = shlex.quote(str(self.path or "MODEL"))
+            command = f"phonokern train CORPUS {own} --from {own} --only {name}"
+            raise _model_error(self.path, f"the model has no {name}; add one with `{command}`")
+        with _consistent(self.path):
+            return from_arrays(self.parts[name])
 
 
 def as_model(model: StrPath | SpeechModel) -> SpeechModel:
+    """`model` itself if it is loaded already, or else the model in that file."""
     return model if isinstance(model, SpeechModel) else SpeechModel.load(model)
 
 
 def lexicon_for(model: SpeechModel, lexicon: StrPath | Lexicon | None) -> Lexicon:
-    """The model's dictionary, unless another is given."""
+    """`lexicon`, read and folded; or the dictionary of `model` if that is None."""
     return model.lexicon if lexicon is None else as_lexicon(lexicon)
+
+
+@contextmanager
+def _consistent(path: Path | None) -> Iterator[None]:
+    try:
+        yield
+    except (PhonokernError, ValueError, TypeError, LookupError, AttributeError) as error:
+        raise _model_error(path, f"the model is inconsistent: {error}") from None
+
+
+def _model_error(path: Path | None, cause: str) -> PhonokernError:
+    return FileError(path, cause) if path else PhonokernError(cause)
 
 
 def _strings(values: Any) -> list[str]:
@@ -131,23 +159,7 @@ def _strings(values: Any) -> list[str]:
 
 
 def _pronunciations(rows: Any) -> list[Pronunciation]:
-    found = [Pronunciation(tuple(_strings(phones)), float(chance)) for phones, chance in rows]
+    found = [Pronunciation(tuple(_strings(phones)), float(weight)) for phones, weight in rows]
     if not found or not all(one.phones and 0 <= one.probability < 1e6 for one in found):
         raise ValueError("a word has no pronunciation")
     return found
-
-
-def _ngram_arrays(model: NgramModel) -> Arrays:
-    return nested(**{str(n): vars(ngrams) for n, ngrams in enumerate(model.orders, 1)})
-
-
-def _ngram_model(vocabulary: Any, arrays: Arrays) -> NgramModel:
-    orders: list[Ngrams] = []
-    while table := part(arrays, str(len(orders) + 1)):
-        shape = (None if orders else len(vocabulary), len(orders) + 1)
-        words = checked(table, "words", np.int32, shape, (0, len(vocabulary) - 1))
-        weights = (checked(table, name, np.float32, (len(words),)) for name in ("log10", "backoff"))
-        orders.append(Ngrams(words, *weights))
-    if not orders or (orders[0].words[:, 0] != np.arange(len(vocabulary))).any():
-        raise ValueError("a language model lacks its unigrams")
-    return NgramModel(_strings(vocabulary), orders)

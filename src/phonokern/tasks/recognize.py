@@ -1,13 +1,12 @@
 """`recognize`: the words or phones of recordings that have no transcript."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from phonokern.asr.adaptation import AdaptingPass, SpeakerTransform, speaker_transforms
-from phonokern.asr.decoder import Decoder
-from phonokern.asr.language import FINAL_PRUNING, SECOND_PRUNING, Language
+from phonokern.asr.decoder import adapted_decoder
+from phonokern.asr.language import Language
 from phonokern.asr.language_cache import cached_language, file_digest
-from phonokern.asr.scorer import Scorer
+from phonokern.asr.recognizer import Recognizer
 from phonokern.core.errors import PhonokernError
 from phonokern.core.parallel import workers
 from phonokern.core.progress import log
@@ -20,21 +19,28 @@ from phonokern.formats.records import Lexicon, NgramModel
 from phonokern.formats.table import dump_csv
 from phonokern.lexicon.coverage import drop_short_utterances
 from phonokern.ngram.kneser_ney import with_words
-from phonokern.search.graph import Expander
 from phonokern.search.vocabulary import Vocabulary
-from phonokern.tasks.classify import stored_classifier
 from phonokern.tasks.labelling import Labelling, Results
 from phonokern.tasks.model import SpeechModel, as_model, lexicon_for
 from phonokern.tasks.results import NBEST_TABLE
 from phonokern.tasks.second_pass import SecondPass
 from phonokern.tasks.transcribing import Alternative, Transcriber, transcribe
 
-_FIRST_PASS_SECONDS, _SECOND_PASS_SECONDS = 100, 400  # of each speaker
 _MOST_ALTERNATIVES = 1000
 
 
 @dataclass
 class Recognition(Results):
+    """The result of `recognize`.
+
+    Attributes
+    ----------
+    annotations, paths, problems
+        As in `Results`.
+    alternatives : dict of str to list of Alternative
+        The n-best list of each recording, if one was asked for.
+    """
+
     alternatives: dict[str, list[Alternative]] = field(default_factory=dict)
 
 
@@ -54,43 +60,75 @@ def recognize(
     jobs: int | None = None,
     scheduler: str | None = None,
 ) -> Recognition:
-    """Recognise each recording, and write the tiers under `out` if given. Reads no transcript.
+    """Recognise the words or phones of each recording. No transcript is read.
 
-    Each word has a confidence. `nbest` also lists that many sentences, in `<name>.nbest.csv`.
-    `second_pass` lets the segment classifier choose between words that differ in one phone.
-    With `keep=False` nothing is returned but paths and problems, and finished results are skipped.
+    Parameters
+    ----------
+    model : str, path or SpeechModel
+        A model with a recogniser.
+    corpus : str, path or Corpus
+        The recordings.
+    out : str or path, optional
+        A folder for one label file for each recording.
+    lexicon : str, path or Lexicon, optional
+        A dictionary to use in place of the model's.
+    lm : str, path or NgramModel, optional
+        An ARPA language model to use in place of the model's.
+    phones : bool, default=False
+        Recognise phones alone, with no dictionary.
+    nbest : int, default=0
+        Also list this many sentences, in `<name>.nbest.csv` if there is an `out`.
+    second_pass : bool, default=False
+        Let the segment classifier choose between words that differ in one phone.
+    acoustic : str, optional
+        "gmm" for the Gaussians that every recogniser holds. By default, its own acoustic model.
+    format : str, default="textgrid"
+        The format of the label files.
+    keep : bool, default=True
+        If false, only paths and problems are returned, and results that are up to date are skipped.
+    jobs : int, optional
+        The cores to use. By default, all.
+    scheduler : str, optional
+        The address of a Dask scheduler whose workers do the work.
+
+    Returns
+    -------
+    Recognition
+        The tiers of each recording, with a confidence for each word.
     """
     if not 0 <= nbest <= _MOST_ALTERNATIVES:
         raise PhonokernError(f"nbest must be from 0 to {_MOST_ALTERNATIVES}, not {nbest}")
     if phones and second_pass:
         raise PhonokernError("the second pass chooses between words, so not with --phones")
-    source, model, results = model, as_model(model), Recognition()
-    judge = stored_classifier(model, source) if second_pass else None
-    scorer = model.scorer_for(acoustic)
-    vocabulary = Vocabulary(model.phones, lexicon_for(model, lexicon))
+    model, results = as_model(model), Recognition()
+    recognizer, classifier = model.recognizer, model.classifier if second_pass else None
+    scorer = recognizer.scorer_for(acoustic)
+    vocabulary = Vocabulary(recognizer.phones, lexicon_for(model, lexicon))
     with workers(jobs, scheduler):
         corpus = drop_short_utterances(read_corpus(corpus, need="audio"))
         sources = model.digest(), lexicon and vocabulary.lexicon, _digest(lm)
         stamp = ascii((sources, phones, nbest, second_pass, acoustic))
         table = NBEST_TABLE if nbest else None
         run = Labelling(
-            corpus, model.settings, results, out, format, stamp, keep, task="recognize", table=table
+            corpus, model.rate, results, out, format, stamp, keep, task="recognize", table=table
         )
         if not run.todo:
             return results
-        language = _language(model, vocabulary, lm, phones).with_ties_broken(model.word_ngrams)
+        language = _language(recognizer, vocabulary, lm, phones)
+        language = language.with_ties_broken(recognizer.word_ngrams)
         if not phones and (lexicon or lm):
-            _tell_mismatches(model, vocabulary, language)
-        final, profiles = _adapted(run, model, scorer, language, vocabulary)
+            _tell_mismatches(recognizer, vocabulary, language)
+        decoder, transforms = adapted_decoder(
+            recognizer, scorer, language, vocabulary.stand_ins, run.speakers()
+        )
         second = None
-        if judge:
-            second = SecondPass(
-                judge, judge.speaker_warps(run.corpus.recordings), vocabulary.lexicon
-            )
+        if classifier:
+            warps = classifier.speaker_warps(run.corpus.recordings)
+            second = SecondPass(classifier, warps, vocabulary.lexicon)
         how = Transcriber(
-            model,
-            final,
-            profiles,
+            recognizer,
+            decoder,
+            transforms,
             None if phones else vocabulary.phones,
             nbest,
             second,
@@ -102,28 +140,7 @@ def recognize(
     return results
 
 
-def _adapted(
-    run: Labelling, model: SpeechModel, scorer: Scorer, language: Language, vocabulary: Vocabulary
-) -> tuple[Decoder, dict[str, SpeakerTransform]]:
-    """The listener for the last pass, and what two earlier ones have learned of each speaker."""
-    first = Decoder.unadapted(model, language, vocabulary.stand_ins)
-    final = replace(first, scorer=scorer, pruning=FINAL_PRUNING)
-    if scorer.model:
-        expand = Expander(scorer.hmm.with_stand_ins(vocabulary.stand_ins))
-        final = replace(final, graph=expand(language.phones, all_states=True))
-    # Models that score every frame by SVMs are slow, and no better at this than the Gaussians.
-    second = final if scorer.gmm else replace(first, scorer=first.timer)
-    passes = [
-        AdaptingPass(first.contexts, _FIRST_PASS_SECONDS),
-        AdaptingPass(replace(second, pruning=SECOND_PRUNING).contexts, _SECOND_PASS_SECONDS),
-    ]
-    profiles = speaker_transforms(
-        run.corpus, run.todo, model.settings, model.system, first.expand.hmm, passes
-    )
-    return final, profiles
-
-
-def _tell_mismatches(model: SpeechModel, vocabulary: Vocabulary, language: Language) -> None:
+def _tell_mismatches(recognizer: Recognizer, vocabulary: Vocabulary, language: Language) -> None:
     """A dictionary or language model that is meant for another gives nonsense and no error."""
     heard = set(language.words)
     words = [word for word in vocabulary.lexicon if not (is_noise(word) or is_silence(word))]
@@ -133,7 +150,7 @@ def _tell_mismatches(model: SpeechModel, vocabulary: Vocabulary, language: Langu
             f"{', '.join(lost[:5])}, cannot be recognised: the language model lacks them, or "
             "their phones are unknown to the model"
         )
-    if foreign := vocabulary.phones[len(model.phones) :]:
+    if foreign := vocabulary.phones[len(recognizer.phones) :]:
         log.warning(
             f"{len(foreign):,} of the dictionary's phones, such as {', '.join(foreign[:5])}, were "
             "not in the training speech, so the most similar ones stand in for them"
@@ -147,12 +164,18 @@ def _digest(lm: StrPath | NgramModel | None) -> object:
 
 
 def _language(
-    model: SpeechModel, vocabulary: Vocabulary, lm: StrPath | NgramModel | None, phones: bool
+    recognizer: Recognizer, vocabulary: Vocabulary, lm: StrPath | NgramModel | None, phones: bool
 ) -> Language:
     if lm is None:
-        lm = model.phone_ngrams if phones else with_words(model.word_ngrams, vocabulary.lexicon)
+        lm = (
+            recognizer.phone_ngrams
+            if phones
+            else with_words(recognizer.word_ngrams, vocabulary.lexicon)
+        )
     if phones:
-        return Language.of_phones(model.phones, lm if isinstance(lm, NgramModel) else read_arpa(lm))
+        return Language.of_phones(
+            recognizer.phones, lm if isinstance(lm, NgramModel) else read_arpa(lm)
+        )
     if isinstance(lm, NgramModel):
         return Language.of_words(vocabulary, lm)
     return cached_language(vocabulary, Path(lm))

@@ -9,13 +9,24 @@ from phonokern.classification.normalisation import SpeakerWarp
 from phonokern.corpus.records import Recording, Utterance
 from phonokern.formats.records import Interval, Lexicon
 
-_POWER = 0.5  # of the classifier's probabilities: the first pass has heard the same sound
+_CLASSIFIER_WEIGHT = 0.5  # below 1, as the first pass has already counted the same sound
 
 
 @dataclass(frozen=True)
 class SecondPass:
+    """Revises recognised words by the segment classifier.
+
+    Attributes
+    ----------
+    classifier : SegmentClassifier
+    warps : dict of str to SpeakerWarp
+        By speaker.
+    lexicon : Lexicon
+        The dictionary of the first pass.
+    """
+
     classifier: SegmentClassifier
-    voices: dict[str, SpeakerWarp]
+    warps: dict[str, SpeakerWarp]
     lexicon: Lexicon
 
     def revised(
@@ -24,25 +35,42 @@ class SecondPass:
         utterance: Utterance,
         words: Sequence[Interval],
         phones: Sequence[Interval],
-        rivals: Sequence[dict[str, float]],
+        posteriors: Sequence[dict[str, float]],
     ) -> tuple[list[Interval], list[Interval]]:
-        """`rivals` holds, for each word, the probability of every word that may be in its place."""
+        """Replace each word by a minimal pair of it where the classifier's evidence tips the odds.
+
+        Parameters
+        ----------
+        recording : Recording
+        utterance : Utterance
+            The one of its utterances that was recognised.
+        words, phones : sequence of Interval
+            The first pass's result.
+        posteriors : sequence of dict of str to float
+            For each word, the probability of every word that may be in its place.
+
+        Returns
+        -------
+        words, phones : list of Interval
+        """
         words, phones = list(words), list(phones)
         if not phones:
             return words, phones
-        segments, voice = replace(utterance, phones=tuple(phones)), self.voices[utterance.speaker]
-        chances = self.classifier.classify(recording, segments, voice).clip(1e-9)
+        segments, warp = replace(utterance, phones=tuple(phones)), self.warps[utterance.speaker]
+        probabilities = self.classifier.classify(recording, segments, warp).clip(1e-9)
         columns = {label: column for column, label in enumerate(self.classifier.labels)}
         end = 0
-        for number, (word, others) in enumerate(zip(words, rivals, strict=True)):
+        for number, (word, others) in enumerate(zip(words, posteriors, strict=True)):
             first = end
             while end < len(phones) and phones[end].end <= word.end:
                 end += 1
             heard, best = [phone.label for phone in phones[first:end]], (0.0, word.label, 0, "")
             for label, place, phone in self._minimal_pairs(heard, others):
                 if phone in columns and heard[place] in columns:
-                    row = chances[first + place]
-                    odds = _POWER * log(row[columns[phone]] / row[columns[heard[place]]])
+                    row = probabilities[first + place]
+                    odds = _CLASSIFIER_WEIGHT * log(
+                        row[columns[phone]] / row[columns[heard[place]]]
+                    )
                     odds += log(others[label] / max(word.confidence or 0, 1e-9))
                     best = max(best, (odds, label, first + place, phone))
             odds, label, place, phone = best

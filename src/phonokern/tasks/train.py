@@ -1,44 +1,50 @@
 """`train`: from recordings, transcripts and a dictionary to a model."""
 
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from phonokern.alignment.corpus_training import cut_long_utterances, train_aligner
-from phonokern.alignment.model import Aligner
-from phonokern.asr.base import model_class
-from phonokern.asr.chunking import stored_chunks
-from phonokern.asr.training_data import gather
+from phonokern.asr.base import acoustic_name
+from phonokern.asr.training import Recipe
 from phonokern.core.errors import PhonokernError, Problem, none_usable
 from phonokern.core.parallel import workers
 from phonokern.core.progress import log
 from phonokern.core.types import StrPath
+from phonokern.corpus.checks import drop_narrowband
 from phonokern.corpus.read import read_corpus
 from phonokern.corpus.records import Corpus
 from phonokern.formats.checkpoints import Workspace
 from phonokern.formats.model_file import check_model_output
 from phonokern.formats.records import Lexicon
-from phonokern.frontend.mfcc import MfccSettings
 from phonokern.lexicon.coverage import drop_short_utterances, unknown_words
 from phonokern.lexicon.dictionary import as_lexicon
 from phonokern.lexicon.learning import prepare_for_training
 from phonokern.search.hmm import STATE_COUNT_RANGE, Topology
 from phonokern.sme.settings import SmeSettings
-from phonokern.tasks.model import KIND, SpeechModel, as_model
-from phonokern.tasks.training.stages import Recipe, fit_model
-from phonokern.tasks.training.update import updated
+from phonokern.tasks.model import KIND, PARTS, SpeechModel, as_model
+from phonokern.tasks.train_parts import PartTrainer
 
 _WIDEST_RATE, _NARROWEST_RATE = 16000, 4000
 
 
 @dataclass(frozen=True)
 class Training:
+    """The result of `train`.
+
+    Attributes
+    ----------
+    model : SpeechModel
+        The trained model.
+    problems : tuple of Problem
+        What was left out, and why.
+    """
+
     model: SpeechModel
-    problems: tuple[Problem, ...]  # what was left out, and why
+    problems: tuple[Problem, ...]
 
 
 def train(
@@ -46,76 +52,117 @@ def train(
     model: StrPath | None = None,
     *,
     lexicon: StrPath | Lexicon | None = None,
+    only: str | Collection[str] | None = None,
     start_from: StrPath | SpeechModel | None = None,
-    acoustic: str = "kernel",
+    acoustic: str | None = None,
     sme: Mapping[str, Any] | None = None,
     rate: int | None = None,
     topology: Topology = Topology(),  # noqa: B008
     jobs: int | None = None,
     scheduler: str | None = None,
 ) -> Training:
-    """Train on a corpus, and save the result at `model` if that is given.
+    """Train an aligner, a recogniser and a segment classifier. An interrupted call resumes.
 
-    `acoustic` is kernel, pairwise, sme or gmm; `sme` holds that model's settings.
-    `rate` is the sample rate that audio is brought to: by default 16 kHz, or the corpus's lowest.
-    With `start_from`, that model's aligner and dictionary learn what is new in the corpus.
-    An interrupted call resumes when repeated.
+    Parameters
+    ----------
+    corpus : str, path or Corpus
+        Recordings with transcripts, phone times or both.
+    model : str or path, optional
+        Where to save the model.
+    lexicon : str, path or Lexicon, optional
+        The pronunciation dictionary. By default the corpus's own, or else letters serve as phones.
+    only : str or collection of str, optional
+        The parts to train, of "aligner", "recognizer" and "classifier"; a string parts them with
+        commas. By default all three, or with `start_from` the aligner alone.
+    start_from : str, path or SpeechModel, optional
+        A model to build on. Its aligner and dictionary learn what is new in the corpus. Any other
+        part is trained afresh if `only` names it, and is otherwise kept.
+    acoustic : {"network", "pairwise", "sme", "gmm"}, optional
+        The recogniser's acoustic model. By default, the residual network.
+    sme : mapping, optional
+        The settings of the "sme" model.
+    rate : int, optional
+        The sample rate that audio is brought to. By default 16 kHz, or the corpus's lowest.
+    topology : Topology, optional
+        The shape of each phone's HMM in the recogniser.
+    jobs : int, optional
+        The cores to use. By default, all.
+    scheduler : str, optional
+        The address of a Dask scheduler whose workers do the work.
+
+    Returns
+    -------
+    Training
+        The model, and what was left out.
     """
-    model_class(acoustic)
-    if sme and acoustic != "sme":
-        raise PhonokernError("SME settings need --acoustic sme")
-    SmeSettings.parse(sme or {})
-    if not STATE_COUNT_RANGE[0] <= topology.states_per_phone <= STATE_COUNT_RANGE[1]:
-        raise PhonokernError(f"a phone has from 3 to 5 states, not {topology.states_per_phone}")
-    if start_from and (acoustic, sme or None, rate, topology) != ("kernel", None, None, Topology()):
-        raise PhonokernError("--from keeps that model's settings; leave the others out")
+    names = _part_names(only, default=PARTS if start_from is None else ["aligner"])
+    recipe = _recipe(acoustic, sme, topology)
+    if "recognizer" not in names and recipe != _recipe(None, None, Topology()):
+        raise PhonokernError(
+            "the acoustic model and its HMM are the recognizer's; name that part with --only, or "
+            "leave those settings out"
+        )
+    if start_from is not None and rate is not None:
+        raise PhonokernError("--from keeps that model's sample rate; leave --rate out")
     earlier = None if start_from is None else as_model(start_from)
     if model is not None:
         check_model_output(model, KIND)
     with workers(jobs, scheduler), ExitStack() as stack:
-        corpus = read_corpus(corpus, need="text")
-        words = as_lexicon((corpus.lexicon or {}) if lexicon is None else lexicon)
-        words = earlier.lexicon | words if earlier else words
-        corpus = drop_short_utterances(corpus, words)
-        if not corpus.recordings:
-            raise none_usable(corpus.problems)
-        corpus, words = prepare_for_training(corpus, words)
-        _tell_unknown_words(corpus, words)
-        if earlier:
-            return Training(*updated(earlier, corpus, words, model))
-        settings = _settings(corpus, rate)
+        corpus, words = _usable(read_corpus(corpus, need="text"), lexicon, earlier)
+        rate = earlier.rate if earlier else rate or _common_rate(corpus)
         place = model or Path(stack.enter_context(tempfile.TemporaryDirectory())) / "model"
-        recipe = Recipe(settings, acoustic, dict(sme or {}), topology)
-        inputs = (version("phonokern"), _identity(corpus), words, recipe)
+        settings = rate, recipe, earlier and earlier.digest()
+        inputs = version("phonokern"), _identity(corpus), words, settings
         workspace = Workspace(Path(place), inputs)
+        trainer = PartTrainer(corpus, words, rate, recipe, workspace, earlier)
         try:
-            aligner = _aligner(corpus, words, settings.rate, workspace)
-            corpus = cut_long_utterances(corpus, words, aligner)
-            material = gather(corpus, words, settings)
-            chunks, unreadable = stored_chunks(material, settings, workspace)
-            if not chunks:
-                raise none_usable([*corpus.problems, *unreadable])
-            trained, unfit = fit_model(corpus, material, chunks, recipe, workspace, aligner)
+            trained = trainer.train(names)
         except PhonokernError:  # a repeat would fail alike, so there is nothing to resume
             workspace.clear()
             raise
         if model is not None:
             trained.save(model)
         workspace.clear()
-    return Training(trained, (*corpus.problems, *unreadable, *unfit))
+    return Training(trained, tuple(dict.fromkeys([*corpus.problems, *trainer.problems])))
 
 
-def _aligner(corpus: Corpus, lexicon: Lexicon, rate: int, workspace: Workspace) -> Aligner:
-    arrays = workspace.stage("aligner", lambda: train_aligner(corpus, lexicon, rate)[0].to_arrays())
-    return Aligner.from_arrays(arrays)
+def _part_names(only: str | Collection[str] | None, default: Collection[str]) -> set[str]:
+    given = default if only is None else only.split(",") if isinstance(only, str) else only
+    names = {name.strip().lower().replace("recogniser", "recognizer") for name in given}
+    if not names or not names <= set(PARTS):
+        raise PhonokernError(f"--only takes one or more of {', '.join(PARTS)}, not {only!r}")
+    return names
 
 
-def _settings(corpus: Corpus, rate: int | None) -> MfccSettings:
+def _recipe(acoustic: str | None, sme: Mapping[str, Any] | None, topology: Topology) -> Recipe:
+    if sme and acoustic != "sme":
+        raise PhonokernError("SME settings need --acoustic sme")
+    SmeSettings.parse(sme or {})
+    if not STATE_COUNT_RANGE[0] <= topology.states_per_phone <= STATE_COUNT_RANGE[1]:
+        raise PhonokernError(f"a phone has from 3 to 5 states, not {topology.states_per_phone}")
+    return Recipe(acoustic_name(acoustic or "network"), dict(sme or {}), topology)
+
+
+def _usable(
+    corpus: Corpus, lexicon: StrPath | Lexicon | None, earlier: SpeechModel | None
+) -> tuple[Corpus, Lexicon]:
+    """What training can use of the corpus, and the dictionary with all that is known."""
+    words = as_lexicon((corpus.lexicon or {}) if lexicon is None else lexicon)
+    if earlier:
+        corpus, words = drop_narrowband(corpus, earlier.rate), earlier.lexicon | words
+    corpus = drop_short_utterances(corpus, words)
+    if not corpus.recordings:
+        raise none_usable(corpus.problems)
+    corpus, words = prepare_for_training(corpus, words)
+    _tell_unknown_words(corpus, words)
+    return corpus, words
+
+
+def _common_rate(corpus: Corpus) -> int:
     narrowest = min(corpus.recordings, key=lambda recording: recording.rate)
-    if rate is None and narrowest.rate < _WIDEST_RATE:
+    if narrowest.rate < _WIDEST_RATE:
         log.info(f"Training at {narrowest.rate} Hz, the sample rate of {narrowest.path}")
-    rate = rate or min(max(narrowest.rate, _NARROWEST_RATE), _WIDEST_RATE)
-    return MfccSettings(rate=rate, filters=32 if rate > 11025 else 24, coefficients=20)
+    return min(max(narrowest.rate, _NARROWEST_RATE), _WIDEST_RATE)
 
 
 def _identity(corpus: Corpus) -> list[object]:

@@ -15,9 +15,16 @@ from phonokern.cli import shared
     "start_from",
     type=shared.PATH,
     metavar="MODEL",
-    help="Update this model's aligner with what is new or corrected in CORPUS.",
+    help="Build on this model: its aligner learns what is new or corrected in CORPUS.",
 )
-@click.option("--acoustic", type=shared.ACOUSTIC, default="kernel", show_default=True)
+@click.option(
+    "--only",
+    metavar="PARTS",
+    help="Train only these of aligner,recognizer,classifier.  [default: all; with --from, aligner]",
+)
+@click.option(
+    "--acoustic", type=shared.ACOUSTIC, help="The recognizer's acoustic model.  [default: network]"
+)
 @click.option(
     "--sme",
     multiple=True,

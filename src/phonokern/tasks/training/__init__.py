@@ -1,1 +1,0 @@
-"""The stages of `train`, and the working folder that lets it resume."""

@@ -69,10 +69,10 @@ def words(name, kinds, programs, folder):
         errors = referee(SHARED, "words", said, out)["error_rate"]
         peak = max(cost["gigabytes"] for cost in costs)
         row(f"`{kind}`", errors, *map(seconds, costs, peer), f"{peak:.2f}")
-        if kind == "kernel":
+        if kind == "network":
             cost = ours("recognize", model, test, out, *lm, "--second-pass")
             errors = referee(SHARED, "words", said, out)["error_rate"]
-            row("`kernel`, `--second-pass`", errors, "", seconds(cost), "")
+            row("`network`, `--second-pass`", errors, "", seconds(cost), "")
     if name == "an4" and shutil.which("praat"):
         ours("align", model, test, folder / "aligned")
         grids = sorted((folder / "aligned").rglob("*.TextGrid"))
@@ -108,7 +108,7 @@ def main():
     parser.add_argument("--acoustic", action="append", help="by default, all four")
     parser.add_argument("--kaldi", type=Path, help="the folder of Kaldi's programs")
     options = parser.parse_args()
-    kinds = options.acoustic or ["kernel", "gmm", "pairwise", "sme"]
+    kinds = options.acoustic or ["network", "gmm", "pairwise", "sme"]
     with tempfile.TemporaryDirectory() as name:
         ours("demo", Path(name, "demo"))  # compiles what is needed
         for corpus in options.corpora:

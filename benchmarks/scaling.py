@@ -97,7 +97,7 @@ def main():
     parser.add_argument("--test", type=Path, default=DATA / "test")
     parser.add_argument("--lexicon", type=Path, default=DATA / "lexicon.dict")
     parser.add_argument("--lm", default=DATA / "trigram.arpa.gz", help="empty for the model's own")
-    parser.add_argument("--acoustic", default="kernel")
+    parser.add_argument("--acoustic", default="network")
     parser.add_argument("--only", choices=["jobs", "hours"], help="one of the two comparisons")
     options = parser.parse_args()
     hours = sum(one.duration for one in read_corpus(options.train, need="audio").recordings) / 3600

@@ -11,7 +11,6 @@ from rapidfuzz.distance import Levenshtein
 import phonokern
 from phonokern.formats.records import Interval, Pronunciation
 from phonokern.ngram.kneser_ney import estimate_ngrams
-from phonokern.tasks.classify import stored_classifier
 from phonokern.tasks.demo import CORPUS
 from phonokern.tasks.second_pass import SecondPass
 
@@ -96,7 +95,7 @@ def test_a_tie_between_homophones_goes_to_the_word_of_the_training_text(model, t
 
 
 def test_the_second_pass_puts_a_minimal_pair_right(model):
-    corpus, classifier = phonokern.read_corpus(VOICE, need="text"), stored_classifier(model, model)
+    corpus, classifier = phonokern.read_corpus(VOICE, need="text"), model.classifier
     recording = corpus.recordings[0]
     utterance = recording.utterances[0]
     words = [Interval(*word[:3], 1.0) for word in utterance.words if word.label]

@@ -80,13 +80,9 @@ class Comparison:
     words: Pairs | None = None
     phones: Pairs | None = None
     segments: Pairs | None = None
-    boundaries: BoundaryOffsets | None = (
-        None  # phones paired in order; none if their numbers differ
-    )
+    boundaries: BoundaryOffsets | None = None
     matched_boundaries: BoundaryOffsets | None = None
-    word_boundaries: BoundaryOffsets | None = (
-        None  # likewise, but all are missed if no word was found
-    )
+    word_boundaries: BoundaryOffsets | None = None
     wrong: set[Interval] = field(default_factory=set)
     misplaced: set[Interval] = field(default_factory=set)
 
@@ -161,10 +157,8 @@ def compare(
         result = results.get(recording.name, Annotation((), 0.0))
         if result.text is not None and not result.tiers:
             recording = _as_one_utterance(recording)
-        words, phones = (
-            split_by_utterance(recording, result, "words"),
-            split_by_utterance(recording, result, "phones"),
-        )
+        words = split_by_utterance(recording, result, "words")
+        phones = split_by_utterance(recording, result, "phones")
         for utterance, own_words, own_phones in zip(
             recording.utterances, words, phones, strict=True
         ):
@@ -185,73 +179,54 @@ class _Comparer:
     tokens: Callable[[str], list[str]]
     sclite: bool
 
-    def words(self, comparison: Comparison, hypothesis_text: str | None) -> None:
-        reference = self._words(comparison.utterance.text or "")
+    def words(self, one: Comparison, hypothesis_text: str | None) -> None:
+        ref = self._words(one.utterance.text or "")
         # `pau` and `sp` mark pauses, except in a language where they are words.
         rows = [
-            row
-            for row in comparison.hypothesis_words
-            if not is_silence(row.label) or row.label in reference
+            row for row in one.hypothesis_words if not is_silence(row.label) or row.label in ref
         ]
-        hypothesis = [(word, row) for row in rows for word in self._words(row.label)]
-        comparison.words = self._edits(
-            reference, self._words(hypothesis_text or "") or [word for word, _ in hypothesis]
+        hyp = [(word, row) for row in rows for word in self._words(row.label)]
+        one.words = self._edits(
+            ref, self._words(hypothesis_text or "") or [word for word, _ in hyp]
         )
-        is_error = (pair[0] != pair[1] for pair in comparison.words if pair[1] != NOTHING)
-        comparison.wrong |= {
-            row for (_, row), wrong in zip(hypothesis, is_error, strict=False) if wrong
-        }
+        is_error = (pair[0] != pair[1] for pair in one.words if pair[1] != NOTHING)
+        one.wrong |= {row for (_, row), wrong in zip(hyp, is_error, strict=False) if wrong}
 
-    def word_times(self, comparison: Comparison) -> None:
-        reference, hypothesis = (
-            _without_silence(comparison.utterance.words),
-            _without_silence(comparison.hypothesis_words),
-        )
-        offsets = _offsets(reference, self._matches(reference, hypothesis, fold))
-        comparison.word_boundaries = (
-            offsets._replace(total=len(offsets.milliseconds)) if hypothesis else offsets
-        )
+    def word_times(self, one: Comparison) -> None:
+        ref, hyp = (_without_silence(one.utterance.words), _without_silence(one.hypothesis_words))
+        offsets = _offsets(ref, self._matches(ref, hyp, fold))
+        one.word_boundaries = offsets._replace(total=len(offsets.milliseconds)) if hyp else offsets
 
-    def phones(self, comparison: Comparison, has_result: bool) -> None:
-        reference, hypothesis = (
-            _without_silence(comparison.utterance.phones),
-            _without_silence(comparison.hypothesis_phones),
-        )
-        comparison.phones = self._edits(self._classes(reference), self._classes(hypothesis))
-        comparison.boundaries = _offsets(
-            reference, dict(enumerate(hypothesis)) if len(reference) == len(hypothesis) else {}
-        )
-        matches = self._matches(
-            reference, hypothesis, lambda label: self.phone_class(label) or label
-        )
-        offsets = _offsets(reference, matches)
-        comparison.matched_boundaries = offsets._replace(total=len(offsets.milliseconds))
-        comparison.wrong |= set(hypothesis) - set(matches.values())
-        comparison.misplaced = {
+    def phones(self, one: Comparison, has_result: bool) -> None:
+        ref, hyp = (_without_silence(one.utterance.phones), _without_silence(one.hypothesis_phones))
+        one.phones = self._edits(self._classes(ref), self._classes(hyp))
+        one.boundaries = _offsets(ref, dict(enumerate(hyp)) if len(ref) == len(hyp) else {})
+        matches = self._matches(ref, hyp, lambda label: self.phone_class(label) or label)
+        offsets = _offsets(ref, matches)
+        one.matched_boundaries = offsets._replace(total=len(offsets.milliseconds))
+        one.wrong |= set(hyp) - set(matches.values())
+        one.misplaced = {
             row
             for i, row in matches.items()
-            if max(abs(row.start - reference[i].start), abs(row.end - reference[i].end))
-            > MISPLACED_SECONDS
+            if max(abs(row.start - ref[i].start), abs(row.end - ref[i].end)) > MISPLACED_SECONDS
         }
-        comparison.segments = self._segments(comparison, has_result)
+        one.segments = self._segments(one, has_result)
 
     def _words(self, text: str) -> list[str]:
         """Split at hyphens: how a compound is written is the dictionary's choice, not an error."""
         words = self.tokens(text)
         return words if self.sclite else [part for w in words for part in w.split("-") if part]
 
-    def _segments(self, comparison: Comparison, has_result: bool) -> Pairs:
+    def _segments(self, one: Comparison, has_result: bool) -> Pairs:
         """The hypothesis label at the middle of each reference segment."""
         pairs = []
-        starts = [row.start for row in comparison.hypothesis_phones]
-        for row in comparison.utterance.phones:
+        starts = [row.start for row in one.hypothesis_phones]
+        for row in one.utterance.phones:
             if (label := self.phone_class(row.label)) is not None:
                 middle = (row.start + row.end) / 2
                 place = bisect_right(starts, middle) - 1
-                covered = place >= 0 and middle < comparison.hypothesis_phones[place].end
-                predicted = self.phone_class(
-                    comparison.hypothesis_phones[place].label if covered else ""
-                )
+                covered = place >= 0 and middle < one.hypothesis_phones[place].end
+                predicted = self.phone_class(one.hypothesis_phones[place].label if covered else "")
                 pairs.append((label, (predicted or NOTHING) if has_result else NOTHING))
         return pairs
 
@@ -259,20 +234,19 @@ class _Comparer:
         classes = (self.phone_class(row.label) for row in rows)
         return [label for label in classes if label is not None and label != SILENCE]
 
-    def _edits(self, reference: list[str], hypothesis: list[str]) -> Pairs:
-        pairs = align_tokens(reference, hypothesis, self.sclite).tolist()
+    def _edits(self, ref: list[str], hyp: list[str]) -> Pairs:
+        pairs = align_tokens(ref, hyp, self.sclite).tolist()
         return [
-            (NOTHING if i == GAP else reference[i], NOTHING if j == GAP else hypothesis[j])
-            for i, j in pairs
+            (NOTHING if i == GAP else ref[i], NOTHING if j == GAP else hyp[j]) for i, j in pairs
         ]
 
     def _matches(
-        self, reference: list[Interval], hypothesis: list[Interval], key: Callable[[str], str]
+        self, ref: list[Interval], hyp: list[Interval], key: Callable[[str], str]
     ) -> dict[int, Interval]:
         """Map each correctly recognised reference interval's index to its hypothesis interval."""
-        left, right = [key(row.label) for row in reference], [key(row.label) for row in hypothesis]
+        left, right = [key(row.label) for row in ref], [key(row.label) for row in hyp]
         pairs = align_tokens(left, right, self.sclite).tolist()
-        return {i: hypothesis[j] for i, j in pairs if GAP not in (i, j) and left[i] == right[j]}
+        return {i: hyp[j] for i, j in pairs if GAP not in (i, j) and left[i] == right[j]}
 
 
 def _own_class(label: str) -> str:
@@ -288,14 +262,12 @@ def _without_silence(rows: Sequence[Interval]) -> list[Interval]:
     return [row for row in rows if not is_silence(row.label)]
 
 
-def _offsets(reference: list[Interval], matches: dict[int, Interval]) -> BoundaryOffsets:
+def _offsets(ref: list[Interval], matches: dict[int, Interval]) -> BoundaryOffsets:
     """Offsets of the matched boundaries: every start, and each end where no interval starts."""
-    starts = {row.start for row in reference}
-    offsets = [row.start - reference[i].start for i, row in matches.items()]
-    offsets += [
-        row.end - reference[i].end for i, row in matches.items() if reference[i].end not in starts
-    ]
-    total = len(reference) + sum(row.end not in starts for row in reference)
+    starts = {row.start for row in ref}
+    offsets = [row.start - ref[i].start for i, row in matches.items()]
+    offsets += [row.end - ref[i].end for i, row in matches.items() if ref[i].end not in starts]
+    total = len(ref) + sum(row.end not in starts for row in ref)
     return BoundaryOffsets([1000 * offset for offset in offsets], total)
 
 

@@ -41,50 +41,42 @@ def align_tokens(
         Indices into `reference` and `hypothesis`, in order, with GAP for a missing side.
     """
     numbers: dict[str, int] = {}
-    reference_ids, hypothesis_ids = (
+    ref, hyp = (
         np.array([numbers.setdefault(label, len(numbers)) for label in side], dtype=np.int32)
         for side in (reference, hypothesis)
     )
     # Without `sclite`, the weights put fewest edits first, and fewest substitutions second.
-    substitution, gap = (
-        _SCLITE_COSTS if sclite else (len(reference_ids) + 2, len(reference_ids) + 1)
-    )
+    substitution, gap = _SCLITE_COSTS if sclite else (len(ref) + 2, len(ref) + 1)
 
     # Checkpointing: only each block's first row of costs is kept, and the block is computed again
     # for the traceback. An hour of phones then needs megabytes.
-    size = max(_MIN_BLOCK, isqrt(len(reference_ids)))
-    starts = range(0, len(reference_ids), size)
-    checkpoints = [np.arange(len(hypothesis_ids) + 1, dtype=np.int64) * gap]
+    size = max(_MIN_BLOCK, isqrt(len(ref)))
+    starts = range(0, len(ref), size)
+    checkpoints = [np.arange(len(hyp) + 1, dtype=np.int64) * gap]
     for start in starts[:-1]:
-        costs = _costs(
-            checkpoints[-1], reference_ids[start : start + size], hypothesis_ids, substitution, gap
-        )
+        costs = _costs(checkpoints[-1], ref[start : start + size], hyp, substitution, gap)
         checkpoints.append(costs[-1].copy())
 
-    pairs = np.empty((len(reference_ids) + len(hypothesis_ids), 2), dtype=np.int64)
-    column, free = len(hypothesis_ids), len(pairs)
+    pairs = np.empty((len(ref) + len(hyp), 2), dtype=np.int64)
+    column, free = len(hyp), len(pairs)
     for start in reversed(starts):
-        block = reference_ids[start : start + size]
-        costs = _costs(checkpoints.pop(), block, hypothesis_ids[:column], substitution, gap)
-        column, free = _trace_back(
-            costs, block, hypothesis_ids, substitution, gap, start, pairs, free
-        )
+        block = ref[start : start + size]
+        costs = _costs(checkpoints.pop(), block, hyp[:column], substitution, gap)
+        column, free = _trace_back(costs, block, hyp, substitution, gap, start, pairs, free)
     leading = np.column_stack([np.full(column, GAP), np.arange(column)])
     return np.concatenate([leading, pairs[free:]])
 
 
 @compiled
-def _costs(
-    top: Array, reference_ids: Array, hypothesis_ids: Array, substitution: int, gap: int
-) -> Array:
-    costs = np.empty((len(reference_ids) + 1, len(hypothesis_ids) + 1), dtype=np.int64)
-    for j in range(len(hypothesis_ids) + 1):
+def _costs(top: Array, ref: Array, hyp: Array, substitution: int, gap: int) -> Array:
+    costs = np.empty((len(ref) + 1, len(hyp) + 1), dtype=np.int64)
+    for j in range(len(hyp) + 1):
         costs[0, j] = top[j]
-    for i in range(len(reference_ids)):
+    for i in range(len(ref)):
         above, row = costs[i], costs[i + 1]
         best = row[0] = above[0] + gap
-        for j in range(len(hypothesis_ids)):
-            paired = above[j] + substitution * (reference_ids[i] != hypothesis_ids[j])
+        for j in range(len(hyp)):
+            paired = above[j] + substitution * (ref[i] != hyp[j])
             best = row[j + 1] = min(min(paired, above[j + 1] + gap), best + gap)
     return costs
 
@@ -92,8 +84,8 @@ def _costs(
 @compiled
 def _trace_back(
     costs: Array,
-    reference_ids: Array,
-    hypothesis_ids: Array,
+    ref: Array,
+    hyp: Array,
     substitution: int,
     gap: int,
     offset: int,
@@ -101,12 +93,10 @@ def _trace_back(
     free: int,
 ) -> tuple[int, int]:
     """Fill `pairs` backwards from row `free`; return the column reached and the new `free`."""
-    i, j = len(reference_ids), costs.shape[1] - 1
+    i, j = len(ref), costs.shape[1] - 1
     while i:
         free -= 1
-        if j and costs[i, j] == costs[i - 1, j - 1] + substitution * (
-            reference_ids[i - 1] != hypothesis_ids[j - 1]
-        ):
+        if j and costs[i, j] == costs[i - 1, j - 1] + substitution * (ref[i - 1] != hyp[j - 1]):
             i, j = i - 1, j - 1
             pairs[free, 0], pairs[free, 1] = offset + i, j
         elif j and costs[i, j] == costs[i, j - 1] + gap:

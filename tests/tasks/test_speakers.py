@@ -12,6 +12,7 @@ import phonokern
 from phonokern.cli.main import main
 from phonokern.core.errors import FileError, PhonokernError
 from phonokern.formats.model_file import read_model, write_model
+from phonokern.speakers.calibration import DEFAULT_CALIBRATION
 from phonokern.tasks.speakers import KIND, enroll, identify
 
 VOICES = Path(phonokern.__file__).parent / "demo_corpus" / "train"
@@ -118,6 +119,16 @@ def test_a_file_that_is_no_speaker_model_is_neither_replaced_nor_used(model, tmp
     write_model(tmp_path / "odd", KIND, metadata, arrays | {"view0.bias": np.zeros(1, np.float32)})
     with pytest.raises(FileError, match="damaged"):
         identify(tmp_path / "odd", VOICES)
+
+
+def test_a_model_uses_and_keeps_its_own_calibration(model, tmp_path):
+    metadata, arrays = read_model(model, KIND)
+    flat = np.array(DEFAULT_CALIBRATION._replace(scale=0))
+    write_model(tmp_path / "flat", KIND, metadata, arrays | {"calibration": flat})
+    enroll(copied(tmp_path / "more", ["voice04"], slice(2)), tmp_path / "flat")
+    trial = VOICES / "voice01/voice01_12.flac"
+    (answer,) = identify(tmp_path / "flat", trial, unknown_prior=0).answers
+    assert answer.probability == pytest.approx(1 / 4)
 
 
 def test_an_impossible_prior_is_refused(model):

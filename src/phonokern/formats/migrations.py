@@ -5,6 +5,8 @@ The numbers here are what format 1 left unsaid, and must never follow changes of
 
 from typing import Any
 
+import numpy as np
+
 from phonokern.core.stored import Arrays, json_array, nested, part
 
 Contents = tuple[dict[str, Any], Arrays]
@@ -129,7 +131,25 @@ def _speakers_from_1(metadata: dict[str, Any], arrays: Arrays) -> Contents:
     ]
     streams = [stream | {"keep_c0": False} for stream in streams]
     options = {"rms": 0.1, "centred": True, "energy_stream": 1}
-    return metadata, arrays | _front_end(metadata["rate"], streams, _vad(0.3, 98), **options)
+    settings = {
+        "views": [[0, 1], [1, 3]],
+        "silence_energy": 0.0,
+        "enrolment": {"seconds": 60, "piece_seconds": 5, "whole_stride": False},
+        "trial": {"seconds": 120, "piece_seconds": 5, "whole_stride": False},
+        "impostor_speeds": [0.8, 1.25],
+        "frame_stride": 2,
+        "probability_floor": 0.1,
+    }
+    speakers = metadata["speakers"]
+    names = {f"voice{n}.stand_ins": f"voice{n}.impostors" for n in range(len(speakers))}
+    names |= {"own_votes": "target_scores", "other_votes": "nontarget_scores"}
+    return {"speakers": speakers}, {
+        **_renamed(arrays, names),
+        **_front_end(metadata["rate"], streams, _vad(0.3, 98), **options),
+        **{f"view{n}.gamma": np.array([0.5]) for n in range(2)},
+        "settings": json_array(settings),
+        "calibration": np.array([15.2, 0.35, 0.39, 0.87, 0.52, 1.82, -0.74]),
+    }
 
 
 def _renamed(arrays: Arrays, names: dict[str, str]) -> Arrays:

@@ -26,14 +26,16 @@ class VoiceMachine:
     svm: LeastSquaresMachine
 
     def to_arrays(self) -> Arrays:
-        return {"mean": self.mean, "whitening": self.whitening, **self.svm.to_arrays()}
+        own = {"mean": self.mean, "whitening": self.whitening}
+        return own | {"gamma": np.array([self.svm.basis.gamma]), **self.svm.to_arrays()}
 
     @classmethod
     def from_arrays(cls, arrays: Arrays, width: int, voices: int) -> "VoiceMachine":
+        gamma = checked(arrays, "gamma", np.float64, (1,), (0, 1e6)).item()
         return cls(
             checked(arrays, "mean", np.float32, (width,)),
             checked(arrays, "whitening", np.float32, (width, width)),
-            LeastSquaresMachine.from_arrays(arrays, _GAMMA, width, voices),
+            LeastSquaresMachine.from_arrays(arrays, gamma, width, voices),
         )
 
     def shares(self, frames: Array) -> Array:

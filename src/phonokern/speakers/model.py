@@ -1,8 +1,8 @@
-"""Who is speaking: kernel machines over frames, their votes pooled into probabilities."""
+"""Who is speaking: kernel machines score frames, and a calibration makes probabilities of them."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -10,140 +10,237 @@ from phonokern.core.progress import track
 from phonokern.core.stored import Arrays, checked, nested, part
 from phonokern.core.types import Array, Seconds
 from phonokern.formats.records import Audio
+from phonokern.frontend.cepstral import CepstralFrontEnd
 from phonokern.frontend.mfcc import resample
-from phonokern.speakers.features import (
-    FRAMES_PER_SECOND,
-    VIEWS,
-    WIDEST_RATE,
-    WIDTH,
-    voice_frames,
-)
+from phonokern.speakers.calibration import DEFAULT_CALIBRATION, SpeakerCalibration, TrialScores
+from phonokern.speakers.features import SpeakerSettings
 from phonokern.speakers.machine import RUN, VoiceMachine, fit_voices, halves
 
-ENROLMENT_SECONDS = 60  # more of a voice is thinned to this
-LEAST_SECONDS = 2
+LEAST_SECONDS = 2  # of enrolment
 UNKNOWN_PRIOR = 0.05
 
-_MOST_RUNS = ENROLMENT_SECONDS * FRAMES_PER_SECOND // RUN
-# Enrolled voices played at these speeds stand in for everybody else.
-_STRANGER_SPEEDS = (0.8, 1.25)
-_VOTE_FLOOR = 0.1  # bounds what one frame can hold against a speaker
-
-# From votes to log odds. Fitted by log loss over sets of 1 to 14 speakers of LibriSpeech, AN4 and
-# VoxAngeles, with 5 to 20 s of enrolment and trials of 1 to 8 s, half of them by strangers.
-_SHARPNESS, _HALF_SURE_SECONDS = 15.2, 0.35
-_OWN_SCORE_CORRECTION = 0.39
-_STRANGER_LEVEL, _STAND_IN_WEIGHT = 0.87, 0.52
-_STRANGER_BIAS, _PER_LOG_SPEAKER = 1.82, -0.74
+_IMPOSTOR_STRIDE = 4  # every n-th run of the audio at another speed is kept
+_IMPOSTOR_SIZE = 2.5  # the impostor class has at most this many times a speaker's mean frames
+_HELD_OUT_STRIDE = 4  # every n-th held-out frame is scored
+_LEAST_SEPARATION = 0.05  # between target and non-target scores, since scores are divided by it
 
 
 class EnrolledVoice(NamedTuple):
-    """What is kept of a speaker's recordings: float16 (runs, RUN, WIDTH)."""
+    """What is kept of a speaker's recordings: float16 frames, in runs of `RUN` consecutive ones.
+
+    Attributes
+    ----------
+    runs : ndarray of shape (runs, RUN, width)
+        The speaker's frames.
+    impostors : ndarray of shape (runs, RUN, width)
+        Frames of the same audio played slower and faster, which sounds like other people.
+    """
 
     runs: Array
-    stand_ins: Array
+    impostors: Array
 
     @classmethod
-    def heard(cls, audio: Audio, rate: int = WIDEST_RATE) -> "EnrolledVoice":
-        audio = resample(audio, rate)
-        altered = (Audio(audio.samples, round(audio.rate * speed)) for speed in _STRANGER_SPEEDS)
-        stand_ins = [_runs(voice_frames(one, rate))[::4] for one in altered]
-        return cls(_runs(voice_frames(audio, rate)), np.concatenate(stand_ins))
+    def from_audio(cls, audio: Audio, settings: SpeakerSettings) -> Self:
+        """The frames that `settings` find in `audio`, which is one speaker's, at any rate."""
+        audio = resample(audio, settings.front_end.rate)
+        altered = (Audio(audio.samples, round(audio.rate * s)) for s in settings.impostor_speeds)
+        impostors = [_runs(settings.frames(one))[::_IMPOSTOR_STRIDE] for one in altered]
+        return cls(_runs(settings.frames(audio)), np.concatenate(impostors))
 
     @classmethod
-    def joined(cls, voices: Sequence["EnrolledVoice"]) -> "EnrolledVoice":
-        """The same audio given twice counts once."""
-        runs, stand_ins = (_distinct(np.concatenate(own)) for own in zip(*voices, strict=True))
-        return cls(_thinned(runs, _MOST_RUNS), _thinned(stand_ins, _MOST_RUNS // 2))
+    def joined(cls, voices: Sequence["EnrolledVoice"], settings: SpeakerSettings) -> Self:
+        """Pool the frames of one speaker.
 
-    @property
-    def seconds(self) -> Seconds:
-        return len(self.runs) * RUN / FRAMES_PER_SECOND
+        Parameters
+        ----------
+        voices : sequence of EnrolledVoice
+            At least one. The same audio given twice counts once.
+        settings : SpeakerSettings
+            More than `settings.enrolment.seconds` is thinned evenly to that much.
+
+        Returns
+        -------
+        EnrolledVoice
+        """
+        most = int(settings.enrolment.seconds * settings.front_end.clock.frame_rate // RUN)
+        runs, impostors = (_distinct(np.concatenate(own)) for own in zip(*voices, strict=True))
+        return cls(_thinned(runs, most), _thinned(impostors, most // 2))
+
+    def seconds(self, settings: SpeakerSettings) -> Seconds:
+        """How much of the speaker's audio is kept, given the `settings` that made the frames."""
+        return len(self.runs) * RUN / settings.front_end.clock.frame_rate
 
 
 @dataclass(frozen=True)
 class SpeakerModel:
-    voices: dict[str, EnrolledVoice]  # kept so that speakers can be added
-    machines: list[VoiceMachine]  # one for each view; the last output is for the stand-ins
-    own_votes: Array  # (speakers,) what each speaker's held-out frames give that speaker
-    other_votes: Array  # (speakers,) and what they give the others, on average
+    """Tells enrolled speakers apart, and from impostors, who are all other people.
+
+    Attributes
+    ----------
+    settings : SpeakerSettings
+        The front end, and how its frames are scored.
+    voices : dict of EnrolledVoice
+        By name, in the order of the probabilities. They are kept so that speakers can be added.
+    machines : list of VoiceMachine
+        One for each view, with an output for each speaker and a last one for impostors.
+    target_scores : ndarray of shape (speakers,)
+        The score that each speaker's held-out frames give that speaker.
+    nontarget_scores : ndarray of shape (speakers,)
+        The mean score that they give the other outputs.
+    calibration : SpeakerCalibration
+        Turns scores into probabilities.
+    """
+
+    settings: SpeakerSettings
+    voices: dict[str, EnrolledVoice]
+    machines: list[VoiceMachine]
+    target_scores: Array
+    nontarget_scores: Array
+    calibration: SpeakerCalibration
+
+    @property
+    def front_end(self) -> CepstralFrontEnd:
+        """The front end that computes its frames."""
+        return self.settings.front_end
 
     @classmethod
-    def fit(cls, voices: Mapping[str, EnrolledVoice]) -> "SpeakerModel":
+    def fit(
+        cls,
+        voices: Mapping[str, EnrolledVoice],
+        settings: SpeakerSettings,
+        calibration: SpeakerCalibration = DEFAULT_CALIBRATION,
+    ) -> Self:
+        """Train the SVMs, and score each half of every voice with SVMs trained on the other.
+
+        Parameters
+        ----------
+        voices : mapping of EnrolledVoice
+            By name, each with LEAST_SECONDS or more.
+        settings : SpeakerSettings
+            Those that made their frames.
+        calibration : SpeakerCalibration, optional
+            Stored with the model.
+
+        Returns
+        -------
+        SpeakerModel
+            Its speakers are in the order of their names.
+        """
         voices = dict(sorted(voices.items()))
         runs = [voice.runs for voice in voices.values()]
-        stand_ins = np.concatenate([voice.stand_ins for voice in voices.values()])
-        classes = [*runs, _thinned(stand_ins, round(2.5 * np.mean([len(own) for own in runs])))]
+        impostors = np.concatenate([voice.impostors for voice in voices.values()])
+        most_impostors = round(_IMPOSTOR_SIZE * np.mean([len(own) for own in runs]))
+        classes = [*runs, _thinned(impostors, most_impostors)]
         fits = [
-            fit_voices([own[:, :, view].astype(np.float32) for own in classes])
-            for view in track(VIEWS, "Learning the voices", len(VIEWS))
+            fit_voices([own[:, :, columns].astype(np.float32) for own in classes])
+            for columns in track(settings.view_columns, "Learning the voices", len(settings.views))
         ]
+
+        def held_out_scores(side: int, half: Array) -> Array:
+            frames = half.reshape(-1, half.shape[2])[::_HELD_OUT_STRIDE]
+            return _mean_scores([fit.without_half[side] for fit in fits], frames, settings)
+
         held_out = [
-            np.mean(
-                [
-                    _votes([fit.without_half[side] for fit in fits], half.reshape(-1, WIDTH)[::4])
-                    for side, half in enumerate(halves(own))
-                ],
-                axis=0,
-            )
+            np.mean([held_out_scores(*numbered) for numbered in enumerate(halves(own))], axis=0)
             for own in runs
         ]
-        own_votes = np.diagonal(held_out).copy()
-        other_votes = (np.sum(held_out, axis=1) - own_votes) / len(runs)
-        return cls(voices, [fit.machine for fit in fits], own_votes, other_votes)
+        target = np.diagonal(held_out).copy()
+        nontarget = (np.sum(held_out, axis=1) - target) / len(runs)
+        return cls(settings, voices, [fit.machine for fit in fits], target, nontarget, calibration)
+
+    def scores(self, frames: Array) -> TrialScores:
+        """The uncalibrated scores of a trial's `frames`, as `settings.frames` gives them."""
+        target, nontarget = self.target_scores.mean(), self.nontarget_scores.mean()
+        unit = np.sqrt(max(target - nontarget, _LEAST_SEPARATION))
+        raw = _mean_scores(self.machines, frames[:: self.settings.frame_stride], self.settings)
+        scores = (raw - nontarget).astype(np.float64) / unit
+        seconds = len(frames) / self.front_end.clock.frame_rate
+        return TrialScores(scores[:-1], scores[-1], (self.target_scores - target) / unit, seconds)
 
     def probabilities(self, frames: Array, unknown_prior: float = UNKNOWN_PRIOR) -> Array:
-        """For each speaker in turn, and last for a voice that was never enrolled."""
-        chance = self.other_votes.mean()
-        separation = max(self.own_votes.mean() - chance, 0.05)
-        votes = (_votes(self.machines, frames[::2]) - chance).astype(np.float64)
-        votes[:-1] -= _OWN_SCORE_CORRECTION * (self.own_votes - self.own_votes.mean())
-        votes /= np.sqrt(separation)
-        votes[-1] = _STRANGER_LEVEL + _STAND_IN_WEIGHT * votes[-1]
-        seconds = len(frames) / FRAMES_PER_SECOND
-        logits = _SHARPNESS * seconds / (seconds + _HALF_SURE_SECONDS) * votes
-        logits[-1] += _STRANGER_BIAS + _PER_LOG_SPEAKER * np.log(len(self.voices))
-        logits[-1] += np.log(unknown_prior / (1 - unknown_prior)) if unknown_prior else -np.inf
-        weights = np.exp(logits - logits.max())
-        return weights / weights.sum()
+        """Identify the speaker of a trial.
+
+        Parameters
+        ----------
+        frames : ndarray of shape (frames, front_end.width)
+            From `settings.frames`. There is at least one.
+        unknown_prior : float, default=0.05
+            The expected share of trials by speakers who were never enrolled, from 0 to below 1.
+
+        Returns
+        -------
+        ndarray of shape (speakers + 1,)
+            The probability of each of `voices`, and last that of an impostor.
+        """
+        return self.calibration.probabilities(self.scores(frames), unknown_prior)
 
     def to_arrays(self) -> Arrays:
+        """The model with all its settings, but not its speakers' names, as named arrays."""
         parts = {f"view{n}": machine.to_arrays() for n, machine in enumerate(self.machines)}
         parts |= {f"voice{n}": voice._asdict() for n, voice in enumerate(self.voices.values())}
-        return {**nested(**parts), "own_votes": self.own_votes, "other_votes": self.other_votes}
+        return {
+            **nested(**parts),
+            **self.settings.to_arrays(),
+            "target_scores": self.target_scores,
+            "nontarget_scores": self.nontarget_scores,
+            "calibration": np.array(self.calibration, np.float64),
+        }
 
     @classmethod
-    def from_arrays(cls, names: Sequence[str], arrays: Arrays) -> "SpeakerModel":
-        """Raises ValueError if the arrays do not fit together."""
-        shape = (None, RUN, WIDTH)
+    def from_arrays(cls, names: Sequence[str], arrays: Arrays) -> Self:
+        """Restore a model.
+
+        Parameters
+        ----------
+        names : sequence of str
+            Its speakers, in order.
+        arrays : dict of ndarray
+            From `to_arrays`.
+
+        Returns
+        -------
+        SpeakerModel
+
+        Raises
+        ------
+        ValueError
+            If the arrays do not fit together.
+        """
+        settings = SpeakerSettings.from_arrays(arrays)
+        shape, fields = (None, RUN, settings.front_end.width), EnrolledVoice._fields
         voices = {
             name: EnrolledVoice(
-                *(
-                    checked(arrays, f"voice{n}.{f}", np.float16, shape)
-                    for f in EnrolledVoice._fields
-                )
+                *(checked(arrays, f"voice{n}.{field}", np.float16, shape) for field in fields)
             )
             for n, name in enumerate(names)
         }
         machines = [
             VoiceMachine.from_arrays(part(arrays, f"view{n}"), v.stop - v.start, len(voices) + 1)
-            for n, v in enumerate(VIEWS)
+            for n, v in enumerate(settings.view_columns)
         ]
-        votes = (
-            checked(arrays, n, np.float32, (len(voices),)) for n in ("own_votes", "other_votes")
+        constants = checked(arrays, "calibration", np.float64, (len(SpeakerCalibration._fields),))
+        return cls(
+            settings,
+            voices,
+            machines,
+            checked(arrays, "target_scores", np.float32, (len(voices),)),
+            checked(arrays, "nontarget_scores", np.float32, (len(voices),)),
+            SpeakerCalibration(*constants.tolist()),
         )
-        return cls(voices, machines, *votes)
 
 
-def _votes(machines: Sequence[VoiceMachine], frames: Array) -> Array:
-    shares = [
-        machine.shares(frames[:, view]) for machine, view in zip(machines, VIEWS, strict=True)
-    ]
-    return np.log(np.mean(shares, axis=0).clip(0) + _VOTE_FLOOR).mean(axis=0)
+def _mean_scores(
+    machines: Sequence[VoiceMachine], frames: Array, settings: SpeakerSettings
+) -> Array:
+    """(speakers + 1,): the mean over frames of the log of the views' mean output."""
+    views = zip(machines, settings.view_columns, strict=True)
+    outputs = np.mean([machine.shares(frames[:, columns]) for machine, columns in views], axis=0)
+    return np.log(outputs.clip(0) + settings.probability_floor).mean(axis=0)
 
 
 def _runs(frames: Array) -> Array:
-    return frames[: len(frames) // RUN * RUN].reshape(-1, RUN, WIDTH).astype(np.float16)
+    whole = frames[: len(frames) // RUN * RUN]
+    return whole.reshape(-1, RUN, frames.shape[1]).astype(np.float16)
 
 
 def _distinct(runs: Array) -> Array:

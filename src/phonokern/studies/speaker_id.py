@@ -21,7 +21,7 @@ from phonokern.formats.audio import read_audio
 from phonokern.formats.records import Audio
 from phonokern.frontend.mfcc import MfccSettings, mfcc, resample
 from phonokern.frontend.transforms import add_deltas
-from phonokern.speakers.features import voice_frames
+from phonokern.speakers.features import SpeakerSettings
 from phonokern.speakers.model import EnrolledVoice, SpeakerModel
 from phonokern.studies.findings import Findings, Scoreboard
 from phonokern.studies.plots import comparison
@@ -32,6 +32,7 @@ ENROLMENT_SECONDS, TRIAL_RECORDINGS = 10, 10
 DEGREES = (2, 3, 4, 5)
 
 _CEPSTRA = MfccSettings(filters=40, coefficients=20)
+_VOICE = SpeakerSettings.default(RATE)
 _UBM_GAUSSIANS, _RELEVANCE = 64, 16
 _ENROL_STRIDE, _TRIAL_STRIDE = 2, 4  # of the frames that exact SVMs get; neighbours overlap
 
@@ -77,7 +78,7 @@ def run(data: Path, size: int) -> Findings:
 
     mfcc_features, voice_features = (
         [list(parallel_map(features, audio)) for audio in (enrolments, trials)]
-        for features in (cepstra, voice_frames)
+        for features in (cepstra, _VOICE.frames)
     )
     systems: dict[str, tuple[System, list[list[Array]]]] = {
         "one full Gaussian a speaker": (_gaussians, mfcc_features),
@@ -95,7 +96,8 @@ def run(data: Path, size: int) -> Findings:
     for name, (system, frames) in track(systems.items(), "Identifying speakers", len(systems)):
         board.add_predictions(name, system(*frames))
     model = SpeakerModel.fit(
-        {f"{n:09}": EnrolledVoice.heard(own) for n, own in enumerate(enrolments)}
+        {f"{n:09}": EnrolledVoice.from_audio(own, _VOICE) for n, own in enumerate(enrolments)},
+        _VOICE,
     )
     predictions = [model.probabilities(f, 0).argmax() if len(f) else -1 for f in voice_features[1]]
     board.add_predictions("phonokern speakers, voice features", np.array(predictions))

@@ -1,10 +1,7 @@
 """Enrol speakers from their recordings, and tell who speaks in others. No transcript is read."""
 
 from collections import defaultdict
-from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
-from math import ceil
 from pathlib import Path
 from typing import NamedTuple
 
@@ -22,21 +19,14 @@ from phonokern.formats.audio import read_audio
 from phonokern.formats.model_file import check_model_output, model_kind, read_model, write_model
 from phonokern.formats.table import dump_csv
 from phonokern.frontend.base import Segment
-from phonokern.speakers.features import NARROWEST_RATE, WIDEST_RATE, voice_frames
-from phonokern.speakers.model import (
-    ENROLMENT_SECONDS,
-    LEAST_SECONDS,
-    UNKNOWN_PRIOR,
-    EnrolledVoice,
-    SpeakerModel,
-)
+from phonokern.speakers.calibration import DEFAULT_CALIBRATION
+from phonokern.speakers.features import NARROWEST_RATE, WIDEST_RATE, SpeakerSettings
+from phonokern.speakers.model import LEAST_SECONDS, UNKNOWN_PRIOR, EnrolledVoice, SpeakerModel
 
 KIND = "speakers"
 UNKNOWN = "unknown"
 
-_PIECE_SECONDS = 5
-_TRIAL_SECONDS = 120  # a longer recording is sampled: more would not change the answer
-_LEAST_FRAMES = 10
+_LEAST_TRIAL_SECONDS = 0.1
 _NARROW_ADVICE = (
     f"enrol afresh with one such recording among the rest ({NARROWEST_RATE} Hz at least)"
 )
@@ -44,8 +34,20 @@ _NARROW_ADVICE = (
 
 @dataclass(frozen=True)
 class Enrolment:
-    seconds: dict[str, Seconds]  # of every speaker in the model
-    enrolled: tuple[str, ...]  # those who were in this corpus
+    """What `enroll` did.
+
+    Attributes
+    ----------
+    seconds : dict of float
+        How much audio the model keeps of each of its speakers, by name.
+    enrolled : tuple of str
+        The speakers whom this corpus added, or added to.
+    problems : tuple of Problem
+        One for each file or speaker that was left out, with the cause.
+    """
+
+    seconds: dict[str, Seconds]
+    enrolled: tuple[str, ...]
     problems: tuple[Problem, ...]
 
     def __str__(self) -> str:
@@ -54,53 +56,102 @@ class Enrolment:
 
 
 class Answer(NamedTuple):
-    path: str  # ends in #t=START,END where a corpus cuts a recording into several utterances
-    speaker: str  # or UNKNOWN
+    """The likeliest speaker of one utterance.
+
+    Attributes
+    ----------
+    path : str
+        The recording. It ends in `#t=START,END`, in seconds, where the corpus cuts that recording
+        into several utterances.
+    speaker : str
+        An enrolled speaker's name, or "unknown".
+    probability : float
+        The probability that this is right.
+    """
+
+    path: str
+    speaker: str
     probability: float
 
 
 @dataclass(frozen=True)
 class Identification:
+    """What `identify` found.
+
+    Attributes
+    ----------
+    answers : tuple of Answer
+        One for each usable utterance, in the corpus's order.
+    problems : tuple of Problem
+        One for each file or utterance that was left out, with the cause.
+    """
+
     answers: tuple[Answer, ...]
     problems: tuple[Problem, ...]
 
     def to_csv(self) -> bytes:
+        """The answers as a UTF-8 table with the columns path, speaker and probability."""
         return dump_csv(Answer._fields, ((*row[:2], f"{row[2]:.4f}") for row in self.answers))
 
 
 def enroll(
     corpus: StrPath | Corpus, model: StrPath, *, fresh: bool = False, jobs: int | None = None
 ) -> Enrolment:
-    """Learn the voices in `corpus`, adding them to those that `model` has unless `fresh`."""
+    """Learn the voices of a corpus's speakers, and write a speaker model.
+
+    Parameters
+    ----------
+    corpus : str, path or Corpus
+        Recordings in any corpus layout, such as a folder for each speaker. A speaker needs 2 s of
+        sound, and about 60 s are kept at most. No transcript is read.
+    model : str or path
+        The file to write. If it is a speaker model already, the speakers and recordings are added
+        to it, and it keeps its band, settings and calibration. Any other file is left alone.
+    fresh : bool, default=False
+        Whether to forget the speakers that `model` has, and start a new model.
+    jobs : int, optional
+        The number of cores to use. By default, all.
+
+    Returns
+    -------
+    Enrolment
+        Who was enrolled, on how much audio, and what was left out.
+
+    Raises
+    ------
+    PhonokernError
+        If no speaker can be enrolled, or `model` is damaged or is some other file.
+    """
     check_model_output(model, KIND)
     adding = not fresh and Path(model).is_file() and model_kind(Path(model)) == KIND
     found = read_corpus(corpus, need="audio")
     if adding:
-        earlier, rate = _load(model)
-        voices = dict(earlier.voices)
+        earlier = _load(model)
+        voices, settings, calibration = dict(earlier.voices), earlier.settings, earlier.calibration
     else:
-        voices, rate = {}, _common_rate(found)
-    found = drop_narrowband(found, rate, _NARROW_ADVICE)
-    stretches = segments_by_speaker(found.recordings)
+        settings = SpeakerSettings.default(_common_rate(found))
+        voices, calibration = {}, DEFAULT_CALIBRATION
+    found = drop_narrowband(found, settings.front_end.rate, _NARROW_ADVICE)
+    segments = segments_by_speaker(found.recordings)
     problems, enrolled = list(found.problems), []
     with workers(jobs):
-        pieces = [_sample(own, ENROLMENT_SECONDS) for own in stretches.values()]
-        heard = parallel_map(_hear, pieces, rate, title="Listening")
-        for (name, own), (parts, faults) in zip(stretches.items(), heard, strict=True):
+        pieces = [settings.enrolment.choose(own) for own in segments.values()]
+        read = parallel_map(_read_voice, pieces, settings, title="Listening")
+        for (name, own), (parts, faults) in zip(segments.items(), read, strict=True):
             problems += faults
             parts = [voices[name], *parts] if name in voices else parts
-            if objection := _objection(name, parts):
-                problems.append(Problem(own[0].path.parent, objection))
+            if cause := _why_not_enrolled(name, parts, settings):
+                problems.append(Problem(own[0].path.parent, cause))
             else:
-                voices[name] = EnrolledVoice.joined(parts)
+                voices[name] = EnrolledVoice.joined(parts, settings)
                 enrolled.append(name)
         if not enrolled:
             raise PhonokernError("\n".join(["no speaker can be enrolled", *map(str, problems)]))
         if len(voices) == 1:
             log.warning("there is one speaker only; each speaker needs a folder of their own")
-        fitted = SpeakerModel.fit(voices)
-    write_model(model, KIND, {"speakers": list(fitted.voices), "rate": rate}, fitted.to_arrays())
-    seconds = {name: voice.seconds for name, voice in fitted.voices.items()}
+        fitted = SpeakerModel.fit(voices, settings, calibration)
+    write_model(model, KIND, {"speakers": list(fitted.voices)}, fitted.to_arrays())
+    seconds = {name: voice.seconds(settings) for name, voice in fitted.voices.items()}
     return Enrolment(seconds, tuple(enrolled), tuple(problems))
 
 
@@ -111,90 +162,101 @@ def identify(
     unknown_prior: float = UNKNOWN_PRIOR,
     jobs: int | None = None,
 ) -> Identification:
-    """The likeliest speaker of each recording, each judged on its own.
+    """Find the likeliest speaker of each utterance, each judged on its own.
 
-    `unknown_prior` is the share of recordings expected to be by people who were never enrolled.
+    Parameters
+    ----------
+    model : str or path
+        A speaker model that `enroll` wrote.
+    corpus : str, path or Corpus
+        One recording, or several in any corpus layout. Its speaker names and transcripts play no
+        part. Of a long utterance, about 120 s are read, from all over it.
+    unknown_prior : float, default=0.05
+        The share of utterances expected to be by people who were never enrolled, from 0 to below 1.
+        With 0, the answer is never "unknown".
+    jobs : int, optional
+        The number of cores to use. By default, all.
+
+    Returns
+    -------
+    Identification
+        The answers, and the audio that was left out as damaged, silent or too narrow in band.
+
+    Raises
+    ------
+    PhonokernError
+        If the prior is out of range, or `model` is damaged or is no speaker model.
     """
     if not 0 <= unknown_prior < 1:
         raise PhonokernError(f"the unknown prior must be from 0 to below 1, not {unknown_prior}")
-    fitted, rate = _load(model)
-    found = drop_narrowband(read_corpus(corpus, need="audio"), rate, _NARROW_ADVICE)
+    fitted = _load(model)
+    found = read_corpus(corpus, need="audio")
+    found = drop_narrowband(found, fitted.front_end.rate, _NARROW_ADVICE)
     trials = [(one, utterance) for one in found.recordings for utterance in one.utterances]
     with workers(jobs):
-        outcomes = list(
-            parallel_map(_answer, trials, fitted, rate, unknown_prior, title="Identifying")
-        )
+        outcomes = list(parallel_map(_answer, trials, fitted, unknown_prior, title="Identifying"))
     answers = tuple(outcome for outcome in outcomes if isinstance(outcome, Answer))
     problems = tuple(outcome for outcome in outcomes if isinstance(outcome, Problem))
     return Identification(answers, found.problems + problems)
 
 
 def _common_rate(corpus: Corpus) -> int:
-    """All voices are heard in one band, or the band itself would tell them apart."""
+    """All voices are analysed in one band, or the band itself would tell them apart."""
     rates = (recording.rate for recording in corpus.recordings)
     return min([WIDEST_RATE, *(rate for rate in rates if rate >= NARROWEST_RATE)])
 
 
-def _load(path: StrPath) -> tuple[SpeakerModel, int]:
-    """The model and its sample rate."""
+def _load(path: StrPath) -> SpeakerModel:
     metadata, arrays = read_model(path, KIND)
     try:
         names = metadata.get("speakers")
         if not (isinstance(names, list) and names and all(isinstance(n, str) for n in names)):
             raise ValueError("it names no speakers")
-        if (rate := metadata.get("rate", 0)) not in range(NARROWEST_RATE, WIDEST_RATE + 1):
-            raise ValueError("it has no usable sample rate")
-        return SpeakerModel.from_arrays(names, arrays), int(rate)
+        return SpeakerModel.from_arrays(names, arrays)
     except ValueError as error:
         raise FileError(Path(path), f"the model is damaged ({error}); enrol again") from None
 
 
-def _sample(stretches: Sequence[Segment], seconds: Seconds) -> list[Segment]:
-    """The stretches in short pieces; of more than `seconds`, about that much from all over."""
-    pieces = [
-        Segment(path, *times)
-        for path, start, end in stretches
-        for times in pairwise(np.linspace(start, end, ceil((end - start) / _PIECE_SECONDS) + 1))
-    ]
-    total = sum(piece.duration for piece in pieces)
-    count = min(len(pieces), ceil(len(pieces) * seconds / total))
-    return [pieces[n * len(pieces) // count] for n in range(count)]
-
-
-def _hear(pieces: list[Segment], rate: int) -> tuple[list[EnrolledVoice], list[Problem]]:
+def _read_voice(
+    pieces: list[Segment], settings: SpeakerSettings
+) -> tuple[list[EnrolledVoice], list[Problem]]:
+    """The frames of each piece of a speaker's usable files, and a problem for each other file."""
     voices: dict[Path, list[EnrolledVoice]] = defaultdict(list)
     faults: dict[Path, Problem] = {}
     for piece in pieces:
         try:
-            voices[piece.path].append(EnrolledVoice.heard(read_audio(*piece), rate))
+            voices[piece.path].append(EnrolledVoice.from_audio(read_audio(*piece), settings))
         except FileError as error:
             faults.setdefault(piece.path, error.problem)
     for path, own in voices.items():
-        if not any(voice.seconds for voice in own):
+        if not any(len(voice.runs) for voice in own):
             faults.setdefault(path, Problem(path, "is silent, or shorter than 0.2 s"))
     usable = [voice for path, own in voices.items() if path not in faults for voice in own]
     return usable, list(faults.values())
 
 
-def _objection(name: str, parts: list[EnrolledVoice]) -> str | None:
+def _why_not_enrolled(
+    name: str, parts: list[EnrolledVoice], settings: SpeakerSettings
+) -> str | None:
     if name == UNKNOWN:
         return f"`{UNKNOWN}` is the answer for strangers, so no speaker can have that name"
-    if (seconds := EnrolledVoice.joined(parts).seconds if parts else 0) < LEAST_SECONDS:
+    seconds = EnrolledVoice.joined(parts, settings).seconds(settings) if parts else 0
+    if seconds < LEAST_SECONDS:
         return f"{name} has {seconds:.1f} s of sound; enrolment needs {LEAST_SECONDS} s or more"
     return None
 
 
 def _answer(
-    trial: tuple[Recording, Utterance], model: SpeakerModel, rate: int, unknown_prior: float
+    trial: tuple[Recording, Utterance], model: SpeakerModel, unknown_prior: float
 ) -> Answer | Problem:
     recording, utterance = trial
-    pieces = _sample([Segment(recording.path, utterance.start, utterance.end)], _TRIAL_SECONDS)
+    pieces = model.settings.trial.choose([Segment(recording.path, utterance.start, utterance.end)])
     try:
-        frames = np.vstack([voice_frames(read_audio(*piece), rate) for piece in pieces])
+        frames = np.vstack([model.settings.frames(read_audio(*piece)) for piece in pieces])
     except FileError as error:
         return error.problem
-    if len(frames) < _LEAST_FRAMES:
-        return Problem(recording.path, "is silent, or shorter than 0.1 s")
+    if len(frames) / model.front_end.clock.frame_rate < _LEAST_TRIAL_SECONDS:
+        return Problem(recording.path, f"is silent, or shorter than {_LEAST_TRIAL_SECONDS} s")
     probabilities = model.probabilities(frames, unknown_prior)
     best = int(probabilities.argmax())
     times = f"#t={utterance.start:.3f},{utterance.end:.3f}" if recording.utterances[1:] else ""

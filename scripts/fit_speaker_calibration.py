@@ -1,0 +1,137 @@
+"""Fit the constants that turn a speaker model's scores into probabilities.
+
+    python scripts/fit_speaker_calibration.py CORPUS [CORPUS ...] [--sets 60]
+
+Each set enrols 1 to 14 random speakers of one corpus on 5 to 20 s each. Its trials last 1 to 8 s,
+come from other recordings, and half of them are by speakers who are not enrolled. The constants
+minimise the log loss over all trials. They are printed, for DEFAULT_CALIBRATION in
+phonokern/speakers/calibration.py. Give it no recordings that you will test on.
+"""
+
+import argparse
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import minimize
+
+from phonokern.core.parallel import workers
+from phonokern.core.types import Array
+from phonokern.corpus.read import read_corpus
+from phonokern.corpus.segments import segments_by_speaker
+from phonokern.formats.audio import read_audio
+from phonokern.formats.records import Audio
+from phonokern.frontend.base import Segment
+from phonokern.frontend.mfcc import resample
+from phonokern.frontend.sampling import Sampling
+from phonokern.speakers.calibration import DEFAULT_CALIBRATION, SpeakerCalibration, TrialScores
+from phonokern.speakers.features import SpeakerSettings
+from phonokern.speakers.model import EnrolledVoice, SpeakerModel
+
+MOST_SPEAKERS = 14
+ENROLMENT_SECONDS, TRIAL_SECONDS = (5, 20), (1, 8)
+SETTINGS = SpeakerSettings.default()
+RATE = SETTINGS.front_end.rate
+SAMPLING = Sampling(30, piece_seconds=10)  # of a speaker's enrolment audio, and of their trials
+
+
+class SpeakerAudio(NamedTuple):
+    """One speaker's samples, from two disjoint halves of their utterances."""
+
+    enrolment: Array
+    trials: Array
+
+
+class ScoredTrial(NamedTuple):
+    """A trial's scores, and the number of its speaker, which is -1 for an impostor."""
+
+    scores: TrialScores
+    speaker: int
+
+
+def read_speakers(corpus: Path, leave_last: int) -> list[SpeakerAudio]:
+    """The speakers of `corpus` with enough audio, without each one's `leave_last` utterances."""
+
+    def joined(segments: list[Segment]) -> Array:
+        pieces = (resample(read_audio(*piece), RATE) for piece in SAMPLING.choose(segments))
+        return np.concatenate([np.empty(0, np.float32), *(piece.samples for piece in pieces)])
+
+    recordings = (one for one in read_corpus(corpus, need="audio").recordings if one.rate >= RATE)
+    speakers = []
+    for segments in segments_by_speaker(recordings).values():
+        kept = segments[: max(0, len(segments) - leave_last)]
+        own = SpeakerAudio(joined(kept[: len(kept) // 2]), joined(kept[len(kept) // 2 :]))
+        if min(map(len, own)) >= ENROLMENT_SECONDS[0] * RATE:
+            speakers.append(own)
+    if len(speakers) < 2:
+        raise SystemExit(f"{corpus} needs two speakers with 10 s or more each, at {RATE} Hz")
+    return speakers
+
+
+def score_set(
+    speakers: list[SpeakerAudio], trials: int, rng: np.random.Generator
+) -> list[ScoredTrial]:
+    """Enrol some of `speakers`, drawn by `rng`, and score this many `trials`."""
+
+    def excerpt(samples: Array, seconds: float) -> Audio:
+        length = min(len(samples), round(seconds * RATE))
+        start = rng.integers(len(samples) - length + 1)
+        return Audio(samples[start : start + length], RATE)
+
+    order = rng.permutation(len(speakers))
+    count = rng.integers(1, min(MOST_SPEAKERS, len(speakers) - 1) + 1)
+    seconds = rng.uniform(*ENROLMENT_SECONDS)
+    voices = {
+        f"{place:02}": EnrolledVoice.from_audio(excerpt(speakers[n].enrolment, seconds), SETTINGS)
+        for place, n in enumerate(order[:count])
+    }
+    model, scored = SpeakerModel.fit(voices, SETTINGS), []
+    for number in range(trials):
+        place = int(rng.integers(count) if number % 2 else rng.integers(count, len(speakers)))
+        audio = excerpt(speakers[order[place]].trials, rng.uniform(*TRIAL_SECONDS))
+        if len(frames := SETTINGS.frames(audio)):
+            scored.append(ScoredTrial(model.scores(frames), place if place < count else -1))
+    return scored
+
+
+def log_loss(constants: Array, trials: list[ScoredTrial]) -> float:
+    """The mean log loss of `trials`, in nats, under the calibration with these `constants`."""
+    calibration = SpeakerCalibration(*constants)
+    right = [calibration.probabilities(scores, 0.5)[speaker] for scores, speaker in trials]
+    return float(-np.log(np.maximum(right, 1e-300)).mean())
+
+
+def main() -> None:
+    """Print the fitted constants beside the present ones."""
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("corpora", nargs="+", type=Path, help="each with several speakers")
+    parser.add_argument("--sets", type=int, default=60, help="sets of speakers, over all corpora")
+    parser.add_argument("--trials", type=int, default=100, help="trials in each set")
+    parser.add_argument(
+        "--leave-last", type=int, default=0, help="utterances of each speaker to keep for tests"
+    )
+    parser.add_argument("--seed", type=int, default=0)
+    options = parser.parse_args()
+    rng = np.random.default_rng(options.seed)
+    corpora = [read_speakers(corpus, options.leave_last) for corpus in options.corpora]
+    with workers():
+        trials = [
+            trial
+            for number in range(options.sets)
+            for trial in score_set(corpora[number % len(corpora)], options.trials, rng)
+        ]
+    present = np.array(DEFAULT_CALIBRATION)
+    positive = ("scale", "half_scale_seconds")
+    bounds = [(0 if name in positive else None, None) for name in SpeakerCalibration._fields]
+    fitted = minimize(log_loss, present, args=(trials,), method="L-BFGS-B", bounds=bounds)
+    if not fitted.success:
+        raise SystemExit(f"the fit failed: {fitted.message}")
+    print(f"{len(trials):,} trials in {options.sets} sets")
+    print(f"{'':32}{'present':>9}{'fitted':>9}")
+    for name, old, new in zip(SpeakerCalibration._fields, present, fitted.x, strict=True):
+        print(f"{name:32}{old:9.2f}{new:9.2f}")
+    print(f"{'log loss on these trials':32}{log_loss(present, trials):9.4f}{fitted.fun:9.4f}")
+
+
+if __name__ == "__main__":
+    main()

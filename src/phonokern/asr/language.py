@@ -18,10 +18,12 @@ from phonokern.search.phone_graph import PhoneGraph, phone_loop, vocabulary_tree
 from phonokern.search.token_passing import Pruning
 from phonokern.search.vocabulary import Vocabulary
 
-FIRST_PRUNING = Pruning(9.0, 1200)  # enough to adapt to a speaker
-SECOND_PRUNING = Pruning(12.0, 1500)  # to adapt better, and to compare weights
+# Chosen on speakers held out of the LibriSpeech and AN4 training sets.
+FIRST_PRUNING = Pruning(9.0, 1200)  # for the first fMLLR estimate
+SECOND_PRUNING = Pruning(12.0, 1500)  # for the second estimate, and for tuning the weights
 FINAL_PRUNING = Pruning(16.5, 8000, 7.0)
-# Beside a word model, a phone n-gram says little, and no phone is as improbable as a rare word.
+# Factors for phone recognition, chosen on three of the TIMIT sample's speakers. A phone n-gram is
+# weaker than a word n-gram, so the acoustic scale rises; its scores vary less, so the beams narrow.
 _PHONE_SCALE, _PHONE_BEAM, _PHONE_TOKENS = 2.5, 0.65, 0.3
 _PAUSE = -0.5  # log weight
 _TIE_BREAK = 1e-3  # log weight: above float32 rounding, and below any real preference

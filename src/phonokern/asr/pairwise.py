@@ -23,7 +23,10 @@ _OFFSETS = (-4, 0, 4)
 _DIMENSIONS = 48
 _MOST_ROWS = 60_000  # shared evenly among the states; the solver's time grows with their square
 _FEWEST_ROWS = 5  # a state with fewer gets no class
-_FLOOR = 1e-6
+_FLOOR = 1e-6  # on posteriors
+_UNSEEN_SCORE = np.float32(-2)  # a state without a class fits every frame poorly, but can occur
+# No search for these is on record. Gamma is divided by the total variance of the rows.
+_C, _GAMMA = 3, 0.7
 
 
 @dataclass(frozen=True)
@@ -44,23 +47,22 @@ class PairwiseModel:
         usable = counts >= _FEWEST_ROWS
         if usable.sum() < 2:
             raise PhonokernError("there is too little speech to train SVMs on")
-        chances = np.minimum(1, _MOST_ROWS / usable.sum() / counts.clip(1)) * usable
-        drawn = parallel_map(_draw_rows, data.chunks, data, chances, title="Choosing frames")
+        probabilities = np.minimum(1, _MOST_ROWS / usable.sum() / counts.clip(1)) * usable
+        drawn = parallel_map(_draw_rows, data.chunks, data, probabilities, title="Choosing frames")
         rows, states = map(np.concatenate, zip(*drawn, strict=True))
-        moments = LdaStats.of(rows, states, data.hmm.state_count)
-        projection, between = moments.discriminants(_DIMENSIONS)
-        svc = SVC(C=3, gamma=0.7 / (1 + between).sum(), probability=True, calibration="holdout")
+        statistics = LdaStats.of(rows, states, data.hmm.state_count)
+        projection, between = statistics.discriminants(_DIMENSIONS)
+        svc = SVC(C=_C, gamma=_GAMMA / (1 + between).sum(), probability=True, calibration="holdout")
         svc.set_params(random_state=0).fit(rows @ projection, states)
         classes = np.full(len(counts), -1, np.int32)
         classes[svc.classes_] = np.arange(len(svc.classes_))
-        log_priors = np.log(moments.counts[svc.classes_] / len(rows)).astype(np.float32)
+        log_priors = np.log(statistics.counts[svc.classes_] / len(rows)).astype(np.float32)
         return cls(projection, cast(PairwiseMachine, svc.machine_), classes, log_priors)
 
     def scores(self, frames: Frames, states: Array) -> Array:
         posteriors = self.machine.probabilities(splice(frames.adapted, _OFFSETS) @ self.projection)
         ratios = np.log(np.maximum(posteriors, _FLOOR), dtype=np.float32) - self.log_priors
-        # A state that was never heard fits every frame poorly, but not impossibly so.
-        return np.where(self.classes[states] >= 0, ratios[:, self.classes[states]], np.float32(-2))
+        return np.where(self.classes[states] >= 0, ratios[:, self.classes[states]], _UNSEEN_SCORE)
 
     def to_arrays(self) -> Arrays:
         own = {name: getattr(self, name) for name in ("projection", "classes", "log_priors")}
@@ -78,13 +80,13 @@ class PairwiseModel:
         )
 
 
-def _draw_rows(chunk: Chunk, data: TrainingSet, chances: Array) -> tuple[Array, Array]:
+def _draw_rows(chunk: Chunk, data: TrainingSet, probabilities: Array) -> tuple[Array, Array]:
     random = np.random.default_rng(chunk.examples[0].number)
     rows = [np.empty((0, len(_OFFSETS) * data.system.projection.shape[1]), np.float32)]
     labels = [np.empty(0, np.int32)]
     for frames, contexts in data.utterances(chunk):
         states = data.hmm.states(contexts)
-        chosen = np.flatnonzero(random.random(len(states)) < chances[states])
+        chosen = np.flatnonzero(random.random(len(states)) < probabilities[states])
         rows.append(splice(frames.adapted, _OFFSETS, chosen))
         labels.append(states[chosen])
     return np.concatenate(rows), np.concatenate(labels)

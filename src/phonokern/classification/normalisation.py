@@ -15,6 +15,7 @@ from phonokern.frontend.cache import NO_CACHE, FeatureCache
 from phonokern.frontend.cepstral import CepstralFrontEnd
 from phonokern.frontend.sampling import Sampling
 from phonokern.frontend.vtln import WarpGrid
+from phonokern.stats.em import split_and_fit
 from phonokern.stats.gmm import Gmm
 
 # So few Gaussians that none models a single phone, whose variants the user may be studying.
@@ -251,8 +252,6 @@ def _speaker_mean(sample: Array, average: Array, warps: WarpGrid, settings: Vtln
 
 def _mixture(frames: Array) -> Gmm:
     gmm, states = Gmm.flat(1, frames.shape[1]), np.zeros(len(frames), np.int32)
-    for step in range(16):
-        if step % 4 == 1:
-            gmm = gmm.grown(_SOUNDS, np.array([len(frames)]))
-        gmm = gmm.updated(gmm.statistics(frames, states))
-    return gmm
+    schedule = [_SOUNDS if iteration % 4 == 1 else None for iteration in range(16)]
+    counts = np.array([len(frames)])
+    return split_and_fit(gmm, lambda own: own.statistics(frames, states), schedule, lambda: counts)

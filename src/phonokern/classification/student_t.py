@@ -10,10 +10,11 @@ from phonokern.core.types import Array
 from phonokern.stats.lda import class_covariances, class_means, lda, rows_by_class
 
 DIRECTIONS = 32
+# The classifier's settings were chosen on 12 of the TIMIT sample's 16 speakers (docs/classify.md).
 _RIDGE = 0.3  # on the scatter within labels, as a share of its mean variance
 _HALF_WEIGHT = 0.15  # the variance between labels at which a direction counts half
-_PRIOR_ROWS = 400  # it takes this many to believe a label's own shape halfway
-_FREEDOM = 14
+_PRIOR_ROWS = 400  # prior weight: with this many rows, a label's own covariance counts half
+_FREEDOM = 14  # degrees of freedom of the t distribution
 
 
 def discriminants(vectors: Array, labels: Array) -> Array:
@@ -44,13 +45,13 @@ class StudentTClassifier:
         counts, means = np.bincount(labels), class_means(vectors, labels)
         residuals = vectors - means[labels]
         scatters = np.array([own.T @ own for own in rows_by_class(residuals, labels)])
-        # A label borrows its shape from those that lie near it, and a little from all.
+        # A label's prior covariance is pooled from nearby labels, and a little from all.
         distances = ((means[:, None] - means) ** 2).sum(axis=2)
         nearness = np.exp(-5 * distances / (np.median(distances) + 1e-9)) + 20 / len(vectors)
-        borrowed = np.tensordot(nearness, scatters, 1) / (nearness @ counts)[:, None, None]
-        shapes = (scatters + _PRIOR_ROWS * borrowed) / (counts + _PRIOR_ROWS)[:, None, None]
+        prior = np.tensordot(nearness, scatters, 1) / (nearness @ counts)[:, None, None]
+        covariances = (scatters + _PRIOR_ROWS * prior) / (counts + _PRIOR_ROWS)[:, None, None]
         floor = 1 / len(vectors) / DIRECTIONS * np.eye(DIRECTIONS)
-        whitenings = np.linalg.inv(np.linalg.cholesky(shapes + floor))
+        whitenings = np.linalg.inv(np.linalg.cholesky(covariances + floor))
         return cls(
             np.einsum("lab,lb->la", whitenings, means).astype(np.float32),
             np.ascontiguousarray(whitenings.transpose(2, 0, 1), np.float32),

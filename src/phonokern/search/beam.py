@@ -37,10 +37,10 @@ class Search:
         first[0] = (START, self.grammar.start, 0, 0, -1, 0, 0, 0)
         self._buffers = Buffers(
             tokens=first,
-            fresh=np.empty(room, tokens.TOKEN),
+            new_tokens=np.empty(room, tokens.TOKEN),
             slots=np.full(2 << room.bit_length(), -1, np.int32),
             used_slots=np.empty(room, np.int32),
-            memo=np.full(5 << 16 if grammar else 5, -1, np.int32).view(tokens.MEMO),
+            lm_cache=np.full(5 << 16 if grammar else 5, -1, np.int32).view(tokens.LM_CACHE),
             traces=np.empty(max(64 * active, 1 << 15), tokens.TRACE),
             word_ends=np.empty(2 * active, tokens.WORD_END),
             counts=np.array([0, 1, 0, 0]),

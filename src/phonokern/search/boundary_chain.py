@@ -14,7 +14,7 @@ SHORTEST = 2  # frames in a phone
 
 
 def boundary_posteriors(
-    candidates: Array, own: Array, scores: Array, columns: Array, durations: Array
+    candidates: Array, boundary_scores: Array, scores: Array, columns: Array, durations: Array
 ) -> Array:
     """(boundaries, candidates) probabilities. Phone i lies between boundaries i and i + 1.
 
@@ -22,17 +22,23 @@ def boundary_posteriors(
     a phone gets those of its column, a third of its frames from each state. `durations` has the
     mean and the precision of each phone's log duration in frames.
     """
-    fits = candidates.shape == own.shape and len(own) - 1 == len(columns) == len(durations)
+    fits = candidates.shape == boundary_scores.shape and len(boundary_scores) - 1 == len(
+        columns
+    ) == len(durations)
     inside = candidates.min() >= 0 and candidates.max() <= len(scores)
     if not (fits and inside and columns.max() < scores.shape[1]):
         raise ValueError("the candidates do not suit the phones or their scores")
     sums = np.zeros((len(scores) + 1, *scores.shape[1:]))
     np.cumsum(scores, axis=0, dtype=np.float64, out=sums[1:])
-    return _chances(candidates, own.astype(np.float64), sums, columns, durations)
+    return _forward_backward(
+        candidates, boundary_scores.astype(np.float64), sums, columns, durations
+    )
 
 
 @vectorised
-def _chances(candidates: Array, own: Array, sums: Array, columns: Array, durations: Array) -> Array:
+def _forward_backward(
+    candidates: Array, boundary_scores: Array, sums: Array, columns: Array, durations: Array
+) -> Array:
     count, width = candidates.shape
     logs = np.log(np.arange(1.0, len(sums) + 1))
     links, spans = np.empty((count - 1, width, width), np.float32), np.empty((width, width))
@@ -40,27 +46,29 @@ def _chances(candidates: Array, own: Array, sums: Array, columns: Array, duratio
         track, mean, precision = sums[:, columns[phone]], durations[phone, 0], durations[phone, 1]
         top = BARRED
         for j in range(width):
-            start, opening = candidates[phone, j], 0.0 if phone else own[0, j]
+            start, opening = candidates[phone, j], 0.0 if phone else boundary_scores[0, j]
             for k in range(width):
                 end, score = candidates[phone + 1, k], BARRED
-                if end - start >= SHORTEST and own[phone, j] > BARRED:
+                if end - start >= SHORTEST and boundary_scores[phone, j] > BARRED:
                     third = (end - start + 1) // 3
                     early, late = start + third, end - third
                     score = track[early, 0] - track[start, 0] + track[late, 1] - track[early, 1]
-                    score += track[end, 2] - track[late, 2] + own[phone + 1, k] + opening
+                    score += (
+                        track[end, 2] - track[late, 2] + boundary_scores[phone + 1, k] + opening
+                    )
                     score -= 0.5 * precision * (logs[end - start - 1] - mean) ** 2
                 spans[j, k], top = score, max(top, score)
         for j in range(width):
             for k in range(width):
                 allowed = spans[j, k] > BARRED / 2
                 links[phone, j, k] = exp32(np.float32(spans[j, k] - top)) * np.float32(allowed)
-    chances = np.zeros((count, width))
-    chances[0] += 1
+    posteriors = np.zeros((count, width))
+    posteriors[0] += 1
     for phone in range(count - 1):
         for j in range(width):
             for k in range(width):
-                chances[phone + 1, k] += chances[phone, j] * links[phone, j, k]
-        chances[phone + 1] /= chances[phone + 1].sum()
+                posteriors[phone + 1, k] += posteriors[phone, j] * links[phone, j, k]
+        posteriors[phone + 1] /= posteriors[phone + 1].sum()
     later = np.ones(width)
     for phone in range(count - 2, -1, -1):
         earlier = np.zeros(width)
@@ -68,6 +76,6 @@ def _chances(candidates: Array, own: Array, sums: Array, columns: Array, duratio
             for k in range(width):
                 earlier[j] += links[phone, j, k] * later[k]
         later = earlier / earlier.sum()
-        chances[phone] *= later
-        chances[phone] /= chances[phone].sum()
-    return chances
+        posteriors[phone] *= later
+        posteriors[phone] /= posteriors[phone].sum()
+    return posteriors

@@ -10,7 +10,7 @@ from phonokern.core.types import Array
 from phonokern.formats.records import NgramModel
 
 _EMPTY_HISTORY = 0
-_RUN = 16
+_RUN = 16  # look-ahead takes the best weight of this many arcs at once
 _IMPOSSIBLE = -230.0  # ARPA's conventional -99, as a natural log
 
 
@@ -73,7 +73,7 @@ class _Index:
 def build_grammar(model: NgramModel, leaf_words: Array) -> Grammar:
     """`leaf_words` gives each leaf's index in the model's vocabulary."""
     index = _Index(model)
-    states = int(index.bounds[-2])  # n-grams of the highest order are no one's history
+    states = int(index.bounds[-2])  # n-grams of the highest order are never a history
     sources = np.concatenate(index.histories)
     words = np.concatenate([ngrams.words[:, -1] for ngrams in model.orders])
     weights = _natural(np.concatenate([ngrams.log10 for ngrams in model.orders]))
@@ -87,7 +87,7 @@ def build_grammar(model: NgramModel, leaf_words: Array) -> Grammar:
 
     known = {word.lower(): number for number, word in enumerate(model.vocabulary)}
     ending = np.full(states, np.nan, np.float32)
-    ending[_EMPTY_HISTORY] = 0  # stands where the model has no </s>
+    ending[_EMPTY_HISTORY] = 0  # the default, for a model with no </s>
     closes = (words == known.get("</s>", -1)) & (sources >= 0)
     ending[sources[closes]] = weights[closes]
     for _ in model.orders:
@@ -120,7 +120,7 @@ def _natural(log10: Array) -> Array:
 
 
 @compiled
-def narrow(
+def lm_look_ahead(
     grammar: Grammar, state: int, low: int, high: int, complete: bool
 ) -> tuple[int, float, float]:
     """What is known once the next word is among the leaves low..high-1.
@@ -130,11 +130,11 @@ def narrow(
     the word is `complete`, the state is the one after it.
     """
     leaves, weights, peaks = grammar.leaves, grammar.weights, grammar.peaks
-    kept, certain, best, owed = -1, 0.0, -np.inf, 0.0
+    kept, certain, best, backoff_sum = -1, 0.0, -np.inf, 0.0
     while True:
         arc, end = grammar.first_arc[state], grammar.first_arc[state + 1]
         above = end
-        if state == _EMPTY_HISTORY:  # it has every leaf
+        if state == _EMPTY_HISTORY:  # it has one arc for each leaf, so no search is needed
             arc = above = low
         while arc < above:
             middle = (arc + above) >> 1
@@ -144,13 +144,13 @@ def narrow(
                 above = middle
         if kept < 0 and arc < end and leaves[arc] < high:
             if complete:
-                return grammar.targets[arc], owed + weights[arc], 0.0
-            kept, certain, owed = state, owed, 0.0
+                return grammar.targets[arc], backoff_sum + weights[arc], 0.0
+            kept, certain, backoff_sum = state, backoff_sum, 0.0
         while arc < end and leaves[arc] < high:
             whole_run = arc % _RUN == 0 and arc + _RUN <= end and leaves[arc + _RUN - 1] < high
-            best = max(best, owed + (peaks[arc // _RUN] if whole_run else weights[arc]))
+            best = max(best, backoff_sum + (peaks[arc // _RUN] if whole_run else weights[arc]))
             arc += _RUN if whole_run else 1
         if state == _EMPTY_HISTORY:
             return max(kept, 0), certain, best
-        owed += grammar.backoff[state]
+        backoff_sum += grammar.backoff[state]
         state = grammar.shorter[state]

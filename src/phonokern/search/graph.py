@@ -118,9 +118,9 @@ def _phone_models(
     """One small tree of states for each arc and left context, branching on the right context.
 
     `before` and `after` are sorted keys, vertex * phones + phone, of what may precede and follow
-    each vertex. Returns the nodes (state, arc, step), the edges within phones, and the rows
-    (junction, node) by which phones are entered and left. A junction is a vertex with the phones
-    on each side of it.
+    each vertex. Returns the nodes (state, arc, state index, parent), the edges within phones, and
+    the rows (junction, node) by which phones are entered and left. A junction is a vertex with the
+    phones on each side of it.
     """
     count, states_per_phone = tying.roots.shape
     spans = np.empty((len(arcs), 4), np.int64)

@@ -12,9 +12,9 @@ from phonokern.core.types import Array
 
 SILENCE, FILLER = 0, 1  # the first two phones of every model
 INNER, INITIAL, FINAL, ALONE = range(4)  # a phone's position in its word; ALONE = INITIAL | FINAL
-# The columns of a context. STEP counts the states within one phone.
+# The columns of a context. STATE_INDEX numbers the states within one phone, from 0.
 LEFT, RIGHT, POSITION, PHONE, STATE_INDEX = range(5)
-STATE_COUNT_RANGE = (3, 5)
+STATE_COUNT_RANGE = (3, 5)  # the states per phone that a user may choose
 
 
 class Topology(NamedTuple):
@@ -38,7 +38,7 @@ class Topology(NamedTuple):
         return 0 if self == CHAIN else self.states_per_phone - 1
 
 
-# The kernel model's: one state for a phone's first time step, and one for any others.
+# The network's chain topology: one state for a phone's first output frame, and one for the rest.
 CHAIN = Topology(2)
 
 

@@ -7,10 +7,10 @@ import numpy as np
 from phonokern.core.compiled import compiled
 from phonokern.core.types import Array
 from phonokern.search.beam import Search
-from phonokern.search.grammar import Grammar, narrow
+from phonokern.search.grammar import Grammar, lm_look_ahead
 from phonokern.search.paths import Span
 
-_BEAM = 9.0
+_BEAM = 9.0  # on the histories at one frame
 _HISTORIES = 12  # kept at each frame
 LINK = np.dtype(
     [("source", np.int32), ("target", np.int32), ("word_end", np.int32), ("weight", np.float32)]
@@ -25,7 +25,7 @@ class Lattice:
 
     def __init__(self, search: Search, frames: int) -> None:
         ends = search.word_ends()
-        ends = ends[np.lexsort((-ends["sound"], ends["arc"], ends["start"], ends["end"]))]
+        ends = ends[np.lexsort((-ends["acoustic"], ends["arc"], ends["start"], ends["end"]))]
         keys = ends[["start", "end", "arc"]]
         self._ends = ends[np.append(True, keys[1:] != keys[:-1])[: len(ends)]]
         arcs = search.graph.arcs[self._ends["arc"]]
@@ -36,33 +36,33 @@ class Lattice:
 
     def word_posteriors(self, words: list[Span]) -> list[dict[int, float]]:
         """For each span, the words that may be being said at its middle, with probabilities."""
-        shares = _posteriors(self._links, self._endings, len(self._ends))
-        likely = (shares > 1e-4) & (self._words >= 0)
-        ends, numbers, shares = self._ends[likely], self._words[likely], shares[likely]
+        posteriors = _posteriors(self._links, self._endings, len(self._ends))
+        likely = (posteriors > 1e-4) & (self._words >= 0)
+        ends, numbers, posteriors = self._ends[likely], self._words[likely], posteriors[likely]
         found = []
         for start, end, _ in words:
             middle = (start + end) // 2
             covers = (ends["start"] <= middle) & (middle < ends["end"])
-            said, which = np.unique(numbers[covers], return_inverse=True)
-            sums = np.bincount(which, shares[covers]).clip(max=1)
-            found.append(dict(zip(said.tolist(), sums.tolist(), strict=True)))
+            distinct, which = np.unique(numbers[covers], return_inverse=True)
+            sums = np.bincount(which, posteriors[covers]).clip(max=1)
+            found.append(dict(zip(distinct.tolist(), sums.tolist(), strict=True)))
         return found
 
     def sentences(self, count: int) -> list[tuple[int, ...]]:
         """Up to `count` different word sequences, the best first, by A* from the end."""
         if not count or np.isinf(self._endings[-_HISTORIES:]).all():
             return []
-        ahead = _forward(self._links, len(self._endings), True)
+        forward = _forward(self._links, len(self._endings), True)
         order = np.argsort(self._links["target"], kind="stable")
-        bounds = np.searchsorted(self._links["target"][order], np.arange(len(ahead) + 1))
+        bounds = np.searchsorted(self._links["target"][order], np.arange(len(forward) + 1))
         queue: list[tuple[float, float, int, tuple[int, ...]]] = [
-            (-ahead[node] - self._endings[node], self._endings[node], node, ())
-            for node in np.flatnonzero(np.isfinite(self._endings + ahead)).tolist()
+            (-forward[node] - self._endings[node], self._endings[node], node, ())
+            for node in np.flatnonzero(np.isfinite(self._endings + forward)).tolist()
         ]
         heapq.heapify(queue)
         seen, found = set(), list[tuple[int, ...]]()
         while queue and len(found) < count:
-            _, behind, node, words = heapq.heappop(queue)
+            _, backward, node, words = heapq.heappop(queue)
             if (node, words) in seen:
                 continue
             seen.add((node, words))
@@ -73,7 +73,7 @@ class Lattice:
             ].tolist():
                 word = int(self._words[end])
                 longer = (word, *words) if word >= 0 else words
-                entry = (-ahead[source] - weight - behind, weight + behind, source, longer)
+                entry = (-forward[source] - weight - backward, weight + backward, source, longer)
                 heapq.heappush(queue, entry)
         return found
 
@@ -98,9 +98,9 @@ def _link(
                     continue
                 history, weight = histories[end.start, place], 0.0
                 if arc.word >= 0:
-                    history, weight, _ = narrow(grammar, history, arc.low, arc.high, True)
+                    history, weight, _ = lm_look_ahead(grammar, history, arc.low, arc.high, True)
                     weight -= penalty
-                weight += end.sound + arc.weight
+                weight += end.acoustic + arc.weight
                 link = links[made]
                 link.source, link.word_end = end.start * _HISTORIES + place, last
                 link.weight, reached[made] = weight, history
@@ -118,7 +118,7 @@ def _link(
                     links[made].target = frame * _HISTORIES + place
                     made += 1
         first = last
-    # Where the audio breaks off inside a word, the words before it still get their shares.
+    # Where the audio breaks off inside a word, the words before it still get posteriors.
     endings = np.full((frames + 1) * _HISTORIES, -np.inf)
     while scores[frames].max() == -np.inf:
         frames -= 1
@@ -144,22 +144,24 @@ def _offer(histories: Array, scores: Array, history: int, score: float) -> None:
 
 @compiled
 def _forward(links: Array, nodes: int, best_only: bool) -> Array:
-    ahead = np.full(nodes, -np.inf)
-    ahead[0] = 0.0
+    forward = np.full(nodes, -np.inf)
+    forward[0] = 0.0
     for link in links:
-        old, new = ahead[link.target], ahead[link.source] + link.weight
-        ahead[link.target] = max(old, new) if best_only else np.logaddexp(old, new)
-    return ahead
+        old, new = forward[link.target], forward[link.source] + link.weight
+        forward[link.target] = max(old, new) if best_only else np.logaddexp(old, new)
+    return forward
 
 
 @compiled
 def _posteriors(links: Array, endings: Array, word_ends: int) -> Array:
-    ahead, behind = _forward(links, len(endings), False), endings.copy()
+    forward, backward = _forward(links, len(endings), False), endings.copy()
     for link in links[::-1]:
-        behind[link.source] = np.logaddexp(behind[link.source], link.weight + behind[link.target])
-    shares = np.zeros(word_ends)
-    if behind[0] > -np.inf:
+        backward[link.source] = np.logaddexp(
+            backward[link.source], link.weight + backward[link.target]
+        )
+    posteriors = np.zeros(word_ends)
+    if backward[0] > -np.inf:
         for link in links:
-            through = ahead[link.source] + link.weight + behind[link.target]
-            shares[link.word_end] += np.exp(through - behind[0])
-    return shares
+            through = forward[link.source] + link.weight + backward[link.target]
+            posteriors[link.word_end] += np.exp(through - backward[0])
+    return posteriors

@@ -9,7 +9,7 @@ import numpy as np
 from phonokern.core.types import Array
 from phonokern.search.hmm import ALONE, FINAL, INITIAL, SILENCE
 
-# One way to say a word: phone numbers, and its probability.
+# One pronunciation of a word: phone numbers, and its probability.
 Variant: TypeAlias = tuple[tuple[int, ...], float]
 
 NO_WORD = -1
@@ -23,7 +23,7 @@ ARC = np.dtype(
         ("low", np.int32),  # in a vocabulary tree, the arc leads to the leaves low..high-1
         ("high", np.int32),
         ("weight", np.float32),  # natural log
-        ("tying_position", np.int32),  # the position that chooses its states; see `phone_loop`
+        ("tying_position", np.int32),  # the position that the tree sees; see `phone_loop`
     ]
 )
 

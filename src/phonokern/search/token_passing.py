@@ -6,7 +6,7 @@ import numpy as np
 
 from phonokern.core.compiled import compiled
 from phonokern.core.types import Array
-from phonokern.search.grammar import Grammar, narrow
+from phonokern.search.grammar import Grammar, lm_look_ahead
 from phonokern.search.graph import Graph
 from phonokern.search.hmm import FINAL, INITIAL, SILENCE
 
@@ -17,28 +17,28 @@ TOKEN = np.dtype(
         ("score", np.float32),  # relative to the last frame's best, look-ahead included
         ("look_ahead", np.float32),
         ("trace", np.int32),
-        ("moved", np.int32),  # it has just changed node, and has no trace of that yet
+        ("moved", np.int32),  # it changed node at this frame, and still needs a trace record
         ("word_start", np.int32),
-        ("word_sound", np.float32),  # the acoustic score since word_start
+        ("word_acoustic", np.float32),  # the acoustic score since word_start
     ]
 )
 TRACE = np.dtype([("node", np.int32), ("frame", np.int32), ("previous", np.int32)])
 WORD_END = np.dtype(
-    [("start", np.int32), ("end", np.int32), ("arc", np.int32), ("sound", np.float32)]
+    [("start", np.int32), ("end", np.int32), ("arc", np.int32), ("acoustic", np.float32)]
 )
-MEMO = np.dtype(
+LM_CACHE = np.dtype(
     [
         ("history", np.int32),
         ("arc", np.int32),
-        ("narrowed", np.int32),
+        ("next_history", np.int32),
         ("certain", np.float32),
         ("look_ahead", np.float32),
     ]
 )
 # Places in Buffers.counts.
 FRAME, TOKENS, TRACES, WORD_ENDS = range(4)
-_BINS = 128
-_SLACK, _WIDENING = 0.7, 1.15
+_BINS = 128  # for histogram pruning
+_SLACK, _WIDENING = 0.7, 1.15  # a narrowed beam widens by this sum and this factor a frame
 
 
 class Pruning(NamedTuple):
@@ -51,10 +51,10 @@ class Pruning(NamedTuple):
 
 class Buffers(NamedTuple):
     tokens: Array
-    fresh: Array
-    slots: Array  # hash table into `fresh`; -1 is free
+    new_tokens: Array
+    slots: Array  # hash table into `new_tokens`; -1 is free
     used_slots: Array
-    memo: Array  # recent answers of `narrow`
+    lm_cache: Array  # recent answers of `lm_look_ahead`
     traces: Array
     word_ends: Array
     counts: Array
@@ -98,9 +98,14 @@ def _expand(
     beam: float,
     buffers: Buffers,
 ) -> tuple[int, float]:
-    """Move every token along every edge into `fresh`; their number is -1 if they overflow."""
+    """Move every token along every edge into `new_tokens`; their number is -1 if they overflow."""
     nodes, edges, arcs = graph.nodes, graph.edges, graph.arcs
-    tokens, fresh, slots, memo = buffers.tokens, buffers.fresh, buffers.slots, buffers.memo
+    tokens, new_tokens, slots, lm_cache = (
+        buffers.tokens,
+        buffers.new_tokens,
+        buffers.slots,
+        buffers.lm_cache,
+    )
     used_slots, frame = buffers.used_slots, buffers.counts[FRAME]
     made, best, overflow = 0, -1e30, False
     for index in range(buffers.counts[TOKENS]):
@@ -110,50 +115,52 @@ def _expand(
             moved = e >= node.first_edge  # the self-loop comes first
             if moved:
                 target, entered = edges[e].target, edges[e].arc
-                sound = scale * (node.leave + scores[edges[e].column])
+                acoustic = scale * (node.leave + scores[edges[e].column])
             else:
                 target, entered = token.node, -1
-                sound = scale * (node.stay + scores[node.column])
-            score = token.score + sound
+                acoustic = scale * (node.stay + scores[node.column])
+            score = token.score + acoustic
             if score < best - beam:
                 continue
             history, look_ahead = token.history, token.look_ahead
-            word_start, word_sound = token.word_start, token.word_sound + sound
+            word_start, word_acoustic = token.word_start, token.word_acoustic + acoustic
             if entered >= 0:
                 arc = arcs[entered]
                 score += arc.weight
                 if arc.position & INITIAL:
-                    word_start, word_sound = frame, sound
+                    word_start, word_acoustic = frame, acoustic
                     score -= 0.0 if arc.phone == SILENCE else penalty
                 if arc.high > arc.low:
-                    known = memo[(history * 40503 + entered) & (len(memo) - 1)]
-                    if known.history != history or known.arc != entered:
-                        known.history, known.arc = history, entered
-                        known.narrowed, known.certain, known.look_ahead = narrow(
+                    cached = lm_cache[(history * 40503 + entered) & (len(lm_cache) - 1)]
+                    if cached.history != history or cached.arc != entered:
+                        cached.history, cached.arc = history, entered
+                        cached.next_history, cached.certain, cached.look_ahead = lm_look_ahead(
                             grammar, history, arc.low, arc.high, arc.word >= 0
                         )
-                    score += known.certain + known.look_ahead - look_ahead
-                    history, look_ahead = known.narrowed, known.look_ahead
+                    score += cached.certain + cached.look_ahead - look_ahead
+                    history, look_ahead = cached.next_history, cached.look_ahead
                 if score < best - beam:
                     continue
             best = max(best, score)
             slot = ((target * 2654435761 + history * 2246822519) >> 13) & (len(slots) - 1)
             place = slots[slot]
-            while place >= 0 and (fresh[place].node != target or fresh[place].history != history):
+            while place >= 0 and (
+                new_tokens[place].node != target or new_tokens[place].history != history
+            ):
                 slot = (slot + 1) & (len(slots) - 1)
                 place = slots[slot]
             if place < 0:
-                if made == len(fresh):
-                    overflow = beam > 1e-3  # beyond that they are ties, and any of them will do
+                if made == len(new_tokens):
+                    overflow = beam > 1e-3  # within a narrower beam all tie, so any may go
                     continue
                 place, slots[slot], used_slots[made] = made, made, slot
                 made += 1
-            elif fresh[place].score >= score:
+            elif new_tokens[place].score >= score:
                 continue
-            new = fresh[place]
+            new = new_tokens[place]
             new.node, new.history, new.score, new.look_ahead = target, history, score, look_ahead
             new.trace, new.moved = token.trace, moved
-            new.word_start, new.word_sound = word_start, word_sound
+            new.word_start, new.word_acoustic = word_start, word_acoustic
     for place in range(made):
         slots[used_slots[place]] = -1
     return (-1 if overflow else made), best
@@ -162,25 +169,25 @@ def _expand(
 @compiled
 def _keep_best(graph: Graph, made: int, best: float, pruning: Pruning, buffers: Buffers) -> None:
     """Copy the survivors back to `tokens`, the best first, and record where they have been."""
-    nodes, arcs, fresh, tokens = graph.nodes, graph.arcs, buffers.fresh, buffers.tokens
+    nodes, arcs, new_tokens, tokens = graph.nodes, graph.arcs, buffers.new_tokens, buffers.tokens
     traces, word_ends, counts = buffers.traces, buffers.word_ends, buffers.counts
-    leader, worst = 0, best
+    best_token, worst = 0, best
     for place in range(made):
-        worst = min(worst, fresh[place].score)
-        if fresh[place].score > fresh[leader].score:
-            leader = place
+        worst = min(worst, new_tokens[place].score)
+        if new_tokens[place].score > new_tokens[best_token].score:
+            best_token = place
     width = min(pruning.beam, best - worst + 1e-3)
     buffers.beam[0] = min(pruning.beam, buffers.beam[0] * _WIDENING + _SLACK)
     if made > pruning.max_active:
-        width = _width_holding(fresh[:made], best, width, pruning.max_active)
+        width = _width_holding(new_tokens[:made], best, width, pruning.max_active)
         buffers.beam[0] = min(pruning.beam, width + _SLACK)
     kept = 0
-    for turn in range(made):
-        # The leader goes first so that the next frame has a tight bound from the outset.
-        place = leader if turn == 0 else (0 if turn == leader else turn)
-        if fresh[place].score < best - width or kept == pruning.max_active:
+    for rank in range(made):
+        # The best goes first so that the next frame has a tight bound from the outset.
+        place = best_token if rank == 0 else (0 if rank == best_token else rank)
+        if new_tokens[place].score < best - width or kept == pruning.max_active:
             continue
-        tokens[kept] = fresh[place]
+        tokens[kept] = new_tokens[place]
         token = tokens[kept]
         kept += 1
         token.score -= best
@@ -194,7 +201,7 @@ def _keep_best(graph: Graph, made: int, best: float, pruning: Pruning, buffers: 
             if node.state_index >= graph.first_exit and arcs[node.arc].position & FINAL:
                 end = word_ends[counts[WORD_ENDS]]
                 end.start, end.end, end.arc = token.word_start, counts[FRAME] + 1, node.arc
-                end.sound = token.word_sound
+                end.acoustic = token.word_acoustic
                 counts[WORD_ENDS] += 1
     counts[TOKENS] = kept
     buffers.total[0] += best

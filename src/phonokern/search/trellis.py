@@ -44,9 +44,11 @@ class Trellis(NamedTuple):
         `joins` is (frames + 1,): the log bonus for ending a phone before that frame.
         """
         self._check(scores, stay, joins)
-        odds = np.exp(np.maximum(scores - scores.max(axis=(1, 2), keepdims=True), -30))
+        likelihoods = np.exp(np.maximum(scores - scores.max(axis=(1, 2), keepdims=True), -30))
         arcs = self.sources, self.targets, self.columns, np.exp(self.weights)
-        return _forward_backward(*arcs, self.end, odds, stay, np.exp(joins, dtype=np.float64))
+        return _forward_backward(
+            *arcs, self.end, likelihoods, stay, np.exp(joins, dtype=np.float64)
+        )
 
     def best_path(
         self, scores: Array, stay: Array, joins: Array, *, open_end: bool = False
@@ -72,11 +74,11 @@ def _forward_backward(
     columns: Array,
     weights: Array,
     end: int,
-    odds: Array,
+    likelihoods: Array,
     stay: Array,
     joins: Array,
 ) -> tuple[Array, Array]:
-    frames, arcs, vertices = len(odds), len(sources), targets.max() + 1
+    frames, arcs, vertices = len(likelihoods), len(sources), targets.max() + 1
     forward, scales = np.zeros((frames + 1, arcs, PARTS)), np.ones(frames + 1)
     reached, arriving = np.zeros(vertices), np.zeros(vertices)
     reached[0] = 1
@@ -84,19 +86,23 @@ def _forward_backward(
         total = 1e-300
         for arc in range(arcs):
             loop, entering = stay[columns[arc]], reached[sources[arc]] * weights[arc]
-            for part in range(PARTS):
-                held = forward[frame, arc, part]
-                value = (entering + held * loop) * odds[frame, columns[arc], part] * scales[frame]
-                forward[frame + 1, arc, part] = value if value > _NEGLIGIBLE else 0.0
+            for state_index in range(PARTS):
+                held = forward[frame, arc, state_index]
+                value = (
+                    (entering + held * loop)
+                    * likelihoods[frame, columns[arc], state_index]
+                    * scales[frame]
+                )
+                forward[frame + 1, arc, state_index] = value if value > _NEGLIGIBLE else 0.0
                 total += value
                 entering = held * (1 - loop)
             arriving[targets[arc]] += forward[frame + 1, arc, -1] * (1 - loop) * joins[frame + 1]
         scales[frame + 1] = 1 / total
         reached, arriving = arriving, reached
         arriving.fill(0)
-    shares, visits = np.zeros(odds.shape, np.float32), np.zeros(len(stay))
+    posteriors, visits = np.zeros(likelihoods.shape, np.float32), np.zeros(len(stay))
     if reached[end] == 0:
-        return shares, visits
+        return posteriors, visits
     backward, onward = np.zeros((arcs, PARTS)), np.zeros(vertices)
     onward[end] = 1 / reached[end]
     for frame in range(frames, 0, -1):
@@ -104,16 +110,18 @@ def _forward_backward(
             column = columns[arc]
             loop, leaving = stay[column], joins[frame] * onward[targets[arc]]
             visits[column] += forward[frame, arc, -1] * (1 - loop) * leaving
-            for part in range(PARTS - 1, -1, -1):
-                held, here = backward[arc, part], forward[frame, arc, part]
+            for state_index in range(PARTS - 1, -1, -1):
+                held, here = backward[arc, state_index], forward[frame, arc, state_index]
                 value = held * loop + leaving * (1 - loop) if here else 0.0
-                shares[frame - 1, column, part] += value * here
-                backward[arc, part] = value * odds[frame - 1, column, part] * scales[frame - 1]
+                posteriors[frame - 1, column, state_index] += value * here
+                backward[arc, state_index] = (
+                    value * likelihoods[frame - 1, column, state_index] * scales[frame - 1]
+                )
                 leaving = held
             arriving[sources[arc]] += backward[arc, 0] * weights[arc]
         onward, arriving = arriving, onward
         arriving.fill(0)
-    return shares, visits
+    return posteriors, visits
 
 
 @vectorised
@@ -138,10 +146,12 @@ def _viterbi(
         for arc in range(arcs):
             column, target, bits = columns[arc], targets[arc], 0
             entering = reached[sources[arc]] + weights[arc]
-            for part in range(PARTS):
-                held = best[arc, part]
-                bits |= (entering > held + stay[column]) << part
-                best[arc, part] = max(entering, held + stay[column]) + scores[frame, column, part]
+            for state_index in range(PARTS):
+                held = best[arc, state_index]
+                bits |= (entering > held + stay[column]) << state_index
+                best[arc, state_index] = (
+                    max(entering, held + stay[column]) + scores[frame, column, state_index]
+                )
                 entering = held + move[column]
             entered[frame, arc] = bits
             leaving = best[arc, PARTS - 1] + move[column] + joins[frame + 1]
@@ -155,10 +165,10 @@ def _viterbi(
     while frame >= 0:
         place -= 1
         taken[place] = came_by[frame, vertex]
-        for part in range(PARTS - 1, -1, -1):
-            while not entered[frame, taken[place]] >> part & 1:
+        for state_index in range(PARTS - 1, -1, -1):
+            while not entered[frame, taken[place]] >> state_index & 1:
                 frame -= 1
-            firsts[place, part] = frame
+            firsts[place, state_index] = frame
             frame -= 1
         vertex = sources[taken[place]]
     return taken[place:], firsts[place:]

@@ -14,7 +14,7 @@ from phonokern.search.phone_graph import PhoneGraph, Variant, transcript_graph
 
 RESERVED_PHONES = ("sil", "spn")  # the labels of SILENCE and FILLER
 _MOST_VARIANTS = 16  # of a word made of several entries
-_WRONG_GUESS = 0.01  # the chance that an unknown word is better left to the filler
+_WRONG_GUESS = 0.01  # the probability of the filler beside G2P's pronunciation of a word
 
 
 class Vocabulary:

@@ -9,7 +9,8 @@ from phonokern.core.compiled import vectorised
 from phonokern.core.types import Array
 from phonokern.stats.gmm import Gmm
 
-_PRIOR_FRAMES = 300  # how much speech it takes to move a speaker's transform halfway
+_PRIOR_FRAMES = 300  # prior weight: a speaker with this many frames is adapted about halfway
+_SWEEPS = 20  # over the rows of a transform
 
 
 @dataclass(frozen=True)
@@ -17,21 +18,25 @@ class FmllrStats:
     """How well each output dimension of a linear map would fit a model's Gaussians."""
 
     frames: float
-    pulls: Array  # (outputs, inputs): sums of mean / variance times the input
-    scatters: Array  # (outputs, inputs, inputs): sums of the input's outer product / variance
+    linear: Array  # (outputs, inputs): sums of mean / variance times the input
+    quadratic: Array  # (outputs, inputs, inputs): sums of the input's outer product / variance
 
     @classmethod
     def for_speaker(cls, gmm: Gmm, frames: Array, adapted: Array, states: Array) -> Self:
         """For a map from `frames`; `adapted` is their image so far, and chooses the Gaussians."""
-        pulls, precisions = gmm.targets(adapted, states)
+        scaled_means, precisions = gmm.natural_parameters(adapted, states)
         inputs = np.column_stack([frames, np.ones(len(frames), np.float32)])
-        return cls(len(frames), (pulls.T @ inputs).astype(float), _scatters(inputs, precisions))
+        return cls(
+            len(frames),
+            (scaled_means.T @ inputs).astype(float),
+            _weighted_scatters(inputs, precisions),
+        )
 
     @classmethod
-    def for_rotation(cls, gmm: Gmm, frames: Array, states: Array) -> Self:
-        pulls, precisions = gmm.targets(frames, states)
-        scatters = _scatters(frames - pulls / precisions, precisions)
-        return cls(len(frames), np.zeros(scatters.shape[:2]), scatters)
+    def for_mllt(cls, gmm: Gmm, frames: Array, states: Array) -> Self:
+        scaled_means, precisions = gmm.natural_parameters(frames, states)
+        quadratic = _weighted_scatters(frames - scaled_means / precisions, precisions)
+        return cls(len(frames), np.zeros(quadratic.shape[:2]), quadratic)
 
     @classmethod
     def prior(cls, gmm: Gmm) -> Self:
@@ -41,19 +46,19 @@ class FmllrStats:
         """
         mass = (gmm.weights * _PRIOR_FRAMES / gmm.weights.sum())[:, None]
         inputs, precisions = np.column_stack([gmm.means, np.ones_like(mass)]), mass / gmm.variances
-        scatters, diagonal = _scatters(inputs, precisions), np.arange(gmm.means.shape[1])
-        scatters[:, diagonal, diagonal] += precisions.T @ gmm.variances
-        return cls(_PRIOR_FRAMES, ((precisions * gmm.means).T @ inputs).astype(float), scatters)
+        quadratic, diagonal = _weighted_scatters(inputs, precisions), np.arange(gmm.means.shape[1])
+        quadratic[:, diagonal, diagonal] += precisions.T @ gmm.variances
+        return cls(_PRIOR_FRAMES, ((precisions * gmm.means).T @ inputs).astype(float), quadratic)
 
     def __add__(self, other: Self) -> Self:
         return type(self)(
-            self.frames + other.frames, self.pulls + other.pulls, self.scatters + other.scatters
+            self.frames + other.frames, self.linear + other.linear, self.quadratic + other.quadratic
         )
 
-    def best_map(self) -> Array:
+    def estimate(self) -> Array:
         """The (outputs, inputs) map of greatest likelihood, its Jacobian included (Gales 1998)."""
-        inverses = np.linalg.inv(self.scatters + 1e-6 * self.frames * np.eye(self.pulls.shape[1]))
-        return _row_updates(inverses, self.pulls, float(self.frames), 20).astype(np.float32)
+        inverses = np.linalg.inv(self.quadratic + 1e-6 * self.frames * np.eye(self.linear.shape[1]))
+        return _row_updates(inverses, self.linear, float(self.frames), _SWEEPS).astype(np.float32)
 
 
 def adapt(frames: Array, transform: Array) -> Array:
@@ -65,7 +70,7 @@ def no_adaptation(size: int) -> Array:
     return np.eye(size, size + 1, dtype=np.float32)
 
 
-def _scatters(inputs: Array, weights: Array) -> Array:
+def _weighted_scatters(inputs: Array, weights: Array) -> Array:
     """For each column of `weights`, the weighted sum of the rows' outer products."""
     size = inputs.shape[1]
     rows, columns = np.triu_indices(size)
@@ -73,9 +78,9 @@ def _scatters(inputs: Array, weights: Array) -> Array:
     for start in range(0, len(inputs), 512):
         block = np.ascontiguousarray(inputs[start : start + 512].T, np.float32)
         packed += _pair_products(block) @ weights[start : start + 512].astype(np.float32)
-    scatters = np.empty((weights.shape[1], size, size))
-    scatters[:, rows, columns] = scatters[:, columns, rows] = packed.T
-    return scatters
+    quadratic = np.empty((weights.shape[1], size, size))
+    quadratic[:, rows, columns] = quadratic[:, columns, rows] = packed.T
+    return quadratic
 
 
 @vectorised
@@ -91,28 +96,28 @@ def _pair_products(columns: Array) -> Array:
 
 
 @vectorised
-def _row_updates(inverses: Array, pulls: Array, frames: float, sweeps: int) -> Array:
+def _row_updates(inverses: Array, linear: Array, frames: float, sweeps: int) -> Array:
     """Each row in turn has a closed form, given the others."""
-    size, width = pulls.shape
+    size, width = linear.shape
     matrix, inverse = np.zeros((size, width)), np.zeros((size, size))
     for i in range(size):
         matrix[i, i] = inverse[i, i] = 1.0
     along, base, change = np.empty(width), np.empty(width), np.empty(size)
-    for turn in range(sweeps * size):
-        i = turn % size
+    for update in range(sweeps * size):
+        i = update % size
         cofactors, a, b = inverse[:, i].copy(), 0.0, 0.0
         for j in range(width):
             along[j] = base[j] = 0.0
             for k in range(width):
-                base[j] += inverses[i, j, k] * pulls[i, k]
+                base[j] += inverses[i, j, k] * linear[i, k]
                 along[j] += inverses[i, j, k] * cofactors[k] if k < size else 0.0
         for j in range(size):
             a, b = a + cofactors[j] * along[j], b + cofactors[j] * base[j]
-        step = (np.sqrt(b * b + 4 * a * frames) - b) / (2 * a)  # the root that keeps the sign
+        root = (np.sqrt(b * b + 4 * a * frames) - b) / (2 * a)  # keeps the determinant positive
         for k in range(size):
             change[k] = 0.0
         for j in range(width):
-            new = step * along[j] + base[j]
+            new = root * along[j] + base[j]
             for k in range(size if j < size else 0):
                 change[k] += (new - matrix[i, j]) * inverse[j, k]
             matrix[i, j] = new

@@ -13,7 +13,9 @@ from phonokern.core.types import Array
 
 _BLOCK = 128  # frames scored at once, so that the products stay in cache
 _FEWEST_FRAMES = 20  # for each Gaussian that splitting makes
-_MEAN_PRIOR, _VARIANCE_PRIOR = 1.0, 5.0  # in frames
+_MEAN_PRIOR, _VARIANCE_PRIOR = 1.0, 5.0  # prior weights, in frames
+_OCCUPANCY_POWER = 0.25  # a state's Gaussians grow with this power of its frames
+_LEAST_POSTERIOR = 1e-3  # a Gaussian with less takes no part in a frame's statistics
 
 
 @dataclass(frozen=True)
@@ -30,17 +32,17 @@ class Gmm:
         return cls(np.arange(states + 1, dtype=np.int32), zeros[:, 0] + 1, zeros, zeros + 1)
 
     @cached_property
-    def owners(self) -> Array:
+    def gaussian_states(self) -> Array:
         """The state of each Gaussian."""
         return np.repeat(np.arange(len(self.first) - 1), np.diff(self.first))
 
     @cached_property
     def _linear(self) -> Array:
         """A Gaussian's weighted log density is its row's product with (x, x², 1)."""
-        pull = self.means / self.variances
-        spread = np.log(2 * np.pi * self.variances) + pull * self.means
-        constant = np.log(self.weights) - 0.5 * spread.sum(axis=1)
-        return np.column_stack([pull, -0.5 / self.variances, constant]).astype(np.float32)
+        scaled_means = self.means / self.variances
+        log_normaliser = np.log(2 * np.pi * self.variances) + scaled_means * self.means
+        constant = np.log(self.weights) - 0.5 * log_normaliser.sum(axis=1)
+        return np.column_stack([scaled_means, -0.5 / self.variances, constant]).astype(np.float32)
 
     def scores(self, frames: Array, states: Array | None = None) -> Array:
         """(frames, states) log likelihoods, for all states or the given ones."""
@@ -50,11 +52,13 @@ class Gmm:
             starts = np.append(0, sizes.cumsum()).astype(np.int32)
             linear = linear[np.repeat(first[states] - starts[:-1], sizes) + np.arange(starts[-1])]
             first = starts
-        powers = _powers(frames)
+        moments = _moments(frames)
         scores = np.empty((len(frames), len(first) - 1), np.float32)
         block = _BLOCK * max(1, 2048 // len(linear))
         for start in range(0, len(frames), block):
-            _mix(linear @ powers[start : start + block].T, first, scores[start : start + block])
+            _log_sum_exp(
+                linear @ moments[start : start + block].T, first, scores[start : start + block]
+            )
         return scores
 
     def statistics(self, frames: Array, states: Array, features: Array | None = None) -> Array:
@@ -62,15 +66,15 @@ class Gmm:
 
         With `features`, the frames decide the Gaussians' shares and the features are summed.
         """
-        powers = _powers(frames)
-        summed = powers if features is None else _powers(features)
+        moments = _moments(frames)
+        summed = moments if features is None else _moments(features)
         sums = np.zeros(self._linear.shape, np.float32)
-        _gather(self._linear, self.first, powers, states, summed, sums)
+        _accumulate(self._linear, self.first, moments, states, summed, sums)
         return sums.astype(np.float64)
 
-    def targets(self, frames: Array, states: Array) -> tuple[Array, Array]:
+    def natural_parameters(self, frames: Array, states: Array) -> tuple[Array, Array]:
         """For each aligned frame, its Gaussians' mean / variance and 1 / variance."""
-        rows = _blend(self._linear, self.first, _powers(frames), states)
+        rows = _posterior_averages(self._linear, self.first, _moments(frames), states)
         return rows[:, : frames.shape[1]], -2 * rows[:, frames.shape[1] : -1]
 
     def updated(self, statistics: Array) -> Self:
@@ -78,35 +82,39 @@ class Gmm:
         size = self.means.shape[1]
         sums, squares, counts = statistics[:, :size], statistics[:, size:-1], statistics[:, -1:]
         total = max(counts.sum(), 1e-3)
-        overall = sums.sum(axis=0) / total
-        spread = np.maximum(squares.sum(axis=0) / total - overall**2, 1e-4)
-        by_state = np.add.reduceat(statistics, self.first[:-1])[self.owners]
-        seen = by_state[:, -1:]
-        centre = (by_state[:, :size] + 0.01 * overall) / (seen + 0.01)
-        means = (sums + _MEAN_PRIOR * centre) / (counts + _MEAN_PRIOR)
+        global_mean = sums.sum(axis=0) / total
+        global_variance = np.maximum(squares.sum(axis=0) / total - global_mean**2, 1e-4)
+        by_state = np.add.reduceat(statistics, self.first[:-1])[self.gaussian_states]
+        state_counts = by_state[:, -1:]
+        state_means = (by_state[:, :size] + 0.01 * global_mean) / (state_counts + 0.01)
+        means = (sums + _MEAN_PRIOR * state_means) / (counts + _MEAN_PRIOR)
         scatter = np.maximum(squares - 2 * means * sums + counts * means**2, 0)
-        typical = np.where(seen > 0, scatter.sum(axis=0) / total, spread)
-        variances = (scatter + _VARIANCE_PRIOR * typical) / (counts + _VARIANCE_PRIOR)
-        weights = (counts[:, 0] + 0.1) / (seen[:, 0] + 0.1 * np.diff(self.first)[self.owners])
-        parts = (weights, means, np.maximum(variances, 0.01 * spread))
+        pooled_variance = np.where(state_counts > 0, scatter.sum(axis=0) / total, global_variance)
+        variances = (scatter + _VARIANCE_PRIOR * pooled_variance) / (counts + _VARIANCE_PRIOR)
+        weights = (counts[:, 0] + 0.1) / (
+            state_counts[:, 0] + 0.1 * np.diff(self.first)[self.gaussian_states]
+        )
+        parts = (weights, means, np.maximum(variances, 0.01 * global_variance))
         return type(self)(self.first, *(part.astype(np.float32) for part in parts))
 
-    def grown(self, total: int, state_frames: Array) -> Self:
+    def split(self, total: int, state_frames: Array) -> Self:
         """Split the heaviest Gaussians towards `total`; a state at most doubles."""
-        share = state_frames**0.25
+        share = state_frames**_OCCUPANCY_POWER
         sizes = np.diff(self.first)
         wanted = np.minimum(np.rint(total * share / share.sum()), state_frames // _FEWEST_FRAMES)
         extra = (wanted - sizes).clip(0, sizes)
-        order = np.lexsort((-self.weights, self.owners))
-        copies = 1 + (np.arange(len(order)) - self.first[self.owners] < extra[self.owners])
-        chosen, split = np.repeat(order, copies), np.repeat(copies, copies)
+        order = np.lexsort((-self.weights, self.gaussian_states))
+        copies = 1 + (
+            np.arange(len(order)) - self.first[self.gaussian_states] < extra[self.gaussian_states]
+        )
+        chosen, pieces = np.repeat(order, copies), np.repeat(copies, copies)
         random = np.random.default_rng(len(order))
         directions = np.repeat(random.choice([-0.2, 0.2], self.means.shape), copies, axis=0)
-        signs = np.where(np.append(False, chosen[1:] == chosen[:-1]), -1, split - 1)
+        signs = np.where(np.append(False, chosen[1:] == chosen[:-1]), -1, pieces - 1)
         means = self.means[chosen] + signs[:, None] * directions * np.sqrt(self.variances[chosen])
         return type(self)(
             np.append(0, (sizes + extra).cumsum()).astype(np.int32),
-            (self.weights[chosen] / split).astype(np.float32),
+            (self.weights[chosen] / pieces).astype(np.float32),
             means.astype(np.float32),
             self.variances[chosen],
         )
@@ -125,16 +133,16 @@ class Gmm:
         return cls(first, weights, means, variances)
 
 
-def _powers(frames: Array) -> Array:
+def _moments(frames: Array) -> Array:
     size = frames.shape[1]
-    powers = np.empty((len(frames), 2 * size + 1), np.float32)
-    powers[:, :size], powers[:, -1] = frames, 1
-    np.square(frames, out=powers[:, size:-1])
-    return powers
+    moments = np.empty((len(frames), 2 * size + 1), np.float32)
+    moments[:, :size], moments[:, -1] = frames, 1
+    np.square(frames, out=moments[:, size:-1])
+    return moments
 
 
 @vectorised
-def _mix(densities: Array, first: Array, scores: Array) -> None:
+def _log_sum_exp(densities: Array, first: Array, scores: Array) -> None:
     """Log-sum-exp of (gaussians, frames) over each state's rows, into (frames, states)."""
     frames = densities.shape[1]
     tops, total = np.empty((16, frames), np.float32), np.empty(frames, np.float32)
@@ -163,46 +171,46 @@ def _mix(densities: Array, first: Array, scores: Array) -> None:
 
 
 @vectorised
-def _shares(linear: Array, powers: Array, shares: Array) -> None:
+def _posteriors(linear: Array, moments: Array, posteriors: Array) -> None:
     """The posterior of each of one state's Gaussians, for one frame."""
     top, total = np.float32(-1e30), np.float32(0)
     for gaussian in range(len(linear)):
         density = np.float32(0)
-        for k in range(len(powers)):
-            density += linear[gaussian, k] * powers[k]
-        shares[gaussian], top = density, max(top, density)
+        for k in range(len(moments)):
+            density += linear[gaussian, k] * moments[k]
+        posteriors[gaussian], top = density, max(top, density)
     for gaussian in range(len(linear)):
-        shares[gaussian] = exp32(shares[gaussian] - top)
-        total += shares[gaussian]
+        posteriors[gaussian] = exp32(posteriors[gaussian] - top)
+        total += posteriors[gaussian]
     for gaussian in range(len(linear)):
-        shares[gaussian] /= total
+        posteriors[gaussian] /= total
 
 
 @vectorised
-def _gather(
-    linear: Array, first: Array, powers: Array, states: Array, summed: Array, sums: Array
+def _accumulate(
+    linear: Array, first: Array, moments: Array, states: Array, summed: Array, sums: Array
 ) -> None:
-    shares = np.empty(len(linear), np.float32)
-    for t in range(len(powers)):
+    posteriors = np.empty(len(linear), np.float32)
+    for t in range(len(moments)):
         low, high = first[states[t]], first[states[t] + 1]
-        _shares(linear[low:high], powers[t], shares)
+        _posteriors(linear[low:high], moments[t], posteriors)
         for gaussian in range(high - low):
-            share = shares[gaussian]
-            if share > 1e-3:
+            posterior = posteriors[gaussian]
+            if posterior > _LEAST_POSTERIOR:
                 row = sums[low + gaussian]
                 for k in range(len(row)):
-                    row[k] += share * summed[t, k]
+                    row[k] += posterior * summed[t, k]
 
 
 @vectorised
-def _blend(linear: Array, first: Array, powers: Array, states: Array) -> Array:
-    shares, blended = np.empty(len(linear), np.float32), np.zeros_like(powers)
-    for t in range(len(powers)):
-        low, high, row = first[states[t]], first[states[t] + 1], blended[t]
-        _shares(linear[low:high], powers[t], shares)
+def _posterior_averages(linear: Array, first: Array, moments: Array, states: Array) -> Array:
+    posteriors, averages = np.empty(len(linear), np.float32), np.zeros_like(moments)
+    for t in range(len(moments)):
+        low, high, row = first[states[t]], first[states[t] + 1], averages[t]
+        _posteriors(linear[low:high], moments[t], posteriors)
         for gaussian in range(high - low):
-            share, source = shares[gaussian], linear[low + gaussian]
-            if share > 1e-3:
+            posterior, source = posteriors[gaussian], linear[low + gaussian]
+            if posterior > _LEAST_POSTERIOR:
                 for k in range(len(row)):
-                    row[k] += share * source[k]
-    return blended
+                    row[k] += posterior * source[k]
+    return averages

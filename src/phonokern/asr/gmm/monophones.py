@@ -1,10 +1,12 @@
 """The bootstrap: monophone Gaussians from a flat start, which needs no times."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from phonokern.asr.gmm.passes import DeltaView, align_example, state_durations, summed
+from phonokern.asr.gmm.size_rules import PowerLaw, SizeRule
 from phonokern.asr.gmm.timed import contexts_from_spans, evenly_spread
 from phonokern.asr.store import UNALIGNED, Chunk, frame_count, sample
 from phonokern.core.progress import track
@@ -12,30 +14,40 @@ from phonokern.core.types import Array
 from phonokern.search.graph import Expander
 from phonokern.search.hmm import STATE_INDEX, Hmm, Topology
 from phonokern.search.phone_graph import PhoneGraph
+from phonokern.stats.em import even_schedule, split_and_fit
 from phonokern.stats.gmm import Gmm
 
 _MOST_FRAMES = 100_000
-_ITERATIONS = 14
-_SINGLE_GAUSSIAN_ITERATIONS = 5
+# EM iterations with one Gaussian a state, with a split before each, and at the final size.
+_SINGLE_ITERATIONS, _SPLITS, _FINAL_ITERATIONS = 6, 6, 2
+
+
+class MonophoneRules(NamedTuple):
+    gaussians: SizeRule = PowerLaw(per=150, most=600)
+
+
+RULES = MonophoneRules()
 
 
 def train_monophones(
     chunks: Sequence[Chunk], phone_count: int, topology: Topology
 ) -> tuple[Hmm, Gmm]:
     chunks = sample(chunks, _MOST_FRAMES)
-    hmm = Hmm.monophones(phone_count, topology)
-    gmm, total = Gmm.flat(hmm.state_count, 39), min(frame_count(chunks) // 150, 600)
-    for iteration in track(range(_ITERATIONS), "Training monophones", _ITERATIONS):
-        sums = summed(_align_and_sum, chunks, Expander(hmm), gmm, iteration == 0)
+    hmm, state_frames = Hmm.monophones(phone_count, topology), np.empty(0)
+    flat = Gmm.flat(hmm.state_count, 39)
+
+    def realigned_statistics(gmm: Gmm) -> Array:
+        nonlocal hmm, state_frames
+        sums = summed(_align_and_sum, chunks, Expander(hmm), gmm, gmm is flat)
         statistics, durations = np.split(sums, [gmm.means.size * 2 + len(gmm.means)])
-        frames, visits = durations.reshape(2, -1)
-        gmm, hmm = (
-            gmm.updated(statistics.reshape(len(gmm.means), -1)),
-            hmm.with_durations(frames, visits),
-        )
-        growth = (iteration + 1 - _SINGLE_GAUSSIAN_ITERATIONS) / 6
-        if 0 < growth <= 1:
-            gmm = gmm.grown(round(growth * total), frames)
+        state_frames, visits = durations.reshape(2, -1)
+        hmm = hmm.with_durations(state_frames, visits)
+        return statistics.reshape(len(gmm.means), -1)
+
+    growth = even_schedule(int(RULES.gaussians(frame_count(chunks))), _SPLITS, iterations=1)
+    schedule = [None] * _SINGLE_ITERATIONS + growth + [None] * _FINAL_ITERATIONS
+    tracked = track(schedule, "Training monophones", len(schedule))
+    gmm = split_and_fit(flat, realigned_statistics, tracked, lambda: state_frames)
     return hmm, gmm
 
 

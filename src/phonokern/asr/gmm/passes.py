@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from phonokern.asr.gmm.system import SPLICED, project, speaker_moments
+from phonokern.asr.gmm.system import SPLICED, fmllr_statistics, project
 from phonokern.asr.gmm.timed import contexts_from_spans
-from phonokern.asr.gmm.tree import ContextMoments
+from phonokern.asr.gmm.tree import ContextStats
 from phonokern.asr.store import UNALIGNED, Chunk, Example
 from phonokern.core.errors import PhonokernError
 from phonokern.core.parallel import parallel_map
@@ -26,7 +26,7 @@ from phonokern.stats.fmllr import FmllrStats, adapt
 from phonokern.stats.gmm import Gmm
 
 _SCORED_AT_ONCE = 4000  # frames
-_FEWEST_FRAMES = 90  # in all; fewer do not span the space of the features
+_FEWEST_FRAMES = 90  # in the corpus; fewer cannot give a covariance of the features
 
 
 class View(ABC):
@@ -119,8 +119,8 @@ def state_durations(hmm: Hmm, contexts: Array) -> Array:
     return np.array([np.bincount(s, minlength=hmm.state_count) for s in (states, arrivals)])
 
 
-def context_moments(chunk: Chunk, view: View) -> ContextMoments:
-    return ContextMoments.of(*view.labelled(chunk))
+def context_statistics(chunk: Chunk, view: View) -> ContextStats:
+    return ContextStats.of(*view.labelled(chunk))
 
 
 def gaussian_statistics(chunk: Chunk, view: View, hmm: Hmm, gmm: Gmm, stride: int = 1) -> Array:
@@ -135,9 +135,9 @@ def unadapted_statistics(chunk: Chunk, view: AdaptedView, hmm: Hmm, gmm: Gmm) ->
     return gmm.statistics(adapted, hmm.states(contexts), frames)
 
 
-def rotation_moments(chunk: Chunk, view: View, hmm: Hmm, gmm: Gmm, stride: int) -> FmllrStats:
+def mllt_statistics(chunk: Chunk, view: View, hmm: Hmm, gmm: Gmm, stride: int) -> FmllrStats:
     frames, contexts = view.labelled(chunk, stride)
-    return FmllrStats.for_rotation(gmm, frames, hmm.states(contexts))
+    return FmllrStats.for_mllt(gmm, frames, hmm.states(contexts))
 
 
 def adapt_speakers(
@@ -145,15 +145,15 @@ def adapt_speakers(
 ) -> AdaptedView:
     """The view with every speaker's transform estimated anew. A speaker's chunks are adjacent."""
     prior, transforms = FmllrStats.prior(gmm), view.transforms.copy()
-    moments = parallel_map(_speaker_moments, chunks, view, hmm, gmm, stride)
-    for speaker, group in groupby(zip(chunks, moments, strict=True), lambda p: p[0].speaker):
-        transforms[speaker] = sum((found for _, found in group), prior).best_map()
+    statistics = parallel_map(_chunk_fmllr_statistics, chunks, view, hmm, gmm, stride)
+    for speaker, group in groupby(zip(chunks, statistics, strict=True), lambda p: p[0].speaker):
+        transforms[speaker] = sum((found for _, found in group), prior).estimate()
     return replace(view, transforms=transforms)
 
 
-def _speaker_moments(
+def _chunk_fmllr_statistics(
     chunk: Chunk, view: AdaptedView, hmm: Hmm, gmm: Gmm, stride: int
 ) -> FmllrStats:
     stride = stride if chunk.frame_count > 10_000 else 1
     frames, contexts = ProjectedView(view.projection).labelled(chunk, stride)
-    return speaker_moments(hmm, gmm, frames, contexts, view.transforms[chunk.speaker])
+    return fmllr_statistics(hmm, gmm, frames, contexts, view.transforms[chunk.speaker])

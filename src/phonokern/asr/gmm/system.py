@@ -39,8 +39,8 @@ class GaussianSystem:
         """A better fMLLR `transform`, from a pass's labels. `hmm` has any stand-in phones."""
         prior = FmllrStats.prior(self.gmm)
         for _ in range(2):
-            moments = speaker_moments(hmm, self.gmm, projected, contexts, transform)
-            transform = (prior + moments).best_map()
+            statistics = fmllr_statistics(hmm, self.gmm, projected, contexts, transform)
+            transform = (prior + statistics).estimate()
         return transform
 
     def to_arrays(self) -> Arrays:
@@ -67,7 +67,7 @@ def project(cepstra: Array, projection: Array, stride: int = 1) -> Array:
     return np.concatenate([splice(cepstra, SPLICED, block) @ projection for block in blocks])
 
 
-def speaker_moments(
+def fmllr_statistics(
     hmm: Hmm, gmm: Gmm, projected: Array, contexts: Array, transform: Array
 ) -> FmllrStats:
     """Silence and noise say nothing of a voice, and are left out."""

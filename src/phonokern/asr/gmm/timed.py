@@ -18,7 +18,7 @@ def contexts_from_spans(spans: Array, frames: int, states_per_phone: int) -> Arr
         if phone != SILENCE:
             if first > reached:
                 rows.append((first - reached, SILENCE, ALONE))
-            rows.append((max(end - first, 0), phone, position))  # too short, it is still context
+            rows.append((max(end - first, 0), phone, position))  # an empty span still gives context
             reached = max(first, end)
     rows.append((frames - reached, SILENCE, ALONE))
     lengths, phones, positions = np.array(rows).T

@@ -30,7 +30,7 @@ _KEY_SHAPE = (1 << 15, 1 << 15, 4, 1 << 15, 8)
 
 
 @dataclass(frozen=True)
-class ContextMoments:
+class ContextStats:
     """Sums of x, x² and 1 for each context seen."""
 
     keys: Array
@@ -38,8 +38,8 @@ class ContextMoments:
 
     @classmethod
     def of(cls, frames: Array, contexts: Array) -> Self:
-        powers = np.column_stack([frames, frames**2, np.ones(len(frames), np.float32)])
-        return cls._merged(np.ravel_multi_index(tuple(contexts.T), _KEY_SHAPE), powers)
+        moments = np.column_stack([frames, frames**2, np.ones(len(frames), np.float32)])
+        return cls._merged(np.ravel_multi_index(tuple(contexts.T), _KEY_SHAPE), moments)
 
     @classmethod
     def _merged(cls, keys: Array, rows: Array) -> Self:
@@ -50,10 +50,10 @@ class ContextMoments:
         return self._merged(np.append(self.keys, other.keys), np.vstack([self.sums, other.sums]))
 
 
-def tie_states(moments: ContextMoments, phone_count: int, topology: Topology, most: int) -> Hmm:
+def tie_states(statistics: ContextStats, phone_count: int, topology: Topology, most: int) -> Hmm:
     """Split, best gain first, up to `most` states. Silence and the filler ignore context."""
-    contexts = np.column_stack(np.unravel_index(moments.keys, _KEY_SHAPE))
-    splitter = _Splitter(contexts, moments.sums, phone_count, topology.states_per_phone)
+    contexts = np.column_stack(np.unravel_index(statistics.keys, _KEY_SHAPE))
+    splitter = _Splitter(contexts, statistics.sums, phone_count, topology.states_per_phone)
     roots = np.empty((phone_count, topology.states_per_phone), np.int32)
     nodes: list[Array] = []
     # A leaf is the array and place that link to it, its phone, and its rows of `contexts`.
@@ -93,14 +93,15 @@ class _Splitter:
     ) -> None:
         self.contexts, self.sums = contexts, sums
         self.floor = 0.02 * _variance(sums.sum(axis=0, dtype=np.float64), 1e-6)
-        self.least_gain = 2.0 * sums.shape[1]  # chance gains about this from correlated frames
+        # A random split of correlated frames gains about this much log likelihood.
+        self.least_gain = 2.0 * sums.shape[1]
         groups = row_sums(
             sums,
             contexts[:, PHONE] * states_per_phone + contexts[:, STATE_INDEX],
             phone_count * states_per_phone,
         )
         groups = groups.reshape(phone_count, states_per_phone, -1)
-        # A neighbour acts through its nearer end, so each side has its own clustering.
+        # Left neighbours are also clustered by their last state, and right ones by their first.
         views = (groups, groups[:, -1:], groups[:, :1])
         whole, tails, heads = (self._clusters(view) for view in views)
         asked = {LEFT: whole + tails, RIGHT: whole + heads, POSITION: list(_POSITION_SETS)}
@@ -118,7 +119,7 @@ class _Splitter:
 
     def _clusters(self, phones: Array) -> list[list[int]]:
         """Every set that arises as the most alike phones are merged, bottom up."""
-        # Equal weights, or the rare phones would all merge first whatever they sound like.
+        # Give each phone the same weight, or rare ones would merge first whatever their sound.
         phones = phones / np.maximum(phones[..., -1:], 1)
         sums, members = phones.copy(), [[phone] for phone in range(len(phones))]
         found, alive = list(members), phones[..., -1].sum(axis=1) > 0

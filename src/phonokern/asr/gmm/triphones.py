@@ -2,25 +2,38 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from phonokern.asr.gmm import passes
 from phonokern.asr.gmm.passes import AdaptedView, DeltaView, SplicedView, summed
+from phonokern.asr.gmm.size_rules import PowerLaw, SizeRule
 from phonokern.asr.gmm.system import GaussianSystem
 from phonokern.asr.gmm.tree import tie_states
 from phonokern.asr.store import Chunk, frame_count, sample
 from phonokern.core.progress import track
 from phonokern.core.types import Array
 from phonokern.search.hmm import Hmm
+from phonokern.stats.em import even_schedule, split_and_fit
 from phonokern.stats.fmllr import no_adaptation
 from phonokern.stats.gmm import Gmm
 from phonokern.stats.lda import LdaStats
 
 DIMENSIONS = 40
-_MOST_STATES, _MOST_GAUSSIANS = 2000, 14_000
 _FIRST_ROUND_FRAMES = 500_000
-_MOST_CONDITION = 1e4  # above it, too few different frames to span the space; speech gives about 3
+_EM_FRAMES, _MLLT_FRAMES = 400_000, 60_000  # are enough; beyond twice as many, frames are skipped
+# MLLT is skipped where its statistics have a larger condition number. Speech gives about 3.
+_MOST_CONDITION = 1e4
+
+
+class TriphoneRules(NamedTuple):
+    states: SizeRule = PowerLaw(1.7, 0.5, most=PowerLaw(per=300, most=2000))
+    gaussians: SizeRule = PowerLaw(per=60, most=14_000)
+
+
+RULES = TriphoneRules()
 
 
 def train_triphones(chunks: Sequence[Chunk], hmm: Hmm, gmm: Gmm) -> tuple[GaussianSystem, Array]:
@@ -29,46 +42,46 @@ def train_triphones(chunks: Sequence[Chunk], hmm: Hmm, gmm: Gmm) -> tuple[Gaussi
     identity = np.tile(no_adaptation(DIMENSIONS), (speakers, 1, 1))
     part = sample(chunks, _FIRST_ROUND_FRAMES)
     hmm = passes.realign(part, DeltaView(), hmm, gmm)
-    state = _Training(part, _discriminant_view(part, hmm, identity), hmm, gmm)
+    trainer = _TriphoneTrainer(part, _lda_view(part, hmm, identity), hmm, gmm)
 
     def first_round() -> None:
-        state.tie(share=0.5)
+        trainer.tie(share=0.5)
 
     def second_round() -> None:
-        state.adapt()
-        state.realign()
-        state.view = _discriminant_view(part, state.hmm, identity)
-        state.tie(share=0.5)
-        state.adapt()
-        state.reestimate()
+        trainer.adapt()
+        trainer.realign()
+        trainer.view = _lda_view(part, trainer.hmm, identity)
+        trainer.tie(share=0.5)
+        trainer.adapt()
+        trainer.reestimate()
 
     def on_all_speech() -> None:
-        state.chunks = chunks
-        state.realign()
-        state.adapt()
+        trainer.chunks = chunks
+        trainer.realign()
+        trainer.adapt()
 
     def final_tree() -> None:
-        state.tie(share=1.0)
-        state.adapt()
-        state.reestimate()
+        trainer.tie(share=1.0)
+        trainer.adapt()
+        trainer.reestimate()
 
     def final_alignment() -> None:
-        state.realign()
-        state.reestimate()
-        state.adapt()
-        state.reestimate()
+        trainer.realign()
+        trainer.reestimate()
+        trainer.adapt()
+        trainer.reestimate()
 
-    steps = (first_round, second_round, on_all_speech, final_tree, final_alignment)
-    for step in track(steps, "Tying and adapting states", len(steps)):
-        step()
-    view, hmm, gmm = state.view, state.hmm, state.gmm
+    stages = (first_round, second_round, on_all_speech, final_tree, final_alignment)
+    for stage in track(stages, "Tying and adapting states", len(stages)):
+        stage()
+    view, hmm, gmm = trainer.view, trainer.hmm, trainer.gmm
     unadapted = gmm.updated(summed(passes.unadapted_statistics, chunks, view, hmm, gmm))
     return GaussianSystem(view.projection, hmm, gmm, unadapted), view.transforms
 
 
 @dataclass
-class _Training:
-    """The models so far; each method is one step of the recipe."""
+class _TriphoneTrainer:
+    """The models so far; each method is one operation of the recipe."""
 
     chunks: Sequence[Chunk]
     view: AdaptedView
@@ -81,35 +94,36 @@ class _Training:
     def tie(self, share: float) -> None:
         """A new tree and new Gaussians, `share` of the size that the speech allows."""
         frames = frame_count(self.chunks)
-        states = share * min(frames / 300, 1.7 * frames**0.5, _MOST_STATES)
-        gaussians = share * min(frames / 60, _MOST_GAUSSIANS)
-        moments = summed(passes.context_moments, self.chunks, self.view)
-        hmm = tie_states(moments, self.hmm.phone_count, self.hmm.topology, int(states))
+        states = share * RULES.states(frames)
+        gaussians = share * RULES.gaussians(frames)
+        statistics = summed(passes.context_statistics, self.chunks, self.view)
+        hmm = tie_states(statistics, self.hmm.phone_count, self.hmm.topology, int(states))
         durations = summed(passes.chunk_durations, self.chunks, hmm)
         self.hmm, self.gmm = hmm.with_durations(*durations), Gmm.flat(hmm.state_count, DIMENSIONS)
         self.reestimate()
-        for growth in (0.25, 0.5, 0.75, 1.0):
-            self.rotate()
-            self.gmm = self.gmm.grown(round(growth * gaussians), durations[0])
-            self.reestimate(self._stride(400_000))
-            self.reestimate(self._stride(400_000))
+        statistics = partial(self._statistics, stride=self._stride(_EM_FRAMES))
+        schedule = even_schedule(gaussians, splits=4, iterations=2)
+        self.gmm = split_and_fit(self.gmm, statistics, schedule, lambda: durations[0], self._mllt)
         self.reestimate()
 
-    def reestimate(self, stride: int = 1) -> None:
-        shared = (self.view, self.hmm, self.gmm, stride)
-        self.gmm = self.gmm.updated(summed(passes.gaussian_statistics, self.chunks, *shared))
+    def reestimate(self) -> None:
+        """One EM iteration on every frame."""
+        self.gmm = self.gmm.updated(self._statistics(self.gmm))
 
-    def rotate(self) -> None:
-        """MLLT: turn the features so that diagonal Gaussians fit them better."""
-        gmm, shared = self.gmm, (self.view, self.hmm, self.gmm, self._stride(60_000))
-        moments = summed(passes.rotation_moments, self.chunks, *shared)
-        if np.linalg.cond(moments.scatters).max() > _MOST_CONDITION:
-            return
-        turn = moments.best_map()
-        transforms = turn @ self.view.transforms
-        transforms[..., :-1] = transforms[..., :-1] @ np.linalg.inv(turn)
-        self.view = AdaptedView(self.view.projection @ turn.T, transforms)
-        self.gmm = Gmm(gmm.first, gmm.weights, gmm.means @ turn.T, gmm.variances)
+    def _statistics(self, gmm: Gmm, stride: int = 1) -> Array:
+        return summed(passes.gaussian_statistics, self.chunks, self.view, self.hmm, gmm, stride)
+
+    def _mllt(self, gmm: Gmm) -> Gmm:
+        """Transform the view so that diagonal Gaussians fit better; return `gmm` in that view."""
+        shared = (self.view, self.hmm, gmm, self._stride(_MLLT_FRAMES))
+        statistics = summed(passes.mllt_statistics, self.chunks, *shared)
+        if np.linalg.cond(statistics.quadratic).max() > _MOST_CONDITION:
+            return gmm
+        mllt = statistics.estimate()
+        transforms = mllt @ self.view.transforms
+        transforms[..., :-1] = transforms[..., :-1] @ np.linalg.inv(mllt)
+        self.view = AdaptedView(self.view.projection @ mllt.T, transforms)
+        return Gmm(gmm.first, gmm.weights, gmm.means @ mllt.T, gmm.variances)
 
     def adapt(self) -> None:
         self.view = passes.adapt_speakers(self.chunks, self.view, self.hmm, self.gmm, stride=2)
@@ -118,11 +132,11 @@ class _Training:
         return max(1, frame_count(self.chunks) // enough)
 
 
-def _discriminant_view(chunks: Sequence[Chunk], hmm: Hmm, identity: Array) -> AdaptedView:
+def _lda_view(chunks: Sequence[Chunk], hmm: Hmm, identity: Array) -> AdaptedView:
     """LDA on the present states. Earlier Gaussians do not fit the new view."""
-    return AdaptedView(summed(_spliced_moments, chunks, hmm).discriminants(DIMENSIONS)[0], identity)
+    return AdaptedView(summed(_lda_statistics, chunks, hmm).discriminants(DIMENSIONS)[0], identity)
 
 
-def _spliced_moments(chunk: Chunk, hmm: Hmm) -> LdaStats:
+def _lda_statistics(chunk: Chunk, hmm: Hmm) -> LdaStats:
     spliced, contexts = SplicedView().labelled(chunk)
     return LdaStats.of(spliced, hmm.states(contexts), hmm.state_count)

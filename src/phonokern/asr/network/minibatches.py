@@ -14,10 +14,10 @@ from phonokern.core.parallel import spread
 from phonokern.core.types import Array
 from phonokern.search.hmm import CHAIN, Hmm
 
-STEPS = 40  # in a stretch
+OUTPUT_FRAMES = 40  # in a training segment
 _FRAMES_IN_MEMORY = 500_000
-_TEMPO = 0.17  # a stretch is spoken up to this much faster or slower, in natural logs
-_PLACES = CHAIN.stride * np.arange(STEPS)[:, None] + np.array(OFFSETS) - min(OFFSETS)
+_TEMPO = 0.17  # speed perturbation: the natural log of the largest factor
+_PLACES = CHAIN.stride * np.arange(OUTPUT_FRAMES)[:, None] + np.array(OFFSETS) - min(OFFSETS)
 _SPAN = int(_PLACES.max() * np.exp(_TEMPO)) + 2
 
 
@@ -25,11 +25,11 @@ class Minibatch(NamedTuple):
     """STREAMS stretches; `drawn` does the work, so that threads can share it."""
 
     frames: Array
-    said: Numerator
+    numerator: Numerator
     starts: Array
     seed: int
 
-    def drawn(self, distortion: float) -> tuple[Array, Array]:
+    def augmented(self, distortion: float) -> tuple[Array, Array]:
         """The machine's rows, and the (STEPS, STREAMS) frame at the middle of each.
 
         Each stretch gets a tempo and a voice of its own, and noise.
@@ -40,17 +40,17 @@ class Minibatch(NamedTuple):
             return (random.random(shape, np.float32) - 0.5) * np.float32(spread * 12**0.5)
 
         size = self.frames.shape[1]
-        stretches = self.frames[self.starts[:, None] + np.arange(_SPAN)]
-        stretches += stretches @ noise(0.6 * distortion * size**-0.5, STREAMS, size, size)
-        stretches += noise(0.5 * distortion, STREAMS, 1, size)
-        stretches += noise(distortion, STREAMS, _SPAN, size)
+        segments = self.frames[self.starts[:, None] + np.arange(_SPAN)]
+        segments += segments @ noise(0.6 * distortion * size**-0.5, STREAMS, size, size)
+        segments += noise(0.5 * distortion, STREAMS, 1, size)
+        segments += noise(distortion, STREAMS, _SPAN, size)
         tempos = np.exp(random.triangular(-_TEMPO, 0, _TEMPO, (STREAMS, 1)))
         places = np.rint(_PLACES[:, None] * tempos).astype(int)
-        rows = stretches[np.arange(STREAMS)[:, None], places].reshape(STEPS * STREAMS, -1)
+        rows = segments[np.arange(STREAMS)[:, None], places].reshape(OUTPUT_FRAMES * STREAMS, -1)
         return rows, self.starts + places[..., OFFSETS.index(0)]
 
 
-def shards(
+def minibatch_stream(
     chunks: Sequence[Chunk],
     view: AdaptedView,
     hmm: Hmm,
@@ -58,15 +58,15 @@ def shards(
     random: np.random.Generator,
 ) -> Iterator[Minibatch]:
     """Without end. A few chunks are in memory at a time."""
-    hop = STEPS * CHAIN.stride
+    hop = OUTPUT_FRAMES * CHAIN.stride
     loads = -(-frame_count(chunks) // _FRAMES_IN_MEMORY)
     while True:
         for load in np.array_split(random.permutation(len(chunks)), min(loads, len(chunks))):
-            frames, said = _loaded([chunks[number] for number in load], view, hmm, model)
+            frames, numerator = _loaded([chunks[number] for number in load], view, hmm, model)
             starts = random.permutation(np.arange(random.integers(hop), len(frames) - _SPAN, hop))
             for first in range(0, len(starts), STREAMS):
                 chosen = np.take(starts, range(first, first + STREAMS), mode="wrap")
-                yield Minibatch(frames, said, chosen, int(random.integers(2**62)))
+                yield Minibatch(frames, numerator, chosen, int(random.integers(2**62)))
 
 
 def _loaded(
@@ -79,10 +79,10 @@ def _loaded(
         for number in range(start, stop):
             frames, contexts = view.labelled(chunks[number])
             starts, units = phone_units(contexts)
-            parts[number] = model.standard(frames), unit_states(hmm, units), np.diff(starts)
+            parts[number] = model.standardised(frames), unit_states(hmm, units), np.diff(starts)
 
     spread(read, len(chunks), view.projection.size * frame_count(chunks))
     frames, states, lengths = map(np.concatenate, zip(*parts, strict=True))
-    if (again := -(-3 * _SPAN // len(frames))) > 1:  # a second or two of speech: say it again
+    if (again := -(-3 * _SPAN // len(frames))) > 1:  # repeat a corpus of only a second or two
         frames, states, lengths = (np.concatenate([a] * again) for a in (frames, states, lengths))
     return frames, Numerator(states, np.append(0, lengths.cumsum()))

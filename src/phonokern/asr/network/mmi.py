@@ -16,22 +16,23 @@ from phonokern.core.fastmath import intrinsic
 from phonokern.core.types import Array
 
 f32 = np.float32
-STREAMS = 16  # stretches of speech that go through the sums side by side
+STREAMS = 16  # segments of speech that go through the forward-backward pass side by side
 _TINY = 1e-20  # keeps sums clear of denormal numbers, which are slow
-_LEAK = f32(0.1)  # the weight of jumping anywhere, which forgives unseen sequences
-_WIDEST_SCORE = 30.0
-FRAME_SHARE = 0.05  # of the loss of each time step alone, which keeps scores decisive
-_SCORE_DECAY = 1e-4
+_WIDEST_SCORE = 30.0  # scores are clipped to this before they are exponentiated
+# The three regularisers of Povey et al. No search for these values is on record.
+_LEAK = f32(0.1)  # leaky HMM: the weight of jumping to any unit, so that unseen sequences can occur
+CROSS_ENTROPY_WEIGHT = 0.05  # of the loss of each output frame taken alone
+_OUTPUT_L2 = 1e-4  # L2 penalty on the scores
 
 
 class DenominatorGraph(NamedTuple):
     """A bigram over units, which are phones in context; so a trigram over phones."""
 
     states: Array  # (units, 2)
-    shares: Array  # (units,) of the time
+    unit_priors: Array  # (units,) of the time
     sources: Array  # (arcs,)
     targets: Array
-    chances: Array
+    probabilities: Array
     priors: Array  # (states,) each state's share of the time
 
 
@@ -42,26 +43,30 @@ class Numerator(NamedTuple):
     starts: Array  # (phones + 1,) frames
 
 
-def slopes(
-    scores: Array, rivals: DenominatorGraph, said: Numerator, frames: Array, tolerance: int
+def loss_and_gradient(
+    scores: Array,
+    denominator: DenominatorGraph,
+    numerator: Numerator,
+    frames: Array,
+    tolerance: int,
 ) -> tuple[float, Array]:
     """The loss of (steps, STREAMS, states) scores, and its derivatives by them.
 
     `frames` (steps, STREAMS) places each step in `said`. A phone may stray by `tolerance` frames.
     """
-    odds = np.exp(scores.clip(-_WIDEST_SCORE, _WIDEST_SCORE))
-    by_state = np.ascontiguousarray(odds.transpose(0, 2, 1))
-    totals, occupancy = _rival_occupancy(by_state, rivals)
-    found = _with_frame_loss(occupancy, scores, odds, rivals.priors)
-    earliest = np.searchsorted(said.starts, frames.T - tolerance, "right") - 1
-    latest = np.searchsorted(said.starts, frames.T + tolerance, "right")
-    bounds = earliest.clip(0), latest.clip(max=len(said.states))
-    right = _subtract_said(found, odds, said.states, *bounds)
-    return float((totals - right)[np.isfinite(right)].sum()), found
+    likelihoods = np.exp(scores.clip(-_WIDEST_SCORE, _WIDEST_SCORE))
+    by_state = np.ascontiguousarray(likelihoods.transpose(0, 2, 1))
+    log_totals, occupancy = _denominator_occupancy(by_state, denominator)
+    gradient = _with_regularisers(occupancy, scores, likelihoods, denominator.priors)
+    earliest = np.searchsorted(numerator.starts, frames.T - tolerance, "right") - 1
+    latest = np.searchsorted(numerator.starts, frames.T + tolerance, "right")
+    bounds = earliest.clip(0), latest.clip(max=len(numerator.states))
+    numerator_totals = _subtract_numerator(gradient, likelihoods, numerator.states, *bounds)
+    return float((log_totals - numerator_totals)[np.isfinite(numerator_totals)].sum()), gradient
 
 
 @intrinsic
-def _combine(_typing: Any, out: Any, x: Any, y: Any, z: Any) -> Any:
+def _multiply_add(_typing: Any, out: Any, x: Any, y: Any, z: Any) -> Any:
     """out = x * y + z for all streams at once; LLVM leaves so short a loop unvectorised.
 
     Each is a float32 (table, row) pair. `y` and `z` may be numbers.
@@ -90,99 +95,115 @@ def _combine(_typing: Any, out: Any, x: Any, y: Any, z: Any) -> Any:
 
 
 @compiled
-def _rival_occupancy(odds: Array, rivals: DenominatorGraph) -> tuple[Array, Array]:
+def _denominator_occupancy(
+    likelihoods: Array, denominator: DenominatorGraph
+) -> tuple[Array, Array]:
     """Forward-backward over (steps, states, STREAMS) odds: log totals, and posteriors."""
-    states, shares, sources, targets, chances, _ = rivals
-    steps, units, totals = len(odds), len(shares), np.zeros(STREAMS)
-    inside, entering = np.empty((2, steps + 1, units, STREAMS), f32)
-    factors, one = np.zeros((steps, STREAMS), f32), np.ones((1, STREAMS), f32)
+    states, unit_priors, sources, targets, probabilities, _ = denominator
+    length, units, log_totals = len(likelihoods), len(unit_priors), np.zeros(STREAMS)
+    forward, entering = np.empty((2, length + 1, units, STREAMS), f32)
+    factors, one = np.zeros((length, STREAMS), f32), np.ones((1, STREAMS), f32)
     for unit in range(units):
-        _combine((inside[0], unit), (one, 0), shares[unit], 0)
-    for t in range(steps):
-        before, now, entered, odd = inside[t], inside[t + 1], entering[t], odds[t]
+        _multiply_add((forward[0], unit), (one, 0), unit_priors[unit], 0)
+    for t in range(length):
+        previous, now, entered, likelihood = forward[t], forward[t + 1], entering[t], likelihoods[t]
         for unit in range(units):
-            _combine((entered, unit), (one, 0), _LEAK * shares[unit], 0)
-        for arc in range(len(chances)):
+            _multiply_add((entered, unit), (one, 0), _LEAK * unit_priors[unit], 0)
+        for arc in range(len(probabilities)):
             target = targets[arc]
-            _combine((entered, target), (before, sources[arc]), chances[arc], (entered, target))
+            _multiply_add(
+                (entered, target), (previous, sources[arc]), probabilities[arc], (entered, target)
+            )
         for unit in range(units):
-            _combine((now, unit), (entered, unit), (odd, states[unit, 0]), 0)
-            _combine((now, unit), (before, unit), (odd, states[unit, 1]), (now, unit))
-            _combine((factors, t), (now, unit), 1, (factors, t))
+            _multiply_add((now, unit), (entered, unit), (likelihood, states[unit, 0]), 0)
+            _multiply_add((now, unit), (previous, unit), (likelihood, states[unit, 1]), (now, unit))
+            _multiply_add((factors, t), (now, unit), 1, (factors, t))
         for s in range(STREAMS):
-            totals[s] += np.log(factors[t, s])
+            log_totals[s] += np.log(factors[t, s])
             factors[t, s] = 1 / factors[t, s]
         for unit in range(units):
-            _combine((now, unit), (now, unit), (factors, t), _TINY)
-    occupancy, leaked = np.zeros(odds.shape, f32), np.empty((1, STREAMS), f32)
-    after, via_entry = np.ones((2, units, STREAMS), f32)
-    for t in range(steps - 1, -1, -1):
-        before, entered, odd, out = inside[t], entering[t], odds[t], occupancy[t]
+            _multiply_add((now, unit), (now, unit), (factors, t), _TINY)
+    occupancy, leaked = np.zeros(likelihoods.shape, f32), np.empty((1, STREAMS), f32)
+    backward, via_entry = np.ones((2, units, STREAMS), f32)
+    for t in range(length - 1, -1, -1):
+        previous, entered, likelihood, out = forward[t], entering[t], likelihoods[t], occupancy[t]
         leaked[:] = 0
         for unit in range(units):
             first, rest = states[unit, 0], states[unit, 1]
-            _combine((after, unit), (after, unit), (factors, t), _TINY)
-            _combine((via_entry, unit), (after, unit), (odd, first), 0)
-            _combine((after, unit), (after, unit), (odd, rest), 0)
-            _combine((out, first), (entered, unit), (via_entry, unit), (out, first))
-            _combine((out, rest), (before, unit), (after, unit), (out, rest))
-            _combine((leaked, 0), (via_entry, unit), _LEAK * shares[unit], (leaked, 0))
+            _multiply_add((backward, unit), (backward, unit), (factors, t), _TINY)
+            _multiply_add((via_entry, unit), (backward, unit), (likelihood, first), 0)
+            _multiply_add((backward, unit), (backward, unit), (likelihood, rest), 0)
+            _multiply_add((out, first), (entered, unit), (via_entry, unit), (out, first))
+            _multiply_add((out, rest), (previous, unit), (backward, unit), (out, rest))
+            _multiply_add((leaked, 0), (via_entry, unit), _LEAK * unit_priors[unit], (leaked, 0))
         for unit in range(units):
-            _combine((after, unit), (leaked, 0), 1, (after, unit))
-        for arc in range(len(chances)):
+            _multiply_add((backward, unit), (leaked, 0), 1, (backward, unit))
+        for arc in range(len(probabilities)):
             source = sources[arc]
-            _combine((after, source), (via_entry, targets[arc]), chances[arc], (after, source))
-    return totals, occupancy
+            _multiply_add(
+                (backward, source),
+                (via_entry, targets[arc]),
+                probabilities[arc],
+                (backward, source),
+            )
+    return log_totals, occupancy
 
 
 @vectorised
-def _with_frame_loss(occupancy: Array, scores: Array, odds: Array, priors: Array) -> Array:
+def _with_regularisers(occupancy: Array, scores: Array, likelihoods: Array, priors: Array) -> Array:
     """The rivals' occupancy in the layout of `scores`, plus the slopes that need no labels."""
-    found = np.empty_like(scores)
+    gradient = np.empty_like(scores)
     for t in range(len(scores)):
         for s in range(STREAMS):
-            out, score, odd, total = found[t, s], scores[t, s], odds[t, s], f32(0)
+            out, score, likelihood, total = gradient[t, s], scores[t, s], likelihoods[t, s], f32(0)
             for state in range(len(priors)):
-                total += odd[state] * priors[state]
+                total += likelihood[state] * priors[state]
                 out[state] = occupancy[t, state, s]
-            share = f32(FRAME_SHARE) / total
+            share = f32(CROSS_ENTROPY_WEIGHT) / total
             for state in range(len(priors)):
-                out[state] += share * odd[state] * priors[state] + f32(_SCORE_DECAY) * score[state]
-    return found
+                out[state] += (
+                    share * likelihood[state] * priors[state] + f32(_OUTPUT_L2) * score[state]
+                )
+    return gradient
 
 
 @compiled
-def _subtract_said(found: Array, odds: Array, states: Array, low: Array, high: Array) -> Array:
+def _subtract_numerator(
+    gradient: Array, likelihoods: Array, states: Array, low: Array, high: Array
+) -> Array:
     """Forward-backward over the phones low..high-1 that each step may be in.
 
     Returns each stream's log score. One whose phones do not fit gets -inf, and slopes of zero.
     """
-    steps, totals = len(odds), np.zeros(STREAMS)
+    length, log_totals = len(likelihoods), np.zeros(STREAMS)
     for s in range(STREAMS):
         base = low[s, 0] - 1
-        inside, sums = np.zeros((steps + 1, high[s, -1] - base)), np.zeros(steps)
+        forward, sums = np.zeros((length + 1, high[s, -1] - base)), np.zeros(length)
         for phone in range(base, high[s, 0]):
-            inside[0, phone - base] = 1
-        for t in range(steps):
+            forward[0, phone - base] = 1
+        for t in range(length):
             for phone in range(low[s, t], high[s, t]):
                 for stays in range(2):
-                    way = inside[t, phone - base - 1 + stays] * odds[t, s, states[phone, stays]]
-                    inside[t + 1, phone - base] += way
-                    sums[t] += way
-            totals[s] += np.log(sums[t])
+                    mass = (
+                        forward[t, phone - base - 1 + stays]
+                        * likelihoods[t, s, states[phone, stays]]
+                    )
+                    forward[t + 1, phone - base] += mass
+                    sums[t] += mass
+            log_totals[s] += np.log(sums[t])
             for phone in range(low[s, t], high[s, t]):
-                inside[t + 1, phone - base] /= max(sums[t], 1e-300)
-        if totals[s] == -np.inf:
-            found[:, s] = 0
+                forward[t + 1, phone - base] /= max(sums[t], 1e-300)
+        if log_totals[s] == -np.inf:
+            gradient[:, s] = 0
             continue
-        after = np.ones(inside.shape[1])
-        for t in range(steps - 1, -1, -1):
-            before = np.zeros(len(after))
+        backward = np.ones(forward.shape[1])
+        for t in range(length - 1, -1, -1):
+            previous = np.zeros(len(backward))
             for phone in range(low[s, t], high[s, t]):
                 for stays in range(2):
                     state, source = states[phone, stays], phone - base - 1 + stays
-                    way = after[phone - base] * odds[t, s, state] / sums[t]
-                    before[source] += way
-                    found[t, s, state] -= (1 + FRAME_SHARE) * way * inside[t, source]
-            after = before
-    return totals
+                    mass = backward[phone - base] * likelihoods[t, s, state] / sums[t]
+                    previous[source] += mass
+                    gradient[t, s, state] -= (1 + CROSS_ENTROPY_WEIGHT) * mass * forward[t, source]
+            backward = previous
+    return log_totals

@@ -12,8 +12,8 @@ from phonokern.frontend.transforms import splice
 from phonokern.search.hmm import CHAIN, Hmm
 from phonokern.svm.network.residual import ResidualNetwork
 
-OFFSETS = (-6, -3, 0, 3, 6)  # the frames that make a row
-LAGS = (1, 2, 1)  # of each layer, in time steps
+OFFSETS = (-6, -3, 0, 3, 6)  # of the frames that are spliced into one input row
+LAGS = (1, 2, 1)  # of each layer, in output frames
 
 
 @dataclass(frozen=True)
@@ -22,25 +22,25 @@ class NetworkModel:
 
     centre: Array  # of the adapted frames
     spread: Array
-    machine: ResidualNetwork
+    network: ResidualNetwork
 
-    def standard(self, adapted: Array) -> Array:
+    def standardised(self, adapted: Array) -> Array:
         return (adapted - self.centre) / self.spread
 
     def scores(self, frames: Frames, states: Array) -> Array:
         middles = np.arange(CHAIN.stride // 2, len(frames.adapted), CHAIN.stride)
-        scores = self.machine.scores(splice(self.standard(frames.adapted), OFFSETS, middles))
+        scores = self.network.scores(splice(self.standardised(frames.adapted), OFFSETS, middles))
         return np.take(scores, states, axis=1)
 
     def to_arrays(self) -> Arrays:
         own = {"centre": self.centre, "spread": self.spread}
-        return own | nested(machine=self.machine.to_arrays())
+        return own | nested(machine=self.network.to_arrays())
 
     @classmethod
     def from_arrays(cls, arrays: Arrays, system: GaussianSystem, hmm: Hmm) -> Self:
         size = system.projection.shape[1]
         if hmm.topology != CHAIN:
-            raise ValueError("the kernel model does not match its HMM")
+            raise ValueError("the network does not match its HMM")
         return cls(
             checked(arrays, "centre", np.float32, (size,), (-1e6, 1e6)),
             checked(arrays, "spread", np.float32, (size,), (1e-3, 1e6)),

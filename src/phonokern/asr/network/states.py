@@ -13,15 +13,16 @@ import numpy as np
 from phonokern.asr.gmm import passes
 from phonokern.asr.gmm.passes import AdaptedView, summed
 from phonokern.asr.gmm.tree import tie_states
+from phonokern.asr.network import sizes
 from phonokern.asr.network.mmi import DenominatorGraph
 from phonokern.asr.store import Chunk, frame_count, sample
 from phonokern.core.types import Array
 from phonokern.search.hmm import CHAIN, LEFT, PHONE, RIGHT, SILENCE, STATE_INDEX, Hmm
 from phonokern.search.paths import phone_starts
+from phonokern.stats.em import even_schedule, split_and_fit
 from phonokern.stats.gmm import Gmm
 
-_MOST_STATES, _MOST_GAUSSIANS = 2000, 8000
-_MOST_FRAMES = 1_500_000  # for the Gaussians
+_MOST_FRAMES, _EM_FRAMES = 1_500_000, 400_000  # the Gaussians' sample, and one iteration's share
 
 
 @dataclass(frozen=True)
@@ -56,26 +57,26 @@ def unit_states(hmm: Hmm, units: Array) -> Array:
 
 
 def tied_states(chunks: Sequence[Chunk], view: ChainView, phone_count: int) -> Hmm:
-    most = min(0.9 * frame_count(chunks) ** 0.5, _MOST_STATES)
-    hmm = tie_states(summed(passes.context_moments, chunks, view), phone_count, CHAIN, int(most))
-    return replace(hmm, stay=np.full_like(hmm.stay, 0.5))  # the machine judges durations itself
+    most = sizes.RULES.states(frame_count(chunks))
+    hmm = tie_states(summed(passes.context_statistics, chunks, view), phone_count, CHAIN, int(most))
+    return replace(hmm, stay=np.full_like(hmm.stay, 0.5))  # the network models durations itself
 
 
-def gaussians(chunks: Sequence[Chunk], view: ChainView, hmm: Hmm) -> Gmm:
+def chain_gaussians(chunks: Sequence[Chunk], view: ChainView, hmm: Hmm) -> Gmm:
     """Their errors are unlike the machine's, so a little of their score helps."""
     chunks = sample(chunks, _MOST_FRAMES)
     frames, gmm = frame_count(chunks), Gmm.flat(hmm.state_count, view.projection.shape[1])
-    stride = 1 + frames // 400_000
-    statistics = summed(passes.gaussian_statistics, chunks, view, hmm, gmm, stride)
-    gmm, counts = gmm.updated(statistics), stride * statistics[:, -1]
-    for growth in (0.25, 0.5, 0.75, 1.0):
-        gmm = gmm.grown(round(growth * min(frames / 60, _MOST_GAUSSIANS)), counts)
-        for _ in range(2):
-            gmm = gmm.updated(summed(passes.gaussian_statistics, chunks, view, hmm, gmm, stride))
-    return gmm
+    stride = 1 + frames // _EM_FRAMES
+
+    def statistics(current: Gmm) -> Array:
+        return summed(passes.gaussian_statistics, chunks, view, hmm, current, stride)
+
+    first = statistics(gmm)
+    schedule = even_schedule(sizes.RULES.gaussians(frames), splits=4, iterations=2)
+    return split_and_fit(gmm.updated(first), statistics, schedule, lambda: stride * first[:, -1])
 
 
-def rivals(chunks: Sequence[Chunk], hmm: Hmm) -> DenominatorGraph:
+def denominator_graph(chunks: Sequence[Chunk], hmm: Hmm) -> DenominatorGraph:
     """Every sequence of three phones that the chunks hold, with its chance."""
     counts = summed(_count_units, chunks)
     frames = {key[0]: count for key, count in counts.items() if len(key) == 1}
@@ -83,15 +84,21 @@ def rivals(chunks: Sequence[Chunk], hmm: Hmm) -> DenominatorGraph:
     arcs = sorted((*map(numbers.get, key), n) for key, n in counts.items() if len(key) == 2)
     sources, targets, followed = np.array(arcs, np.int32).reshape(-1, 3).T.copy()
     states = unit_states(hmm, np.array(list(numbers)))
-    time = np.array([frames[unit] for unit in numbers], float)
+    unit_frames = np.array([frames[unit] for unit in numbers], float)
     visits = np.bincount(sources, followed, len(numbers))
-    first = np.minimum(CHAIN.stride * visits, time)
-    held = 1 + np.bincount(states.ravel(), np.c_[first, time - first].ravel(), hmm.state_count)
-    shares, chances, priors = (
-        values.astype(np.float32)
-        for values in (time / time.sum(), followed / visits[sources], held / held.sum())
+    first = np.minimum(CHAIN.stride * visits, unit_frames)
+    state_frames = 1 + np.bincount(
+        states.ravel(), np.c_[first, unit_frames - first].ravel(), hmm.state_count
     )
-    return DenominatorGraph(states, shares, sources, targets, chances, priors)
+    unit_priors, probabilities, priors = (
+        values.astype(np.float32)
+        for values in (
+            unit_frames / unit_frames.sum(),
+            followed / visits[sources],
+            state_frames / state_frames.sum(),
+        )
+    )
+    return DenominatorGraph(states, unit_priors, sources, targets, probabilities, priors)
 
 
 def _count_units(chunk: Chunk) -> Counter[tuple[tuple[int, ...], ...]]:

@@ -7,9 +7,10 @@ import numpy as np
 
 from phonokern.asr.base import TrainingSet
 from phonokern.asr.gmm import passes
-from phonokern.asr.network import states as kernel_states
-from phonokern.asr.network.minibatches import STEPS, Minibatch, shards
-from phonokern.asr.network.mmi import STREAMS, slopes
+from phonokern.asr.gmm.size_rules import MILLION
+from phonokern.asr.network import sizes, states
+from phonokern.asr.network.minibatches import OUTPUT_FRAMES, Minibatch, minibatch_stream
+from phonokern.asr.network.mmi import STREAMS, loss_and_gradient
 from phonokern.asr.network.model import LAGS, OFFSETS, NetworkModel
 from phonokern.asr.scorer import Scorer
 from phonokern.asr.store import Chunk, frame_count
@@ -19,10 +20,13 @@ from phonokern.search.beam import SearchWeights
 from phonokern.svm.network.optimiser import Optimiser
 from phonokern.svm.network.residual import ResidualNetwork
 
-_GAUSSIAN_SHARE = 0.06
+# These have the origin that `NetworkRules` states.
+_GAUSSIAN_SHARE = 0.06  # the factor on the Gaussians' scores where tuning starts
 _TOLERANCE = 4  # frames by which a phone may stray from its alignment
-_RATE, _DECAY = 0.007, 0.05
-_MILLION = 1_000_000
+_RATE, _DECAY = 0.007, 0.05  # learning rate and weight decay
+# An optimiser step takes one minibatch for each three million rows of the whole run.
+_ROWS_PER_MINIBATCH, _MINIBATCH_RANGE = 3 * MILLION, (2, 16)
+_CENTRE_BLOCK = 64
 
 
 class NetworkTraining:
@@ -31,56 +35,54 @@ class NetworkTraining:
     def __init__(self, data: TrainingSet, first: Sequence[Chunk]) -> None:
         """`first` are the chunks that the Gaussians start from."""
         self._view = passes.AdaptedView(data.system.projection, data.transforms)
-        self._brisk = kernel_states.ChainView(data.system.projection, data.transforms)
-        self._hmm = kernel_states.tied_states(data.chunks, self._brisk, data.hmm.phone_count)
-        self._gmm = kernel_states.gaussians(first, self._brisk, self._hmm)
-        self._rivals = kernel_states.rivals(data.chunks, self._hmm)
+        self._chain_view = states.ChainView(data.system.projection, data.transforms)
+        self._hmm = states.tied_states(data.chunks, self._chain_view, data.hmm.phone_count)
+        self._gmm = states.chain_gaussians(first, self._chain_view, self._hmm)
+        self._denominator = states.denominator_graph(data.chunks, self._hmm)
         self._random = np.random.default_rng(0)
 
-        size = frame_count(data.chunks) / _MILLION  # 2.8 hours
-        # A small corpus is heard more often, and more distorted, than a large one.
-        rows = _MILLION * min(max(2.3 * size**0.6, size / 2), 40 * size + 0.05)
-        self._distortion = float(np.clip(0.15 * size**-0.7, 0.1, 0.6))
-        self._shards = int(np.clip(rows / 3 / _MILLION, 2, 16))
-        centres = 64 * round(np.clip(10.5 * size**0.4, 2, 16))
-        rank = 64 if size < 0.1 else 128 if size < 30 else 192
-        # Where tuning starts. A model of a few minutes is unsure, and would drop words.
-        self._weights = SearchWeights(
-            *(float(np.interp(size, (0.04, 0.2), ends)) for ends in ((1.1, 0.9), (0.5, 2.0)))
-        )
-        centre, spread = self._standard()
-        machine = ResidualNetwork.random(
+        rules, frames = sizes.RULES, frame_count(data.chunks)
+        rows = MILLION * rules.million_rows(frames)
+        self._distortion = rules.distortion(frames)
+        self._minibatches_per_step = int(np.clip(rows / _ROWS_PER_MINIBATCH, *_MINIBATCH_RANGE))
+        centres = _CENTRE_BLOCK * round(rules.centre_blocks(frames))
+        rank = round(rules.rank(frames))
+        self._weights = SearchWeights(rules.acoustic_scale(frames), rules.word_penalty(frames))
+        centre, spread = self._standardisation()
+        network = ResidualNetwork.random(
             len(centre) * len(OFFSETS), self._hmm.state_count, rank, centres, LAGS, self._random
         )
-        self._model = NetworkModel(centre, spread, machine)
-        steps = round(rows / (self._shards * STEPS * STREAMS))
-        self._descent = Optimiser(machine, steps, _RATE, _DECAY)
+        self._model = NetworkModel(centre, spread, network)
+        steps = round(rows / (self._minibatches_per_step * OUTPUT_FRAMES * STREAMS))
+        self._optimiser = Optimiser(network, steps, _RATE, _DECAY)
 
     def run(self, chunks: Sequence[Chunk], until: float, title: str) -> Scorer:
         """Learn from `chunks` until that share of all steps. Later runs change the result."""
-        descent = self._descent
-        source = shards(chunks, self._view, self._hmm, self._model, self._random)
-        steps = round(until * descent.steps) - descent.taken
+        optimiser = self._optimiser
+        source = minibatch_stream(chunks, self._view, self._hmm, self._model, self._random)
+        steps = round(until * optimiser.steps) - optimiser.taken
         for _ in track(range(steps), title, steps):
-            batch = list(islice(source, self._shards))
-            descent.step(batch, self._gradients, len(batch) * STEPS * STREAMS)
+            batch = list(islice(source, self._minibatches_per_step))
+            optimiser.step(batch, self._gradients, len(batch) * OUTPUT_FRAMES * STREAMS)
         return Scorer(self._hmm, self._gmm, self._model, self._weights, _GAUSSIAN_SHARE)
 
     def refit_gaussians(self, chunks: Sequence[Chunk]) -> None:
-        shared = (self._brisk, self._hmm, self._gmm)
+        shared = (self._chain_view, self._hmm, self._gmm)
         self._gmm = self._gmm.updated(passes.summed(passes.gaussian_statistics, chunks, *shared))
 
-    def _gradients(self, shard: Minibatch) -> list[Array]:
-        rows, frames = shard.drawn(self._distortion)
-        trace = self._model.machine.forward(rows, STREAMS)
-        scores = trace.scores.reshape(STEPS, STREAMS, -1)
-        _, found = slopes(scores, self._rivals, shard.said, frames, _TOLERANCE)
-        return self._model.machine.backward(trace, found.reshape(trace.scores.shape))
+    def _gradients(self, minibatch: Minibatch) -> list[Array]:
+        rows, frames = minibatch.augmented(self._distortion)
+        trace = self._model.network.forward(rows, STREAMS)
+        scores = trace.scores.reshape(OUTPUT_FRAMES, STREAMS, -1)
+        _, gradient = loss_and_gradient(
+            scores, self._denominator, minibatch.numerator, frames, _TOLERANCE
+        )
+        return self._model.network.backward(trace, gradient.reshape(trace.scores.shape))
 
-    def _standard(self) -> tuple[Array, Array]:
+    def _standardisation(self) -> tuple[Array, Array]:
         """Halfway to unit variance, as the first dimensions are the more telling."""
         gmm = self._gmm
-        weights = gmm.weights * self._rivals.priors[gmm.owners]
+        weights = gmm.weights * self._denominator.priors[gmm.gaussian_states]
         centre = weights @ gmm.means
         deviation = np.sqrt(weights @ (gmm.variances + (gmm.means - centre) ** 2))
         return centre, np.sqrt(deviation * deviation.mean()).clip(2e-3)

@@ -31,7 +31,19 @@ _TIE_BREAK = 1e-3  # log weight: above float32 rounding, and below any real pref
 
 @dataclass(frozen=True)
 class Language:
-    """What may be said. The phone graph's word numbers index `words`."""
+    """The word sequences that may be recognised, and their probabilities.
+
+    Attributes
+    ----------
+    words : list of str
+        The labels that the phone graph's word numbers index.
+    phones : PhoneGraph
+        The tree of pronunciations, or a phone loop.
+    grammar : Grammar
+        The language model, over the leaves of `phones`.
+    is_phones : bool
+        Whether the "words" are single phones.
+    """
 
     words: list[str]
     phones: PhoneGraph
@@ -40,7 +52,22 @@ class Language:
 
     @classmethod
     def of_words(cls, vocabulary: Vocabulary, ngrams: NgramModel) -> Self:
-        """The words that both the dictionary and the language model have, whatever their case."""
+        """Build the language of the words that the dictionary and the language model share.
+
+        Case is ignored. PhonokernError is raised if no word is left.
+
+        Parameters
+        ----------
+        vocabulary : Vocabulary
+            The dictionary and the model's phones. It gains a stand-in for each unknown phone.
+        ngrams : NgramModel
+            A language model over words.
+
+        Returns
+        -------
+        Language
+            The language for word recognition.
+        """
         numbers, words, variants = [], [], []
         for number, word in enumerate(map(fold, ngrams.vocabulary)):
             spoken = vocabulary.variants([word]) if word in vocabulary.lexicon else []
@@ -58,6 +85,22 @@ class Language:
 
     @classmethod
     def of_phones(cls, phones: list[str], ngrams: NgramModel) -> Self:
+        """Build the language of any sequence of phones.
+
+        PhonokernError is raised if the language model has none of them.
+
+        Parameters
+        ----------
+        phones : list of str
+            The acoustic model's phones, in its order.
+        ngrams : NgramModel
+            A language model over those labels.
+
+        Returns
+        -------
+        Language
+            The language for phone recognition.
+        """
         listed = {label: number for number, label in enumerate(ngrams.vocabulary)}
         known = [n for n, label in enumerate(phones) if n > FILLER and label in listed]
         if not known:
@@ -98,7 +141,24 @@ class Language:
     def search(
         self, graph: Graph, blocks: Iterable[Array], weights: SearchWeights, pruning: Pruning
     ) -> Search:
-        """A finished search of `graph`, which is `phones` expanded for the scores' HMM."""
+        """Decode one utterance.
+
+        Parameters
+        ----------
+        graph : Graph
+            `phones`, expanded for the HMM that the scores belong to.
+        blocks : iterable of ndarray
+            The score matrix in blocks of rows, with a column for each of `graph.states`.
+        weights : SearchWeights
+            The weights for words; they are converted for phones.
+        pruning : Pruning
+            The beams for words; they are converted for phones.
+
+        Returns
+        -------
+        Search
+            The finished search, which gives a best path or a lattice.
+        """
         if self.is_phones:
             beam, most, lattice_beam = pruning
             pruning = Pruning(beam * _PHONE_BEAM, int(most * _PHONE_TOKENS), lattice_beam)

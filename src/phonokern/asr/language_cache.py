@@ -25,13 +25,38 @@ _KEPT = 4
 
 
 def file_digest(path: Path) -> str:
+    """Hash a file's contents, raising FileError if it is missing.
+
+    Parameters
+    ----------
+    path : Path
+        The file.
+
+    Returns
+    -------
+    str
+        Its SHA-256, in hexadecimal.
+    """
     file_size(path)
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def cached_language(vocabulary: Vocabulary, arpa: Path) -> Language:
-    """`Language.of_words`, from the cache where it holds the same inputs' graph."""
+    """Return `Language.of_words`, from the cache if it was built from the same inputs before.
+
+    Parameters
+    ----------
+    vocabulary : Vocabulary
+        The dictionary and the model's phones. It gains a stand-in for each unknown phone.
+    arpa : Path
+        The language model's file. One under a megabyte is not cached.
+
+    Returns
+    -------
+    Language
+        The language for word recognition.
+    """
     if file_size(arpa) < _WORTH_CACHING_BYTES:
         return Language.of_words(vocabulary, read_arpa(arpa))
     inputs = ascii((_KIND, file_digest(arpa), vocabulary.phones, vocabulary.lexicon))

@@ -31,16 +31,46 @@ _C, _GAMMA = 3, 0.7
 
 @dataclass(frozen=True)
 class PairwiseModel:
+    """An acoustic model with one SVM for each pair of monophone states.
+
+    Attributes
+    ----------
+    weights : SearchWeights
+        The search weights that suit its scores.
+    reach : int
+        How many frames to either side a score depends on.
+    projection : ndarray of shape (3 * d, outputs)
+        The LDA of three spliced, adapted frames.
+    machine : PairwiseMachine
+        The SVMs and their calibration.
+    classes : ndarray of shape (states,)
+        Each state's class in `machine`, or -1 if it had too few frames.
+    log_priors : ndarray of shape (classes,)
+        The log of each class's share of the rows that the SVMs saw.
+    """
+
     weights: ClassVar[SearchWeights] = SearchWeights(scale=0.3, penalty=1.0)
     reach: ClassVar[int] = max(_OFFSETS)
 
     projection: Array
     machine: PairwiseMachine
-    classes: Array  # of each state; -1 for none
-    log_priors: Array  # of each class among the rows that the SVMs saw
+    classes: Array
+    log_priors: Array
 
     @classmethod
     def train(cls, data: TrainingSet) -> Self:
+        """Fit the LDA and the SVMs to a sample of frames, balanced among the states.
+
+        Parameters
+        ----------
+        data : TrainingSet
+            Aligned speech, whose `hmm` has monophone states.
+
+        Returns
+        -------
+        PairwiseModel
+            The trained model.
+        """
         from phonokern.svm import SVC
 
         counts = summed(chunk_durations, data.chunks, data.hmm)[0]
@@ -60,16 +90,47 @@ class PairwiseModel:
         return cls(projection, cast(PairwiseMachine, svc.machine_), classes, log_priors)
 
     def scores(self, frames: Frames, states: Array) -> Array:
+        """Score each frame by the log of a state's posterior over its prior.
+
+        Parameters
+        ----------
+        frames : Frames
+            One utterance, or a block of it.
+        states : ndarray of int
+            The states to score.
+
+        Returns
+        -------
+        ndarray of shape (frames, len(states))
+            Finite log scores.
+        """
         posteriors = self.machine.probabilities(splice(frames.adapted, _OFFSETS) @ self.projection)
         ratios = np.log(np.maximum(posteriors, _FLOOR), dtype=np.float32) - self.log_priors
         return np.where(self.classes[states] >= 0, ratios[:, self.classes[states]], _UNSEEN_SCORE)
 
     def to_arrays(self) -> Arrays:
+        """Return the arrays that `from_arrays` reads, by name."""
         own = {name: getattr(self, name) for name in ("projection", "classes", "log_priors")}
         return own | nested(machine=self.machine.to_arrays())
 
     @classmethod
     def from_arrays(cls, arrays: Arrays, system: GaussianSystem, hmm: Hmm) -> Self:
+        """Rebuild a stored model, raising ValueError if it is inconsistent.
+
+        Parameters
+        ----------
+        arrays : dict of ndarray
+            What `to_arrays` gave.
+        system : GaussianSystem
+            The system whose adapted frames it takes.
+        hmm : Hmm
+            The HMM whose states it scores.
+
+        Returns
+        -------
+        PairwiseModel
+            The model.
+        """
         machine = PairwiseMachine.from_arrays(part(arrays, "machine"))
         shape = (len(_OFFSETS) * system.projection.shape[1], machine.features)
         return cls(

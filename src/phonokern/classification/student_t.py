@@ -1,4 +1,4 @@
-"""Each label's vectors as a cloud: their discriminants, and a Student's t for each label."""
+"""A soft LDA of segment vectors, and a classifier with one Student's t for each label."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -18,10 +18,22 @@ _FREEDOM = 14  # degrees of freedom of the t distribution
 
 
 def discriminants(vectors: Array, labels: Array) -> Array:
-    """A soft LDA to total variance 1: each direction weighs as far as the means differ along it.
+    """Fit a soft LDA, which weights each direction by how far the means differ along it.
 
     Directions along which no means differ keep a little weight, since a label of the user's may
     cover several sounds.
+
+    Parameters
+    ----------
+    vectors : ndarray of shape (n, d)
+        One row for each segment.
+    labels : ndarray of shape (n,)
+        Label numbers from 0, with none unused.
+
+    Returns
+    -------
+    ndarray of shape (d, DIRECTIONS)
+        A projection to a total variance of 1, with the best direction last.
     """
     within, between = class_covariances(vectors, labels)
     width = len(within)
@@ -34,14 +46,40 @@ def discriminants(vectors: Array, labels: Array) -> Array:
 
 @dataclass(frozen=True)
 class StudentTClassifier:
-    """They know a rare label from few rows, and doubt a stray segment, better than SVMs do."""
+    """A multivariate Student's t for each label.
 
-    centres: Array  # (labels, DIRECTIONS), after whitening
-    whitenings: Array  # (DIRECTIONS, labels, DIRECTIONS)
+    It learns a rare label from fewer rows than SVMs do, and is less sure of an outlier.
+
+    Attributes
+    ----------
+    centres : ndarray of shape (labels, DIRECTIONS)
+        Each label's mean, after its whitening.
+    whitenings : ndarray of shape (DIRECTIONS, labels, DIRECTIONS)
+        For each label, the inverse Cholesky factor of its covariance, transposed.
+    log_weights : ndarray of shape (labels,)
+        The log of each label's count, plus the log determinant of its whitening.
+    """
+
+    centres: Array
+    whitenings: Array
     log_weights: Array
 
     @classmethod
     def fit(cls, vectors: Array, labels: Array) -> Self:
+        """Estimate each label's mean and smoothed covariance.
+
+        Parameters
+        ----------
+        vectors : ndarray of shape (n, DIRECTIONS)
+            Rows projected by `discriminants`.
+        labels : ndarray of shape (n,)
+            Label numbers from 0, with none unused.
+
+        Returns
+        -------
+        StudentTClassifier
+            The fitted classifier.
+        """
         counts, means = np.bincount(labels), class_means(vectors, labels)
         residuals = vectors - means[labels]
         scatters = np.array([own.T @ own for own in rows_by_class(residuals, labels)])
@@ -59,17 +97,43 @@ class StudentTClassifier:
         )
 
     def scores(self, vectors: Array) -> Array:
-        """(rows, labels) log probabilities, up to a constant in each row."""
+        """Score every label for each row.
+
+        Parameters
+        ----------
+        vectors : ndarray of shape (n, DIRECTIONS)
+            Rows projected as in training.
+
+        Returns
+        -------
+        ndarray of shape (n, labels)
+            Log probabilities, up to a constant in each row.
+        """
         offsets = np.tensordot(vectors, self.whitenings, 1)
         offsets -= self.centres
         squares = np.einsum("rld,rld->rl", offsets, offsets)
         return self.log_weights - (_FREEDOM + DIRECTIONS) / 2 * np.log1p(squares / _FREEDOM)
 
     def to_arrays(self) -> Arrays:
+        """Return the arrays that `from_arrays` reads, by name."""
         return vars(self).copy()
 
     @classmethod
     def from_arrays(cls, arrays: Arrays, count: int) -> Self:
+        """Rebuild a stored classifier, raising ValueError if it is inconsistent.
+
+        Parameters
+        ----------
+        arrays : dict of ndarray
+            What `to_arrays` gave.
+        count : int
+            The number of labels that it must have.
+
+        Returns
+        -------
+        StudentTClassifier
+            The classifier.
+        """
         limits = (-1e9, 1e9)
         return cls(
             checked(arrays, "centres", np.float32, (count, DIRECTIONS), limits),

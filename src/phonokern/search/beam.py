@@ -16,14 +16,34 @@ _RETRIES = (Pruning(12.0, 400), Pruning(50.0, 2000), Pruning(1e4, 20_000))
 
 
 class SearchWeights(NamedTuple):
-    """How sound weighs against the language model."""
+    """How acoustic scores are weighed against the language model.
 
-    scale: float = 0.1  # multiplies acoustic and transition scores
-    penalty: float = 0.0  # subtracted for each word
+    Attributes
+    ----------
+    scale : float
+        The acoustic scale, which multiplies acoustic and transition scores.
+    penalty : float
+        The word insertion penalty, subtracted for each word, as a natural log.
+    """
+
+    scale: float = 0.1
+    penalty: float = 0.0
 
 
 class Search:
-    """Viterbi search with pruning. Scores may come in blocks, so memory stays bounded."""
+    """Viterbi beam search. Scores may come in blocks, so memory stays bounded.
+
+    Parameters
+    ----------
+    graph : Graph
+        The HMM states to search.
+    weights : SearchWeights
+        The acoustic scale and the word penalty.
+    pruning : Pruning
+        The beams.
+    grammar : Grammar, optional
+        The language model over the leaves of a vocabulary tree. A transcript needs none.
+    """
 
     def __init__(
         self, graph: Graph, weights: SearchWeights, pruning: Pruning, grammar: Grammar | None = None
@@ -49,7 +69,13 @@ class Search:
         )
 
     def feed(self, scores: Array) -> None:
-        """Take the next (frames, len(graph.states)) finite log scores."""
+        """Advance the search over the next frames.
+
+        Parameters
+        ----------
+        scores : ndarray of shape (frames, len(graph.states))
+            Finite log scores.
+        """
         scores = np.ascontiguousarray(scores, np.float32)
         if scores.ndim != 2 or scores.shape[1] != len(self.graph.states):
             raise ValueError(f"need {len(self.graph.states)} columns, got shape {scores.shape}")
@@ -72,7 +98,13 @@ class Search:
             self._buffers = buffers._replace(traces=_doubled(buffers.traces))
 
     def best_path(self) -> StatePath:
-        """The best path that reaches the end of the graph, or failing that the best of all."""
+        """Trace back the best path over the frames so far.
+
+        Returns
+        -------
+        StatePath
+            The best that reaches the end of the graph or, if none does, the best of all.
+        """
         buffers, graph = self._buffers, self.graph
         alive = buffers.tokens[: buffers.counts[TOKENS]]
         final = graph.nodes["final"][alive["node"]] > 0
@@ -93,14 +125,30 @@ class Search:
         )
 
     def word_ends(self) -> Array:
-        """Every word or pause that ended within the lattice beam."""
+        """List the material for a lattice.
+
+        Returns
+        -------
+        ndarray of WORD_END
+            Every word or pause that ended within the lattice beam.
+        """
         return self._buffers.word_ends[: self._buffers.counts[WORD_ENDS]]
 
 
 def force_align(graph: Graph, score_blocks: Callable[[], Iterable[Array]]) -> StatePath | None:
-    """The best path through a transcript's graph, widening the beam until one is found.
+    """Find the best path through a transcript's graph, widening the beam until one is found.
 
-    None means that there are too few frames for the transcript.
+    Parameters
+    ----------
+    graph : Graph
+        The transcript's HMM states.
+    score_blocks : callable
+        Gives the score matrix in blocks of rows. It is called again for each wider beam.
+
+    Returns
+    -------
+    StatePath or None
+        None if there are too few frames for the transcript.
     """
     for pruning in _RETRIES:
         search = Search(graph, SearchWeights(), pruning)

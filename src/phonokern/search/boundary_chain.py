@@ -1,6 +1,6 @@
-"""Given the phones in order and some candidates for each boundary, the chance of each candidate.
+"""Posteriors over candidate times for the boundaries of a known sequence of phones.
 
-Unlike an HMM this sees whole phones, so a duration can have any distribution.
+Unlike an HMM, this scores whole phones, so a duration can have any distribution.
 """
 
 import numpy as np
@@ -16,11 +16,27 @@ SHORTEST = 2  # frames in a phone
 def boundary_posteriors(
     candidates: Array, boundary_scores: Array, scores: Array, columns: Array, durations: Array
 ) -> Array:
-    """(boundaries, candidates) probabilities. Phone i lies between boundaries i and i + 1.
+    """Weigh each boundary's candidates by forward-backward.
 
-    `candidates` are frame numbers and `own` their log scores. `scores` is (frames, columns, 3):
-    a phone gets those of its column, a third of its frames from each state. `durations` has the
-    mean and the precision of each phone's log duration in frames.
+    Phone i lies between boundaries i and i + 1.
+
+    Parameters
+    ----------
+    candidates : ndarray of shape (boundaries, width)
+        The frame numbers at which each boundary may lie.
+    boundary_scores : ndarray of shape (boundaries, width)
+        Each candidate's log score, or BARRED to rule it out.
+    scores : ndarray of shape (frames, columns, 3)
+        Log scores of three states. A phone takes a third of its frames from each.
+    columns : ndarray of shape (boundaries - 1,)
+        Each phone's column of `scores`.
+    durations : ndarray of shape (boundaries - 1, 2)
+        The mean and the precision of each phone's log duration in frames.
+
+    Returns
+    -------
+    ndarray of shape (boundaries, width)
+        Posteriors, which sum to 1 in each row.
     """
     fits = candidates.shape == boundary_scores.shape and len(boundary_scores) - 1 == len(
         columns

@@ -15,21 +15,39 @@ _IMPOSSIBLE = -230.0  # ARPA's conventional -99, as a natural log
 
 
 class Grammar(NamedTuple):
-    """A state is a history. Its arcs are the n-grams that extend it, in leaf order."""
+    """A back-off n-gram model. A state is a history, and its arcs are the n-grams that extend it.
 
-    first_arc: Array  # (states + 1,)
-    leaves: Array  # (arcs,)
-    weights: Array  # (arcs,) natural logs
-    targets: Array  # (arcs,)
-    shorter: Array  # (states,) the state to back off to
-    backoff: Array  # (states,)
-    ending: Array  # (states,) log p(</s>)
-    peaks: Array  # the best weight in each run of _RUN arcs
+    All weights are natural logs. State 0 is the empty history.
+
+    Attributes
+    ----------
+    first_arc : ndarray of shape (states + 1,)
+        Where each state's arcs begin. They are sorted by leaf.
+    leaves, weights, targets : ndarray of shape (arcs,)
+        Each arc's pronunciation in the vocabulary tree, its weight, and the state after it.
+    shorter, backoff : ndarray of shape (states,)
+        The state to back off to, and the weight of doing so.
+    ending : ndarray of shape (states,)
+        The weight of ending the sentence.
+    peaks : ndarray of shape (arcs // 16,)
+        The best weight in each run of 16 arcs, for look-ahead.
+    start : int
+        The state at the start of a sentence.
+    """
+
+    first_arc: Array
+    leaves: Array
+    weights: Array
+    targets: Array
+    shorter: Array
+    backoff: Array
+    ending: Array
+    peaks: Array
     start: int
 
 
 def no_grammar() -> Grammar:
-    """One state and no words: for graphs that hold a transcript."""
+    """Return a grammar of one state and no words, for graphs that hold a transcript."""
     whole, real = np.zeros(1, np.int32), np.zeros(1, np.float32)
     return Grammar(
         np.zeros(2, np.int32), whole[:0], real[:0], whole[:0], whole, real, real, real[:0], 0
@@ -71,7 +89,20 @@ class _Index:
 
 
 def build_grammar(model: NgramModel, leaf_words: Array) -> Grammar:
-    """`leaf_words` gives each leaf's index in the model's vocabulary."""
+    """Turn an n-gram model into an automaton over pronunciations.
+
+    Parameters
+    ----------
+    model : NgramModel
+        The language model.
+    leaf_words : ndarray of shape (leaves,)
+        For each leaf of the vocabulary tree, its word's index in `model.vocabulary`.
+
+    Returns
+    -------
+    Grammar
+        The automaton.
+    """
     index = _Index(model)
     states = int(index.bounds[-2])  # n-grams of the highest order are never a history
     sources = np.concatenate(index.histories)
@@ -123,11 +154,30 @@ def _natural(log10: Array) -> Array:
 def lm_look_ahead(
     grammar: Grammar, state: int, low: int, high: int, complete: bool
 ) -> tuple[int, float, float]:
-    """What is known once the next word is among the leaves low..high-1.
+    """Apply as much of the language model as is known partway through a word.
 
-    Returns the state, the log weight now certain, and the best that may still be added. A history
-    with no n-gram among those leaves is backed off at once, so that hypotheses merge early. When
-    the word is `complete`, the state is the one after it.
+    A history with no n-gram among the word's possible leaves is backed off at once, so that
+    hypotheses merge early.
+
+    Parameters
+    ----------
+    grammar : Grammar
+        The language model.
+    state : int
+        The history before the word.
+    low, high : int
+        The word is among the leaves low..high-1.
+    complete : bool
+        Whether the word has ended, at the leaf `low`.
+
+    Returns
+    -------
+    state : int
+        The history after any backing off or, for a complete word, the one after the word.
+    certain : float
+        The log weight that applies whichever leaf it is.
+    look_ahead : float
+        The best log weight that may still be added.
     """
     leaves, weights, peaks = grammar.leaves, grammar.weights, grammar.peaks
     kept, certain, best, backoff_sum = -1, 0.0, -np.inf, 0.0

@@ -39,22 +39,57 @@ EDGE = np.dtype([("target", np.int32), ("column", np.int32), ("arc", np.int32)])
 
 
 class Graph(NamedTuple):
+    """The network of HMM states that the beam search runs on.
+
+    Attributes
+    ----------
+    nodes : ndarray of NODE
+        The states, with their log transition probabilities. Node 0 is the start.
+    edges : ndarray of EDGE
+        The transitions, sorted by source. Self-loops are implied.
+    arcs : ndarray of ARC
+        The arcs of the phone graph, which the nodes refer to.
+    states : ndarray of int
+        The tied state that each column of the score matrix must hold.
+    first_exit : int
+        The lowest state index from which a phone may be left.
+    """
+
     nodes: Array
-    edges: Array  # sorted by source; self-loops are implied
-    arcs: Array  # the phone graph's
-    states: Array  # the acoustic state that each column of the score matrix must hold
-    first_exit: int  # see `Topology`
+    edges: Array
+    arcs: Array
+    states: Array
+    first_exit: int
 
 
 class Expander:
-    """Turns phone graphs into search graphs for one HMM."""
+    """Turns phone graphs into search graphs, when called.
+
+    Parameters
+    ----------
+    hmm : Hmm
+        The topology, tying and transition probabilities to use.
+    """
 
     def __init__(self, hmm: Hmm) -> None:
         self.hmm = hmm
         self._left, self._right = hmm.context_classes(LEFT), hmm.context_classes(RIGHT)
 
     def __call__(self, phones: PhoneGraph, *, all_states: bool = False) -> Graph:
-        """Scores are needed for the states used alone, unless `all_states` keeps every column."""
+        """Expand one phone graph.
+
+        Parameters
+        ----------
+        phones : PhoneGraph
+            A transcript or a vocabulary.
+        all_states : bool
+            Whether the score matrix has a column for every state, or only for those used.
+
+        Returns
+        -------
+        Graph
+            The search graph.
+        """
         hmm, arcs, count = self.hmm, phones.arcs, self.hmm.phone_count
         before = np.append(arcs["target"], 0).astype(np.int64) * count
         before += self._left[np.append(arcs["phone"], SILENCE)]

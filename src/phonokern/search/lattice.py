@@ -1,4 +1,4 @@
-"""Word lattices: how sure each word is, and the next-best sentences."""
+"""Word lattices, for word posteriors and n-best lists."""
 
 import heapq
 
@@ -21,6 +21,13 @@ class Lattice:
     """The word ends of a finished search, joined wherever one ends as another starts.
 
     Joining by time alone ignores phonetic context across the join, so scores are approximate.
+
+    Parameters
+    ----------
+    search : Search
+        A search that was run with a lattice beam.
+    frames : int
+        The number of rows of scores that it was fed.
     """
 
     def __init__(self, search: Search, frames: int) -> None:
@@ -35,7 +42,18 @@ class Lattice:
         )
 
     def word_posteriors(self, words: list[Span]) -> list[dict[int, float]]:
-        """For each span, the words that may be being said at its middle, with probabilities."""
+        """Find the words that compete at the middle of each span.
+
+        Parameters
+        ----------
+        words : list of Span
+            Usually the words of the best path.
+
+        Returns
+        -------
+        list of dict
+            For each span, the posterior of each competing word, by its number.
+        """
         posteriors = _posteriors(self._links, self._endings, len(self._ends))
         likely = (posteriors > 1e-4) & (self._words >= 0)
         ends, numbers, posteriors = self._ends[likely], self._words[likely], posteriors[likely]
@@ -49,7 +67,18 @@ class Lattice:
         return found
 
     def sentences(self, count: int) -> list[tuple[int, ...]]:
-        """Up to `count` different word sequences, the best first, by A* from the end."""
+        """Find the n-best list, by A* search from the end.
+
+        Parameters
+        ----------
+        count : int
+            The most sentences to return.
+
+        Returns
+        -------
+        list of tuple of int
+            Different sequences of word numbers, the best first.
+        """
         if not count or np.isinf(self._endings[-_HISTORIES:]).all():
             return []
         forward = _forward(self._links, len(self._endings), True)

@@ -29,16 +29,34 @@ ARC = np.dtype(
 
 
 class PhoneGraph(NamedTuple):
-    """Paths run from vertex 0 to the vertex `end`."""
+    """A graph with a phone on each arc.
+
+    Attributes
+    ----------
+    arcs : ndarray of ARC
+        The arcs.
+    end : int
+        The vertex at which paths end. They start at vertex 0.
+    """
 
     arcs: Array
     end: int
 
 
 def transcript_graph(words: Sequence[Sequence[Variant]], pause: float | None = 0.0) -> PhoneGraph:
-    """The words in turn, each by any of its variants; an arc's `word` is its index here.
+    """Build the graph of some words in order, with optional silence around each.
 
-    Silence may come before, between and after them at the log weight `pause`; None bars it.
+    Parameters
+    ----------
+    words : sequence of sequence of Variant
+        Each word's pronunciations.
+    pause : float or None
+        The log weight of a silence. None allows no silence.
+
+    Returns
+    -------
+    PhoneGraph
+        The last arc of each pronunciation holds its word's index in `words`.
     """
     arcs: list[tuple[float, ...]] = []
     spare = len(words) + 1  # vertex i lies before word i
@@ -60,7 +78,22 @@ def transcript_graph(words: Sequence[Sequence[Variant]], pause: float | None = 0
 def vocabulary_tree(
     words: Sequence[Sequence[Variant]], pause: float = 0.0
 ) -> tuple[PhoneGraph, Array]:
-    """Any words in any order, with common beginnings shared; and the word of each leaf."""
+    """Build the prefix tree of a vocabulary, looped so that any word may follow any other.
+
+    Parameters
+    ----------
+    words : sequence of sequence of Variant
+        Each word's pronunciations.
+    pause : float
+        The log weight of a silence between words.
+
+    Returns
+    -------
+    tree : PhoneGraph
+        It has a leaf for each pronunciation, and starts and ends at vertex 0.
+    leaf_words : ndarray of shape (leaves,)
+        Each leaf's index in `words`.
+    """
     leaves = sorted(
         (phones, word, probability)
         for word, variants in enumerate(words)
@@ -85,9 +118,22 @@ def vocabulary_tree(
 
 
 def phone_loop(phones: Sequence[int]) -> tuple[PhoneGraph, Array]:
-    """A vocabulary of single phones, each sounding as it may anywhere in a word.
+    """Build a vocabulary of single phones, for phone recognition.
 
-    Vertex 1 lies inside a word.
+    Tied states depend on the position in the word, so each phone has an arc for all four positions.
+    Vertex 0 lies between words, and vertex 1 inside one.
+
+    Parameters
+    ----------
+    phones : sequence of int
+        The phones' numbers.
+
+    Returns
+    -------
+    loop : PhoneGraph
+        The graph.
+    leaf_words : ndarray of shape (4 * len(phones),)
+        Each leaf's index in `phones`.
     """
     tree, leaf_words = vocabulary_tree([[((phone,), 1.0)] * 4 for phone in phones])
     arcs, positions = tree.arcs[1:], np.arange(len(leaf_words)) % 4

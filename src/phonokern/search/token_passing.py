@@ -42,24 +42,58 @@ _SLACK, _WIDENING = 0.7, 1.15  # a narrowed beam widens by this sum and this fac
 
 
 class Pruning(NamedTuple):
-    """Beams are in units of the language model's natural log."""
+    """The limits of a beam search. Beams are in natural logs, after the acoustic scale.
+
+    Attributes
+    ----------
+    beam : float
+        Tokens further than this below the best are dropped.
+    max_active : int
+        The most tokens kept at a frame.
+    lattice_beam : float
+        Word ends within this of the best are kept for a lattice; 0 keeps none.
+    """
 
     beam: float
     max_active: int
-    lattice_beam: float = 0.0  # word ends within this of the best are kept for a lattice
+    lattice_beam: float = 0.0
 
 
 class Buffers(NamedTuple):
+    """The working memory of one search, which the compiled functions change in place.
+
+    Attributes
+    ----------
+    tokens, new_tokens : ndarray of TOKEN
+        The active hypotheses, and the next frame's before pruning.
+    slots : ndarray of int
+        A hash table from node and history to a place in `new_tokens`; -1 is free.
+    used_slots : ndarray of int
+        The slot of each new token, so that the table is quick to clear.
+    lm_cache : ndarray of LM_CACHE
+        Recent results of `lm_look_ahead`.
+    traces : ndarray of TRACE
+        Back-pointers, one for each change of node.
+    word_ends : ndarray of WORD_END
+        The material for a lattice.
+    counts : ndarray of shape (4,)
+        The frames done, and the tokens, traces and word ends in use.
+    total : ndarray of shape (1,)
+        The score that the tokens' own are relative to.
+    beam : ndarray of shape (1,)
+        The next frame's beam, which narrows while there are too many tokens.
+    """
+
     tokens: Array
     new_tokens: Array
-    slots: Array  # hash table into `new_tokens`; -1 is free
+    slots: Array
     used_slots: Array
-    lm_cache: Array  # recent answers of `lm_look_ahead`
+    lm_cache: Array
     traces: Array
     word_ends: Array
     counts: Array
-    total: Array  # (1,) the score that the tokens' own are relative to
-    beam: Array  # (1,) the next frame's; it narrows while there are too many tokens
+    total: Array
+    beam: Array
 
 
 @compiled
@@ -72,7 +106,26 @@ def advance(
     pruning: Pruning,
     buffers: Buffers,
 ) -> int:
-    """Consume rows of `scores` until they end or a buffer may overflow; return how many."""
+    """Pass the tokens over frames, until the scores end or a buffer may overflow.
+
+    Parameters
+    ----------
+    graph, grammar : Graph, Grammar
+        The HMM states and the language model.
+    scores : ndarray of shape (frames, len(graph.states))
+        Log scores, in float32.
+    scale, penalty : float
+        See `SearchWeights`.
+    pruning : Pruning
+        The beams.
+    buffers : Buffers
+        The state of the search, which is changed.
+
+    Returns
+    -------
+    int
+        The number of frames consumed.
+    """
     counts = buffers.counts
     for row in range(len(scores)):
         if counts[TRACES] + pruning.max_active > len(buffers.traces) or counts[
@@ -223,7 +276,13 @@ def _width_holding(tokens: Array, best: float, width: float, limit: int) -> floa
 
 @compiled
 def drop_dead_traces(buffers: Buffers) -> None:
-    """Compact the traces to those that a living token leads back to."""
+    """Compact the traces to those that an active token leads back to.
+
+    Parameters
+    ----------
+    buffers : Buffers
+        The state of the search, which is changed.
+    """
     traces, counts = buffers.traces, buffers.counts
     moved_to = np.full(counts[TRACES], -1, np.int32)
     for index in range(counts[TOKENS]):
@@ -246,7 +305,22 @@ def drop_dead_traces(buffers: Buffers) -> None:
 
 @compiled
 def trace_back(traces: Array, last: int, frames: int) -> Array:
-    """The places of the traces that lead to `last`, in time order."""
+    """Follow back-pointers to the start.
+
+    Parameters
+    ----------
+    traces : ndarray of TRACE
+        The back-pointers.
+    last : int
+        The trace of the path's last token.
+    frames : int
+        The frames searched, which bound the path's length.
+
+    Returns
+    -------
+    ndarray of int
+        The path's places in `traces`, in time order.
+    """
     chain, place = np.empty(frames, np.int32), frames
     while last >= 0:
         place -= 1

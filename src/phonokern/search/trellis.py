@@ -1,7 +1,7 @@
 """Exact searches through one transcript's graph, where every phone has three states in a row.
 
-The beam search gives one path through a large graph. These give up nothing to pruning, and one
-of them weighs every path, which is what lets training start from no knowledge of the times.
+Unlike the beam search, these do not prune. Forward-backward sums over every path, which lets
+training start with no knowledge of the times.
 """
 
 from typing import NamedTuple, Self
@@ -18,7 +18,21 @@ _NEGLIGIBLE = 1e-200
 
 
 class Trellis(NamedTuple):
-    """A phone graph whose arcs refer to `phones` by their `columns`."""
+    """A phone graph as plain arrays, for forward-backward and Viterbi.
+
+    Attributes
+    ----------
+    sources, targets : ndarray of shape (arcs,)
+        The vertices that each arc joins.
+    columns : ndarray of shape (arcs,)
+        Each arc's index in `phones`.
+    weights : ndarray of shape (arcs,)
+        Each arc's log weight.
+    phones : ndarray of int
+        The distinct phones of the graph, rising. Scores are needed for these alone.
+    end : int
+        The vertex at which paths end.
+    """
 
     sources: Array
     targets: Array
@@ -29,6 +43,18 @@ class Trellis(NamedTuple):
 
     @classmethod
     def of(cls, graph: PhoneGraph) -> Self:
+        """Convert a graph.
+
+        Parameters
+        ----------
+        graph : PhoneGraph
+            A transcript's graph.
+
+        Returns
+        -------
+        Trellis
+            The same graph.
+        """
         arcs = graph.arcs
         phones = np.flatnonzero(np.bincount(arcs["phone"]))
         columns = np.searchsorted(phones, arcs["phone"])
@@ -38,10 +64,23 @@ class Trellis(NamedTuple):
         )
 
     def occupancy(self, scores: Array, stay: Array, joins: Array) -> tuple[Array, Array]:
-        """Each state's share of each frame, and the visits to each phone; zeros if no path fits.
+        """Run forward-backward. Both results are zero if no path fits the frames.
 
-        `scores` is (frames, phones, PARTS) logs and `stay` each phone's self-loop probability.
-        `joins` is (frames + 1,): the log bonus for ending a phone before that frame.
+        Parameters
+        ----------
+        scores : ndarray of shape (frames, len(phones), 3)
+            The log score of each state of each phone.
+        stay : ndarray of shape (len(phones),)
+            Each phone's self-loop probability.
+        joins : ndarray of shape (frames + 1,)
+            The log bonus for ending a phone just before each frame.
+
+        Returns
+        -------
+        posteriors : ndarray of the shape of `scores`
+            The posterior of each state at each frame.
+        visits : ndarray of shape (len(phones),)
+            The expected number of times that each phone occurs.
         """
         self._check(scores, stay, joins)
         likelihoods = np.exp(np.maximum(scores - scores.max(axis=(1, 2), keepdims=True), -30))
@@ -53,9 +92,21 @@ class Trellis(NamedTuple):
     def best_path(
         self, scores: Array, stay: Array, joins: Array, *, open_end: bool = False
     ) -> tuple[Array, Array]:
-        """The arcs taken, and the first frame of each of their states; empty if no path fits.
+        """Run Viterbi. Both results are empty if no path fits the frames.
 
-        The arguments are those of `occupancy`. An open end lets the path stop at any vertex.
+        Parameters
+        ----------
+        scores, stay, joins : ndarray
+            As for `occupancy`.
+        open_end : bool
+            Whether the path may stop at any vertex.
+
+        Returns
+        -------
+        arcs : ndarray of shape (n,)
+            The arcs taken, in order.
+        firsts : ndarray of shape (n, 3)
+            The first frame of each of their states.
         """
         self._check(scores, stay, joins)
         arcs = self.sources, self.targets, self.columns, self.weights

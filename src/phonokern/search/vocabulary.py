@@ -18,7 +18,24 @@ _WRONG_GUESS = 0.01  # the probability of the filler beside G2P's pronunciation 
 
 
 class Vocabulary:
-    """Numbers phones as the model does. One that the model lacks is appended, with a stand-in."""
+    """Turns words into pronunciations, with phones numbered as in a model.
+
+    Parameters
+    ----------
+    phones : sequence of str
+        The model's phones, in its order.
+    lexicon : Lexicon
+        The dictionary, with its words case-folded.
+
+    Attributes
+    ----------
+    phones : list of str
+        The model's phones, followed by any others that have been met.
+    stand_ins : list of int
+        For each of those others, the most similar of the model's phones.
+    tokeniser : Tokeniser
+        Splits text into the dictionary's words.
+    """
 
     def __init__(self, phones: Sequence[str], lexicon: Lexicon) -> None:
         self.phones, self.lexicon, self.tokeniser = list(phones), lexicon, Tokeniser(lexicon)
@@ -29,6 +46,18 @@ class Vocabulary:
         self._numbers = {label: number for number, label in enumerate(phones)}
 
     def number(self, label: str) -> int:
+        """Look up a phone. One that the model lacks is appended to `phones`, with a stand-in.
+
+        Parameters
+        ----------
+        label : str
+            The phone's label.
+
+        Returns
+        -------
+        int
+            Its number.
+        """
         if label not in self._numbers:
             if is_silence(label):
                 return SILENCE
@@ -41,7 +70,18 @@ class Vocabulary:
         return self._numbers[label]
 
     def variants(self, keys: Sequence[str]) -> list[Variant]:
-        """The ways to say these dictionary entries in turn, as one word."""
+        """Join the pronunciations of dictionary entries that make up one word.
+
+        Parameters
+        ----------
+        keys : sequence of str
+            The entries, in order.
+
+        Returns
+        -------
+        list of Variant
+            Up to 16 combinations, with their probabilities.
+        """
         choices = islice(product(*(self.lexicon[key] for key in keys)), _MOST_VARIANTS)
         return [
             (
@@ -52,7 +92,18 @@ class Vocabulary:
         ]
 
     def pronunciations(self, word: Word) -> list[Variant]:
-        """The ways to say a word. For an unknown one, the audio chooses a guess or the filler."""
+        """List the pronunciations of a word of a transcript.
+
+        Parameters
+        ----------
+        word : Word
+            A word from the tokeniser.
+
+        Returns
+        -------
+        list of Variant
+            The dictionary's. An unknown word gets the filler, and G2P's guess if there is one.
+        """
         if word not in self._pronunciations:
             if word.keys:
                 self._pronunciations[word] = self.variants(word.keys)
@@ -66,9 +117,32 @@ class Vocabulary:
         return self._pronunciations[word]
 
     def graph(self, text: str) -> PhoneGraph:
+        """Build the graph for aligning a transcript.
+
+        Parameters
+        ----------
+        text : str
+            The transcript as typed.
+
+        Returns
+        -------
+        PhoneGraph
+            Its words in order, with optional silence around each.
+        """
         return transcript_graph(list(map(self.pronunciations, self.tokeniser.words(text))))
 
 
 def tokens(words: Sequence[Word]) -> list[str]:
-    """The words as a language model counts them."""
+    """Spell words as a language model counts them.
+
+    Parameters
+    ----------
+    words : sequence of Word
+        Words from the tokeniser.
+
+    Returns
+    -------
+    list of str
+        Their dictionary entries, or the case-folded spelling of an unknown word.
+    """
     return [key for word in words for key in word.keys or (fold(word.spelling),)]

@@ -18,7 +18,19 @@ _PCA_LANDMARKS, _FOREST_LANDMARKS = 500, 200
 
 @dataclass(frozen=True)
 class Reduction:
-    """An affine map of the vectors or, given landmarks, of their RBF kernel values with those."""
+    """An affine map of vectors or, given landmarks, of their RBF kernel values with those.
+
+    Attributes
+    ----------
+    matrix : ndarray of shape (inputs, outputs)
+        The linear part.
+    offset : ndarray of shape (outputs,)
+        What is added afterwards.
+    landmarks : ndarray of shape (inputs, d) or None
+        The points of kernel PCA.
+    gamma : float
+        The RBF kernel's parameter, where there are landmarks.
+    """
 
     matrix: Array
     offset: Array
@@ -26,10 +38,23 @@ class Reduction:
     gamma: float = 0.0
 
     def apply(self, vectors: Array) -> Array:
+        """Map some vectors.
+
+        Parameters
+        ----------
+        vectors : ndarray of shape (n, d)
+            Windows of frames.
+
+        Returns
+        -------
+        ndarray of shape (n, outputs)
+            The mapped vectors, in float32.
+        """
         values = vectors if self.landmarks is None else RBF(self.gamma)(vectors, self.landmarks)
         return np.asarray(values @ self.matrix + self.offset, np.float32)
 
     def to_arrays(self) -> Arrays:
+        """Return the arrays that `from_arrays` reads, by name."""
         arrays = {name: value for name, value in vars(self).items() if value is not None}
         return {
             name: np.array(value, np.float32, ndmin=1, order="C") for name, value in arrays.items()
@@ -37,6 +62,20 @@ class Reduction:
 
     @classmethod
     def from_arrays(cls, arrays: Arrays, features: int) -> Self:
+        """Rebuild a stored map, raising ValueError if it is inconsistent.
+
+        Parameters
+        ----------
+        arrays : dict of ndarray
+            What `to_arrays` gave.
+        features : int
+            The width of the vectors that it must take.
+
+        Returns
+        -------
+        Reduction
+            The map.
+        """
         landmarks = None
         if "landmarks" in arrays:
             landmarks = checked(arrays, "landmarks", np.float32, (None, features))
@@ -48,6 +87,22 @@ class Reduction:
 
 
 def reduction_for(vectors: Array, labels: Array, settings: SmeSettings) -> Reduction | None:
+    """Fit the map that the settings ask for.
+
+    Parameters
+    ----------
+    vectors : ndarray of shape (n, d)
+        The training windows.
+    labels : ndarray of shape (n,)
+        Class numbers from 0, with no class empty.
+    settings : SmeSettings
+        Its `reduction`, `dimensions` and `learner` are read.
+
+    Returns
+    -------
+    Reduction or None
+        None if no map is asked for, or the vectors are too few to fit one.
+    """
     reduction = None
     if settings.reduction == "lda":
         reduction = _discriminants(vectors, labels, settings.dimensions)

@@ -1,4 +1,4 @@
-"""Linear maps of features, fitted from streamed sums: LDA, MLLT and fMLLR."""
+"""Linear transforms of features that fit them to a GMM: fMLLR for a speaker, MLLT for all."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -15,15 +15,42 @@ _SWEEPS = 20  # over the rows of a transform
 
 @dataclass(frozen=True)
 class FmllrStats:
-    """How well each output dimension of a linear map would fit a model's Gaussians."""
+    """Sufficient statistics for fMLLR or MLLT (Gales 1998). They add up with `+`.
+
+    Attributes
+    ----------
+    frames : float
+        The number of frames, Gales's beta.
+    linear : ndarray of shape (outputs, inputs)
+        Sums of mean / variance times the input, Gales's k.
+    quadratic : ndarray of shape (outputs, inputs, inputs)
+        Sums of the input's outer product / variance, Gales's G.
+    """
 
     frames: float
-    linear: Array  # (outputs, inputs): sums of mean / variance times the input
-    quadratic: Array  # (outputs, inputs, inputs): sums of the input's outer product / variance
+    linear: Array
+    quadratic: Array
 
     @classmethod
     def for_speaker(cls, gmm: Gmm, frames: Array, adapted: Array, states: Array) -> Self:
-        """For a map from `frames`; `adapted` is their image so far, and chooses the Gaussians."""
+        """Accumulate one speaker's fMLLR statistics.
+
+        Parameters
+        ----------
+        gmm : Gmm
+            The model of adapted frames.
+        frames : ndarray of shape (n, d)
+            The frames before adaptation.
+        adapted : ndarray of shape (n, d)
+            The same under the present transform. They give the Gaussians' posteriors.
+        states : ndarray of shape (n,)
+            The state that each frame is aligned to.
+
+        Returns
+        -------
+        FmllrStats
+            Statistics for a (d, d + 1) affine transform of `frames`.
+        """
         scaled_means, precisions = gmm.natural_parameters(adapted, states)
         inputs = np.column_stack([frames, np.ones(len(frames), np.float32)])
         return cls(
@@ -34,15 +61,41 @@ class FmllrStats:
 
     @classmethod
     def for_mllt(cls, gmm: Gmm, frames: Array, states: Array) -> Self:
+        """Accumulate MLLT statistics, which are scatters about the Gaussians' means.
+
+        Parameters
+        ----------
+        gmm : Gmm
+            The model of the frames.
+        frames : ndarray of shape (n, d)
+            The features.
+        states : ndarray of shape (n,)
+            The state that each frame is aligned to.
+
+        Returns
+        -------
+        FmllrStats
+            Statistics for a (d, d) transform of both the frames and the means.
+        """
         scaled_means, precisions = gmm.natural_parameters(frames, states)
         quadratic = _weighted_scatters(frames - scaled_means / precisions, precisions)
         return cls(len(frames), np.zeros(quadratic.shape[:2]), quadratic)
 
     @classmethod
     def prior(cls, gmm: Gmm) -> Self:
-        """A little of the model's own speech, for which the best map is the identity.
+        """Make statistics whose best transform is the identity, to add to a speaker's own.
 
-        With it, a speaker with seconds of audio is adapted little and safely.
+        With them, a speaker with seconds of audio is adapted only a little.
+
+        Parameters
+        ----------
+        gmm : Gmm
+            The model of adapted frames.
+
+        Returns
+        -------
+        FmllrStats
+            The expected statistics of 300 frames drawn from `gmm`.
         """
         mass = (gmm.weights * _PRIOR_FRAMES / gmm.weights.sum())[:, None]
         inputs, precisions = np.column_stack([gmm.means, np.ones_like(mass)]), mass / gmm.variances
@@ -56,17 +109,48 @@ class FmllrStats:
         )
 
     def estimate(self) -> Array:
-        """The (outputs, inputs) map of greatest likelihood, its Jacobian included (Gales 1998)."""
+        """Estimate the transform of greatest likelihood, its Jacobian included.
+
+        Returns
+        -------
+        ndarray of shape (outputs, inputs)
+            The transform, in float32.
+        """
         inverses = np.linalg.inv(self.quadratic + 1e-6 * self.frames * np.eye(self.linear.shape[1]))
         return _row_updates(inverses, self.linear, float(self.frames), _SWEEPS).astype(np.float32)
 
 
 def adapt(frames: Array, transform: Array) -> Array:
-    """Apply a speaker's (d, d + 1) transform."""
+    """Apply a speaker's fMLLR transform.
+
+    Parameters
+    ----------
+    frames : ndarray of shape (n, d)
+        The features.
+    transform : ndarray of shape (d, d + 1)
+        A matrix, with the offset as its last column.
+
+    Returns
+    -------
+    ndarray of shape (n, d)
+        The adapted features.
+    """
     return frames @ transform[:, :-1].T + transform[:, -1]
 
 
 def no_adaptation(size: int) -> Array:
+    """Make the fMLLR transform that changes nothing.
+
+    Parameters
+    ----------
+    size : int
+        The width of the features.
+
+    Returns
+    -------
+    ndarray of shape (size, size + 1)
+        The identity, with an offset of zero.
+    """
     return np.eye(size, size + 1, dtype=np.float32)
 
 
@@ -97,7 +181,7 @@ def _pair_products(columns: Array) -> Array:
 
 @vectorised
 def _row_updates(inverses: Array, linear: Array, frames: float, sweeps: int) -> Array:
-    """Each row in turn has a closed form, given the others."""
+    """Update the transform row by row: each has a closed form, given the others."""
     size, width = linear.shape
     matrix, inverse = np.zeros((size, width)), np.zeros((size, size))
     for i in range(size):

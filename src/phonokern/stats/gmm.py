@@ -20,14 +20,39 @@ _LEAST_POSTERIOR = 1e-3  # a Gaussian with less takes no part in a frame's stati
 
 @dataclass(frozen=True)
 class Gmm:
-    first: Array  # (states + 1,) where each state's Gaussians begin
-    weights: Array  # (gaussians,)
-    means: Array  # (gaussians, dimensions)
+    """A mixture of diagonal Gaussians for each state, stored one state after another.
+
+    Attributes
+    ----------
+    first : ndarray of shape (states + 1,)
+        Where each state's Gaussians begin.
+    weights : ndarray of shape (gaussians,)
+        The mixture weights, which sum to 1 in each state.
+    means, variances : ndarray of shape (gaussians, d)
+        The parameters of each Gaussian.
+    """
+
+    first: Array
+    weights: Array
+    means: Array
     variances: Array
 
     @classmethod
     def flat(cls, states: int, dimensions: int) -> Self:
-        """One standard Gaussian a state: enough to gather the first statistics."""
+        """Make the model of a flat start, which is enough to gather the first statistics.
+
+        Parameters
+        ----------
+        states : int
+            The number of states.
+        dimensions : int
+            The width of the features.
+
+        Returns
+        -------
+        Gmm
+            One standard Gaussian for each state.
+        """
         zeros = np.zeros((states, dimensions), np.float32)
         return cls(np.arange(states + 1, dtype=np.int32), zeros[:, 0] + 1, zeros, zeros + 1)
 
@@ -45,7 +70,20 @@ class Gmm:
         return np.column_stack([scaled_means, -0.5 / self.variances, constant]).astype(np.float32)
 
     def scores(self, frames: Array, states: Array | None = None) -> Array:
-        """(frames, states) log likelihoods, for all states or the given ones."""
+        """Compute the log likelihood of each frame in each state.
+
+        Parameters
+        ----------
+        frames : ndarray of shape (n, d)
+            The features.
+        states : ndarray of int, optional
+            The states to score; by default, all.
+
+        Returns
+        -------
+        ndarray of shape (n, states)
+            Natural logs, in float32.
+        """
         linear, first = self._linear, self.first
         if states is not None:
             sizes = first[states + 1] - first[states]
@@ -62,9 +100,21 @@ class Gmm:
         return scores
 
     def statistics(self, frames: Array, states: Array, features: Array | None = None) -> Array:
-        """(gaussians, 2d + 1) sums of x, x² and 1 over aligned frames.
+        """Accumulate sufficient statistics over aligned frames: the E step.
 
-        With `features`, the frames decide the Gaussians' shares and the features are summed.
+        Parameters
+        ----------
+        frames : ndarray of shape (n, d)
+            The features, which give the Gaussians' posteriors.
+        states : ndarray of shape (n,)
+            The state that each frame is aligned to.
+        features : ndarray of shape (n, d), optional
+            Other features of the same frames, to be summed in place of `frames`.
+
+        Returns
+        -------
+        ndarray of shape (gaussians, 2d + 1)
+            The sums of x, x² and 1, weighted by the posteriors.
         """
         moments = _moments(frames)
         summed = moments if features is None else _moments(features)
@@ -73,12 +123,39 @@ class Gmm:
         return sums.astype(np.float64)
 
     def natural_parameters(self, frames: Array, states: Array) -> tuple[Array, Array]:
-        """For each aligned frame, its Gaussians' mean / variance and 1 / variance."""
+        """Average each frame's Gaussians by their posteriors, as fMLLR and MLLT need.
+
+        Parameters
+        ----------
+        frames : ndarray of shape (n, d)
+            The features.
+        states : ndarray of shape (n,)
+            The state that each frame is aligned to.
+
+        Returns
+        -------
+        scaled_means, precisions : ndarray of shape (n, d)
+            The averages of mean / variance and of 1 / variance.
+        """
         rows = _posterior_averages(self._linear, self.first, _moments(frames), states)
         return rows[:, : frames.shape[1]], -2 * rows[:, frames.shape[1] : -1]
 
     def updated(self, statistics: Array) -> Self:
-        """The M step. Weak priors from the state and the whole keep rare states usable."""
+        """Estimate the parameters again: the M step.
+
+        Weak priors keep rare Gaussians usable: a mean shrinks towards its state's, and a variance
+        towards the pooled one.
+
+        Parameters
+        ----------
+        statistics : ndarray of shape (gaussians, 2d + 1)
+            A sum of results of `statistics`.
+
+        Returns
+        -------
+        Gmm
+            New mixtures of the same sizes.
+        """
         size = self.means.shape[1]
         sums, squares, counts = statistics[:, :size], statistics[:, size:-1], statistics[:, -1:]
         total = max(counts.sum(), 1e-3)
@@ -98,7 +175,20 @@ class Gmm:
         return type(self)(self.first, *(part.astype(np.float32) for part in parts))
 
     def split(self, total: int, state_frames: Array) -> Self:
-        """Split the heaviest Gaussians towards `total`; a state at most doubles."""
+        """Split each state's heaviest Gaussians in two. A state at most doubles.
+
+        Parameters
+        ----------
+        total : int
+            The number of Gaussians to aim for, over all states.
+        state_frames : ndarray of shape (states,)
+            The frames in each state, which decide and limit its part of `total`.
+
+        Returns
+        -------
+        Gmm
+            The larger mixtures. The halves of a Gaussian lie 0.2 deviations to either side of it.
+        """
         share = state_frames**_OCCUPANCY_POWER
         sizes = np.diff(self.first)
         wanted = np.minimum(np.rint(total * share / share.sum()), state_frames // _FEWEST_FRAMES)
@@ -120,10 +210,25 @@ class Gmm:
         )
 
     def to_arrays(self) -> Arrays:
+        """Return the arrays that `from_arrays` reads, by name."""
         return {name: getattr(self, name) for name in ("first", "weights", "means", "variances")}
 
     @classmethod
     def from_arrays(cls, arrays: Arrays, states: int, dimensions: int) -> Self:
+        """Rebuild stored mixtures, raising ValueError if they are inconsistent.
+
+        Parameters
+        ----------
+        arrays : dict of ndarray
+            What `to_arrays` gave.
+        states, dimensions : int
+            The number of states and the feature width that they must have.
+
+        Returns
+        -------
+        Gmm
+            The mixtures.
+        """
         weights = checked(arrays, "weights", np.float32, (None,), (1e-20, 1.001))
         first = checked(arrays, "first", np.int32, (states + 1,), (0, len(weights)))
         if first[0] != 0 or first[-1] != len(weights) or (np.diff(first) < 1).any():
@@ -204,6 +309,7 @@ def _accumulate(
 
 @vectorised
 def _posterior_averages(linear: Array, first: Array, moments: Array, states: Array) -> Array:
+    """For each frame, the rows of `linear` of its state's Gaussians, weighted by posterior."""
     posteriors, averages = np.empty(len(linear), np.float32), np.zeros_like(moments)
     for t in range(len(moments)):
         low, high, row = first[states[t]], first[states[t] + 1], averages[t]

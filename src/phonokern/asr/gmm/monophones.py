@@ -23,6 +23,17 @@ _SINGLE_ITERATIONS, _SPLITS, _FINAL_ITERATIONS = 6, 6, 2
 
 
 class MonophoneRules(NamedTuple):
+    """The size of the monophone model, from the frames in its sample of the speech.
+
+    Origin: no fit is on record. The docs say only that the recogniser's settings were chosen on
+    speakers held out of the LibriSpeech and AN4 training sets.
+
+    Attributes
+    ----------
+    gaussians : SizeRule
+        The total number of Gaussians to split towards.
+    """
+
     gaussians: SizeRule = PowerLaw(per=150, most=600)
 
 
@@ -32,6 +43,24 @@ RULES = MonophoneRules()
 def train_monophones(
     chunks: Sequence[Chunk], phone_count: int, topology: Topology
 ) -> tuple[Hmm, Gmm]:
+    """Train monophones by Viterbi EM on a sample of the speech, realigning at each iteration.
+
+    Parameters
+    ----------
+    chunks : sequence of Chunk
+        The training data. Examples that have phone times keep them.
+    phone_count : int
+        The number of phones, with silence and the filler.
+    topology : Topology
+        The shape of each phone's HMM.
+
+    Returns
+    -------
+    hmm : Hmm
+        The monophone states and their self-loop probabilities.
+    gmm : Gmm
+        Their mixtures, over the features of `DeltaView`.
+    """
     chunks = sample(chunks, _MOST_FRAMES)
     hmm, state_frames = Hmm.monophones(phone_count, topology), np.empty(0)
     flat = Gmm.flat(hmm.state_count, 39)

@@ -17,26 +17,79 @@ _BLOCK = 20_000
 
 
 class Frames(NamedTuple):
-    """One utterance as acoustic models see it."""
+    """One utterance as acoustic models see it.
 
-    cepstra: Array  # less the speaker's mean
-    adapted: Array  # spliced, projected and mapped by the speaker's transform
+    Attributes
+    ----------
+    cepstra : ndarray of shape (frames, coefficients)
+        The MFCCs, less the speaker's mean.
+    adapted : ndarray of shape (frames, d)
+        The same after splicing, LDA, MLLT and the speaker's fMLLR transform.
+    """
+
+    cepstra: Array
+    adapted: Array
 
 
 @dataclass(frozen=True)
 class GaussianSystem:
-    projection: Array  # (spliced cepstra, dimensions)
+    """A speaker-adapted triphone GMM-HMM, and the projection that makes its features.
+
+    Attributes
+    ----------
+    projection : ndarray of shape (9 * coefficients, d)
+        LDA and MLLT, from spliced cepstra.
+    hmm : Hmm
+        The tied states.
+    gmm : Gmm
+        Their mixtures over adapted frames.
+    unadapted : Gmm
+        Their mixtures over projected frames, for the first pass over a new speaker.
+    """
+
+    projection: Array
     hmm: Hmm
-    gmm: Gmm  # of adapted frames
-    unadapted: Gmm  # of projected frames, for the first pass
+    gmm: Gmm
+    unadapted: Gmm
 
     def frames(self, cepstra: Array, transform: Array) -> Frames:
+        """Compute an utterance's adapted features.
+
+        Parameters
+        ----------
+        cepstra : ndarray of shape (frames, coefficients)
+            The MFCCs, less the speaker's mean.
+        transform : ndarray of shape (d, d + 1)
+            The speaker's fMLLR transform.
+
+        Returns
+        -------
+        Frames
+            The cepstra and the adapted features.
+        """
         return Frames(cepstra, adapt(project(cepstra, self.projection), transform))
 
     def speaker_transform(
         self, projected: Array, contexts: Array, hmm: Hmm, transform: Array
     ) -> Array:
-        """A better fMLLR `transform`, from a pass's labels. `hmm` has any stand-in phones."""
+        """Improve a speaker's fMLLR transform, from the labels of a pass of recognition.
+
+        Parameters
+        ----------
+        projected : ndarray of shape (n, d)
+            The speaker's frames, from `project`.
+        contexts : ndarray of shape (n, 5)
+            The context that the pass gave each frame.
+        hmm : Hmm
+            The system's HMM, with any stand-in phones that the contexts hold.
+        transform : ndarray of shape (d, d + 1)
+            The transform so far.
+
+        Returns
+        -------
+        ndarray of shape (d, d + 1)
+            The transform after two more iterations.
+        """
         prior = FmllrStats.prior(self.gmm)
         for _ in range(2):
             statistics = fmllr_statistics(hmm, self.gmm, projected, contexts, transform)
@@ -44,11 +97,26 @@ class GaussianSystem:
         return transform
 
     def to_arrays(self) -> Arrays:
+        """Return the arrays that `from_arrays` reads, by name."""
         parts = {name: getattr(self, name).to_arrays() for name in ("hmm", "gmm", "unadapted")}
         return {"projection": self.projection, **nested(**parts)}
 
     @classmethod
     def from_arrays(cls, arrays: Arrays, coefficients: int) -> Self:
+        """Rebuild a stored system, raising ValueError if it is inconsistent.
+
+        Parameters
+        ----------
+        arrays : dict of ndarray
+            What `to_arrays` gave.
+        coefficients : int
+            The width of the cepstra that it must take.
+
+        Returns
+        -------
+        GaussianSystem
+            The system.
+        """
         shape = (coefficients * len(SPLICED), None)
         projection = checked(arrays, "projection", np.float32, shape, (-1e6, 1e6))
         hmm = Hmm.from_arrays(part(arrays, "hmm"))
@@ -62,6 +130,22 @@ class GaussianSystem:
 
 
 def project(cepstra: Array, projection: Array, stride: int = 1) -> Array:
+    """Splice each frame with four neighbours on either side, and project the result.
+
+    Parameters
+    ----------
+    cepstra : ndarray of shape (frames, coefficients)
+        The MFCCs, less the speaker's mean.
+    projection : ndarray of shape (9 * coefficients, d)
+        LDA and MLLT.
+    stride : int
+        One frame in this many is kept.
+
+    Returns
+    -------
+    ndarray of shape (ceil(frames / stride), d)
+        The projected frames.
+    """
     rows = np.arange(0, len(cepstra), stride)
     blocks = np.split(rows, range(_BLOCK, len(rows), _BLOCK))
     return np.concatenate([splice(cepstra, SPLICED, block) @ projection for block in blocks])
@@ -70,7 +154,24 @@ def project(cepstra: Array, projection: Array, stride: int = 1) -> Array:
 def fmllr_statistics(
     hmm: Hmm, gmm: Gmm, projected: Array, contexts: Array, transform: Array
 ) -> FmllrStats:
-    """Silence and noise say nothing of a voice, and are left out."""
+    """Accumulate a speaker's fMLLR statistics over speech, leaving out silence and the filler.
+
+    Parameters
+    ----------
+    hmm, gmm : Hmm, Gmm
+        The states, and their mixtures over adapted frames.
+    projected : ndarray of shape (n, d)
+        The speaker's frames, from `project`.
+    contexts : ndarray of shape (n, 5)
+        Each frame's context.
+    transform : ndarray of shape (d, d + 1)
+        The speaker's transform so far.
+
+    Returns
+    -------
+    FmllrStats
+        The statistics, without a prior.
+    """
     spoken = contexts[:, PHONE] > FILLER
     frames = projected[spoken]
     return FmllrStats.for_speaker(

@@ -8,9 +8,21 @@ from phonokern.search.phone_graph import PhoneGraph
 
 
 def contexts_from_spans(spans: Array, frames: int, states_per_phone: int) -> Array:
-    """(frames, 5) contexts from rows of first frame, end frame, phone and position.
+    """Label frames from phone times, dividing each phone evenly among its states.
 
-    Frames outside every span are silence, and each phone's states share its frames evenly.
+    Parameters
+    ----------
+    spans : ndarray of shape (phones, 4)
+        Rows of first frame, end frame, phone and position in the word, in time order.
+    frames : int
+        The length of the utterance. Frames outside every span are silence.
+    states_per_phone : int
+        The number of states in a phone's HMM.
+
+    Returns
+    -------
+    ndarray of shape (frames, 5)
+        Each frame's context; see `search.hmm`.
     """
     rows, reached = [], 0
     for first, end, phone, position in spans.astype(int).tolist():
@@ -31,7 +43,20 @@ def contexts_from_spans(spans: Array, frames: int, states_per_phone: int) -> Arr
 
 
 def evenly_spread(graph: PhoneGraph, energy: Array) -> Array:
-    """A flat start's spans: each word's first variant, spread evenly over the loud frames."""
+    """Guess phone times for a flat start, by spreading the phones evenly over the loud frames.
+
+    Parameters
+    ----------
+    graph : PhoneGraph
+        A transcript. Each word's first pronunciation is taken.
+    energy : ndarray of shape (frames,)
+        Each frame's log energy.
+
+    Returns
+    -------
+    ndarray of shape (phones, 4)
+        Spans for `contexts_from_spans`.
+    """
     arcs, word = [], 0
     for arc in graph.arcs[graph.arcs["source"] != graph.arcs["target"]].tolist():
         source, target, phone, position = arc[:4]

@@ -31,13 +31,35 @@ _KEY_SHAPE = (1 << 15, 1 << 15, 4, 1 << 15, 8)
 
 @dataclass(frozen=True)
 class ContextStats:
-    """Sums of x, x² and 1 for each context seen."""
+    """Sufficient statistics of one Gaussian for each context seen. They add up with `+`.
+
+    Attributes
+    ----------
+    keys : ndarray of shape (contexts,)
+        Each context, packed into one integer, in rising order.
+    sums : ndarray of shape (contexts, 2d + 1)
+        The sums of x, x² and 1 over its frames.
+    """
 
     keys: Array
     sums: Array
 
     @classmethod
     def of(cls, frames: Array, contexts: Array) -> Self:
+        """Accumulate one block of frames.
+
+        Parameters
+        ----------
+        frames : ndarray of shape (n, d)
+            The features.
+        contexts : ndarray of shape (n, 5)
+            Each frame's context; see `search.hmm`.
+
+        Returns
+        -------
+        ContextStats
+            The block's statistics.
+        """
         moments = np.column_stack([frames, frames**2, np.ones(len(frames), np.float32)])
         return cls._merged(np.ravel_multi_index(tuple(contexts.T), _KEY_SHAPE), moments)
 
@@ -51,7 +73,26 @@ class ContextStats:
 
 
 def tie_states(statistics: ContextStats, phone_count: int, topology: Topology, most: int) -> Hmm:
-    """Split, best gain first, up to `most` states. Silence and the filler ignore context."""
+    """Grow a tree for each state of each phone, always splitting where the likelihood gains most.
+
+    Silence and the filler ignore context.
+
+    Parameters
+    ----------
+    statistics : ContextStats
+        Those of the aligned training speech.
+    phone_count : int
+        The number of phones, with silence and the filler.
+    topology : Topology
+        The shape of each phone's HMM.
+    most : int
+        Splitting stops at this many tied states, or earlier if no split gains enough.
+
+    Returns
+    -------
+    Hmm
+        The tied states, with default self-loop probabilities.
+    """
     contexts = np.column_stack(np.unravel_index(statistics.keys, _KEY_SHAPE))
     splitter = _Splitter(contexts, statistics.sums, phone_count, topology.states_per_phone)
     roots = np.empty((phone_count, topology.states_per_phone), np.int32)

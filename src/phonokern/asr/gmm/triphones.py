@@ -29,6 +29,19 @@ _MOST_CONDITION = 1e4
 
 
 class TriphoneRules(NamedTuple):
+    """The sizes of the triphone model, from the frames of training speech.
+
+    Origin: no fit is on record. The docs say only that the recogniser's settings were chosen on
+    speakers held out of the LibriSpeech and AN4 training sets.
+
+    Attributes
+    ----------
+    states : SizeRule
+        The most tied states.
+    gaussians : SizeRule
+        The total number of Gaussians to split towards.
+    """
+
     states: SizeRule = PowerLaw(1.7, 0.5, most=PowerLaw(per=300, most=2000))
     gaussians: SizeRule = PowerLaw(per=60, most=14_000)
 
@@ -37,7 +50,22 @@ RULES = TriphoneRules()
 
 
 def train_triphones(chunks: Sequence[Chunk], hmm: Hmm, gmm: Gmm) -> tuple[GaussianSystem, Array]:
-    """The system and each speaker's transform. Leaves the final alignments with the chunks."""
+    """Train tied triphones with LDA, MLLT and fMLLR, and save the alignments with the chunks.
+
+    Parameters
+    ----------
+    chunks : sequence of Chunk
+        The training data, with each speaker's chunks adjacent.
+    hmm, gmm : Hmm, Gmm
+        The result of `train_monophones`.
+
+    Returns
+    -------
+    system : GaussianSystem
+        The trained system.
+    transforms : ndarray of shape (speakers, DIMENSIONS, DIMENSIONS + 1)
+        Each training speaker's fMLLR transform.
+    """
     speakers = max(chunk.speaker for chunk in chunks) + 1
     identity = np.tile(no_adaptation(DIMENSIONS), (speakers, 1, 1))
     part = sample(chunks, _FIRST_ROUND_FRAMES)
@@ -89,6 +117,7 @@ class _TriphoneTrainer:
     gmm: Gmm
 
     def realign(self) -> None:
+        """Align the chunks again with the present models."""
         self.hmm = passes.realign(self.chunks, self.view, self.hmm, self.gmm)
 
     def tie(self, share: float) -> None:
@@ -126,6 +155,7 @@ class _TriphoneTrainer:
         return Gmm(gmm.first, gmm.weights, gmm.means @ mllt.T, gmm.variances)
 
     def adapt(self) -> None:
+        """Estimate each speaker's fMLLR transform again."""
         self.view = passes.adapt_speakers(self.chunks, self.view, self.hmm, self.gmm, stride=2)
 
     def _stride(self, enough: int) -> int:

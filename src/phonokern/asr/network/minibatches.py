@@ -1,4 +1,4 @@
-"""Streams stretches of speech from disk for the kernel model, each a virtual example."""
+"""Streams minibatches of augmented speech from disk, to train the network."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
@@ -22,7 +22,19 @@ _SPAN = int(_PLACES.max() * np.exp(_TEMPO)) + 2
 
 
 class Minibatch(NamedTuple):
-    """STREAMS stretches; `drawn` does the work, so that threads can share it."""
+    """STREAMS segments of speech. They are cut in `augmented`, so that threads share that work.
+
+    Attributes
+    ----------
+    frames : ndarray of shape (n, d)
+        All the standardised frames that are in memory.
+    numerator : Numerator
+        Their phones.
+    starts : ndarray of shape (STREAMS,)
+        The first frame of each segment.
+    seed : int
+        Seeds the augmentation.
+    """
 
     frames: Array
     numerator: Numerator
@@ -30,9 +42,19 @@ class Minibatch(NamedTuple):
     seed: int
 
     def augmented(self, distortion: float) -> tuple[Array, Array]:
-        """The machine's rows, and the (STEPS, STREAMS) frame at the middle of each.
+        """Cut the segments, giving each a random speed, affine transform and noise.
 
-        Each stretch gets a tempo and a voice of its own, and noise.
+        Parameters
+        ----------
+        distortion : float
+            The standard deviation of the noise. The transform grows in proportion.
+
+        Returns
+        -------
+        rows : ndarray of shape (OUTPUT_FRAMES * STREAMS, len(OFFSETS) * d)
+            The network's inputs, with the streams of one output frame adjacent.
+        middles : ndarray of shape (OUTPUT_FRAMES, STREAMS)
+            The index in `frames` of the middle of each row.
         """
         random = np.random.default_rng(self.seed)
 
@@ -57,7 +79,26 @@ def minibatch_stream(
     model: NetworkModel,
     random: np.random.Generator,
 ) -> Iterator[Minibatch]:
-    """Without end. A few chunks are in memory at a time."""
+    """Shuffle the speech into minibatches, epoch after epoch, with a few chunks in memory.
+
+    Parameters
+    ----------
+    chunks : sequence of Chunk
+        Aligned examples.
+    view : AdaptedView
+        Makes the adapted frames.
+    hmm : Hmm
+        The network's tied states.
+    model : NetworkModel
+        Standardises the frames.
+    random : numpy.random.Generator
+        Decides the order and the seeds.
+
+    Yields
+    ------
+    Minibatch
+        The next one, without end.
+    """
     hop = OUTPUT_FRAMES * CHAIN.stride
     loads = -(-frame_count(chunks) // _FRAMES_IN_MEMORY)
     while True:
@@ -72,7 +113,7 @@ def minibatch_stream(
 def _loaded(
     chunks: list[Chunk], view: AdaptedView, hmm: Hmm, model: NetworkModel
 ) -> tuple[Array, Numerator]:
-    """Read on this machine's threads, as the descent runs here."""
+    """Read on this machine's threads, as the optimiser runs here."""
     parts: list[Any] = [None] * len(chunks)
 
     def read(start: int, stop: int) -> None:

@@ -1,7 +1,8 @@
-"""The loss of the kernel model: the right phones against every other sequence of phones.
+"""The network's loss: lattice-free MMI (Povey et al., 2016).
 
-It is lattice-free MMI (Povey et al., 2016), a logistic loss over whole sequences. A phone has two
-states: one for its first time step and one for the rest.
+It is the log score of every phone sequence (the denominator) less that of the transcript's (the
+numerator). In the chain topology a phone has two states: one for its first output frame, and one
+for the rest.
 """
 
 from typing import Any, NamedTuple
@@ -26,21 +27,43 @@ _OUTPUT_L2 = 1e-4  # L2 penalty on the scores
 
 
 class DenominatorGraph(NamedTuple):
-    """A bigram over units, which are phones in context; so a trigram over phones."""
+    """A bigram over units. A unit is a phone with its left context, so this is a phone trigram.
 
-    states: Array  # (units, 2)
-    unit_priors: Array  # (units,) of the time
-    sources: Array  # (arcs,)
+    Attributes
+    ----------
+    states : ndarray of shape (units, 2)
+        The state of each unit's first output frame, and that of the rest.
+    unit_priors : ndarray of shape (units,)
+        Each unit's share of the training frames.
+    sources, targets : ndarray of shape (arcs,)
+        The units that each arc joins.
+    probabilities : ndarray of shape (arcs,)
+        The probability of the target, given the source.
+    priors : ndarray of shape (states,)
+        Each state's share of the training frames.
+    """
+
+    states: Array
+    unit_priors: Array
+    sources: Array
     targets: Array
     probabilities: Array
-    priors: Array  # (states,) each state's share of the time
+    priors: Array
 
 
 class Numerator(NamedTuple):
-    """The phones of some speech."""
+    """The aligned phones of some speech.
 
-    states: Array  # (phones, 2)
-    starts: Array  # (phones + 1,) frames
+    Attributes
+    ----------
+    states : ndarray of shape (phones, 2)
+        The state of each phone's first output frame, and that of the rest.
+    starts : ndarray of shape (phones + 1,)
+        The input frame at which each phone starts, and then the end.
+    """
+
+    states: Array
+    starts: Array
 
 
 def loss_and_gradient(
@@ -50,9 +73,29 @@ def loss_and_gradient(
     frames: Array,
     tolerance: int,
 ) -> tuple[float, Array]:
-    """The loss of (steps, STREAMS, states) scores, and its derivatives by them.
+    """Compute the MMI loss of a minibatch, and its gradient.
 
-    `frames` (steps, STREAMS) places each step in `said`. A phone may stray by `tolerance` frames.
+    A segment whose phones do not fit its output frames adds nothing to either.
+
+    Parameters
+    ----------
+    scores : ndarray of shape (output frames, STREAMS, states)
+        The network's outputs, in float32.
+    denominator : DenominatorGraph
+        All phone sequences.
+    numerator : Numerator
+        The phones of the speech that the segments were cut from.
+    frames : ndarray of shape (output frames, STREAMS)
+        The input frame of `numerator` at the middle of each output frame.
+    tolerance : int
+        The input frames by which a phone may stray from its alignment.
+
+    Returns
+    -------
+    loss : float
+        The MMI loss alone, summed over the segments.
+    gradient : ndarray of the shape of `scores`
+        That of the loss plus the cross-entropy and L2 regularisers.
     """
     likelihoods = np.exp(scores.clip(-_WIDEST_SCORE, _WIDEST_SCORE))
     by_state = np.ascontiguousarray(likelihoods.transpose(0, 2, 1))
@@ -98,7 +141,7 @@ def _multiply_add(_typing: Any, out: Any, x: Any, y: Any, z: Any) -> Any:
 def _denominator_occupancy(
     likelihoods: Array, denominator: DenominatorGraph
 ) -> tuple[Array, Array]:
-    """Forward-backward over (steps, states, STREAMS) odds: log totals, and posteriors."""
+    """Forward-backward over (output frames, states, STREAMS): log totals, and posteriors."""
     states, unit_priors, sources, targets, probabilities, _ = denominator
     length, units, log_totals = len(likelihoods), len(unit_priors), np.zeros(STREAMS)
     forward, entering = np.empty((2, length + 1, units, STREAMS), f32)
@@ -151,7 +194,10 @@ def _denominator_occupancy(
 
 @vectorised
 def _with_regularisers(occupancy: Array, scores: Array, likelihoods: Array, priors: Array) -> Array:
-    """The rivals' occupancy in the layout of `scores`, plus the slopes that need no labels."""
+    """The denominator's posteriors in the layout of `scores`, plus the regularisers' gradients.
+
+    The part of the cross-entropy that needs labels is left to `_subtract_numerator`.
+    """
     gradient = np.empty_like(scores)
     for t in range(len(scores)):
         for s in range(STREAMS):
@@ -171,9 +217,10 @@ def _with_regularisers(occupancy: Array, scores: Array, likelihoods: Array, prio
 def _subtract_numerator(
     gradient: Array, likelihoods: Array, states: Array, low: Array, high: Array
 ) -> Array:
-    """Forward-backward over the phones low..high-1 that each step may be in.
+    """Subtract the numerator's posteriors from `gradient`, by forward-backward.
 
-    Returns each stream's log score. One whose phones do not fit gets -inf, and slopes of zero.
+    Each output frame may be in the phones low..high-1. Returns each stream's log score; one whose
+    phones do not fit gets -inf, and a gradient of zero.
     """
     length, log_totals = len(likelihoods), np.zeros(STREAMS)
     for s in range(STREAMS):

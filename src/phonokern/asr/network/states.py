@@ -1,6 +1,7 @@
-"""The kernel model's own states, from the Gaussian system's alignments.
+"""The network's tied states and denominator graph, from the Gaussian system's alignments.
 
-They depend on the phone before and the place in the word. The machine hears what follows.
+A state depends on the phone before and on the position in the word. It need not depend on the phone
+after, as the network sees the frames that follow.
 """
 
 from collections import Counter
@@ -27,9 +28,10 @@ _MOST_FRAMES, _EM_FRAMES = 1_500_000, 400_000  # the Gaussians' sample, and one 
 
 @dataclass(frozen=True)
 class ChainView(AdaptedView):
-    """Labels frames with the two steps of `CHAIN`."""
+    """Adapted frames, labelled with the two states of the chain topology."""
 
     def labelled(self, chunk: Chunk, stride: int = 1) -> tuple[Array, Array]:
+        """As `View.labelled`, with state index 0 for a phone's first three frames and 1 after."""
         frames, contexts = super().labelled(chunk)
         starts, units = phone_units(contexts)
         lengths = np.diff(starts)
@@ -41,7 +43,20 @@ class ChainView(AdaptedView):
 
 
 def phone_units(contexts: Array) -> tuple[Array, Array]:
-    """Where each phone starts, and the end; and the context of its first step."""
+    """Read the sequence of units, which are phones with their left context, from an alignment.
+
+    Parameters
+    ----------
+    contexts : ndarray of shape (frames, 5)
+        Each frame's context; see `search.hmm`.
+
+    Returns
+    -------
+    starts : ndarray of shape (phones + 1,)
+        The first frame of each phone, and then the end.
+    units : ndarray of shape (phones, 5)
+        Each phone's context, with RIGHT and STATE_INDEX set to 0.
+    """
     starts = phone_starts(contexts)
     units = contexts[starts]
     units[:, [RIGHT, STATE_INDEX]] = 0
@@ -50,20 +65,66 @@ def phone_units(contexts: Array) -> tuple[Array, Array]:
 
 
 def unit_states(hmm: Hmm, units: Array) -> Array:
-    """(units, 2): the state of the first time step, and of the rest."""
+    """Look up the two states of each unit.
+
+    Parameters
+    ----------
+    hmm : Hmm
+        The network's tied states.
+    units : ndarray of shape (n, 5)
+        Contexts from `phone_units`.
+
+    Returns
+    -------
+    ndarray of shape (n, 2)
+        The state of the first output frame, and that of the rest.
+    """
     return np.column_stack(
         [hmm.states(units + state_index * (np.arange(5) == STATE_INDEX)) for state_index in (0, 1)]
     )
 
 
 def tied_states(chunks: Sequence[Chunk], view: ChainView, phone_count: int) -> Hmm:
+    """Build the network's decision tree.
+
+    Parameters
+    ----------
+    chunks : sequence of Chunk
+        Aligned examples. Their length decides the number of states.
+    view : ChainView
+        The features and labels.
+    phone_count : int
+        The number of phones, with silence and the filler.
+
+    Returns
+    -------
+    Hmm
+        Tied states in the chain topology, with self-loop probabilities of one half.
+    """
     most = sizes.RULES.states(frame_count(chunks))
     hmm = tie_states(summed(passes.context_statistics, chunks, view), phone_count, CHAIN, int(most))
     return replace(hmm, stay=np.full_like(hmm.stay, 0.5))  # the network models durations itself
 
 
 def chain_gaussians(chunks: Sequence[Chunk], view: ChainView, hmm: Hmm) -> Gmm:
-    """Their errors are unlike the machine's, so a little of their score helps."""
+    """Train mixtures for the network's states.
+
+    Their errors are unlike the network's, so adding a little of their score helps.
+
+    Parameters
+    ----------
+    chunks : sequence of Chunk
+        Aligned examples.
+    view : ChainView
+        The features and labels.
+    hmm : Hmm
+        The result of `tied_states`.
+
+    Returns
+    -------
+    Gmm
+        A mixture over adapted frames for each state.
+    """
     chunks = sample(chunks, _MOST_FRAMES)
     frames, gmm = frame_count(chunks), Gmm.flat(hmm.state_count, view.projection.shape[1])
     stride = 1 + frames // _EM_FRAMES
@@ -77,7 +138,20 @@ def chain_gaussians(chunks: Sequence[Chunk], view: ChainView, hmm: Hmm) -> Gmm:
 
 
 def denominator_graph(chunks: Sequence[Chunk], hmm: Hmm) -> DenominatorGraph:
-    """Every sequence of three phones that the chunks hold, with its chance."""
+    """Estimate the denominator graph from the alignments, without smoothing.
+
+    Parameters
+    ----------
+    chunks : sequence of Chunk
+        Aligned examples.
+    hmm : Hmm
+        The result of `tied_states`.
+
+    Returns
+    -------
+    DenominatorGraph
+        Every sequence of three phones that the chunks hold, with its probability.
+    """
     counts = summed(_count_units, chunks)
     frames = {key[0]: count for key, count in counts.items() if len(key) == 1}
     numbers = {unit: number for number, unit in enumerate(sorted(frames))}

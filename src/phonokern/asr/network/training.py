@@ -1,4 +1,4 @@
-"""Trains the kernel model. Its sizes follow from the amount of speech."""
+"""Trains the residual network. Its sizes follow from the amount of speech; see `sizes`."""
 
 from collections.abc import Sequence
 from itertools import islice
@@ -26,14 +26,21 @@ _TOLERANCE = 4  # frames by which a phone may stray from its alignment
 _RATE, _DECAY = 0.007, 0.05  # learning rate and weight decay
 # An optimiser step takes one minibatch for each three million rows of the whole run.
 _ROWS_PER_MINIBATCH, _MINIBATCH_RANGE = 3 * MILLION, (2, 16)
-_CENTRE_BLOCK = 64
+_UNIT_BLOCK = 64
 
 
 class NetworkTraining:
-    """Descent in stages, so that some speakers can be kept out of the first."""
+    """Trains the network in stages, so that some speakers can be held out of the first.
+
+    Parameters
+    ----------
+    data : TrainingSet
+        All the speech. It gives the sizes, the tied states and the denominator graph.
+    first : sequence of Chunk
+        The chunks of the first stage, on which the Gaussians are trained.
+    """
 
     def __init__(self, data: TrainingSet, first: Sequence[Chunk]) -> None:
-        """`first` are the chunks that the Gaussians start from."""
         self._view = passes.AdaptedView(data.system.projection, data.transforms)
         self._chain_view = states.ChainView(data.system.projection, data.transforms)
         self._hmm = states.tied_states(data.chunks, self._chain_view, data.hmm.phone_count)
@@ -45,19 +52,34 @@ class NetworkTraining:
         rows = MILLION * rules.million_rows(frames)
         self._distortion = rules.distortion(frames)
         self._minibatches_per_step = int(np.clip(rows / _ROWS_PER_MINIBATCH, *_MINIBATCH_RANGE))
-        centres = _CENTRE_BLOCK * round(rules.centre_blocks(frames))
+        units = _UNIT_BLOCK * round(rules.unit_blocks(frames))
         rank = round(rules.rank(frames))
         self._weights = SearchWeights(rules.acoustic_scale(frames), rules.word_penalty(frames))
         centre, spread = self._standardisation()
         network = ResidualNetwork.random(
-            len(centre) * len(OFFSETS), self._hmm.state_count, rank, centres, LAGS, self._random
+            len(centre) * len(OFFSETS), self._hmm.state_count, rank, units, LAGS, self._random
         )
         self._model = NetworkModel(centre, spread, network)
         steps = round(rows / (self._minibatches_per_step * OUTPUT_FRAMES * STREAMS))
         self._optimiser = Optimiser(network, steps, _RATE, _DECAY)
 
     def run(self, chunks: Sequence[Chunk], until: float, title: str) -> Scorer:
-        """Learn from `chunks` until that share of all steps. Later runs change the result."""
+        """Take optimiser steps, from where the last call stopped.
+
+        Parameters
+        ----------
+        chunks : sequence of Chunk
+            The speech to learn from.
+        until : float
+            The share of all steps at which to stop, from 0 to 1.
+        title : str
+            The title of the progress bar.
+
+        Returns
+        -------
+        Scorer
+            The model with its starting weights. It shares the network, which later calls change.
+        """
         optimiser = self._optimiser
         source = minibatch_stream(chunks, self._view, self._hmm, self._model, self._random)
         steps = round(until * optimiser.steps) - optimiser.taken
@@ -67,6 +89,13 @@ class NetworkTraining:
         return Scorer(self._hmm, self._gmm, self._model, self._weights, _GAUSSIAN_SHARE)
 
     def refit_gaussians(self, chunks: Sequence[Chunk]) -> None:
+        """Update the Gaussians by one EM iteration.
+
+        Parameters
+        ----------
+        chunks : sequence of Chunk
+            The speech to learn from, usually with the held-out speakers.
+        """
         shared = (self._chain_view, self._hmm, self._gmm)
         self._gmm = self._gmm.updated(passes.summed(passes.gaussian_statistics, chunks, *shared))
 
@@ -80,7 +109,7 @@ class NetworkTraining:
         return self._model.network.backward(trace, gradient.reshape(trace.scores.shape))
 
     def _standardisation(self) -> tuple[Array, Array]:
-        """Halfway to unit variance, as the first dimensions are the more telling."""
+        """The mean, and a scale only halfway to unit variance: LDA's first columns matter most."""
         gmm = self._gmm
         weights = gmm.weights * self._denominator.priors[gmm.gaussian_states]
         centre = weights @ gmm.means

@@ -56,7 +56,7 @@ class Trial:
 
     def trained(self, corpus, lexicon):
         aligner, _ = train_aligner(*prepare_for_training(corpus, lexicon), 16000)
-        return replace(self.blank, aligner=aligner, lexicon=self.lexicon)
+        return replace(self.blank, parts={"aligner": aligner.to_arrays()}, lexicon=self.lexicon)
 
     def from_transcripts(self, out):
         model = self.trained(self.untimed, self.lexicon)

@@ -14,8 +14,14 @@ from recordings import put, put_grid, rows
 
 import phonokern
 from phonokern import PhonokernError
+from phonokern.alignment import corpus_training
+from phonokern.alignment.model import Aligner
+from phonokern.alignment.settings import AlignerSettings, default_front_end
 from phonokern.cli.main import main
+from phonokern.core.stored import json_array
 from phonokern.corpus.words import is_silence
+from phonokern.frontend.cache import FeatureCache
+from phonokern.frontend.cepstral import CepstralFrontEnd, MfccStream
 from phonokern.tasks.demo import CORPUS
 
 RATE = 16000
@@ -54,6 +60,10 @@ def word_accuracy(model):
     results = phonokern.align(model, CORPUS / "test").annotations
     found = [row for one in TEST for row in results[one.name].tier("words").intervals]
     return near(found, [row for one in TEST for row in truth(one)], 0.05)
+
+
+def with_aligner(model, aligner):
+    return replace(model, parts={"aligner": aligner.to_arrays()})
 
 
 def joined(parts):
@@ -134,7 +144,7 @@ def test_the_audio_chooses_among_pronunciations(model):
     assert tuple(row.label for row in phones[: len(right.phones)]) == right.phones
 
 
-def test_a_phone_that_was_never_heard_is_placed_like_its_kin(model):
+def test_a_phone_that_was_never_heard_is_placed_like_similar_phones(model):
     marked = {
         word: [way._replace(phones=tuple(phone + "ː" for phone in way.phones)) for way in ways]
         for word, ways in model.lexicon.items()
@@ -174,6 +184,62 @@ def test_one_long_recording_with_no_times_is_enough_to_train_on(tmp_path):
     put(tmp_path / "all.txt", "\n".join(map(text, TRAIN[:75])))
     training = phonokern.train(tmp_path, lexicon=LEXICON, acoustic="gmm")
     assert not training.problems and word_accuracy(training.model) > 0.9
+
+
+def test_training_times_short_and_long_speech_and_reads_each_once(model, tmp_path, monkeypatch):
+    wave, typed, words = joined(TEST[:20])
+    soundfile.write(tmp_path / "long.wav", wave, RATE)
+    put(tmp_path / "long.txt", typed)
+    corpus = phonokern.read_corpus(tmp_path, need="text")
+    wrong = replace(TRAIN[39], utterances=(replace(TRAIN[39].utterances[0], text=text(TEST[3])),))
+    corpus = replace(corpus, recordings=(*corpus.recordings, *TRAIN[:39], wrong))
+    reads, read, cache = [], CepstralFrontEnd.read, FeatureCache(tmp_path)
+    monkeypatch.setattr(
+        CepstralFrontEnd, "read", lambda self, s, **kw: reads.append(s) or read(self, s, **kw)
+    )
+    aligner, _ = corpus_training.train_aligner(corpus, model.lexicon, RATE, cache=cache)
+    cut = corpus_training.cut_long_utterances(corpus, model.lexicon, aligner, cache)
+    timed = corpus_training.aligned_recordings(corpus, model.lexicon, aligner, 1000, cache)
+    assert len(reads) == len(corpus.recordings)
+    assert corpus_training.has_long_utterances(corpus)
+    assert not corpus_training.has_long_utterances(cut)
+    assert wrong.name not in {one.name for one in timed}
+
+    edges = np.array([row[:2] for row in words]).ravel()
+    starts = [row.start for one in timed if one.name == "long" for row in one.utterances[0].phones]
+    assert np.mean(np.abs(edges[:, None] - starts).min(axis=1) < 0.02) > 0.7
+    for one in timed:
+        (said,) = one.utterances
+        assert (said.phones[0].start, said.phones[-1].end) == (said.start, said.end)
+        assert all(row.start < row.end for row in said.phones)
+
+
+def test_an_aligner_keeps_the_front_end_and_settings_it_was_trained_with(model, monkeypatch):
+    """Its frames are twice as fast and wider than the default, and C0 is not the first column."""
+    usual = default_front_end(RATE)
+    mfcc = replace(usual.streams[0].mfcc, hop=0.0025)
+    streams = MfccStream(replace(mfcc, coefficients=4), keep_c0=False), MfccStream(mfcc)
+    front_end = replace(usual, streams=streams, energy_stream=1)
+    settings = AlignerSettings(4, (2, 6, 12), 6, band_edges=(-20, -8, -2, 0, 2, 8, 20))
+    corpus = phonokern.read_corpus(CORPUS / "train", need="text")
+    with monkeypatch.context() as patch:
+        patch.setattr(corpus_training, "default_front_end", lambda rate: front_end)
+        patch.setattr(corpus_training, "AlignerSettings", lambda: settings)
+        some = replace(corpus, recordings=TRAIN[:60])
+        arrays = corpus_training.train_aligner(some, model.lexicon, RATE)[0].to_arrays()
+    loaded = Aligner.from_arrays(arrays)
+    assert (loaded.front_end, loaded.transform.settings) == (front_end, settings)
+    assert word_accuracy(with_aligner(model, loaded)) > 0.9
+    for damaged in ({"stride": 0}, {"stride": "2"}, {"band_edges": [0, 0]}, {"other": 1}, []):
+        with pytest.raises(ValueError, match="settings of the aligner"):
+            Aligner.from_arrays(arrays | {"settings": json_array(damaged)})
+
+
+def test_confidences_follow_the_stored_calibration(model):
+    arrays = model.aligner.to_arrays() | {"boundary_calibration": np.array([-1.0] + [0.0] * 7)}
+    checks = phonokern.align(with_aligner(model, Aligner.from_arrays(arrays)), TEST[0].path).checks
+    found = {check.confidence for check in checks if check.kind == "boundary"}
+    assert found == {round(1 / (1 + np.e), 3)}
 
 
 def test_letters_serve_as_phones_without_a_dictionary(tmp_path):

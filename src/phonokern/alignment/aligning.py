@@ -1,69 +1,110 @@
-"""One utterance of any length, from cepstra and words to timed phones with confidences."""
+"""One utterance of any length, from features and words to timed phones with confidences."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from phonokern.alignment.features import AlignerFeatures
-from phonokern.alignment.long_audio import Piece, cut
-from phonokern.alignment.matching import fit_of
+from phonokern.alignment.long_audio import TranscriptPiece, cut_into_pieces
+from phonokern.alignment.matching import MISMATCH_BELOW, match_score
 from phonokern.alignment.model import Aligner
 from phonokern.alignment.paths import Words, best_path
 from phonokern.alignment.refinement import BoundaryRefiner
 from phonokern.core.parallel import parallel_map
 from phonokern.core.types import Array
+from phonokern.frontend.base import Features
 from phonokern.search.hmm import FILLER, SILENCE
 from phonokern.search.phone_graph import NO_WORD
 
-_FILLER_SUPPORT = 0.5
+_NEUTRAL_LOG_RATIO = -3  # per coarse frame: a phone that scores this has a support of one half
+_GARBAGE_SUPPORT = 0.5
 
 
-class Aligned(NamedTuple):
-    """One piece's segments in turn, as in a `PhonePath`."""
+class AlignedPiece(NamedTuple):
+    """The n phones and pauses of one piece of an utterance, in order.
+
+    Attributes
+    ----------
+    phones : ndarray of shape (n,)
+        Their numbers.
+    words : ndarray of shape (n,)
+        The word of the utterance that each belongs to, or NO_WORD.
+    positions : ndarray of shape (n + 1,)
+        Their boundaries, in fine frames from the utterance's start.
+    confidences : ndarray of shape (n + 1,)
+        The probability that each boundary is right.
+    support : ndarray of shape (n,)
+        From 0 to 1: how much each sounds like its phone.
+    match : float
+        From 0 to 1: the confidence that the words belong to this audio.
+    crowded : bool
+        Whether the audio is too short for the words, so that they are spread evenly.
+    """
 
     phones: Array
     words: Array
-    places: Array  # (segments + 1,) steps from the utterance's start
-    certainty: Array  # (segments + 1,) of each boundary
-    support: Array  # (segments,) from 0 to 1: whether each sounds like its phone
-    match: float  # from 0 to 1: whether the words are this audio's own
-    crowded: bool = False  # there is no time for the words, so they are spread evenly
+    positions: Array
+    confidences: Array
+    support: Array
+    match: float
+    crowded: bool = False
+
+    @property
+    def is_mismatch(self) -> bool:
+        """Whether the words seem not to belong to this audio."""
+        return self.match < MISMATCH_BELOW
 
 
-def align_cepstra(
-    aligner: Aligner, placer: BoundaryRefiner, cepstra: Array, words: Words
-) -> list[Aligned]:
-    pieces = cut(placer.models, aligner.voice, cepstra, words, aligner.matching.least)
-    items = [(p, cepstra[p.first : p.end], words[p.first_word : p.end_word]) for p in pieces]
+def align_utterance(
+    aligner: Aligner, refiner: BoundaryRefiner, audio: Features, words: Words
+) -> list[AlignedPiece]:
+    """Align one utterance with its transcript.
+
+    Parameters
+    ----------
+    aligner : Aligner
+        The trained aligner.
+    refiner : BoundaryRefiner
+        From `aligner.refiner`, for all the phones of `words`.
+    audio : Features
+        From `aligner.front_end`.
+    words : Words
+        The transcript.
+
+    Returns
+    -------
+    list of AlignedPiece
+        Pieces that tile the utterance: just one, unless it is long.
+    """
+    pieces = cut_into_pieces(refiner.models, audio, words, aligner.match_calibration.threshold)
+    items = [(piece, audio[piece.frames], words[piece.words]) for piece in pieces]
     if len(items) == 1:
-        return [_align_piece(items[0], aligner, placer)]
-    return list(parallel_map(_align_piece, items, aligner, placer))
+        return [_align_piece(items[0], aligner, refiner)]
+    return list(parallel_map(_align_piece, items, aligner, refiner))
 
 
 def _align_piece(
-    item: tuple[Piece, Array, Words], aligner: Aligner, placer: BoundaryRefiner
-) -> Aligned:
-    piece, cepstra, words = item
-    sound = AlignerFeatures.of(cepstra, aligner.voice)
-    path = best_path(placer.models, sound, words)
+    item: tuple[TranscriptPiece, Features, Words], aligner: Aligner, refiner: BoundaryRefiner
+) -> AlignedPiece:
+    piece, audio, words = item
+    features = aligner.transform.apply(audio)
+    path = best_path(refiner.models, features, words)
     if not len(path.phones):
-        return _spread(piece, words)
-    places, certainty = placer.place(sound, path)
-    fit = fit_of(path, placer.models)
-    match = 1.0 if fit is None else aligner.matching.chance(fit)
-    support = (1 + np.tanh(0.5 * (path.evidence / np.diff(path.bounds) + 3))) / 2
-    support[path.phones == FILLER] = _FILLER_SUPPORT
-    certainty *= min(2 * match, 1)
+        return _spread_evenly(piece, words)
+    positions, predictors = refiner.refine(features, path)
+    score = match_score(path, refiner.models)
+    match = 1.0 if score is None else aligner.match_calibration.probability(score)
+    support = (1 + np.tanh(0.5 * (path.mean_log_ratios - _NEUTRAL_LOG_RATIO))) / 2
+    support[path.phones == FILLER] = _GARBAGE_SUPPORT
+    confidences = aligner.boundary_calibration.probabilities(predictors)
+    confidences *= min(match / MISMATCH_BELOW, 1)
     owners = np.where(path.words < 0, NO_WORD, path.words + piece.first_word)
-    return Aligned(path.phones, owners, places + piece.first, certainty, support, match)
+    return AlignedPiece(path.phones, owners, positions + piece.first, confidences, support, match)
 
 
-def _spread(piece: Piece, words: Words) -> Aligned:
+def _spread_evenly(piece: TranscriptPiece, words: Words) -> AlignedPiece:
     numbered = enumerate(words, piece.first_word)
-    rows = [(phone, word) for word, ways in numbered for phone in ways[0][0]]
+    rows = [(phone, word) for word, variants in numbered for phone in variants[0][0]]
     phones, owners = np.array(rows or [(SILENCE, NO_WORD)]).T
-    places, nothing = (
-        np.linspace(piece.first, piece.end, len(phones) + 1),
-        np.zeros(len(phones) + 1),
-    )
-    return Aligned(phones, owners, places, nothing, nothing[1:], float(not rows), bool(rows))
+    positions = np.linspace(piece.first, piece.end, len(phones) + 1)
+    zeros = np.zeros(len(positions))
+    return AlignedPiece(phones, owners, positions, zeros, zeros[1:], float(not rows), bool(rows))

@@ -1,8 +1,8 @@
-"""A kernel machine that scores a moment as the boundary between two given phones.
+"""The boundary model: a kernel machine that scores a moment as the boundary between two phones.
 
-Its kernel is a product. One factor compares the 80 ms of sound around two moments, through random
-Fourier features; the other compares the two pairs of phones, through their traits. It is trained
-to pick the true moment from those around it.
+Its kernel is a product. One factor compares the audio around two moments, through random Fourier
+features; the other compares the two pairs of phones, through their phonological features. It is
+trained by cross-entropy to pick the true moment from the candidates around it.
 """
 
 from collections.abc import Sequence
@@ -11,138 +11,223 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from phonokern.alignment.features import CEPSTRA, CHANGE_SPANS, AlignerFeatures
+from phonokern.alignment.features import AlignerFeatures, AlignerTransform
+from phonokern.alignment.settings import AlignerSettings
 from phonokern.core.compiled import vectorised
 from phonokern.core.stored import Arrays, checked
-from phonokern.core.types import Array
+from phonokern.core.types import Array, Seconds
 from phonokern.lexicon.phonology import feature_matrix
 from phonokern.search.hmm import FILLER
 
-_EDGES = (-10, -5, -2, -1, 0, 1, 2, 5, 10)  # of the bands of steps that are averaged
-_BANDS = len(_EDGES) - 1
-_SPECTRAL = (_BANDS + 1) * CEPSTRA
-_INPUTS = _SPECTRAL + len(CHANGE_SPANS)
-_WAVES = 128
-_FEATURES = _INPUTS + 2 * _WAVES
-_LINEAR_WEIGHT = np.float32(0.3)
-_ABRUPTNESS = 1.5  # the weight of spectral change, which is all that an untrained machine knows
-_RIVALS = np.arange(-10, 11)  # steps from the true boundary
-_LANDMARKS, _RANK, _ITERATIONS = 250, 64, 22
+_FREQUENCIES = 128  # each gives two random Fourier features
+_SCALING_FRAMES = 20_000  # about how many the inputs' means and deviations are taken from
+_DEVIATION_FLOOR = np.float32(1e-3)
+_CHANGE_DEVIATION = 0.2  # of each spectral-change input, once scaled
+_NON_SPEECH_FEATURE = 2.0  # silence and garbage each have one feature of their own, of this size
+_CANDIDATE_REACH: Seconds = 0.05  # on each side of a training boundary
+_LANDMARKS, _RANK = 250, 64  # of the Nyström approximation to the kernel on pairs
+_CURVATURE = 0.01  # roughly that of one boundary's loss, for preconditioning
+_ITERATIONS = 22
 
 
-class Marked(NamedTuple):
-    """Boundaries to learn from."""
+class BoundaryExamples(NamedTuple):
+    """The boundaries of one segment, to learn from.
 
-    sound: AlignerFeatures
-    places: Array  # in steps, with fractions
-    pairs: Array  # (boundaries, 2) the phones before and after
+    Attributes
+    ----------
+    features : AlignerFeatures
+        The audio.
+    positions : ndarray of shape (boundaries,)
+        In fine frames, with fractions.
+    pairs : ndarray of shape (boundaries, 2)
+        The phones before and after each.
+    """
+
+    features: AlignerFeatures
+    positions: Array
+    pairs: Array
 
 
 class PairKernel:
-    """How alike two boundaries are, by the end of one phone and the beginning of the next."""
+    """How alike two boundaries are, by the end of one phone and the beginning of the next.
 
-    def __init__(self, labels: Sequence[str]) -> None:
-        traits = np.pad(feature_matrix(labels[FILLER + 1 :]), ((FILLER + 1, 0), (0, 0), (2, 0)))
-        traits[[0, FILLER], :, [0, 1]] = 2.0
-        self._before, self._after = (self._between(traits[:, part]) for part in (-1, 0))
+    Parameters
+    ----------
+    labels : sequence of str
+        The phones, beginning with silence and the garbage phone.
+    settings : AlignerSettings
+        They hold the kernel's parameters.
+    """
 
-    @staticmethod
-    def _between(traits: Array) -> Array:
-        products = traits @ traits.T
-        distances = products.diagonal()[:, None] + products.diagonal() - 2 * products
-        return (0.9 * np.exp(-0.25 * distances) + 0.1 * np.eye(len(traits))).astype(np.float32)
+    def __init__(self, labels: Sequence[str], settings: AlignerSettings) -> None:
+        features = np.pad(feature_matrix(labels[FILLER + 1 :]), ((FILLER + 1, 0), (0, 0), (2, 0)))
+        features[[0, FILLER], :, [0, 1]] = _NON_SPEECH_FEATURE
+        self._before, self._after = (_phone_kernel(features[:, n], settings) for n in (-1, 0))
 
     def __call__(self, pairs: Array, others: Array) -> Array:
+        """The (n, m) kernel matrix between `pairs` and `others`, of shapes (n, 2) and (m, 2)."""
         before = self._before[pairs[:, 0]][:, others[:, 0]]
         after = self._after[pairs[:, 1]][:, others[:, 1]]
         return np.asarray(1 + before + after + 2 * before * after)
 
 
 @dataclass(frozen=True)
-class BoundaryMachine:
-    centre: Array  # (inputs,)
+class BoundaryModel:
+    """Scores candidate boundaries. Its inputs are band means of cepstra, and spectral change.
+
+    Attributes
+    ----------
+    centre, scale : ndarray of shape (inputs,)
+        The inputs are centred on the first and multiplied by the second.
+    frequencies : ndarray of shape (inputs, frequencies)
+        Those of the random Fourier features.
+    landmarks : ndarray of shape (n, 2)
+        Pairs of phones; none if the model is untrained.
+    weights : ndarray of shape (n, inputs + 2 * frequencies)
+        Each landmark's weights on the scaled inputs, the cosines and the sines.
+    """
+
+    centre: Array
     scale: Array
-    waves: Array  # (inputs, waves)
-    landmarks: Array  # (n, 2) pairs of phones
-    weights: Array  # (n, features)
+    frequencies: Array
+    landmarks: Array
+    weights: Array
 
     @classmethod
-    def untrained(cls, sounds: Sequence[AlignerFeatures]) -> Self:
-        stride = sum(len(sound.steps) for sound in sounds) // 20_000 + 1
-        inputs = np.concatenate([_inputs(s, np.arange(0, len(s.steps), stride)) for s in sounds])
-        spread = inputs.std(axis=0) + np.float32(1e-3)
-        # Halfway to equal spreads: the low cepstra, which vary most, also matter most.
-        scale = 1 / np.sqrt(spread * spread[:_SPECTRAL].sum())
-        scale[_SPECTRAL:] = 0.2 / spread[_SPECTRAL:]
-        waves = np.random.default_rng(0).standard_normal((_INPUTS, _WAVES), np.float32)
-        nothing = np.empty((0, 2), np.int32), np.empty((0, _FEATURES), np.float32)
-        return cls(inputs.mean(axis=0), scale, waves, *nothing)
+    def untrained(cls, segments: Sequence[AlignerFeatures]) -> Self:
+        """A model that scores by abruptness alone, with its inputs scaled to suit `segments`."""
+        stride = sum(one.frame_count for one in segments) // _SCALING_FRAMES + 1
+        inputs = np.concatenate([_inputs(s, np.arange(0, s.frame_count, stride)) for s in segments])
+        deviations, count = inputs.std(axis=0) + _DEVIATION_FLOOR, inputs.shape[1]
+        spectral = count - segments[0].change.shape[1]
+        # Only halfway to equal variances: the low cepstra, which vary most, also matter most.
+        scale = 1 / np.sqrt(deviations * deviations[:spectral].sum())
+        scale[spectral:] = _CHANGE_DEVIATION / deviations[spectral:]
+        frequencies = np.random.default_rng(0).standard_normal((count, _FREQUENCIES), np.float32)
+        weights = np.empty((0, count + 2 * _FREQUENCIES), np.float32)
+        return cls(inputs.mean(axis=0), scale, frequencies, np.empty((0, 2), np.int32), weights)
 
     def scores(
-        self, kernel: PairKernel, sound: AlignerFeatures, candidates: Array, pairs: Array
+        self, kernel: PairKernel, features: AlignerFeatures, candidates: Array, pairs: Array
     ) -> Array:
-        """The log score of each of (boundaries, n) steps as the boundary between its pair."""
-        found = _ABRUPTNESS * sound.abruptness()[candidates]
+        """Score the candidates for each boundary.
+
+        Parameters
+        ----------
+        kernel : PairKernel
+            Compares `pairs` with the landmarks.
+        features : AlignerFeatures
+            The audio.
+        candidates : ndarray of shape (boundaries, n)
+            The fine frames before which each boundary may lie.
+        pairs : ndarray of shape (boundaries, 2)
+            The phones before and after each boundary.
+
+        Returns
+        -------
+        ndarray of shape (boundaries, n)
+            Log probabilities, but for a constant in each row.
+        """
+        found = _untrained_scores(features, candidates)
         if len(self.weights):
             weights = kernel(pairs, self.landmarks) @ self.weights
-            found += _products(*self._features(sound, candidates), weights)
+            found += _dot_products(*self._feature_map(features, candidates), weights)
         return found
 
-    def taught(
-        self, kernel: PairKernel, marked: Sequence[Marked], blur: float, caution: float = 1.0
+    def updated(
+        self,
+        kernel: PairKernel,
+        examples: Sequence[BoundaryExamples],
+        label_smoothing: Seconds,
+        l2_penalty: float = 1.0,
     ) -> Self:
-        """This machine plus a new one that corrects it.
+        """Train a correction to this model, and add it.
 
-        `blur` is the error of the marks, in steps; `caution` weighs against any change.
+        Parameters
+        ----------
+        kernel : PairKernel
+            Compares pairs of phones.
+        examples : sequence of BoundaryExamples
+            The boundaries to learn.
+        label_smoothing : float
+            The standard deviation of the Gaussian target around each boundary, in seconds.
+        l2_penalty : float, default=1
+            The penalty on the size of the correction.
+
+        Returns
+        -------
+        BoundaryModel
         """
-        marked = [one for one in marked if len(one.places)]
-        if not marked:
+        examples = [one for one in examples if len(one.positions)]
+        if not examples:
             return self
-        features, rows, targets, known, count = [], [], [], [], 0
-        for sound, places, _ in marked:
-            rivals = np.rint(places).astype(int)[:, None] + _RIVALS
-            nearness = np.exp(-0.5 * ((rivals - places[:, None]) / blur) ** 2)
-            own, numbers = self._features(sound, rivals.clip(0, len(sound.steps), out=rivals))
-            features.append(own)
+        frame_rate = examples[0].features.frame_rate
+        reach, deviation = round(_CANDIDATE_REACH * frame_rate), label_smoothing * frame_rate
+        tables, rows, targets, untrained, count = [], [], [], [], 0
+        for features, positions, _ in examples:
+            candidates = np.rint(positions).astype(int)[:, None] + np.arange(-reach, reach + 1)
+            nearness = np.exp(-0.5 * ((candidates - positions[:, None]) / deviation) ** 2)
+            candidates = candidates.clip(0, features.frame_count)
+            table, numbers = self._feature_map(features, candidates)
+            tables.append(table)
             rows.append(numbers + count)
             targets.append((nearness / nearness.sum(axis=1, keepdims=True)).astype(np.float32))
-            known.append(_ABRUPTNESS * sound.abruptness()[rivals])
-            count += len(own)
-        pairs = np.concatenate([one.pairs for one in marked])
-        table, numbers, offsets = map(np.concatenate, (features, rows, known))
-        del features
-        offsets += _products(table, numbers, kernel(pairs, self.landmarks) @ self.weights)
-        landmarks, basis, penalties = _pair_basis(kernel, pairs, caution)
-        examples = table, numbers, offsets, np.concatenate(targets)
-        weights = basis @ _fitted(examples, kernel(pairs, landmarks) @ basis, penalties)
+            untrained.append(_untrained_scores(features, candidates))
+            count += len(table)
+        pairs = np.concatenate([one.pairs for one in examples])
+        table, numbers, offsets = map(np.concatenate, (tables, rows, untrained))
+        del tables
+        offsets += _dot_products(table, numbers, kernel(pairs, self.landmarks) @ self.weights)
+        landmarks, basis, penalties = _pair_basis(kernel, pairs, l2_penalty)
+        data = table, numbers, offsets, np.concatenate(targets)
+        weights = basis @ _fit_weights(data, kernel(pairs, landmarks) @ basis, penalties)
         landmarks, places = np.unique([*self.landmarks, *landmarks], axis=0, return_inverse=True)
-        merged = np.zeros((len(landmarks), _FEATURES), np.float32)
+        merged = np.zeros((len(landmarks), weights.shape[1]), np.float32)
         np.add.at(merged, places.ravel(), np.concatenate([self.weights, weights]))
         return replace(self, landmarks=landmarks.astype(np.int32), weights=merged)
 
-    def _features(self, sound: AlignerFeatures, candidates: Array) -> tuple[Array, Array]:
-        """The features of each step among the candidates, once, and each candidate's row."""
-        wanted = np.zeros(len(sound.steps) + 1, np.bool_)
+    def _feature_map(self, features: AlignerFeatures, candidates: Array) -> tuple[Array, Array]:
+        """A table with a row for each distinct candidate, and each candidate's row in it."""
+        wanted = np.zeros(features.frame_count + 1, np.bool_)
         wanted[candidates] = True
-        inputs = (_inputs(sound, np.flatnonzero(wanted)) - self.centre) * self.scale
-        angles, height = inputs @ self.waves, np.float32(_WAVES**-0.5)
-        parts = inputs * _LINEAR_WEIGHT, np.cos(angles) * height, np.sin(angles) * height
+        inputs = (_inputs(features, np.flatnonzero(wanted)) - self.centre) * self.scale
+        angles, height = inputs @ self.frequencies, np.float32(self.frequencies.shape[1] ** -0.5)
+        linear = inputs * np.float32(features.settings.linear_weight)
+        parts = linear, np.cos(angles) * height, np.sin(angles) * height
         return np.concatenate(parts, axis=1), wanted.cumsum()[candidates] - 1
 
     @classmethod
-    def from_arrays(cls, arrays: Arrays, phones: int) -> Self:
+    def from_arrays(cls, arrays: Arrays, phones: int, transform: AlignerTransform) -> Self:
+        """Read stored `arrays`. Raises ValueError unless they suit `phones` and `transform`."""
+        settings = transform.settings
+        inputs = len(settings.band_edges) * transform.front_end.width + len(settings.change_spans)
         landmarks = checked(arrays, "landmarks", np.int32, (None, 2), (0, phones - 1))
+        frequencies = checked(arrays, "frequencies", np.float32, (inputs, None), (-1e2, 1e2))
+        if not frequencies.size:
+            raise ValueError("the boundary model has no Fourier features")
+        shape = len(landmarks), inputs + 2 * frequencies.shape[1]
         return cls(
-            checked(arrays, "centre", np.float32, (_INPUTS,), (-1e4, 1e4)),
-            checked(arrays, "scale", np.float32, (_INPUTS,), (0, 1e4)),
-            checked(arrays, "waves", np.float32, (_INPUTS, _WAVES), (-1e2, 1e2)),
+            checked(arrays, "centre", np.float32, (inputs,), (-1e4, 1e4)),
+            checked(arrays, "scale", np.float32, (inputs,), (0, 1e4)),
+            frequencies,
             landmarks,
-            checked(arrays, "weights", np.float32, (len(landmarks), _FEATURES), (-1e4, 1e4)),
+            checked(arrays, "weights", np.float32, shape, (-1e4, 1e4)),
         )
 
 
-def _pair_basis(kernel: PairKernel, pairs: Array, caution: float) -> tuple[Array, Array, Array]:
-    """The commonest pairs, a basis of functions around them, and each function's penalty.
+def _phone_kernel(features: Array, settings: AlignerSettings) -> Array:
+    products = features @ features.T
+    distances = products.diagonal()[:, None] + products.diagonal() - 2 * products
+    rbf, identity = np.exp(-settings.pair_gamma * distances), settings.pair_identity
+    return np.asarray((1 - identity) * rbf + identity * np.eye(len(features)), np.float32)
+
+
+def _untrained_scores(features: AlignerFeatures, candidates: Array) -> Array:
+    return np.asarray(features.settings.abruptness_weight * features.abruptness()[candidates])
+
+
+def _pair_basis(kernel: PairKernel, pairs: Array, l2_penalty: float) -> tuple[Array, Array, Array]:
+    """The commonest pairs as landmarks, a Nyström basis on them, and each function's penalty.
 
     The functions are scaled so that the loss curves about equally along all of them.
     """
@@ -153,75 +238,80 @@ def _pair_basis(kernel: PairKernel, pairs: Array, caution: float) -> tuple[Array
     basis = axes[:, -_RANK:] / np.sqrt(values[-_RANK:])
     mapped = kernel(pairs, landmarks) @ basis
     values, axes = np.linalg.eigh(mapped.T @ mapped)
-    scales = (0.01 * values + caution) ** -0.5
-    return landmarks, (basis @ axes * scales).astype(np.float32), caution * scales[:, None] ** 2
+    scales = (_CURVATURE * values + l2_penalty) ** -0.5
+    return landmarks, (basis @ axes * scales).astype(np.float32), l2_penalty * scales[:, None] ** 2
 
 
-def _fitted(examples: tuple[Array, ...], mapped: Array, penalties: Array) -> Array:
+def _fit_weights(data: tuple[Array, ...], mapped: Array, penalties: Array) -> Array:
+    """Minimise the penalised loss. `mapped` holds each boundary's pair in the Nyström basis."""
     from scipy.optimize import minimize  # slow to import, and `align` does without
 
+    shape = mapped.shape[1], data[0].shape[1]
+
     def objective(flat: Array) -> tuple[float, Array]:
-        weights = flat.reshape(-1, _FEATURES)
-        loss, slopes = _choice_loss(*examples, mapped @ weights.astype(np.float32))
-        pull = penalties * weights
-        return loss + 0.5 * (pull * weights).sum(), (mapped.T @ slopes + pull).ravel()
+        weights = flat.reshape(shape)
+        loss, gradient = _cross_entropy(*data, mapped @ weights.astype(np.float32))
+        decay = penalties * weights
+        return loss + 0.5 * (decay * weights).sum(), (mapped.T @ gradient + decay).ravel()
 
-    start = np.zeros(mapped.shape[1] * _FEATURES)
-    found = minimize(
-        objective, start, jac=True, method="L-BFGS-B", options={"maxiter": _ITERATIONS}
-    )
-    return np.asarray(found.x.reshape(-1, _FEATURES), np.float32)
+    start, options = np.zeros(shape).ravel(), {"maxiter": _ITERATIONS}
+    found = minimize(objective, start, jac=True, method="L-BFGS-B", options=options)
+    return np.asarray(found.x.reshape(shape), np.float32)
 
 
-def _inputs(sound: AlignerFeatures, places: Array) -> Array:
-    return np.hstack([_bands(sound.steps, places), np.log1p(sound.change[places])])
-
-
-@vectorised
-def _bands(steps: Array, places: Array) -> Array:
-    """The mean of each band around each place, less the mean of all bands; then that mean."""
-    found = np.zeros((len(places), _BANDS + 1, CEPSTRA), np.float32)
-    for row in range(len(places)):
-        for band in range(_BANDS):
-            share = np.float32(1 / (_EDGES[band + 1] - _EDGES[band]))
-            for offset in range(_EDGES[band], _EDGES[band + 1]):
-                step = min(max(places[row] + offset, 0), len(steps) - 1)
-                for c in range(CEPSTRA):
-                    found[row, band, c] += share * steps[step, c]
-            for c in range(CEPSTRA):
-                found[row, _BANDS, c] += found[row, band, c] / np.float32(_BANDS)
-        for band in range(_BANDS):
-            for c in range(CEPSTRA):
-                found[row, band, c] -= found[row, _BANDS, c]
-    return found.reshape(len(places), _SPECTRAL)
+def _inputs(features: AlignerFeatures, candidates: Array) -> Array:
+    bands = _band_means(features.cepstra, candidates, np.array(features.settings.band_edges))
+    return np.hstack([bands, np.log1p(features.change[candidates])])
 
 
 @vectorised
-def _products(features: Array, rows: Array, weights: Array) -> Array:
+def _band_means(cepstra: Array, candidates: Array, edges: Array) -> Array:
+    """The mean of each band around each candidate, less the mean of all bands; then that mean."""
+    bands, (count, width) = len(edges) - 1, cepstra.shape
+    found = np.zeros((len(candidates), bands + 1, width), np.float32)
+    for row in range(len(candidates)):
+        for band in range(bands):
+            share = np.float32(1 / (edges[band + 1] - edges[band]))
+            for offset in range(edges[band], edges[band + 1]):
+                frame = min(max(candidates[row] + offset, 0), count - 1)
+                for c in range(width):
+                    found[row, band, c] += share * cepstra[frame, c]
+            for c in range(width):
+                found[row, bands, c] += found[row, band, c] / np.float32(bands)
+        for band in range(bands):
+            for c in range(width):
+                found[row, band, c] -= found[row, bands, c]
+    return found.reshape(len(candidates), (bands + 1) * width)
+
+
+@vectorised
+def _dot_products(table: Array, rows: Array, weights: Array) -> Array:
+    """Each candidate's row of `table` times the weights of its boundary."""
     found = np.empty(rows.shape, np.float32)
     for boundary in range(len(rows)):
         for candidate in range(rows.shape[1]):
             total, row = np.float32(0), rows[boundary, candidate]
-            for column in range(features.shape[1]):
-                total += features[row, column] * weights[boundary, column]
+            for column in range(table.shape[1]):
+                total += table[row, column] * weights[boundary, column]
             found[boundary, candidate] = total
     return found
 
 
 @vectorised
-def _choice_loss(
-    features: Array, rows: Array, offsets: Array, targets: Array, weights: Array
+def _cross_entropy(
+    table: Array, rows: Array, offsets: Array, targets: Array, weights: Array
 ) -> tuple[float, Array]:
-    """The cross-entropy of the choice among each boundary's rivals, and its gradient."""
-    slopes, loss = np.zeros_like(weights), 0.0
+    """The loss of the softmax over each boundary's candidates, and its gradient in `weights`."""
+    gradient, loss = np.zeros_like(weights), 0.0
     for boundary in range(len(rows)):
         one = slice(boundary, boundary + 1)
-        logs = _products(features, rows[one], weights[one])[0] + offsets[boundary]
+        logs = _dot_products(table, rows[one], weights[one])[0] + offsets[boundary]
         logs -= logs.max()
         logs -= np.log(np.exp(logs).sum())
-        for rival in range(len(logs)):
-            loss -= targets[boundary, rival] * logs[rival]
-            excess, row = np.exp(logs[rival]) - targets[boundary, rival], rows[boundary, rival]
-            for column in range(features.shape[1]):
-                slopes[boundary, column] += excess * features[row, column]
-    return loss, slopes
+        for candidate in range(len(logs)):
+            target, row = targets[boundary, candidate], rows[boundary, candidate]
+            loss -= target * logs[candidate]
+            error = np.exp(logs[candidate]) - target
+            for column in range(table.shape[1]):
+                gradient[boundary, column] += error * table[row, column]
+    return loss, gradient

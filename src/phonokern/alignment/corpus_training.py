@@ -1,54 +1,50 @@
-"""The stage of `train` that trains the aligner, and with it cuts long recordings for the rest."""
+"""The stage of `train` that trains the aligner, and uses it to prepare the corpus for the rest."""
 
-import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from phonokern.alignment.aligning import align_cepstra
-from phonokern.alignment.features import (
-    FEWEST_STEPS,
-    AlignerFeatures,
-    default_front_end,
-    loud_steps,
+from phonokern.alignment.aligning import align_utterance
+from phonokern.alignment.excerpts import (
+    TrainingExcerpt,
+    choose_excerpts,
+    hashed_utterances,
+    is_long,
+    read_excerpt,
 )
-from phonokern.alignment.long_audio import LONGEST_UNCUT, SECOND, Piece
-from phonokern.alignment.long_training import Long, found_in, matching_pieces
+from phonokern.alignment.features import AlignerTransform
+from phonokern.alignment.long_audio import LONGEST_UNCUT, TranscriptPiece
+from phonokern.alignment.long_training import LongExample, examples_from_long, matching_pieces
 from phonokern.alignment.model import Aligner, check_phone_count
-from phonokern.alignment.phones import PhoneModels
+from phonokern.alignment.paths import Words
 from phonokern.alignment.refinement import BoundaryRefiner
-from phonokern.alignment.training import Timed, Transcribed, learn
-from phonokern.core.errors import FileError, Problem, none_usable
+from phonokern.alignment.settings import AlignerSettings, default_front_end
+from phonokern.alignment.training import TimedExample, TranscribedExample, fit_aligner
+from phonokern.core.errors import Problem, none_usable
 from phonokern.core.parallel import parallel_map
-from phonokern.core.types import Array
-from phonokern.corpus.phone_times import is_timed, marked_phones
+from phonokern.core.types import Seconds
 from phonokern.corpus.records import Corpus, Recording, Utterance
 from phonokern.formats.records import Interval, Lexicon
-from phonokern.frontend.base import Segment
+from phonokern.frontend.base import Features
 from phonokern.frontend.cache import NO_CACHE, FeatureCache
-from phonokern.frontend.cepstral import CepstralFrontEnd
 from phonokern.search.hmm import SILENCE
 from phonokern.search.vocabulary import RESERVED_PHONES, Vocabulary
 
-# More speech than this, of each kind, costs time and no longer moves a boundary.
-_MOST_SECONDS = 1200
-_LEAST_OF_LONG = 150  # seconds taken from a long recording's beginning
-_LONG = LONGEST_UNCUT / SECOND
+_LEAST_SEARCHED: Seconds = 2 * LONGEST_UNCUT  # of a long utterance, so that it is cut at anchors
 _NOT_FOUND = (
     "no part of the transcript could be found in this long recording; check that it is its own, "
     "or mark a minute of utterances on a tier to start from"
 )
 
 
-class _Excerpt(NamedTuple):
-    stretch: Segment
-    recording: Recording
-    utterance: Utterance
-    phones: Sequence[Interval] = ()
-    long: bool = False
+class _SpeltExcerpt(NamedTuple):
+    """An excerpt, with its utterance's words as typed and as phones."""
+
+    excerpt: TrainingExcerpt
+    spellings: list[str]
+    words: Words
 
 
 def train_aligner(
@@ -58,144 +54,112 @@ def train_aligner(
     earlier: Aligner | None = None,
     cache: FeatureCache = NO_CACHE,
 ) -> tuple[Aligner, list[Problem]]:
-    """The aligner, and the audio that could not be read. `earlier` learns only what is new."""
-    known = set(earlier.seen.tolist() if earlier else ())
-    marks = _marked(corpus)
-    sources = _chosen([pair for mark, pair in marks.items() if mark not in known])
-    settings = earlier.front_end if earlier else default_front_end(rate)
-    results = list(
-        parallel_map(_cepstra, sources, settings, cache, title="Reading for the aligner")
-    )
+    """Train an aligner on a corpus, or update one.
+
+    Parameters
+    ----------
+    corpus : Corpus
+        Recordings with transcripts, phone times or both.
+    lexicon : Lexicon
+        The pronunciations.
+    rate : int
+        The sample rate that a new aligner brings audio to, in Hz.
+    earlier : Aligner, optional
+        An aligner to update. It keeps its front end, and learns only from utterances new to it.
+    cache : FeatureCache, optional
+        Keeps the features for `cut_long_utterances` and `aligned_recordings`.
+
+    Returns
+    -------
+    aligner : Aligner
+        `earlier` itself, if nothing was new.
+    problems : list of Problem
+        The audio that could not be read.
+    """
+    known, utterances = set(earlier.seen.tolist() if earlier else ()), hashed_utterances(corpus)
+    excerpts = choose_excerpts(one for key, one in utterances.items() if key not in known)
+    front_end = earlier.front_end if earlier else default_front_end(rate)
+    settings = earlier.transform.settings if earlier else AlignerSettings()
+    shared = front_end, settings.fewest_frames, cache
+    results = list(parallel_map(read_excerpt, excerpts, *shared, title="Reading for the aligner"))
     problems = list(dict.fromkeys(found for found in results if isinstance(found, Problem)))
-    heard = [(s, c) for s, c in zip(sources, results, strict=True) if not isinstance(c, Problem)]
+    heard = [(e, a) for e, a in zip(excerpts, results, strict=True) if not isinstance(a, Problem)]
     if not heard:
         if earlier:
             return earlier, problems
         raise none_usable([*corpus.problems, *problems])
 
-    loud = np.concatenate([loud_steps(cepstra) for _, cepstra in heard])
-    voice = earlier.voice if earlier else loud.mean(axis=0, dtype=np.float64).astype(np.float32)
+    if earlier:
+        transform = earlier.transform
+    else:
+        transform = AlignerTransform.fit(front_end, settings, (audio for _, audio in heard))
     vocabulary = Vocabulary(earlier.labels if earlier else RESERVED_PHONES, lexicon)
     short, timed, longs = [], [], []
-    for source, cepstra in heard:
-        text = "" if source.phones else source.utterance.text or ""
-        words = list(map(vocabulary.pronunciations, vocabulary.tokeniser.words(text)))
-        if source.phones:
-            seconds = np.array([phone[:2] for phone in source.phones]) - source.stretch.start
-            phones = np.array([vocabulary.number(phone.label) for phone in source.phones])
-            timed.append(
-                Timed(
-                    AlignerFeatures.of(cepstra, voice),
-                    settings.clock.frame_positions(seconds),
-                    phones,
-                )
-            )
-        elif source.long:
-            longs.append(Long(cepstra, words))
+    for excerpt, audio in heard:
+        if excerpt.phones:
+            seconds = np.array([phone[:2] for phone in excerpt.phones]) - excerpt.segment.start
+            phones = np.array([vocabulary.number(phone.label) for phone in excerpt.phones])
+            edges = audio.clock.frame_positions(seconds)
+            timed.append(TimedExample(transform.apply(audio), edges, phones))
+        elif excerpt.is_long:
+            longs.append(LongExample(audio, _spelt(excerpt, vocabulary).words))
         else:
-            short.append(Transcribed(AlignerFeatures.of(cepstra, voice), words))
+            words = _spelt(excerpt, vocabulary).words
+            short.append(TranscribedExample(transform.apply(audio), words))
     labels = vocabulary.phones
     check_phone_count(labels)
     if longs:
-        short += found_in(longs, labels, voice, short, timed, earlier)
+        short += examples_from_long(longs, labels, transform, short, timed, earlier)
     if not (short or timed or earlier):
-        raise none_usable([Problem(s.stretch.path, _NOT_FOUND) for s, _ in heard])
+        raise none_usable([Problem(excerpt.segment.path, _NOT_FOUND) for excerpt, _ in heard])
     failed = {problem.path for problem in problems}
-    known |= {mark for mark, (recording, _) in marks.items() if recording.path not in failed}
-    seen = np.array(sorted(known), np.int64)
-    return replace(learn(settings, labels, voice, short, timed, earlier), seen=seen), problems
+    known |= {key for key, one in utterances.items() if one.recording.path not in failed}
+    aligner = fit_aligner(labels, transform, short, timed, earlier)
+    return replace(aligner, seen=np.array(sorted(known), np.int64)), problems
 
 
 def has_long_utterances(corpus: Corpus) -> bool:
     """Whether `cut_long_utterances` has anything to cut in `corpus`."""
-    return any(_is_long(one) for recording in corpus.recordings for one in recording.utterances)
-
-
-def aligned_recordings(
-    corpus: Corpus,
-    lexicon: Lexicon,
-    aligner: Aligner,
-    seconds: float,
-    cache: FeatureCache = NO_CACHE,
-) -> list[Recording]:
-    """About `seconds` of the untimed speech that the aligner learned from, with its phone times."""
-    vocabulary, jobs = Vocabulary(aligner.labels, lexicon), []
-    for excerpt in _chosen(list(_marked(corpus).values())):
-        if seconds > 0 and not excerpt.phones:
-            if excerpt.long:
-                excerpt = excerpt._replace(
-                    stretch=_beginning(excerpt.stretch, max(seconds, 2 * _LONG))
-                )
-            words = vocabulary.tokeniser.words(excerpt.utterance.text or "")
-            jobs.append((excerpt, words, list(map(vocabulary.pronunciations, words))))
-            seconds -= excerpt.stretch.duration
-    check_phone_count(vocabulary.phones)
-    shared = aligner, aligner.placer(vocabulary.phones), vocabulary.phones, cache
-    found = parallel_map(_aligned, jobs, *shared, title="Aligning the training speech")
-    return [recording for recordings in found for recording in recordings]
-
-
-def _aligned(
-    job: tuple, aligner: Aligner, refiner: BoundaryRefiner, labels: list[str], cache: FeatureCache
-) -> list[Recording]:
-    excerpt, words, ways = job
-    cepstra, one = _cepstra(excerpt, aligner.front_end, cache), excerpt.utterance
-    if isinstance(cepstra, Problem):
-        return []
-    pieces = [Piece(0, len(cepstra), 0, len(words))]
-    if excerpt.long:
-        pieces = matching_pieces(
-            Long(cepstra, ways), refiner.models, aligner.voice, aligner.matching.least
-        )
-    found = []
-    for first, end, first_word, end_word in pieces:
-        parts = align_cepstra(aligner, refiner, cepstra[first:end], ways[first_word:end_word])
-        if any(part.match < 0.5 for part in parts):
-            continue
-        frames = first + np.concatenate([parts[0].places[:1], *(p.places[1:] for p in parts)])
-        times = (
-            (one.start + aligner.front_end.clock.boundary_seconds(frames))
-            .clip(max=one.end)
-            .tolist()
-        )
-        if not excerpt.long:
-            times[0], times[-1] = one.start, one.end
-        names = ["" if phone == SILENCE else labels[phone] for p in parts for phone in p.phones]
-        phones = tuple(map(Interval, times, times[1:], names))
-        text = " ".join(word.spelling for word in words[first_word:end_word])
-        timed = replace(one, start=times[0], end=times[-1], text=text, phones=phones, words=())
-        found.append(replace(excerpt.recording, utterances=(timed,), annotation=None))
-    return found
-
-
-def _marked(corpus: Corpus) -> dict[int, tuple[Recording, Utterance]]:
-    return {_mark(r, one): (r, one) for r in corpus.recordings for one in r.utterances}
-
-
-def _beginning(segment: Segment, seconds: float) -> Segment:
-    return segment._replace(end=min(segment.end, segment.start + seconds))
+    return any(is_long(one) for recording in corpus.recordings for one in recording.utterances)
 
 
 def cut_long_utterances(
     corpus: Corpus, lexicon: Lexicon, aligner: Aligner, cache: FeatureCache = NO_CACHE
 ) -> Corpus:
-    """Each long untimed utterance gives way to the short ones in it that match their words."""
+    """Replace each long untimed utterance by the short ones in it that match their words.
+
+    Parameters
+    ----------
+    corpus : Corpus
+        Recordings with transcripts.
+    lexicon : Lexicon
+        The pronunciations.
+    aligner : Aligner
+        It finds the words.
+    cache : FeatureCache, optional
+        The one that `train_aligner` was given.
+
+    Returns
+    -------
+    Corpus
+        Its problems name the recordings in which a transcript could not be found.
+    """
     vocabulary = Vocabulary(aligner.labels, lexicon)
-    jobs = []
-    for recording in corpus.recordings:
-        for one in filter(_is_long, recording.utterances):
-            words = vocabulary.tokeniser.words(one.text or "")
-            jobs.append((recording, one, words, list(map(vocabulary.pronunciations, words))))
+    jobs = [
+        _spelt(TrainingExcerpt.whole(recording, one), vocabulary)
+        for recording in corpus.recordings
+        for one in filter(is_long, recording.utterances)
+    ]
     if not jobs:
         return corpus
     check_phone_count(vocabulary.phones)
-    shared = aligner.placer(vocabulary.phones).models, aligner, cache
-    found = iter(list(parallel_map(_short_ones, jobs, *shared, title="Cutting long recordings")))
-    recordings, problems = [], []
+    shared = aligner, aligner.refiner(vocabulary.phones), cache
+    results = parallel_map(_short_utterances, jobs, *shared, title="Cutting long recordings")
+    found, recordings, problems = iter(list(results)), [], []
     for recording in corpus.recordings:
         utterances: list[Utterance] = []
         for one in recording.utterances:
-            if isinstance(own := next(found) if _is_long(one) else [one], str):
+            if isinstance(own := next(found) if is_long(one) else [one], str):
                 problems.append(Problem(recording.path, own))
             else:
                 utterances += own
@@ -206,76 +170,101 @@ def cut_long_utterances(
     return corpus.keeping(recordings, problems)
 
 
-def _short_ones(
-    job: tuple, models: PhoneModels, aligner: Aligner, cache: FeatureCache
+def aligned_recordings(
+    corpus: Corpus,
+    lexicon: Lexicon,
+    aligner: Aligner,
+    seconds: Seconds,
+    cache: FeatureCache = NO_CACHE,
+) -> list[Recording]:
+    """Give phone times to some of the untimed speech that the aligner was trained on.
+
+    Parameters
+    ----------
+    corpus : Corpus
+        The one that `train_aligner` was given, with its long utterances uncut.
+    lexicon : Lexicon
+        The pronunciations.
+    aligner : Aligner
+        It places the boundaries.
+    seconds : float
+        About how much speech to align. What does not match its transcript is then left out.
+    cache : FeatureCache, optional
+        The one that `train_aligner` was given.
+
+    Returns
+    -------
+    list of Recording
+        Each has one utterance, so the pieces of a long one share a name. Its `phones` tile it,
+        in the recording's time, with the label "" for pauses and "spn" for garbage.
+    """
+    vocabulary, jobs = Vocabulary(aligner.labels, lexicon), []
+    for one in choose_excerpts(hashed_utterances(corpus).values()):
+        if seconds > 0 and not one.phones:
+            excerpt = one.beginning(max(seconds, _LEAST_SEARCHED))
+            jobs.append(_spelt(excerpt, vocabulary))
+            seconds -= excerpt.segment.duration
+    check_phone_count(vocabulary.phones)
+    shared = aligner, aligner.refiner(vocabulary.phones), cache, vocabulary.phones
+    found = parallel_map(_timed_utterances, jobs, *shared, title="Aligning the training speech")
+    return [
+        replace(job.excerpt.recording, utterances=(utterance,), annotation=None)
+        for job, utterances in zip(jobs, found, strict=True)
+        for utterance in utterances
+    ]
+
+
+def _spelt(excerpt: TrainingExcerpt, vocabulary: Vocabulary) -> _SpeltExcerpt:
+    words = vocabulary.tokeniser.words(excerpt.utterance.text or "")
+    spellings = [word.spelling for word in words]
+    return _SpeltExcerpt(excerpt, spellings, list(map(vocabulary.pronunciations, words)))
+
+
+def _read_pieces(
+    job: _SpeltExcerpt, aligner: Aligner, refiner: BoundaryRefiner, cache: FeatureCache
+) -> list[tuple[Utterance, TranscriptPiece, Features]] | Problem:
+    """A short excerpt whole, or the matching pieces of a long one, each with its own audio."""
+    fewest_frames, one = aligner.transform.settings.fewest_frames, job.excerpt.utterance
+    audio = read_excerpt(job.excerpt, aligner.front_end, fewest_frames, cache)
+    if isinstance(audio, Problem):
+        return audio
+    if not job.excerpt.is_long:
+        return [(one, TranscriptPiece(0, len(audio), 0, len(job.words)), audio)]
+    found, threshold = [], aligner.match_calibration.threshold
+    for piece in matching_pieces(LongExample(audio, job.words), refiner.models, threshold):
+        start, end = (one.start + audio.clock.boundary_seconds(piece[:2])).tolist()
+        text = " ".join(job.spellings[piece.words])
+        short = replace(one, start=start, end=min(end, one.end), text=text, words=())
+        found.append((short, piece, audio[piece.frames]))
+    return found
+
+
+def _short_utterances(
+    job: _SpeltExcerpt, aligner: Aligner, refiner: BoundaryRefiner, cache: FeatureCache
 ) -> list[Utterance] | str:
-    """The short utterances, or why there are none."""
-    (recording, one, words, ways), settings = job, aligner.front_end
-    cepstra = _cepstra(
-        _Excerpt(Segment(recording.path, one.start, one.end), recording, one), settings, cache
-    )
-    if isinstance(cepstra, Problem):
-        return cepstra.cause
-    found = []
-    for piece in matching_pieces(
-        Long(cepstra, ways), models, aligner.voice, aligner.matching.least
-    ):
-        start, end = (one.start + settings.clock.boundary_seconds(piece[:2])).tolist()
-        text = " ".join(word.spelling for word in words[piece.first_word : piece.end_word])
-        found.append(replace(one, start=start, end=min(end, one.end), text=text, words=()))
-    return found or _NOT_FOUND
+    """The short utterances in a long one, or why there are none."""
+    pieces = _read_pieces(job, aligner, refiner, cache)
+    if isinstance(pieces, Problem):
+        return pieces.cause
+    return [utterance for utterance, _, _ in pieces] or _NOT_FOUND
 
 
-def _is_long(utterance: Utterance) -> bool:
-    return utterance.end - utterance.start > _LONG and not is_timed(utterance)
-
-
-def _chosen(pairs: list[tuple[Recording, Utterance]]) -> list[_Excerpt]:
-    """A fixed random choice of each kind, up to its limit."""
-    timed, short, long = list[_Excerpt](), list[_Excerpt](), list[_Excerpt]()
-    for recording, one in pairs:
-        stretch = Segment(recording.path, one.start, one.end)
-        timed += _timed_parts(_Excerpt(stretch, recording, one), marked_phones(recording, one))
-        if not is_timed(one):
-            (long if _is_long(one) else short).append(_Excerpt(stretch, recording, one))
-    share = max(_MOST_SECONDS / max(len(long), 1), _LEAST_OF_LONG)
-    long = [e._replace(stretch=_beginning(e.stretch, share), long=True) for e in long]
-    return _up_to_limit(timed) + _up_to_limit(short + long)
-
-
-def _up_to_limit(sources: list[_Excerpt]) -> list[_Excerpt]:
-    shuffled = [sources[place] for place in np.random.default_rng(0).permutation(len(sources))]
-    ends = np.cumsum([source.stretch.duration for source in shuffled])
-    return shuffled[: np.searchsorted(ends, _MOST_SECONDS) + 1]
-
-
-def _timed_parts(whole: _Excerpt, phones: list[Interval]) -> Iterator[_Excerpt]:
-    """Runs of phones about as long as the pieces that `align` works on, with a little around."""
-    stretch, starts = whole.stretch, [0] if phones else []
-    for place, (phone, after) in enumerate(pairwise(phones), 1):
-        pause, lasted = after.start - phone.end, phone.end - phones[starts[-1]].start
-        if pause > 3 or lasted > _LONG or (pause > 0.2 and lasted > 10):
-            starts.append(place)
-    for first, end in pairwise([*starts, len(phones)]):
-        opens = (phones[first - 1].end + phones[first].start) / 2 if first else stretch.start
-        closes = (phones[end - 1].end + phones[end].start) / 2 if phones[end:] else stretch.end
-        times = max(opens, phones[first].start - 1.5), min(closes, phones[end - 1].end + 1.5)
-        yield whole._replace(stretch=Segment(stretch.path, *times), phones=phones[first:end])
-
-
-def _cepstra(source: _Excerpt, front_end: CepstralFrontEnd, cache: FeatureCache) -> Array | Problem:
-    # All of a long utterance will be wanted when it is cut.
-    within = [source.stretch._replace(end=source.utterance.end)] if source.long else []
-    try:
-        cepstra = cache.read(front_end, source.stretch, within=within).values
-    except FileError as error:
-        return error.problem
-    short = len(cepstra) < FEWEST_STEPS
-    return Problem(source.stretch.path, "is too short to hold speech") if short else cepstra
-
-
-def _mark(recording: Recording, one: Utterance) -> int:
-    """The same wherever the corpus lies, and different once anything in it is corrected."""
-    times = [(round(p.start, 4), round(p.end, 4), p.label) for p in marked_phones(recording, one)]
-    facts = recording.path.stem, round(one.start, 4), round(one.end, 4), one.text, times
-    return int.from_bytes(hashlib.sha256(ascii(facts).encode()).digest()[:7])
+def _timed_utterances(
+    job: _SpeltExcerpt,
+    aligner: Aligner,
+    refiner: BoundaryRefiner,
+    cache: FeatureCache,
+    labels: Sequence[str],
+) -> list[Utterance]:
+    """The utterances of an excerpt that match their words, with their phones' times."""
+    pieces, found = _read_pieces(job, aligner, refiner, cache), []
+    for utterance, piece, audio in () if isinstance(pieces, Problem) else pieces:
+        parts = align_utterance(aligner, refiner, audio, job.words[piece.words])
+        if any(part.is_mismatch for part in parts):
+            continue
+        inner = piece.first + np.concatenate([part.positions[:-1] for part in parts])[1:]
+        seconds = job.excerpt.segment.start + audio.clock.boundary_seconds(inner)
+        times = [utterance.start, *seconds.tolist(), utterance.end]
+        names = ["" if p == SILENCE else labels[p] for part in parts for p in part.phones]
+        found.append(replace(utterance, phones=tuple(map(Interval, times, times[1:], names))))
+    return found

@@ -1,103 +1,223 @@
-"""What the aligner hears: short windows at a fine step, normalised within each stretch.
+"""The aligner's features: cepstra normalised within each segment, deltas and spectral change.
 
 Nothing is taken from other recordings, so a file aligns alike alone, in a corpus or joined up.
 """
 
+from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
 
+from phonokern.alignment.settings import AlignerSettings
 from phonokern.core.compiled import vectorised
-from phonokern.core.types import Array
-from phonokern.frontend.cepstral import DITHER, CepstralFrontEnd
-from phonokern.frontend.mfcc import MfccSettings
-from phonokern.frontend.vad import EnergyVad
+from phonokern.core.types import Array, Seconds
+from phonokern.frontend.base import Features
+from phonokern.frontend.cepstral import CepstralFrontEnd
 
-CEPSTRA = 12
-LEVEL = 2 * CEPSTRA  # the column of a frame that runs from 0 in pauses to 1 in loud vowels
-WIDTH = LEVEL + 1
-STRIDE = 2  # steps of 5 ms in a frame
-CHANGE_SPANS = (1, 2, 3, 5, 8)  # the steps on each side over which spectral change is measured
-FEWEST_STEPS = 3 * STRIDE
-_RANGE = 50.0  # of C0, which is 43 dB: below that, all is equally quiet, even digital silence
-_LOUDEST_STEPS = 80
-_VOICE_PRIOR = 100  # steps; a single word says little about the speaker's mean
-
-
-def default_front_end(rate: int) -> CepstralFrontEnd:
-    hop = round(0.005 * rate) / rate
-    mfcc = MfccSettings(rate, 0.012, hop, filters=26, coefficients=12, low_hz=50.0, lifter=0)
-    vad = EnergyVad(0.4, loud_percentile=95, peak_frames=80, min_range=10.0, max_range=50.0)
-    return CepstralFrontEnd.of(mfcc, vad=vad, dither=DITHER)
+LEVEL = -1  # the column that runs from 0 in pauses to 1 in loud vowels
+_CHANGE_FLOOR = np.float32(0.01)  # keeps the logarithm finite in digital silence
+_LEAST_RANGE = 1e-3  # of energy, between the quiet and the loud level
 
 
 class AlignerFeatures(NamedTuple):
-    steps: Array  # (steps, CEPSTRA)
-    features: Array  # (steps, WIDTH): those, their slopes and the level
-    change: Array  # (steps + 1, len(CHANGE_SPANS)) at the boundary before each step
+    """The features of one segment. Its length is `frame_count`.
 
-    @classmethod
-    def of(cls, cepstra: Array, voice: Array) -> Self:
-        """`voice` is the mean of `loud_steps` over the training speakers."""
-        steps, quiet = _levelled(cepstra)
-        loud, level = steps[steps[:, 0] >= 0.6 * quiet], 1 - steps[:, 0] / quiet
-        steps -= (loud.sum(axis=0) - len(loud) * voice) / np.float32(len(loud) + _VOICE_PRIOR)
-        return cls(steps, *_movements(steps, level))
+    Attributes
+    ----------
+    cepstra : ndarray of shape (fine frames, front end's width)
+        The front end's values, normalised.
+    fine : ndarray of shape (fine frames, width)
+        Those, their deltas and the level: what the phone models score.
+    change : ndarray of shape (fine frames + 1, spans)
+        The spectral change at the boundary before each fine frame, over each span.
+    settings : AlignerSettings
+        The settings that they were made with.
+    frame_rate : int
+        Fine frames per second, rounded.
+    """
 
-    @classmethod
-    def blockwise(cls, cepstra: Array, voice: Array, steps: int) -> Self:
-        """Normalised a block at a time, where the speaker or the noise may change."""
-        blocks = [
-            cls.of(part, voice) for part in np.array_split(cepstra, len(cepstra) // steps + 1)
-        ]
-        changes = [blocks[0].change[:1], *(block.change[1:] for block in blocks)]
-        own, features, _ = zip(*blocks, strict=True)
-        return cls(*map(np.concatenate, (own, features, changes)))
+    cepstra: Array
+    fine: Array
+    change: Array
+    settings: AlignerSettings
+    frame_rate: int
 
-    def frames(self) -> Array:
-        """(frames, WIDTH), for the coarser search."""
-        whole = self.features[: len(self.features) // STRIDE * STRIDE]
-        return np.asarray((whole[::STRIDE] + whole[1::STRIDE]) / 2)
+    @property
+    def frame_count(self) -> int:
+        """The number of fine frames."""
+        return len(self.fine)
+
+    def coarse(self) -> Array:
+        """The coarse frames, of shape (coarse frames, width)."""
+        stride = self.settings.stride
+        whole = self.fine[: self.frame_count // stride * stride]
+        return np.asarray(sum(whole[first::stride] for first in range(stride)) / stride)
 
     def abruptness(self) -> Array:
-        """(steps + 1,): the log of how fast the spectrum changes, against its usual speed."""
-        change = self.change[:, 2] + np.float32(0.01)
+        """The log of the spectral change against its mean, of shape (fine frames + 1,)."""
+        column = self.settings.change_spans.index(self.settings.abruptness_span)
+        change = self.change[:, column] + _CHANGE_FLOOR
         return np.asarray(np.log(change / change.mean()))
 
 
-def loud_steps(cepstra: Array) -> Array:
-    steps, quiet = _levelled(cepstra)
-    return steps[steps[:, 0] >= 0.6 * quiet]
+@dataclass(frozen=True)
+class AlignerTransform:
+    """Turns a front end's features into the aligner's.
+
+    Attributes
+    ----------
+    front_end : CepstralFrontEnd
+        Computes the features. Its VAD finds the speech from which a segment is normalised.
+    settings : AlignerSettings
+    speaker_prior : ndarray of shape (front end's width,)
+        The mean of the training speakers' speech, with the gain removed.
+    """
+
+    front_end: CepstralFrontEnd
+    settings: AlignerSettings
+    speaker_prior: Array
+
+    def __post_init__(self) -> None:
+        if not self.front_end.gain_columns or self.tilt_column >= self.front_end.width:
+            raise ValueError("the aligner needs a front end that keeps C0 and C1")
+
+    @classmethod
+    def fit(
+        cls, front_end: CepstralFrontEnd, settings: AlignerSettings, segments: Iterable[Features]
+    ) -> Self:
+        """Estimate the speaker prior.
+
+        Parameters
+        ----------
+        front_end : CepstralFrontEnd
+            It computed `segments`.
+        settings : AlignerSettings
+            The new aligner's settings.
+        segments : iterable of Features
+            The training audio.
+
+        Returns
+        -------
+        AlignerTransform
+        """
+        speech = np.concatenate(
+            [_without_gain(front_end, one)[front_end.vad.is_speech(one.energy)] for one in segments]
+        )
+        return cls(front_end, settings, speech.mean(axis=0, dtype=np.float64).astype(np.float32))
+
+    @property
+    def width(self) -> int:
+        """The number of columns in `AlignerFeatures.fine`."""
+        return 2 * self.front_end.width + 1
+
+    @property
+    def gain_column(self) -> int:
+        """The column of C0."""
+        return self.front_end.gain_columns[0]
+
+    @property
+    def tilt_column(self) -> int:
+        """The column of C1, which rises as the spectrum tilts towards low frequencies."""
+        return self.gain_column + 1
+
+    @property
+    def frame_rate(self) -> int:
+        """Fine frames per second, rounded."""
+        return round(self.front_end.clock.frame_rate)
+
+    def frames_in(self, seconds: Seconds) -> int:
+        """The whole number of fine frames in so many `seconds`."""
+        return int(seconds * self.frame_rate)
+
+    def apply(self, segment: Features) -> AlignerFeatures:
+        """Normalise a segment by its own gain and mean, and add deltas and spectral change.
+
+        Parameters
+        ----------
+        segment : Features
+            From the front end, with at least two frames.
+
+        Returns
+        -------
+        AlignerFeatures
+        """
+        vad, settings = self.front_end.vad, self.settings
+        quiet, loud = vad.levels(segment.energy)
+        below_loud = np.maximum(segment.energy - loud, -vad.max_range)
+        level = 1 + below_loud / max(loud - quiet, _LEAST_RANGE)
+        cepstra = _without_gain(self.front_end, segment)
+        speech = cepstra[vad.is_speech(segment.energy)]
+        weight = np.float32(len(speech) + settings.speaker_prior_frames)
+        cepstra -= (speech.sum(axis=0) - len(speech) * self.speaker_prior) / weight
+        change = _spectral_change(cepstra, np.array(settings.change_spans))
+        fine = _with_deltas(cepstra, level)
+        return AlignerFeatures(cepstra, fine, change, settings, self.frame_rate)
+
+    def apply_blockwise(self, segment: Features, seconds: Seconds) -> AlignerFeatures:
+        """As `apply`, but a block at a time, for audio in which the speaker or noise may change.
+
+        Parameters
+        ----------
+        segment : Features
+            From the front end.
+        seconds : float
+            The greatest length of a block.
+
+        Returns
+        -------
+        AlignerFeatures
+        """
+        count = len(segment) // self.frames_in(seconds) + 1
+        blocks = [
+            self.apply(segment[own]) for own in np.array_split(np.arange(len(segment)), count)
+        ]
+        return blocks[0]._replace(
+            cepstra=np.concatenate([block.cepstra for block in blocks]),
+            fine=np.concatenate([block.fine for block in blocks]),
+            change=np.concatenate([blocks[0].change[:1], *(block.change[1:] for block in blocks)]),
+        )
 
 
-def _levelled(cepstra: Array) -> tuple[Array, float]:
-    """The cepstra with C0 at 0 in the loudest vowels, and the C0 of the quietest stretches."""
-    energy, few = np.sort(cepstra[:, 0]), len(cepstra) // 20
-    top = float(energy[-1 - min(few, _LOUDEST_STEPS)])
-    steps = np.array(cepstra, np.float32)
-    steps[:, 0] = np.maximum(steps[:, 0] - top, -_RANGE)
-    return steps, min(max(float(energy[few]) - top, -_RANGE), -10.0)
+def _without_gain(front_end: CepstralFrontEnd, segment: Features) -> Array:
+    """The values with each C0 at 0 in the loudest vowels, and floored in the quietest pauses."""
+    cepstra, vad = np.array(segment.values, np.float32, order="C"), front_end.vad
+    for column in front_end.gain_columns:
+        _, loud = vad.levels(cepstra[:, column])
+        cepstra[:, column] = np.maximum(cepstra[:, column] - loud, -vad.max_range)
+    return cepstra
 
 
 @vectorised
-def _movements(steps: Array, level: Array) -> tuple[Array, Array]:
-    count, last = len(steps), len(steps) - 1
-    features, sums = np.empty((count, WIDTH), np.float32), np.zeros((count + 1, CEPSTRA))
+def _with_deltas(cepstra: Array, level: Array) -> Array:
+    """Each frame's cepstra, their regression over two frames on each side, and its level."""
+    count, width = cepstra.shape
+    fine, last = np.empty((count, 2 * width + 1), np.float32), count - 1
     for t in range(count):
-        for c in range(CEPSTRA):
-            near = steps[min(t + 1, last), c] - steps[max(t - 1, 0), c]
-            far = steps[min(t + 2, last), c] - steps[max(t - 2, 0), c]
-            features[t, c], features[t, CEPSTRA + c] = steps[t, c], (near + 2 * far) / 5
-            sums[t + 1, c] = sums[t, c] + steps[t, c]
-        features[t, LEVEL] = level[t]
-    change = np.zeros((count + 1, len(CHANGE_SPANS)), np.float32)
+        for c in range(width):
+            near = cepstra[min(t + 1, last), c] - cepstra[max(t - 1, 0), c]
+            far = cepstra[min(t + 2, last), c] - cepstra[max(t - 2, 0), c]
+            fine[t, c], fine[t, width + c] = cepstra[t, c], (near + 2 * far) / 5
+        fine[t, 2 * width] = level[t]
+    return fine
+
+
+@vectorised
+def _spectral_change(cepstra: Array, spans: Array) -> Array:
+    """The distance between the mean cepstra before and after each boundary, for each span."""
+    count, width = cepstra.shape
+    sums = np.zeros((count + 1, width))
+    for t in range(count):
+        for c in range(width):
+            sums[t + 1, c] = sums[t, c] + cepstra[t, c]
+    change = np.zeros((count + 1, len(spans)), np.float32)
     for t in range(count + 1):
-        middle = min(max(t, 1), last)
-        for column, span in enumerate(CHANGE_SPANS):
+        middle = min(max(t, 1), count - 1)
+        for column, span in enumerate(spans):
             first, end, total = max(middle - span, 0), min(middle + span, count), 0.0
             before, after = 1 / max(middle - first, 1), 1 / (end - middle)
-            for c in range(CEPSTRA):
+            for c in range(width):
                 here = sums[middle, c]
                 total += ((sums[end, c] - here) * after - (here - sums[first, c]) * before) ** 2
             change[t, column] = np.sqrt(total)
-    return features, change
+    return change

@@ -1,7 +1,7 @@
 """Cuts a long recording and its untimed transcript into pieces that belong together.
 
 A window slides along the audio and looks for the next words. Only a long run of words that match
-well is trusted, so noise, untranscribed speech and unspoken text do no more than local harm.
+well is trusted as anchors, so noise, untranscribed speech and unspoken text do only local harm.
 """
 
 from collections.abc import Iterator
@@ -10,168 +10,247 @@ from typing import NamedTuple
 
 import numpy as np
 
-from phonokern.alignment.features import FEWEST_STEPS, STRIDE, AlignerFeatures
-from phonokern.alignment.matching import fit_of
+from phonokern.alignment.features import AlignerFeatures, AlignerTransform
+from phonokern.alignment.matching import match_score
 from phonokern.alignment.paths import PhonePath, Words, best_path
 from phonokern.alignment.phones import PhoneModels
 from phonokern.core.parallel import stop_if_cancelled
-from phonokern.core.types import Array
+from phonokern.core.types import Array, Seconds
+from phonokern.frontend.base import Features
 from phonokern.search.hmm import FILLER
 
-SECOND = 200  # steps
-LONGEST_UNCUT = 30 * SECOND
-_WINDOW, _UNSETTLED = 30 * SECOND, 2 * SECOND
-_WINDOW_PHONES, _MOST_WIDENING = 600, 8
-_BLOCK = 4 * SECOND
-_LENIENCE, _LEAD = 0.45, 0.3
-_FASTEST = 12 / SECOND  # phones in a step, over minutes of speech
+LONGEST_UNCUT: Seconds = 30
+_NORMALISED_BLOCK: Seconds = 4
+
+# The sliding window. Each miss doubles its audio and its phones, up to these factors.
+_WINDOW: Seconds = 30
+_WINDOW_PHONES = 600
+_MOST_AUDIO_WIDENING, _MOST_WIDENING = 3, 8
+_UNSETTLED: Seconds = 2  # words this near the window's end are left for the next window
+_FASTEST_RATE = 12  # phones per second, over minutes of speech
+
+# A trusted run has so many phones, and so much match score over the threshold, summed over frames.
 _RUN_PHONES, _RUN_SURPLUS = 20, 120
-_UNSAID_WORDS, _BRIEFEST_WORD = 5, SECOND // 8
-_SHORTEST_PIECE, _USUAL_PIECE, _MARGIN = 10 * SECOND, 20 * SECOND, SECOND // 6
-_CLEAR_PAUSE, _LONG_GAP = SECOND // 3, 4 * SECOND
-_MOST_CELLS = 100_000_000  # steps times phones in one search
+# After a miss the threshold falls to this share, if the words beat a decoy by this match score.
+_LENIENT_SHARE, _LEAD_OVER_DECOY = 0.45, 0.3
+
+# Where to cut.
+_SHORTEST_PIECE: Seconds = 10
+_USUAL_PIECE: Seconds = 20
+_CLEAR_PAUSE: Seconds = 1 / 3
+_LONG_GAP: Seconds = 4  # a longer gap between anchors becomes a piece of its own
+_UNSAID_WORDS = 5  # so do this many words, if they have less than _BRIEFEST_WORD each
+_BRIEFEST_WORD: Seconds = 1 / 8
+_MARGIN: Seconds = 1 / 6  # of such a gap stays with the anchor on each side
+_SHORTEST_GAP: Seconds = 1 / 5  # even unsaid words get this much
+
+_MOST_CELLS = 100_000_000  # fine frames times phones in one search
+_FRAME_OVERHEAD = 600  # the memory for a frame's features and scores, counted in phones
+_SHORTEST_HALVED: Seconds = 2
 
 
-class Piece(NamedTuple):
-    first: int  # steps
+class TranscriptPiece(NamedTuple):
+    """A stretch of an utterance, and the words that are said in it.
+
+    Attributes
+    ----------
+    first, end : int
+        Its first fine frame, and the one after its last.
+    first_word, end_word : int
+        Its first word, and the one after its last.
+    """
+
+    first: int
     end: int
     first_word: int
     end_word: int
 
+    @property
+    def frames(self) -> slice:
+        """Picks its fine frames from the utterance's."""
+        return slice(self.first, self.end)
+
+    @property
+    def words(self) -> slice:
+        """Picks its words from the transcript."""
+        return slice(self.first_word, self.end_word)
+
 
 class _Anchor(NamedTuple):
+    """A word and the fine frames in which it was found."""
+
     word: int
     first: int
     end: int
 
 
-def cut(
-    models: PhoneModels, voice: Array, cepstra: Array, words: Words, least_fit: float
-) -> list[Piece]:
-    """Pieces that tile the steps and the words. `least_fit` is what a trusted run must reach."""
-    reach = np.cumsum([0, *(len(ways[0][0]) for ways in words)])
-    whole = Piece(0, len(cepstra), 0, len(words))
-    if len(cepstra) <= LONGEST_UNCUT:
+def cut_into_pieces(
+    models: PhoneModels, audio: Features, words: Words, threshold: float
+) -> list[TranscriptPiece]:
+    """Cut an utterance into pieces that are short enough to align.
+
+    Parameters
+    ----------
+    models : PhoneModels
+        They find the words.
+    audio : Features
+        The utterance, from the aligner's front end.
+    words : Words
+        Its transcript.
+    threshold : float
+        The match score that a run of words must reach to be trusted.
+
+    Returns
+    -------
+    list of TranscriptPiece
+        Pieces that tile the frames and the words: one, up to `LONGEST_UNCUT` seconds.
+    """
+    transform, whole = models.transform, TranscriptPiece(0, len(audio), 0, len(words))
+    longest = transform.frames_in(LONGEST_UNCUT)
+    if len(audio) <= longest:
         return [whole]
-    trusted = _split(whole, list(_anchors(models, voice, cepstra, words, reach, least_fit)))
+    phones_before = np.cumsum([0, *(len(variants[0][0]) for variants in words)])
+    trusted = _split(
+        whole, list(_anchors(models, audio, words, phones_before, threshold)), transform
+    )
     found = []
-    for piece in (part for one in trusted for part in _bounded(one, reach)):
+    for piece in (part for one in trusted for part in _bounded(one, phones_before, transform)):
         anchors = []
-        if piece.end - piece.first > LONGEST_UNCUT and piece.end_word > piece.first_word:
+        if piece.end - piece.first > longest and piece.end_word > piece.first_word:
             # These words are somewhere between their trusted neighbours: take the likeliest place.
-            sound = AlignerFeatures.blockwise(cepstra[piece.first : piece.end], voice, _BLOCK)
-            path = best_path(models, sound, words[piece.first_word : piece.end_word], least_fit)
-            anchors = list(_words_of(path))
-        found += _split(piece, anchors)
+            features = transform.apply_blockwise(audio[piece.frames], _NORMALISED_BLOCK)
+            path = best_path(models, features, words[piece.words], threshold)
+            anchors = list(_words_of(path, transform.settings.stride))
+        found += _split(piece, anchors, transform)
     return found
 
 
-def _split(piece: Piece, anchors: list[_Anchor]) -> list[Piece]:
-    """The anchors count from the piece's first step and word."""
+def _split(
+    piece: TranscriptPiece, anchors: list[_Anchor], transform: AlignerTransform
+) -> list[TranscriptPiece]:
+    """Cut between the anchors, which count from the piece's first frame and word."""
     size = piece.end - piece.first, piece.end_word - piece.first_word
-    cuts = [(0, 0), *(_cuts(anchors, *size) if anchors else ()), size]
-    moved = [(piece.first + step, piece.first_word + word) for step, word in cuts]
-    return [Piece(a[0], b[0], a[1], b[1]) for a, b in pairwise(moved)]
+    cuts = [(0, 0), *(_cuts(anchors, *size, transform) if anchors else ()), size]
+    moved = [(piece.first + frame, piece.first_word + word) for frame, word in cuts]
+    return [TranscriptPiece(a[0], b[0], a[1], b[1]) for a, b in pairwise(moved)]
 
 
 def _anchors(
-    models: PhoneModels, voice: Array, cepstra: Array, words: Words, reach: Array, least_fit: float
+    models: PhoneModels, audio: Features, words: Words, phones_before: Array, threshold: float
 ) -> Iterator[_Anchor]:
-    step = word = found_at = misses = 0
-    pace = reach[-1] / len(cepstra)
-    while word < len(words) and len(cepstra) - step > _UNSETTLED:
+    """Slide the window along the audio, and yield the trusted words in order."""
+    transform, count = models.transform, len(audio)
+    window, unsettled = transform.frames_in(_WINDOW), transform.frames_in(_UNSETTLED)
+    phones_per_frame = min(phones_before[-1] / count, _FASTEST_RATE / transform.frame_rate)
+    frame = word = found_at = misses = 0
+    while word < len(words) and count - frame > unsettled:
         stop_if_cancelled()
         # After a miss the words may be sparse, further on, or in a voice that fits less well.
         widening = min(2**misses, _MOST_WIDENING)
-        end = min(step + _WINDOW * min(widening, 3), len(cepstra))
-        # What was missed may have been untranscribed or not, so suppose each in turn.
-        passed = min(pace, _FASTEST) * (step - found_at) - _WINDOW_PHONES * widening / 2
-        opening = min(reach[word] + max(passed, 0) * (misses % 2), reach[-2])
-        first_word, last = np.searchsorted(reach, [opening, opening + _WINDOW_PHONES * widening])
-        sound = AlignerFeatures.blockwise(cepstra[step:end], voice, _BLOCK)
-        sought = _sought(models, sound, words[first_word:last], least_fit, lenient=misses > 0)
-        settled = end if end == len(cepstra) else end - _UNSETTLED
+        end = min(frame + window * min(widening, _MOST_AUDIO_WIDENING), count)
+        phones = _WINDOW_PHONES * widening
+        # The audio since the last anchor may or may not have used up words: try each in turn.
+        used_up = max(phones_per_frame * (frame - found_at) - phones / 2, 0) * (misses % 2)
+        opening = min(phones_before[word] + used_up, phones_before[-2])
+        first_word, end_word = np.searchsorted(phones_before, [opening, opening + phones])
+        features = transform.apply_blockwise(audio[frame:end], _NORMALISED_BLOCK)
+        spotted = _spot(models, features, words[first_word:end_word], threshold, lenient=misses > 0)
+        settled = end if end == count else end - unsettled
         found = [
-            _Anchor(int(first_word) + number, step + first, step + stop)
-            for number, first, stop in sought
-            if step + stop <= settled
+            _Anchor(int(first_word) + number, frame + first, frame + stop)
+            for number, first, stop in spotted
+            if frame + stop <= settled
         ]
         yield from found
         if found:
-            step = found_at = found[-1].end
+            frame = found_at = found[-1].end
             word, misses = found[-1].word + 1, 0
-        elif end == len(cepstra) and widening == _MOST_WIDENING:
+        elif end == count and widening == _MOST_WIDENING:
             return
         else:
-            step = end - _WINDOW // 2 if misses and end < len(cepstra) else step
+            frame = end - window // 2 if misses and end < count else frame
             misses += 1
 
 
-def _sought(
-    models: PhoneModels, sound: AlignerFeatures, words: Words, least_fit: float, *, lenient: bool
+def _spot(
+    models: PhoneModels, features: AlignerFeatures, words: Words, threshold: float, *, lenient: bool
 ) -> list[_Anchor]:
-    """A lower bar lets chance matches in, so the words must then beat the same ones backwards."""
-    path = best_path(models, sound, words, least_fit, loose=True)
-    if (found := list(_trusted(path, models, least_fit))) or not lenient or least_fit <= 0:
+    """The trusted words in one window."""
+    path = best_path(models, features, words, threshold, partial=True)
+    if (found := list(_trusted(path, models, threshold))) or not lenient or threshold <= 0:
         return found
-    least = _LENIENCE * least_fit
-    path, decoy = (best_path(models, sound, w, least, loose=True) for w in (words, words[::-1]))
-    lead = (fit_of(path, models) or 0) - (fit_of(decoy, models) or 0)
-    return list(_trusted(path, models, least)) if lead > _LEAD else []
+    # A lower threshold lets chance matches in, so the words must also beat their reverse order.
+    lower = _LENIENT_SHARE * threshold
+    path, decoy = (
+        best_path(models, features, w, lower, partial=True) for w in (words, words[::-1])
+    )
+    lead = (match_score(path, models) or 0) - (match_score(decoy, models) or 0)
+    return list(_trusted(path, models, lower)) if lead > _LEAD_OVER_DECOY else []
 
 
-def _trusted(path: PhonePath, models: PhoneModels, least_fit: float) -> Iterator[_Anchor]:
-    """The words of the runs that match."""
-    for before, end in pairwise([-1, *np.flatnonzero(path.intrusions), len(path.phones)]):
-        own = slice(before + 1, end)
-        run = PhonePath(
-            path.phones[own], path.words[own], path.bounds[before + 1 : end + 1], path.evidence[own]
-        )
+def _trusted(path: PhonePath, models: PhoneModels, threshold: float) -> Iterator[_Anchor]:
+    """The words of the runs, between untranscribed stretches, that are long and match well."""
+    for before, end in pairwise([-1, *np.flatnonzero(path.untranscribed), len(path.phones)]):
+        own, bounds = slice(before + 1, end), path.bounds[before + 1 : end + 1]
+        run = PhonePath(path.phones[own], path.words[own], bounds, path.log_ratios[own])
         spoken = run.phones > FILLER
-        surplus = ((fit_of(run, models) or 0) - least_fit) * np.diff(run.bounds)[spoken].sum()
-        if np.count_nonzero(spoken) < _RUN_PHONES or surplus < _RUN_SURPLUS:
-            continue
-        yield from _words_of(run)
+        surplus = ((match_score(run, models) or 0) - threshold) * np.diff(bounds)[spoken].sum()
+        if np.count_nonzero(spoken) >= _RUN_PHONES and surplus >= _RUN_SURPLUS:
+            yield from _words_of(run, models.transform.settings.stride)
 
 
-def _words_of(path: PhonePath) -> Iterator[_Anchor]:
-    steps = (path.bounds * STRIDE).tolist()
+def _words_of(path: PhonePath, stride: int) -> Iterator[_Anchor]:
+    frames = (path.bounds * stride).tolist()
     for first, end in pairwise(np.flatnonzero(np.diff(path.words, prepend=-2, append=-2))):
         if path.words[first] >= 0:
-            yield _Anchor(int(path.words[first]), steps[first], steps[end])
+            yield _Anchor(int(path.words[first]), frames[first], frames[end])
 
 
-def _cuts(anchors: list[_Anchor], steps: int, words: int) -> Iterator[tuple[int, int]]:
-    """(step, word) at clear pauses, and on both sides of whatever lies long between anchors."""
-    offers = []  # the length of the pause, the step and the word
-    for one, after in pairwise([_Anchor(-1, 0, 0), *anchors, _Anchor(words, steps, steps)]):
-        gap, inner = after.first - one.end, one.word >= 0 and after.word < words
-        missing = after.word - one.word - 1
-        if gap > _LONG_GAP or (missing >= _UNSAID_WORDS and gap < missing * _BRIEFEST_WORD):
-            margin = min(_MARGIN, (gap - SECOND // 5) // 2)  # even unsaid words get some time
-            offers += [(steps, one.end + margin, one.word + 1)] * (one.word >= 0)
-            offers += [(steps, after.first - margin, after.word)] * (after.word < words)
-        elif inner and not missing:
-            offers.append((gap, one.end + gap // 2, after.word))
+def _cuts(
+    anchors: list[_Anchor], frames: int, words: int, transform: AlignerTransform
+) -> Iterator[tuple[int, int]]:
+    """Choose (frame, word) cuts: at clear pauses, or else at the longest pause on offer."""
+    shortest, usual, clear = map(transform.frames_in, (_SHORTEST_PIECE, _USUAL_PIECE, _CLEAR_PAUSE))
     last, waiting = 0, []
-    for offer in offers:
-        pause, step, _ = offer
-        room = _SHORTEST_PIECE if pause < steps else FEWEST_STEPS
-        if min(step - last, steps - step) < room:
+    for offer in _cut_offers(anchors, frames, words, transform):
+        pause, frame, _ = offer
+        room = shortest if pause < frames else transform.settings.fewest_frames
+        if min(frame - last, frames - frame) < room:
             continue
         waiting.append(offer)
-        if pause >= _CLEAR_PAUSE or step - last > _USUAL_PIECE:
-            _, last, word = offer if pause >= _CLEAR_PAUSE else max(waiting)
-            waiting = [one for one in waiting if one[1] - last >= _SHORTEST_PIECE]
+        if pause >= clear or frame - last > usual:
+            _, last, word = offer if pause >= clear else max(waiting)
+            waiting = [one for one in waiting if one[1] - last >= shortest]
             yield last, word
 
 
-def _bounded(piece: Piece, reach: Array) -> list[Piece]:
+def _cut_offers(
+    anchors: list[_Anchor], frames: int, words: int, transform: AlignerTransform
+) -> Iterator[tuple[int, int, int]]:
+    """Possible cuts as (pause length, frame, word). A pause of `frames` marks a required cut."""
+    long_gap, briefest, most_margin, shortest_gap = map(
+        transform.frames_in, (_LONG_GAP, _BRIEFEST_WORD, _MARGIN, _SHORTEST_GAP)
+    )
+    for one, after in pairwise([_Anchor(-1, 0, 0), *anchors, _Anchor(words, frames, frames)]):
+        gap, missing = after.first - one.end, after.word - one.word - 1
+        if gap > long_gap or (missing >= _UNSAID_WORDS and gap < missing * briefest):
+            margin = min(most_margin, (gap - shortest_gap) // 2)
+            if one.word >= 0:
+                yield frames, one.end + margin, one.word + 1
+            if after.word < words:
+                yield frames, after.first - margin, after.word
+        elif one.word >= 0 and after.word < words and not missing:
+            yield gap, one.end + gap // 2, after.word
+
+
+def _bounded(
+    piece: TranscriptPiece, phones_before: Array, transform: AlignerTransform
+) -> list[TranscriptPiece]:
     """Halve a piece in which nothing could be trusted, until its search fits in memory."""
     first, end, first_word, end_word = piece
-    phones = reach[end_word] - reach[first_word]
-    if (end - first) * (phones + 600) <= _MOST_CELLS or end - first < 2 * SECOND:
+    cells = (end - first) * (phones_before[end_word] - phones_before[first_word] + _FRAME_OVERHEAD)
+    if cells <= _MOST_CELLS or end - first < transform.frames_in(_SHORTEST_HALVED):
         return [piece]
-    step, word = (first + end) // 2, (first_word + end_word) // 2
-    halves = Piece(first, step, first_word, word), Piece(step, end, word, end_word)
-    return [part for half in halves for part in _bounded(half, reach)]
+    frame, word = (first + end) // 2, (first_word + end_word) // 2
+    halves = piece._replace(end=frame, end_word=word), piece._replace(first=frame, first_word=word)
+    return [part for half in halves for part in _bounded(half, phones_before, transform)]

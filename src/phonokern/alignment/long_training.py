@@ -1,77 +1,129 @@
-"""Training on long recordings, whose transcripts must be found in them before they can teach."""
+"""Training on long recordings, whose transcripts must first be found in them."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from phonokern.alignment.features import AlignerFeatures
-from phonokern.alignment.long_audio import LONGEST_UNCUT, SECOND, Piece, cut
-from phonokern.alignment.matching import fit_of
+from phonokern.alignment.features import AlignerTransform
+from phonokern.alignment.long_audio import LONGEST_UNCUT, TranscriptPiece, cut_into_pieces
+from phonokern.alignment.matching import match_score
 from phonokern.alignment.model import Aligner
 from phonokern.alignment.paths import Words, best_path
 from phonokern.alignment.phones import PhoneModels
-from phonokern.alignment.training import Timed, Transcribed, tally_of
+from phonokern.alignment.training import TimedExample, TranscribedExample, estimate_stats
 from phonokern.core.parallel import parallel_map
-from phonokern.core.types import Array
+from phonokern.frontend.base import Features
 
-# How much is searched in each round, in seconds, and the fit that is asked of it. Each round
-# learns from what the last one found; the first may know no more than which phones are loud.
-_ROUNDS = ((120, -0.2), (240, 0.3))
-_LAST_FIT = 0.5
-_ENOUGH_SECONDS = 60  # of short or timed speech, to do without the first rounds
-_MOST_PHONES_PER_SECOND = 25
-
-
-class Long(NamedTuple):
-    cepstra: Array  # of the recording's beginning
-    words: Words  # all of them
+# The seconds searched in each bootstrap round, and the match score asked of them. Each round
+# learns from what the last one found; the first has only the flat start.
+_BOOTSTRAP_ROUNDS = ((120, -0.2), (240, 0.3))
+_FINAL_THRESHOLD = 0.5
+_LEAST_SEARCHED = 60  # seconds of any one recording in a round
+_ENOUGH_SECONDS = 60  # of short or timed speech, to do without the bootstrap rounds
+_MOST_WORD_RATE = 12.5  # words per second; any beyond that cannot be in the audio
+_MOST_PIECE_WORD_RATE = 10  # in a piece to learn from
+_LONGEST_PIECE = 2 * LONGEST_UNCUT
 
 
-def matching_pieces(long: Long, models: PhoneModels, voice: Array, least: float) -> list[Piece]:
-    """The pieces in which all the words are said, and nothing else is."""
-    words, found = long.words[: len(long.cepstra) * _MOST_PHONES_PER_SECOND // SECOND // 2], []
-    for piece in cut(models, voice, long.cepstra, words, least):
-        steps, count = piece.end - piece.first, piece.end_word - piece.first_word
-        if 0 < count <= steps / 20 and steps <= 2 * LONGEST_UNCUT:
-            path = best_path(models, *_example(long, piece, voice))
-            fit = fit_of(path, models)
-            if fit is not None and fit >= least and not path.intrusions.any():
+class LongExample(NamedTuple):
+    """A long utterance with no times.
+
+    Attributes
+    ----------
+    audio : Features
+        All of it, or its beginning.
+    words : Words
+        Its whole transcript.
+    """
+
+    audio: Features
+    words: Words
+
+
+def matching_pieces(
+    example: LongExample, models: PhoneModels, threshold: float
+) -> list[TranscriptPiece]:
+    """Find the short pieces in which all the words are said, and nothing else is.
+
+    Parameters
+    ----------
+    example : LongExample
+        The utterance to search.
+    models : PhoneModels
+        They find the words.
+    threshold : float
+        The match score that a piece must reach.
+
+    Returns
+    -------
+    list of TranscriptPiece
+    """
+    rate, found = models.transform.frame_rate, []
+    words = example.words[: int(len(example.audio) * _MOST_WORD_RATE / rate)]
+    for piece in cut_into_pieces(models, example.audio, words, threshold):
+        frames, count = piece.end - piece.first, piece.end_word - piece.first_word
+        if 0 < count <= frames * _MOST_PIECE_WORD_RATE / rate and frames <= _LONGEST_PIECE * rate:
+            path = best_path(models, *_short_example(example, piece, models.transform))
+            score = match_score(path, models)
+            if score is not None and score >= threshold and not path.untranscribed.any():
                 found.append(piece)
     return found
 
 
-def found_in(
-    longs: Sequence[Long],
+def examples_from_long(
+    longs: Sequence[LongExample],
     labels: list[str],
-    voice: Array,
-    short: Sequence[Transcribed],
-    timed: Sequence[Timed],
+    transform: AlignerTransform,
+    short: Sequence[TranscribedExample],
+    timed: Sequence[TimedExample],
     earlier: Aligner | None,
-) -> list[Transcribed]:
-    """Short examples out of the long recordings."""
-    sounds = [one.sound for one in short] + [one.sound for one in timed]
-    heard = sum(len(sound.steps) for sound in sounds) / SECOND
-    if earlier or heard >= _ENOUGH_SECONDS:
-        models = PhoneModels.fit(tally_of(labels, voice, short, timed, earlier), labels)
+) -> list[TranscribedExample]:
+    """Cut short training examples out of long utterances.
+
+    Parameters
+    ----------
+    longs : sequence of LongExample
+        The utterances to search.
+    labels : list of str
+        The phones.
+    transform : AlignerTransform
+        Makes the features.
+    short : sequence of TranscribedExample
+    timed : sequence of TimedExample
+        The rest of the training data, which trains the models for the search.
+    earlier : Aligner or None
+        An aligner that is being updated.
+
+    Returns
+    -------
+    list of TranscribedExample
+    """
+    frames = sum(one.features.frame_count for kind in (short, timed) for one in kind)
+    if earlier or frames >= transform.frames_in(_ENOUGH_SECONDS):
+        stats = estimate_stats(labels, transform, short, timed, earlier)
+        models = PhoneModels.fit(stats, labels, transform)
     else:
-        models = PhoneModels.expected(labels, voice)
-        for seconds, least in _ROUNDS:
-            share = max(seconds // len(longs), 60)
-            some = [Long(c[: share * SECOND], words) for c, words in longs[: seconds // share]]
-            if examples := _examples(some, models, voice, least):
-                models = PhoneModels.fit(
-                    tally_of(labels, voice, [*short, *examples], timed), labels
-                )
-    return _examples(longs, models, voice, _LAST_FIT)
+        models = PhoneModels.flat_start(labels, transform)
+        for seconds, threshold in _BOOTSTRAP_ROUNDS:
+            share = max(seconds // len(longs), _LEAST_SEARCHED)
+            beginnings = [
+                LongExample(audio[: transform.frames_in(share)], words)
+                for audio, words in longs[: seconds // share]
+            ]
+            if examples := _short_examples(beginnings, models, threshold):
+                stats = estimate_stats(labels, transform, [*short, *examples], timed)
+                models = PhoneModels.fit(stats, labels, transform)
+    return _short_examples(longs, models, _FINAL_THRESHOLD)
 
 
-def _examples(
-    longs: Sequence[Long], models: PhoneModels, voice: Array, least: float
-) -> list[Transcribed]:
-    found = parallel_map(matching_pieces, longs, models, voice, least)
-    pairs = zip(longs, found, strict=True)
-    return [_example(long, piece, voice) for long, pieces in pairs for piece in pieces]
+def _short_examples(
+    longs: Sequence[LongExample], models: PhoneModels, threshold: float
+) -> list[TranscribedExample]:
+    found = zip(longs, parallel_map(matching_pieces, longs, models, threshold), strict=True)
+    return [_short_example(one, p, models.transform) for one, pieces in found for p in pieces]
 
 
-def _example(long: Long, piece: Piece, voice: Array) -> Transcribed:
-    sound = AlignerFeatures.of(long.cepstra[piece.first : piece.end], voice)
-    return Transcribed(sound, long.words[piece.first_word : piece.end_word])
+def _short_example(
+    example: LongExample, piece: TranscriptPiece, transform: AlignerTransform
+) -> TranscribedExample:
+    features = transform.apply(example.audio[piece.frames])
+    return TranscribedExample(features, example.words[piece.words])

@@ -1,4 +1,4 @@
-"""Whether a transcript is its audio's own."""
+"""Utterance verification: whether a transcript belongs to its audio."""
 
 from collections.abc import Sequence
 from typing import NamedTuple, Self
@@ -9,34 +9,64 @@ from phonokern.alignment.paths import PhonePath
 from phonokern.alignment.phones import PhoneModels
 from phonokern.search.hmm import FILLER, SILENCE
 
-_STRETCHING = 0.7  # the cost of squared log ratios of durations, against evidence in each frame
-_SHARE_OF_USUAL = 0.35  # another recording's transcript has a fit of about 0
-_SPREADS_BELOW = 3.3
+MISMATCH_BELOW = 0.5  # the match probability under which a transcript is flagged
+_DURATION_WEIGHT = 0.7  # of squared log ratios of durations, against log likelihood per frame
+_SHARE_OF_MEDIAN = 0.35  # another recording's transcript scores about 0
+_FLAGGED_PERCENTILE = 1.5
+_LOW_PERCENTILE, _LOW_DEVIATIONS = 20, 0.84  # how far that lies below a normal median
+_OUTLIER_DEVIATIONS = 3.3
+_STEEPNESS, _LEAST_MARGIN = 2.5, 0.1  # of the rise from the threshold to the median
 
 
-def fit_of(path: PhonePath, models: PhoneModels) -> float | None:
-    """The evidence for the transcript in each frame of speech; None if it has no known phones."""
-    lengths, spoken = np.diff(path.bounds), path.phones > FILLER
+def match_score(path: PhonePath, models: PhoneModels) -> float | None:
+    """How well a transcript fits its audio.
+
+    Parameters
+    ----------
+    path : PhonePath
+        The transcript's alignment.
+    models : PhoneModels
+        They give the phones' usual durations.
+
+    Returns
+    -------
+    float or None
+        The log likelihood ratio against the garbage model per coarse frame of speech, less a
+        penalty for unusual durations. None if the path has no known phones.
+    """
+    lengths, spoken, ratios = np.diff(path.bounds), path.phones > FILLER, path.log_ratios
     if not spoken.any():
         return None
-    # A pause or an untranscribed stretch can only count against it.
-    evidence = path.evidence[spoken].sum() + path.evidence[path.phones == SILENCE].clip(max=0).sum()
-    frames = lengths[spoken | path.intrusions].sum()
-    stretching = np.log(lengths[spoken] / models.durations[path.phones[spoken]]) ** 2
-    return float(evidence / frames - _STRETCHING * stretching.mean())
+    # A pause or an untranscribed stretch can only count against the transcript.
+    total = ratios[spoken].sum() + ratios[path.phones == SILENCE].clip(max=0).sum()
+    frames = lengths[spoken | path.untranscribed].sum()
+    duration_errors = np.log(lengths[spoken] / models.durations[path.phones[spoken]]) ** 2
+    return float(total / frames - _DURATION_WEIGHT * duration_errors.mean())
 
 
-class Matching(NamedTuple):
-    usual: float  # the fit of the training transcripts
-    least: float  # below this a transcript is flagged
+class MatchCalibration(NamedTuple):
+    """Turns a `match_score` into a confidence that the transcript is right.
+
+    Attributes
+    ----------
+    median : float
+        The median score of the training transcripts.
+    threshold : float
+        The score below which a transcript is flagged.
+    """
+
+    median: float
+    threshold: float
 
     @classmethod
-    def of(cls, fits: Sequence[float]) -> Self:
-        """Few of the training transcripts are flagged, unless they lie far below the rest."""
-        lowest, low, usual = np.percentile(list(fits) or [1.0], [1.5, 20, 50]).tolist()
-        far = usual - _SPREADS_BELOW * (usual - low) / 0.84
-        return cls(usual, min(_SHARE_OF_USUAL * usual, max(lowest, far)))
+    def fit(cls, scores: Sequence[float]) -> Self:
+        """Set a threshold that flags few of the training `scores`, unless they are outliers."""
+        percentiles = [_FLAGGED_PERCENTILE, _LOW_PERCENTILE, 50]
+        lowest, low, median = np.percentile(list(scores) or [1.0], percentiles).tolist()
+        outlying = median - _OUTLIER_DEVIATIONS * (median - low) / _LOW_DEVIATIONS
+        return cls(median, min(_SHARE_OF_MEDIAN * median, max(lowest, outlying)))
 
-    def chance(self, fit: float) -> float:
-        """One half at the least fit, and nearly 1 at the usual one."""
-        return float(1 + np.tanh(2.5 * (fit - self.least) / max(self.usual - self.least, 0.1))) / 2
+    def probability(self, score: float) -> float:
+        """One half for a `score` at the threshold, and nearly 1 at the median."""
+        margin = max(self.median - self.threshold, _LEAST_MARGIN)
+        return float(1 + np.tanh(_STEEPNESS * (score - self.threshold) / margin)) / 2

@@ -1,16 +1,18 @@
 """The trained aligner, as a model file holds it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from typing import Self
 
 import numpy as np
 
-from phonokern.alignment.boundaries import BoundaryMachine
-from phonokern.alignment.features import CEPSTRA
-from phonokern.alignment.matching import Matching
+from phonokern.alignment.boundaries import BoundaryModel
+from phonokern.alignment.confidence import DEFAULT_CALIBRATION, BoundaryCalibration
+from phonokern.alignment.features import AlignerTransform
+from phonokern.alignment.matching import MatchCalibration
 from phonokern.alignment.phones import PhoneModels, SufficientStats
 from phonokern.alignment.refinement import BoundaryRefiner
+from phonokern.alignment.settings import AlignerSettings
 from phonokern.core.errors import PhonokernError
 from phonokern.core.stored import Arrays, checked, json_array, json_value, nested, part
 from phonokern.core.types import Array
@@ -22,6 +24,7 @@ _MOST_PHONES = 1000  # the kernel over their states takes the cube of this to so
 
 
 def check_phone_count(labels: Sequence[str]) -> None:
+    """Raise PhonokernError if `labels` has too many phones, or none but silence and garbage."""
     if (count := len(labels) - FILLER - 1) > _MOST_PHONES:
         raise PhonokernError(
             f"there are {count:,} different phones, over the limit of {_MOST_PHONES:,}; "
@@ -33,47 +36,98 @@ def check_phone_count(labels: Sequence[str]) -> None:
 
 @dataclass(frozen=True)
 class Aligner:
+    """The part of a speech model that `align` uses.
+
+    Attributes
+    ----------
+    labels : list of str
+        The phones, beginning with silence and the garbage phone.
+    transform : AlignerTransform
+        The front end, the settings and the speaker prior.
+    stats : SufficientStats
+        The phone models are estimated from these.
+    boundary_model : BoundaryModel
+        Scores the candidates for each boundary.
+    match_calibration : MatchCalibration
+        Says whether a transcript belongs to its audio.
+    corrections : int
+        The number of the user's boundaries that it has learned from.
+    boundary_calibration : BoundaryCalibration
+        Gives each boundary's confidence.
+    seen : ndarray of shape (utterances,)
+        A hash of each utterance that it has learned from, so that an update can skip them.
+    """
+
     labels: list[str]
-    voice: Array  # the training speakers' mean cepstra
-    tally: SufficientStats
-    machine: BoundaryMachine
-    matching: Matching
-    front_end: CepstralFrontEnd
-    corrections: int  # the user's boundaries that it has learned from
-    # A number for each utterance that it has learned from, so that an update can skip them.
+    transform: AlignerTransform
+    stats: SufficientStats
+    boundary_model: BoundaryModel
+    match_calibration: MatchCalibration
+    corrections: int
+    boundary_calibration: BoundaryCalibration = DEFAULT_CALIBRATION
     seen: Array = field(default_factory=lambda: np.empty(0, np.int64))
 
-    def placer(self, labels: Sequence[str]) -> BoundaryRefiner:
-        """Ready to align with `labels`: its own, and after them any that it has never heard."""
-        models = PhoneModels.fit(self.tally.widened(len(labels)), labels)
-        return BoundaryRefiner.of(models, self.machine, labels)
+    @property
+    def front_end(self) -> CepstralFrontEnd:
+        """Turns audio into the features that this aligner was trained on."""
+        return self.transform.front_end
+
+    def refiner(self, labels: Sequence[str]) -> BoundaryRefiner:
+        """Get ready to align.
+
+        Parameters
+        ----------
+        labels : sequence of str
+            The aligner's own phones, followed by any that it has never heard.
+
+        Returns
+        -------
+        BoundaryRefiner
+            With phone models for all of `labels`.
+        """
+        models = PhoneModels.fit(self.stats.widened(len(labels)), labels, self.transform)
+        return BoundaryRefiner(models, self.boundary_model, labels)
 
     def to_arrays(self) -> Arrays:
+        """The named arrays that `from_arrays` reads."""
         return {
-            "labels": json_array(self.labels),
             **front_end_arrays(self.front_end),
-            "voice": self.voice,
-            "matching": np.array(self.matching),
+            "labels": json_array(self.labels),
+            "settings": json_array(asdict(self.transform.settings)),
+            "speaker_prior": self.transform.speaker_prior,
+            "match_calibration": np.array(self.match_calibration, np.float64),
+            "boundary_calibration": np.array(self.boundary_calibration, np.float64),
             "corrections": np.array([self.corrections], np.int64),
             "seen": self.seen,
-            **nested(tally=vars(self.tally), machine=vars(self.machine)),
+            **nested(stats=vars(self.stats), boundary_model=vars(self.boundary_model)),
         }
 
     @classmethod
     def from_arrays(cls, arrays: Arrays) -> Self:
+        """The aligner that stored `arrays` hold. Raises ValueError if they do not fit together."""
         labels = json_value(arrays, "labels")
         named = isinstance(labels, list) and all(isinstance(label, str) for label in labels)
         if not named:
             raise ValueError("the aligner's phones are not a list of labels")
         check_phone_count(labels)
-        matching = checked(arrays, "matching", np.float64, (len(Matching._fields),), (-1e3, 1e3))
+        front_end = stored_cepstral(arrays)
+        try:
+            settings = AlignerSettings.from_json(json_value(arrays, "settings"))
+        except (TypeError, AttributeError) as error:
+            raise ValueError(f"the settings of the aligner are damaged: {error}") from None
+        prior = checked(arrays, "speaker_prior", np.float32, (front_end.width,), (-1e3, 1e3))
+        transform = AlignerTransform(front_end, settings, prior)
+
+        def numbers(name: str, fields: tuple[str, ...]) -> list[float]:
+            return list(checked(arrays, name, np.float64, (len(fields),), (-1e3, 1e3)).tolist())
+
         return cls(
             labels,
-            checked(arrays, "voice", np.float32, (CEPSTRA,), (-1e3, 1e3)),
-            SufficientStats.from_arrays(part(arrays, "tally"), len(labels)),
-            BoundaryMachine.from_arrays(part(arrays, "machine"), len(labels)),
-            Matching(*matching.tolist()),
-            stored_cepstral(arrays),
+            transform,
+            SufficientStats.from_arrays(part(arrays, "stats"), len(labels), transform.width),
+            BoundaryModel.from_arrays(part(arrays, "boundary_model"), len(labels), transform),
+            MatchCalibration(*numbers("match_calibration", MatchCalibration._fields)),
             int(checked(arrays, "corrections", np.int64, (1,), (0, 1e12))[0]),
+            BoundaryCalibration(*numbers("boundary_calibration", BoundaryCalibration._fields)),
             checked(arrays, "seen", np.int64, (None,)),
         )

@@ -1,11 +1,11 @@
-"""The coarse search: which phones are said, about when, and how well each matches the sound."""
+"""The coarse search: which phones are said, about when, and how well each matches the audio."""
 
 from collections.abc import Sequence
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from phonokern.alignment.features import STRIDE, AlignerFeatures
+from phonokern.alignment.features import AlignerFeatures
 from phonokern.alignment.phones import PhoneModels
 from phonokern.core.types import Array
 from phonokern.lexicon.phonology import PARTS
@@ -13,84 +13,145 @@ from phonokern.search.hmm import FILLER, INITIAL
 from phonokern.search.phone_graph import NO_WORD, PhoneGraph, Variant, transcript_graph
 from phonokern.search.trellis import Trellis
 
-Words: TypeAlias = Sequence[Sequence[Variant]]  # the ways to say each word in turn
+Words: TypeAlias = Sequence[Sequence[Variant]]  # the pronunciations of each word in turn
 
-_SOUND_WEIGHT = 0.5
-_ABRUPTNESS = 4.0
-_FILLER_HANDICAP = 0.5  # each frame: what its long states save over a phone's short ones
+_ACOUSTIC_SCALE = 0.5
+_ABRUPTNESS_WEIGHT = 4.0
+_RATIO_FLOOR = -15  # in each frame, so that one click or burst cannot outweigh a whole word
+# The garbage phone seldom pays for a transition, as its states last long. This evens that out.
+_GARBAGE_FRAME_COST = 0.5
+# Log weights in the graph.
 _PAUSE, _EDGE_PAUSE = -1.0, 1.0
-_INTRUSION = -30.0  # the log weight of a stretch of speech that the transcript lacks
-_OMISSIONS = {1: -14.0, 8: -30.0, 64: -60.0}  # and of so many words that the audio lacks
+_UNTRANSCRIBED = -30.0  # of a stretch of speech that the transcript lacks
+_OMISSIONS = {1: -14.0, 8: -30.0, 64: -60.0}  # of so many words that the audio lacks
+_OMISSION_DENSITY = 8  # about this many omission arcs of each length pass over any one word
 
 
 class PhonePath(NamedTuple):
-    """Segments in turn. A filler outside every word is speech that the transcript lacks."""
+    """The phones and pauses that the search chose, in order.
+
+    Attributes
+    ----------
+    phones : ndarray of shape (n,)
+        Their numbers.
+    words : ndarray of shape (n,)
+        The word that each belongs to, or NO_WORD.
+    bounds : ndarray of shape (n + 1,)
+        Their boundaries in coarse frames.
+    log_ratios : ndarray of shape (n,)
+        The log likelihood ratio of each against the garbage model, summed over its frames.
+    """
 
     phones: Array
-    words: Array  # the word that each belongs to, or NO_WORD
-    bounds: Array  # (segments + 1,) frames
-    evidence: Array  # the log likelihood of each as its phone, over that as any sound
+    words: Array
+    bounds: Array
+    log_ratios: Array
 
     @property
-    def intrusions(self) -> Array:
+    def untranscribed(self) -> Array:
+        """Whether each is speech that the transcript lacks: garbage outside every word."""
         return np.asarray((self.phones == FILLER) & (self.words == NO_WORD))
 
+    @property
+    def mean_log_ratios(self) -> Array:
+        """The log likelihood ratio of each, per coarse frame."""
+        return np.asarray(self.log_ratios / np.diff(self.bounds))
 
-def graph_of(words: Words, *, intrusions: bool = True, omissions: bool = False) -> PhoneGraph:
+
+def phone_count(words: Words) -> int:
+    """The number of phones in the first pronunciations of `words`."""
+    return sum(len(variants[0][0]) for variants in words)
+
+
+def alignment_graph(
+    words: Words, *, untranscribed: bool = True, omissions: bool = False
+) -> PhoneGraph:
+    """The graph of a transcript, with optional pauses between its words.
+
+    Parameters
+    ----------
+    words : Words
+        The transcript.
+    untranscribed : bool, default=True
+        Whether other speech may come between the words.
+    omissions : bool, default=False
+        Whether words may be left unsaid.
+
+    Returns
+    -------
+    PhoneGraph
+    """
     arcs, end = transcript_graph(words, _PAUSE)
     pauses = arcs[-end - 1 :]
     pauses["weight"][[0, -1]] = _EDGE_PAUSE
     extra = []
-    if intrusions:
+    if untranscribed:
         extra.append(loops := pauses.copy())
-        loops["phone"], loops["weight"] = FILLER, _INTRUSION
+        loops["phone"], loops["weight"] = FILLER, _UNTRANSCRIBED
     for count, weight in _OMISSIONS.items() if omissions else ():
-        extra.append(skips := pauses[: -count : 1 + count // 8].copy())
+        extra.append(skips := pauses[: -count : 1 + count // _OMISSION_DENSITY].copy())
         skips["phone"], skips["weight"] = FILLER, weight
         skips["target"] += count
     return PhoneGraph(np.concatenate([arcs, *extra]), end)
 
 
-def joins(sound: AlignerFeatures) -> Array:
-    """The log bonus for ending a phone before each frame."""
-    return _ABRUPTNESS * sound.abruptness()[::STRIDE]
+def boundary_bonus(features: AlignerFeatures) -> Array:
+    """The log bonus for ending a phone before each coarse frame of `features`."""
+    return _ABRUPTNESS_WEIGHT * features.abruptness()[:: features.settings.stride]
 
 
 def best_path(
     models: PhoneModels,
-    sound: AlignerFeatures,
+    features: AlignerFeatures,
     words: Words,
-    bar: float = 0.0,
+    garbage_bonus: float = 0.0,
     *,
-    loose: bool = False,
+    partial: bool = False,
 ) -> PhonePath:
-    """Empty if there is no time for the phones.
+    """Find the Viterbi path through a transcript.
 
-    Sound that gives the words less evidence in each frame than `bar` is rather left to the filler.
-    A `loose` path looks for the words without forcing them: it may omit some, and stop early.
+    Parameters
+    ----------
+    models : PhoneModels
+        They score the frames.
+    features : AlignerFeatures
+        The audio.
+    words : Words
+        The transcript.
+    garbage_bonus : float, default=0
+        Audio whose log likelihood ratio per frame is below this tends to be left untranscribed.
+    partial : bool, default=False
+        Look for the words without forcing them: the path may omit some, and stop early.
+
+    Returns
+    -------
+    PhonePath
+        Empty if the audio is too short for the phones.
     """
-    graph, frames = graph_of(words, omissions=loose), sound.frames()
+    graph, frames = alignment_graph(words, omissions=partial), features.coarse()
     trellis = Trellis.of(graph)
-    ratios = models.scores(frames, trellis.phones) - models.anything(frames)[:, None, None]
+    ratios = models.scores(frames, trellis.phones) - models.garbage_scores(frames)[:, None, None]
     ratios[:, trellis.phones == FILLER] = 0
-    # One click or burst should not outweigh a whole word.
-    scores = _SOUND_WEIGHT * np.maximum(ratios, -15)
-    scores[:, trellis.phones == FILLER] += _SOUND_WEIGHT * bar - _FILLER_HANDICAP
-    bonus = joins(sound) * (not (bar or loose))
-    taken, firsts = trellis.best_path(scores, models.stay(trellis.phones), bonus, open_end=loose)
+    np.maximum(ratios, _RATIO_FLOOR, out=ratios)
+    scores = _ACOUSTIC_SCALE * ratios
+    scores[:, trellis.phones == FILLER] += _ACOUSTIC_SCALE * garbage_bonus - _GARBAGE_FRAME_COST
+    bonus = boundary_bonus(features) * (not (garbage_bonus or partial))
+    self_loops = models.self_loops(trellis.phones)
+    taken, firsts = trellis.best_path(scores, self_loops, bonus, open_end=partial)
     if not len(taken):
         return PhonePath(taken, taken, np.zeros(1, int), np.empty(0))
     lengths = np.diff(firsts.ravel(), append=len(frames))
     states = np.repeat((trellis.columns[taken, None] * PARTS + np.arange(PARTS)).ravel(), lengths)
-    along = np.maximum(ratios.reshape(len(frames), -1)[np.arange(len(frames)), states], -15)
+    along = ratios.reshape(len(frames), -1)[np.arange(len(frames)), states]
 
     arcs = graph.arcs[taken]
     between = (arcs["source"] <= graph.end) & (arcs["target"] <= graph.end) & (arcs["word"] < 0)
     opens = ~between & (arcs["position"] & INITIAL > 0)
     owners = np.where(between, NO_WORD, np.maximum.accumulate(arcs["source"] * opens))
     phones = arcs["phone"]
+    # Pauses in a row become one, and so do stretches of garbage.
     repeats = (phones[1:] == phones[:-1]) & (owners[1:] == owners[:-1]) & (phones[1:] <= FILLER)
     kept = np.append(True, ~repeats)
     starts = firsts[kept, 0]
-    evidence = np.add.reduceat(along, starts)
-    return PhonePath(phones[kept], owners[kept], np.append(starts, len(frames)), evidence)
+    log_ratios = np.add.reduceat(along, starts)
+    return PhonePath(phones[kept], owners[kept], np.append(starts, len(frames)), log_ratios)

@@ -1,101 +1,150 @@
 """The fine search: each boundary of a path to about a millisecond, and how sure that is."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 
-from phonokern.alignment.boundaries import BoundaryMachine, PairKernel
-from phonokern.alignment.features import LEVEL, STRIDE, AlignerFeatures
+from phonokern.alignment.boundaries import BoundaryModel, PairKernel
+from phonokern.alignment.confidence import PREDICTORS, TOLERANCE
+from phonokern.alignment.features import LEVEL, AlignerFeatures
 from phonokern.alignment.paths import PhonePath
 from phonokern.alignment.phones import PhoneModels
-from phonokern.core.types import Array
+from phonokern.core.types import Array, Seconds
 from phonokern.lexicon.phonology import PARTS, part_features
 from phonokern.search.boundary_chain import BARRED, boundary_posteriors
 from phonokern.search.hmm import FILLER
 
-_REACH = 16  # steps that a boundary may move
-_OFFSETS = np.arange(-_REACH, _REACH + 1)
-_SOUND_WEIGHT = 0.04
-_DURATION_SPREAD = 0.55  # of a phone's log duration
-_RATE_PRIOR = 10  # phones
-_CLOSE = 4  # steps: the 20 ms within which a boundary counts as right
-_CLOSENESS = 1 / (1 + ((_OFFSETS[:, None] - _OFFSETS) / _CLOSE) ** 4)
+_REACH: Seconds = 0.08  # how far a boundary may move
+_ACOUSTIC_SCALE = 0.04
+_DURATION_DEVIATION = 0.55  # of a phone's log duration
+_RATE_PRIOR_PHONES = 10  # the weight of the usual speaking rate against a segment's own
+_WINDOW_ORDER = 4  # of the soft window that says whether two candidates are within the tolerance
+_ODDS_MARGIN = 0.01  # keeps the log odds finite for a posterior of 1
 
 
-class Placed(NamedTuple):
-    places: Array  # (segments + 1,) in steps, with fractions
-    certainty: Array  # the chance that each is within 20 ms of right
+class RefinedBoundaries(NamedTuple):
+    """The boundaries of a path's n phones and pauses.
+
+    Attributes
+    ----------
+    positions : ndarray of shape (n + 1,)
+        In fine frames, with fractions.
+    predictors : ndarray of shape (n + 1, 7)
+        What a `BoundaryCalibration` judges each by.
+    """
+
+    positions: Array
+    predictors: Array
 
 
-@dataclass(frozen=True)
 class BoundaryRefiner:
-    models: PhoneModels
-    machine: BoundaryMachine
-    kernel: PairKernel
-    stops: Array  # (phones,) bool
+    """Moves the boundaries of a coarse path by the boundary model, phone scores and durations.
 
-    @classmethod
-    def of(cls, models: PhoneModels, machine: BoundaryMachine, labels: Sequence[str]) -> Self:
+    Parameters
+    ----------
+    models : PhoneModels
+        The phone models, kept as an attribute of that name.
+    boundary_model : BoundaryModel
+        Scores the candidates for each boundary.
+    labels : sequence of str
+        The phones of `models`.
+    """
+
+    def __init__(
+        self, models: PhoneModels, boundary_model: BoundaryModel, labels: Sequence[str]
+    ) -> None:
+        self.models, self._boundary_model = models, boundary_model
+        self._kernel = PairKernel(labels, models.transform.settings)
         middles = part_features(labels[FILLER + 1 :])[1::PARTS]
-        stops = [False] * (FILLER + 1) + [bool({"stop", "closure"} & set(t)) for t in middles]
-        return cls(models, machine, PairKernel(labels), np.array(stops))
+        stops = [bool({"stop", "closure"} & set(features)) for features in middles]
+        self._is_stop = np.array([False] * (FILLER + 1) + stops)
+        self._reach, self._tolerance = (
+            max(round(seconds * models.transform.frame_rate), 1) for seconds in (_REACH, TOLERANCE)
+        )
+        self._offsets = np.arange(-self._reach, self._reach + 1)
+        distances = (self._offsets[:, None] - self._offsets) / self._tolerance
+        self._window = 1 / (1 + distances**_WINDOW_ORDER)
 
-    def place(self, sound: AlignerFeatures, path: PhonePath) -> Placed:
-        count, phones = len(sound.steps), path.phones
-        rough = np.append(path.bounds[:-1] * STRIDE, count)
-        candidates = (rough[:, None] + _OFFSETS).clip(0, count)
-        own = np.full(candidates.shape, BARRED)
-        pairs = np.column_stack([phones[:-1], phones[1:]])
-        own[1:-1] = self.machine.scores(self.kernel, sound, candidates[1:-1], pairs)
-        own[[0, -1], _REACH] = 0
+    def refine(self, features: AlignerFeatures, path: PhonePath) -> RefinedBoundaries:
+        """Find each boundary's posterior distribution, and from that its position.
+
+        Parameters
+        ----------
+        features : AlignerFeatures
+            The audio.
+        path : PhonePath
+            Its coarse alignment, which is not empty.
+
+        Returns
+        -------
+        RefinedBoundaries
+        """
+        count, phones = features.frame_count, path.phones
+        coarse = np.append(path.bounds[:-1] * features.settings.stride, count)
+        candidates = (coarse[:, None] + self._offsets).clip(0, count)
+        boundary_scores = np.full(candidates.shape, BARRED)
+        boundary_scores[1:-1] = self._boundary_model.scores(
+            self._kernel, features, candidates[1:-1], np.column_stack([phones[:-1], phones[1:]])
+        )
+        boundary_scores[[0, -1], self._reach] = 0  # the segment's own ends stay where they are
 
         distinct = np.flatnonzero(np.bincount(phones))
-        scores = self.models.scores(sound.features, distinct)
+        scores = self.models.scores(features.fine, distinct)
         if FILLER in distinct:
-            scores[:, distinct == FILLER] = self.models.anything(sound.features)[:, None, None]
+            scores[:, distinct == FILLER] = self.models.garbage_scores(features.fine)[:, None, None]
         columns = np.searchsorted(distinct, phones)
-        durations = self._durations(phones, np.diff(rough))
-        chances = boundary_posteriors(candidates, own, _SOUND_WEIGHT * scores, columns, durations)
+        durations = self._durations(phones, np.diff(coarse))
+        posteriors = boundary_posteriors(
+            candidates, boundary_scores, _ACOUSTIC_SCALE * scores, columns, durations
+        )
 
-        # Between two likely places the mean would be neither, so average around the likelier.
-        closeness = chances @ _CLOSENESS
-        near = chances * _CLOSENESS[closeness.argmax(axis=1)]
-        places = rough + near @ _OFFSETS / near.sum(axis=1)
-        places = _in_order(places, count)
-        odds = _log_odds(closeness.max(axis=1), places, path, durations)
-        # There is little to hear between two stops, or wherever both sides are quiet.
-        odds[1:-1] -= 1.1 * self.stops[pairs].all(axis=1)
-        sides = np.rint(places).astype(int)[:, None] + [-_CLOSE, _CLOSE]
-        odds += 0.9 * (sound.features[sides.clip(0, count - 1), LEVEL].max(axis=1) - 0.7)
-        return Placed(places, 1 / (1 + np.exp(-odds)))
+        # The mean of two likely positions would be neither, so average around the likelier one.
+        mass_nearby = posteriors @ self._window
+        near = posteriors * self._window[mass_nearby.argmax(axis=1)]
+        positions = _in_order(coarse + near @ self._offsets / near.sum(axis=1), count)
+        mass = mass_nearby.max(axis=1)
+        predictors = self._predictors(features, path, positions, mass, durations[:, 0])
+        return RefinedBoundaries(positions, predictors)
 
     def _durations(self, phones: Array, lengths: Array) -> Array:
-        """The mean and precision of each log duration, at the speed of this stretch."""
-        spoken = phones > FILLER
-        usual = np.log(STRIDE * self.models.durations[phones]) - _DURATION_SPREAD**2 / 2
-        slowness = (np.log(lengths) - usual)[spoken].sum() / (spoken.sum() + _RATE_PRIOR)
-        return np.column_stack([usual + slowness, spoken / _DURATION_SPREAD**2])
+        """The mean and precision of each log duration, at this segment's speaking rate."""
+        spoken, stride = phones > FILLER, self.models.transform.settings.stride
+        usual = np.log(stride * self.models.durations[phones]) - _DURATION_DEVIATION**2 / 2
+        slowness = (np.log(lengths) - usual)[spoken].sum() / (spoken.sum() + _RATE_PRIOR_PHONES)
+        return np.column_stack([usual + slowness, spoken / _DURATION_DEVIATION**2])
+
+    def _predictors(
+        self,
+        features: AlignerFeatures,
+        path: PhonePath,
+        positions: Array,
+        mass: Array,
+        log_durations: Array,
+    ) -> Array:
+        """The columns that `BoundaryCalibration` describes."""
+        spoken = path.phones > FILLER
+        sides = np.rint(positions).astype(int)[:, None] + [-self._tolerance, self._tolerance]
+        columns = {
+            "posterior": np.log(mass / (1 + _ODDS_MARGIN - mass)),
+            "shift": np.abs(positions - path.bounds * features.settings.stride),
+            "duration_error": _both_sides(spoken * abs(np.log(np.diff(positions)) - log_durations)),
+            "misfit": _both_sides(spoken * np.maximum(-path.mean_log_ratios, 0)),
+            "non_speech": _both_sides(~spoken),
+            "between_stops": _both_sides(self._is_stop[path.phones]) == 2,
+            "level": features.fine[sides.clip(0, features.frame_count - 1), LEVEL].max(axis=1),
+        }
+        return np.column_stack([columns[name] for name in PREDICTORS])
 
 
-def _log_odds(closeness: Array, places: Array, path: PhonePath, durations: Array) -> Array:
-    """The search's own estimate, lowered by the signs of error that it cannot see."""
-    spoken = path.phones > FILLER
-    stretching = np.abs(np.log(np.diff(places)) - durations[:, 0])
-    misfit = np.maximum(-path.evidence / np.diff(path.bounds), 0)
-    # Labellers themselves disagree on where a sound fades into a pause.
-    faults = np.where(spoken, stretching + 0.15 * misfit, 1.0)
-    moves = np.abs(places - path.bounds * STRIDE)
-    odds = 1.2 * np.log(closeness / (1.01 - closeness)) + 0.7 - 0.08 * moves
-    odds[1:] -= faults
-    odds[:-1] -= faults
-    return np.asarray(odds)
+def _both_sides(values: Array) -> Array:
+    """For each boundary, the sum of the values of the phones before and after it."""
+    return np.convolve(values, np.ones(2))
 
 
-def _in_order(places: Array, count: int) -> Array:
-    """Boundaries are chosen one by one, so a doubtful phone can come out with no length."""
-    numbers = np.arange(len(places))
-    slack = (places - numbers).clip(0, count - numbers[-1])
+def _in_order(positions: Array, count: int) -> Array:
+    """Keep boundaries a fine frame apart: each was chosen alone, so they may meet or cross."""
+    numbers = np.arange(len(positions))
+    slack = (positions - numbers).clip(0, count - numbers[-1])
     rising = np.maximum.accumulate(slack) + np.minimum.accumulate(slack[::-1])[::-1]
     return np.asarray(rising / 2 + numbers)

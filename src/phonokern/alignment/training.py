@@ -8,178 +8,250 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from phonokern.alignment.boundaries import BoundaryMachine, Marked, PairKernel
-from phonokern.alignment.features import LEVEL, STRIDE, AlignerFeatures
-from phonokern.alignment.matching import Matching, fit_of
+from phonokern.alignment.boundaries import BoundaryExamples, BoundaryModel, PairKernel
+from phonokern.alignment.features import LEVEL, AlignerFeatures, AlignerTransform
+from phonokern.alignment.matching import MatchCalibration, match_score
 from phonokern.alignment.model import Aligner
-from phonokern.alignment.paths import PhonePath, Words, best_path, graph_of, joins
+from phonokern.alignment.paths import Words, alignment_graph, best_path, boundary_bonus, phone_count
 from phonokern.alignment.phones import PhoneModels, SufficientStats
 from phonokern.alignment.refinement import BoundaryRefiner
 from phonokern.core.parallel import parallel_map
 from phonokern.core.progress import track
-from phonokern.core.types import Array
-from phonokern.frontend.cepstral import CepstralFrontEnd
+from phonokern.core.types import Array, Seconds
 from phonokern.lexicon.phonology import PARTS
 from phonokern.search.hmm import FILLER, SILENCE
 from phonokern.search.trellis import Trellis
 
 T = TypeVar("T")
 
-# The weight of the sound in each round. While it is low, every plausible path gets a share.
-_FLAT_START = (0.3, 0.1, 0.1, 0.15, 0.2, 0.2)
-_WARM_START = (0.1, 0.2, 0.2)
+# The acoustic scale in each round of Baum-Welch. While it is low, every plausible path has a share.
+_FLAT_START_SCALES = (0.3, 0.1, 0.1, 0.15, 0.2, 0.2)
+_WARM_START_SCALES = (0.1, 0.2, 0.2)
+_WARM_START_PHONES = 500  # with so many already counted, no flat start is needed
+_GARBAGE_COST = 1  # in log likelihood per coarse frame
 _BATCHES = 16
-_OWN_BLUR, _MARKED_BLUR = 1.5, 0.8  # steps
-_MOST_OWN, _MOST_MARKED, _ENOUGH_MARKED = 6000, 15_000, 2500  # boundaries
-_LOUD, _MOST_LOUD_IN_PAUSE = 0.6, 0.3
-_GAP = 1.0  # steps between two phones that are no pause
+
+# The boundary model learns from the aligner's own boundaries, and then from the user's.
+_OWN_SMOOTHING: Seconds = 0.0075
+_MARKED_SMOOTHING: Seconds = 0.004
+_MOST_OWN, _MOST_MARKED = 6000, 15_000  # boundaries
+_ENOUGH_MARKED = 2500  # to do without its own
+# The L2 penalty on a correction grows by 1 with every so many boundaries learned before.
+_MARKED_L2_PENALTY, _CORRECTIONS_PER_PENALTY = 0.3, 2000
+
+# A blank between marked phones holds speech if it is loud for this share, and this long besides.
+_LOUD_LEVEL, _MOST_LOUD_SHARE = 0.6, 0.3
+_MOST_LOUD: Seconds = 0.05
+_SHORTEST_PAUSE = 1.0  # fine frames
 
 
-class Transcribed(NamedTuple):
-    sound: AlignerFeatures
+class TranscribedExample(NamedTuple):
+    """A short segment with its transcript.
+
+    Attributes
+    ----------
+    features : AlignerFeatures
+        The audio.
+    words : Words
+        The transcript.
+    """
+
+    features: AlignerFeatures
     words: Words
 
 
-class Timed(NamedTuple):
-    sound: AlignerFeatures
-    edges: Array  # (phones, 2) in steps, in order, without the pauses
+class TimedExample(NamedTuple):
+    """A short segment with the phone times that a user marked.
+
+    Attributes
+    ----------
+    features : AlignerFeatures
+        The audio.
+    edges : ndarray of shape (n, 2)
+        The start and end of each phone in fine frames, in order and without the pauses.
+    phones : ndarray of shape (n,)
+        Their numbers.
+    """
+
+    features: AlignerFeatures
+    edges: Array
     phones: Array
 
 
-def learn(
-    front_end: CepstralFrontEnd,
+def fit_aligner(
     labels: list[str],
-    voice: Array,
-    transcribed: Sequence[Transcribed],
-    timed: Sequence[Timed],
+    transform: AlignerTransform,
+    transcribed: Sequence[TranscribedExample],
+    timed: Sequence[TimedExample],
     earlier: Aligner | None = None,
 ) -> Aligner:
-    """An aligner, or `earlier` with more learned; its labels begin `labels`."""
-    tally = tally_of(labels, voice, transcribed, timed, earlier)
-    marked = [_marks(one.sound, *_segments(one)[:2]) for one in timed]
-    models, kernel = PhoneModels.fit(tally, labels), PairKernel(labels)
-    sounds = [one.sound for one in transcribed] + [one.sound for one in timed]
-    machine = earlier.machine if earlier else BoundaryMachine.untrained(sounds)
-    corrections = sum(len(one.places) for one in marked)
-    if not earlier and corrections < _ENOUGH_MARKED:
-        # Its own boundaries err in different ways, and what they have in common is nearer right.
-        sizes = [sum(len(ways[0][0]) for ways in one.words) for one in transcribed]
-        chosen, placer = (
-            _first(transcribed, sizes, _MOST_OWN),
-            BoundaryRefiner.of(models, machine, labels),
-        )
-        own = parallel_map(_own_marks, _batches(chosen), placer)
-        machine = machine.taught(kernel, [one for batch in own for one in batch], _OWN_BLUR)
+    """Train the phone models, the boundary model and the match calibration.
+
+    Parameters
+    ----------
+    labels : list of str
+        The phones. Those of `earlier` come first.
+    transform : AlignerTransform
+        It made the examples' features.
+    transcribed : sequence of TranscribedExample
+    timed : sequence of TimedExample
+        The training data; either may be empty.
+    earlier : Aligner, optional
+        An aligner to update. It keeps its calibrations.
+
+    Returns
+    -------
+    Aligner
+    """
+    stats = estimate_stats(labels, transform, transcribed, timed, earlier)
+    marked = [_boundary_examples(one.features, *_tiling(one)[:2]) for one in timed]
+    models, kernel = (
+        PhoneModels.fit(stats, labels, transform),
+        PairKernel(labels, transform.settings),
+    )
+    segments = [one.features for kind in (transcribed, timed) for one in kind]
+    boundary_model = earlier.boundary_model if earlier else BoundaryModel.untrained(segments)
+    counts = [len(one.positions) for one in marked]
+    if not earlier and sum(counts) < _ENOUGH_MARKED:
+        # Self-training: the errors in the aligner's own boundaries vary, so they average out.
+        chosen = _first(transcribed, [phone_count(one.words) for one in transcribed], _MOST_OWN)
+        refiner = BoundaryRefiner(models, boundary_model, labels)
+        batches = parallel_map(_own_boundaries, _batches(chosen), refiner)
+        own = [one for batch in batches for one in batch]
+        boundary_model = boundary_model.updated(kernel, own, _OWN_SMOOTHING)
     before = earlier.corrections if earlier else 0
-    marked = _first(marked, [len(one.places) for one in marked], _MOST_MARKED)
-    machine = machine.taught(kernel, marked, _MARKED_BLUR, caution=0.3 + before / 2000)
+    l2_penalty = _MARKED_L2_PENALTY + before / _CORRECTIONS_PER_PENALTY
+    marked, corrections = _first(marked, counts, _MOST_MARKED), before + sum(counts)
+    boundary_model = boundary_model.updated(kernel, marked, _MARKED_SMOOTHING, l2_penalty)
     if earlier:
-        aligner = replace(earlier, labels=labels, tally=tally, machine=machine)
-        return replace(aligner, corrections=before + corrections)
-    spelt = [Transcribed(one.sound, _as_words(one)) for one in timed]
-    fits = parallel_map(_fits, _batches([*transcribed, *spelt]), models)
-    matching = Matching.of([fit for batch in fits for fit in batch])
-    return Aligner(labels, voice, tally, machine, matching, front_end, corrections)
+        aligner = replace(earlier, labels=labels, stats=stats, boundary_model=boundary_model)
+        return replace(aligner, corrections=corrections)
+    spelt = [TranscribedExample(one.features, _as_words(one)) for one in timed]
+    scores = parallel_map(_match_scores, _batches([*transcribed, *spelt]), models)
+    calibration = MatchCalibration.fit([score for batch in scores for score in batch])
+    return Aligner(labels, transform, stats, boundary_model, calibration, corrections)
 
 
-def tally_of(
+def estimate_stats(
     labels: list[str],
-    voice: Array,
-    transcribed: Sequence[Transcribed],
-    timed: Sequence[Timed],
+    transform: AlignerTransform,
+    transcribed: Sequence[TranscribedExample],
+    timed: Sequence[TimedExample],
     earlier: Aligner | None = None,
 ) -> SufficientStats:
-    """Timed speech is counted as it is marked, and transcribed speech by rounds of Baum-Welch."""
-    known = earlier.tally.widened(len(labels)) if earlier else SufficientStats.empty(len(labels))
+    """Count timed speech as it is marked, and transcribed speech by rounds of Baum-Welch.
+
+    Parameters
+    ----------
+    labels, transform, transcribed, timed, earlier
+        As for `fit_aligner`.
+
+    Returns
+    -------
+    SufficientStats
+        They include those of `earlier`.
+    """
+    fixed = SufficientStats.empty(len(labels), transform.width)
+    if earlier:
+        fixed += earlier.stats.widened(len(labels))
     for one in timed:
-        _count_timed(one, known)
+        _accumulate_timed(one, fixed)
     if not transcribed:
-        return known
-    items = [
-        (one.sound.frames(), joins(one.sound), Trellis.of(graph_of(one.words, intrusions=False)))
-        for one in transcribed
-    ]
-    warm = known.visits[FILLER + 1 :].sum() >= 500
-    models = PhoneModels.fit(known, labels) if warm else PhoneModels.expected(labels, voice)
-    weights = _WARM_START if warm else _FLAT_START
-    for weight in track(weights, "Training the aligner", len(weights)):
-        tally = reduce(
-            add, parallel_map(_count_transcribed, _batches(items), models, weight), known
-        )
-        models = PhoneModels.fit(tally, labels)
-    return tally
+        return fixed
+    batches = _batches(
+        [
+            (f.coarse(), boundary_bonus(f), Trellis.of(alignment_graph(words, untranscribed=False)))
+            for f, words in transcribed
+        ]
+    )
+    if fixed.occurrences[FILLER + 1 :].sum() >= _WARM_START_PHONES:
+        models, scales = PhoneModels.fit(fixed, labels, transform), list(_WARM_START_SCALES)
+    else:
+        models, scales = PhoneModels.flat_start(labels, transform), list(_FLAT_START_SCALES)
+    for scale in track(scales, "Training the aligner", len(scales)):
+        stats = reduce(add, parallel_map(_expected_stats, batches, models, scale), fixed)
+        models = PhoneModels.fit(stats, labels, transform)
+    return stats
 
 
-def _count_transcribed(
-    items: Sequence[tuple[Array, Array, Trellis]], models: PhoneModels, weight: float
+def _expected_stats(
+    batch: Sequence[tuple[Array, Array, Trellis]], models: PhoneModels, acoustic_scale: float
 ) -> SufficientStats:
-    tally = SufficientStats.empty(len(models.durations))
-    for frames, bonus, trellis in items:
-        scores = models.scores(frames, trellis.phones)
-        if FILLER in trellis.phones:
-            scores[:, trellis.phones == FILLER] = models.anything(frames)[:, None, None] - 1
-        shares = trellis.occupancy(weight * scores, models.stay(trellis.phones), bonus)
-        tally.count(frames, trellis.phones, *shares)
-    return tally
+    """The expectation of Baum-Welch, over (coarse frames, boundary bonus, trellis) items."""
+    stats = SufficientStats.empty(len(models.durations), models.transform.width)
+    for frames, bonus, trellis in batch:
+        scores, phones = models.scores(frames, trellis.phones), trellis.phones
+        if FILLER in phones:
+            garbage = models.garbage_scores(frames) - _GARBAGE_COST
+            scores[:, phones == FILLER] = garbage[:, None, None]
+        expected = trellis.occupancy(acoustic_scale * scores, models.self_loops(phones), bonus)
+        stats.accumulate(frames, phones, *expected)
+    return stats
 
 
-def _segments(timed: Timed) -> tuple[Array, Array, Array]:
-    """The starts, phones and lengths. A blank with speech in it is work not yet done: a filler."""
-    sound, edges, _ = timed
-    bounds = np.concatenate([[0], edges.ravel(), [len(sound.steps)]]).clip(0, len(sound.steps))
+def _tiling(timed: TimedExample) -> tuple[Array, Array, Array]:
+    """The starts, phones and lengths of the marked phones and of the blanks between them.
+
+    A blank is a pause, unless it holds speech that is not yet marked: then it is garbage.
+    """
+    features, count = timed.features, timed.features.frame_count
+    bounds = np.concatenate([[0], timed.edges.ravel(), [count]]).clip(0, count)
     bounds = np.maximum.accumulate(bounds)
-    phones = np.full(len(bounds) - 1, SILENCE)
+    phones, lengths = np.full(len(bounds) - 1, SILENCE), np.diff(bounds)
     phones[1::2] = timed.phones
-    loud = np.append(0, np.cumsum(sound.features[:, LEVEL] > _LOUD))[np.rint(bounds).astype(int)]
-    lengths = np.diff(bounds)
-    phones[(phones == SILENCE) & (np.diff(loud) > _MOST_LOUD_IN_PAUSE * lengths + 10)] = FILLER
-    kept = (lengths >= _GAP) | (np.arange(len(phones)) % 2 == 1)
+    loud_before = np.append(0, np.cumsum(features.fine[:, LEVEL] > _LOUD_LEVEL))
+    loud = np.diff(loud_before[np.rint(bounds).astype(int)])
+    most_loud = _MOST_LOUD_SHARE * lengths + _MOST_LOUD * features.frame_rate
+    phones[(phones == SILENCE) & (loud > most_loud)] = FILLER
+    kept = (lengths >= _SHORTEST_PAUSE) | (np.arange(len(phones)) % 2 == 1)
     return bounds[:-1][kept], phones[kept], lengths[kept]
 
 
-def _count_timed(timed: Timed, tally: SufficientStats) -> None:
-    (starts, phones, lengths), frames = _segments(timed), timed.sound.frames()
-    middles = (np.arange(len(frames)) + 0.5) * STRIDE
+def _accumulate_timed(timed: TimedExample, stats: SufficientStats) -> None:
+    """Give each third of a marked phone to one of its states."""
+    (starts, phones, lengths), frames = _tiling(timed), timed.features.coarse()
+    middles = (np.arange(len(frames)) + 0.5) * timed.features.settings.stride
     owners = (np.searchsorted(starts, middles, "right") - 1).clip(0)
-    parts = (PARTS * (middles - starts[owners]) / np.maximum(lengths[owners], 1)).astype(int)
-    distinct, columns, visits = np.unique(phones, return_inverse=True, return_counts=True)
-    shares = np.zeros((len(frames), len(distinct), PARTS), np.float32)
-    shares[np.arange(len(frames)), columns[owners], parts.clip(0, PARTS - 1)] = 1
-    tally.count(frames, distinct, shares, visits)
+    thirds = (PARTS * (middles - starts[owners]) / np.maximum(lengths[owners], 1)).astype(int)
+    distinct, columns, occurrences = np.unique(phones, return_inverse=True, return_counts=True)
+    posteriors = np.zeros((len(frames), len(distinct), PARTS), np.float32)
+    posteriors[np.arange(len(frames)), columns[owners], thirds.clip(0, PARTS - 1)] = 1
+    stats.accumulate(frames, distinct, posteriors, occurrences)
 
 
-def _as_words(timed: Timed) -> Words:
+def _as_words(timed: TimedExample) -> Words:
     """Each phone as a word, so that a pause may come anywhere."""
-    phones = _segments(timed)[1]
+    phones = _tiling(timed)[1]
     return [[((phone,), 1.0)] for phone in phones[phones != SILENCE].tolist()]
 
 
-def _fits(batch: Sequence[Transcribed], models: PhoneModels) -> list[float]:
-    fits = (fit_of(best_path(models, *one), models) for one in batch)
-    return [fit for fit in fits if fit is not None]
+def _match_scores(batch: Sequence[TranscribedExample], models: PhoneModels) -> list[float]:
+    scores = (match_score(best_path(models, *one), models) for one in batch)
+    return [score for score in scores if score is not None]
 
 
-def _own_marks(batch: Sequence[Transcribed], placer: BoundaryRefiner) -> list[Marked]:
-    paths: list[tuple[AlignerFeatures, PhonePath]] = [
-        (s, best_path(placer.models, s, words)) for s, words in batch
-    ]
+def _own_boundaries(
+    batch: Sequence[TranscribedExample], refiner: BoundaryRefiner
+) -> list[BoundaryExamples]:
     return [
-        _marks(sound, placer.place(sound, path).places[:-1], path.phones)
-        for sound, path in paths
-        if len(path.phones)
+        _boundary_examples(features, refiner.refine(features, path).positions[:-1], path.phones)
+        for features, words in batch
+        if len((path := best_path(refiner.models, features, words)).phones)
     ]
 
 
-def _marks(sound: AlignerFeatures, starts: Array, phones: Array) -> Marked:
+def _boundary_examples(features: AlignerFeatures, starts: Array, phones: Array) -> BoundaryExamples:
+    """The boundaries between consecutive phones, except those beside garbage."""
     pairs = np.column_stack([phones[:-1], phones[1:]])
     known = (pairs != FILLER).all(axis=1)
-    return Marked(sound, starts[1:][known], pairs[known])
+    return BoundaryExamples(features, starts[1:][known], pairs[known])
 
 
-def _first(items: Sequence[T], sizes: Sequence[int], most: int) -> list[T]:
-    return list(items[: int(np.searchsorted(np.cumsum(sizes), most)) + 1])
+def _first(items: Sequence[T], sizes: Sequence[int], total: int) -> list[T]:
+    """The first items, until their sizes reach `total`."""
+    return list(items[: int(np.searchsorted(np.cumsum(sizes), total)) + 1])
 
 
 def _batches(items: Sequence[T]) -> list[Sequence[T]]:
-    """The same whatever the number of workers, so that the sums are too."""
+    """Batches that do not depend on the number of workers, so that rounding does not either."""
     return [items[first::_BATCHES] for first in range(min(_BATCHES, len(items)))]

@@ -54,7 +54,34 @@ def _aligner_from_1(arrays: Arrays, rate: int) -> Arrays:
     hop = round(0.005 * rate) / rate
     stream = _stream(rate, 0.012, hop, filters=26, coefficients=12, low_hz=50.0, lifter=0)
     vad = _vad(0.4, 95, peak_frames=80, min_range=10.0, max_range=50.0)
-    return arrays | _front_end(rate, [stream], vad, dither=2.0**-15)
+    names = {
+        "voice": "speaker_prior",
+        "matching": "match_calibration",
+        "tally.frames": "stats.occupancy",
+        "tally.visits": "stats.occurrences",
+        "tally": "stats",
+        "machine.waves": "boundary_model.frequencies",
+        "machine": "boundary_model",
+    }
+    settings = {
+        "stride": 2,
+        "change_spans": [1, 2, 3, 5, 8],
+        "abruptness_span": 3,
+        "speaker_prior_frames": 100.0,
+        "band_edges": [-10, -5, -2, -1, 0, 1, 2, 5, 10],
+        "linear_weight": 0.3,
+        "abruptness_weight": 1.5,
+        "pair_gamma": 0.25,
+        "pair_identity": 0.1,
+        "mean_noise_variance": 100.0,
+        "duration_noise_variance": 3.0,
+    }
+    return {
+        **_renamed(arrays, names),
+        **_front_end(rate, [stream], vad, dither=2.0**-15),
+        "settings": json_array(settings),
+        "boundary_calibration": np.array([0.07, 1.2, -0.08, -1.0, -0.15, -1.0, -1.1, 0.9]),
+    }
 
 
 def _recognizer_from_1(metadata: dict[str, Any], arrays: Arrays) -> Arrays:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from statistics import fmean
 
-from phonokern.alignment.aligning import align_cepstra
+from phonokern.alignment.aligning import align_utterance
 from phonokern.alignment.model import Aligner, check_phone_count
 from phonokern.core.errors import FileError, PhonokernError
 from phonokern.core.output import check_output, write_output
@@ -18,7 +18,7 @@ from phonokern.lexicon.coverage import drop_short_utterances
 from phonokern.search.vocabulary import Vocabulary
 from phonokern.tasks import align_checks
 from phonokern.tasks.align_checks import Check, doubtful, dump_checks
-from phonokern.tasks.align_input import as_corpus, said_in
+from phonokern.tasks.align_input import as_corpus, words_of
 from phonokern.tasks.align_tiers import timeline_of
 from phonokern.tasks.labelling import Labelling, Results, annotation_of
 from phonokern.tasks.model import SpeechModel, as_model, lexicon_for
@@ -27,10 +27,18 @@ from phonokern.tasks.results import CONFIDENCE_TABLE
 
 @dataclass
 class Alignments(Results):
-    """Every word and phone of the annotations has a confidence."""
+    """What `align` returns: `Results` in which every word and phone has a confidence.
 
-    confidences: dict[str, float] = field(default_factory=dict)  # of each recording
-    checks: list[Check] = field(default_factory=list)  # what to check, the most urgent first
+    Attributes
+    ----------
+    confidences : dict of str to float
+        The mean confidence of each recording's phones, by the recording's name.
+    checks : list of Check
+        The places to check, the most urgent first.
+    """
+
+    confidences: dict[str, float] = field(default_factory=dict)
+    checks: list[Check] = field(default_factory=list)
 
     @property
     def flagged(self) -> set[str]:
@@ -61,11 +69,48 @@ def align(
     jobs: int | None = None,
     scheduler: str | None = None,
 ) -> Alignments:
-    """Align each recording with its transcript, and write the tiers under `out` if given.
+    """Find the times of the words and phones in each recording's transcript.
 
-    One audio file may have its transcript in `text`. So must an array of samples, with its `rate`.
-    `check_tier` adds a tier of the places to check, and `report` names an HTML page to write.
-    With `keep=False` no annotations are returned, and results that are up to date are skipped.
+    Parameters
+    ----------
+    model : path or SpeechModel
+        A model that has an aligner.
+    corpus : path, Corpus, Audio or ndarray
+        A corpus in any layout, one audio file, or samples in memory. An array has the shape
+        (samples,), (samples, channels) or (channels, samples), and its channels are averaged.
+    out : path, optional
+        The folder for each recording's labels and confidences, and for `check.csv`. By default
+        nothing is written. Samples in memory cannot have one.
+    text : str, optional
+        The transcript of a single recording. Samples in memory need it.
+    rate : int, optional
+        The sample rate of an array, in Hz.
+    lexicon : path or dict, optional
+        A dictionary to use in place of the model's.
+    format : str, default="textgrid"
+        The format of the label files; docs/formats.md lists them.
+    check_tier : bool, default=False
+        Whether to add a tier of the places to check. The format must have tiers.
+    report : path, optional
+        An HTML page to write, which shows the alignments.
+    keep : bool, default=True
+        Whether to return the annotations. If not, and with no `report`, recordings whose results
+        in `out` are up to date are skipped.
+    jobs : int, optional
+        The number of threads; by default, one for each core.
+    scheduler : str, optional
+        The address of a Dask scheduler whose workers share the recordings.
+
+    Returns
+    -------
+    Alignments
+        The word and phone tiers, their confidences, the places to check, the files written, and
+        the recordings that were left out, with the reasons.
+
+    Raises
+    ------
+    PhonokernError
+        If the model has no aligner, the input is unusable or the options do not fit together.
     """
     model, results = as_model(model), Alignments()
     words = lexicon_for(model, lexicon)
@@ -95,14 +140,16 @@ def align(
             check_output(path)
         if out is not None:
             _note_finished(run, out, results)
-        work = _Work(model, Vocabulary(model.aligner.labels, words), run, audio, check_tier)
+        work = _AlignmentContext(
+            model, Vocabulary(model.aligner.labels, words), run, audio, check_tier
+        )
         for recording, (annotation, checks) in run.each(_align_recording, work, title="Aligning"):
             run.deliver(recording, annotation, dump_checks(checks))
             _note(results, checks)
     results.checks = align_checks.ranked(results.checks)
     if listing and (results.paths or listing.exists()):
         write_output(listing, dump_checks(results.checks))
-    align_checks.tell(results.checks, listing)
+    align_checks.warn(results.checks, listing)
     if report and results.annotations:
         from phonokern.tasks.report import write_report  # slow to import
 
@@ -122,8 +169,8 @@ def _note(results: Alignments, checks: list[Check]) -> None:
     results.checks += doubtful(checks)
 
 
-class _Work:
-    """What every recording needs. The words are looked up first, as they may bring new phones."""
+class _AlignmentContext:
+    """What all recordings share. Their words are looked up first, as they may bring new phones."""
 
     def __init__(
         self,
@@ -135,27 +182,29 @@ class _Work:
     ) -> None:
         for recording in run.corpus.recordings if run.todo else ():
             for utterance in recording.utterances:
-                said_in(utterance, vocabulary)
+                words_of(utterance, vocabulary)
         check_phone_count(vocabulary.phones)
         self.aligner: Aligner = model.aligner
-        self.placer = model.aligner.placer(vocabulary.phones)
-        self.front_end, self.vocabulary = self.aligner.front_end, vocabulary
+        self.refiner = model.aligner.refiner(vocabulary.phones)
+        self.vocabulary = vocabulary
         self.audio, self.check_tier = audio, check_tier
 
 
-def _align_recording(recording: Recording, work: _Work) -> tuple[Annotation, list[Check]]:
+def _align_recording(
+    recording: Recording, work: _AlignmentContext
+) -> tuple[Annotation, list[Check]]:
     """The tiers, and every confidence, beginning with the recording's own."""
     tiers, checks = [], []
     for one in recording.utterances:
-        words, ways = said_in(one, work.vocabulary)
+        words, pronunciations = words_of(one, work.vocabulary)
         if work.audio:
-            cepstra = work.front_end.compute(work.audio).values
+            features = work.aligner.front_end.compute(work.audio)
         else:
-            cepstra = work.front_end.read(Segment(recording.path, one.start, one.end)).values
-        pieces = align_cepstra(work.aligner, work.placer, cepstra, ways)
+            features = work.aligner.front_end.read(Segment(recording.path, one.start, one.end))
+        pieces = align_utterance(work.aligner, work.refiner, features, pronunciations)
         if len(recording.utterances) == 1 and all(piece.crowded for piece in pieces):
             raise FileError(recording.path, "the transcript has more phones than there is time for")
-        timeline = timeline_of(pieces, words, work.vocabulary.phones, one, work.front_end.clock)
+        timeline = timeline_of(pieces, words, work.vocabulary.phones, one, features.clock)
         tiers.append(timeline.tiers())
         checks += [
             Check(recording.name, one.speaker, start, end, kind, label, confidence or 0.0)
@@ -163,9 +212,9 @@ def _align_recording(recording: Recording, work: _Work) -> tuple[Annotation, lis
             for start, end, label, confidence in rows
         ]
     checks.sort(key=lambda check: check.start)
-    sure = fmean([check.confidence for check in checks if check.kind == align_checks.PHONE] or [0])
+    mean = fmean([check.confidence for check in checks if check.kind == align_checks.PHONE] or [0])
     speakers = ", ".join(dict.fromkeys(one.speaker for one in recording.utterances))
-    whole = 0.0, recording.duration, align_checks.RECORDING, "", round(sure, 3)
+    whole = 0.0, recording.duration, align_checks.RECORDING, "", round(mean, 3)
     annotation = annotation_of(recording, tiers)
     if work.check_tier:
         extra = align_checks.check_tier(doubtful(checks))

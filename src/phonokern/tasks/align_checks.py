@@ -15,11 +15,26 @@ LIST_NAME, TIER_NAME = "check.csv", "check"
 # The kinds of row that are always worth a look, from the gravest.
 MISMATCH, UNTRANSCRIBED, UNKNOWN = FAULTS = ("mismatch", "untranscribed", "unknown word")
 RECORDING, WORD, PHONE, BOUNDARY = "recording", "word", "phone", "boundary"
-_DOUBTFUL = 0.5
+_DOUBTFUL = 0.5  # a word or boundary with less confidence is listed
+_RECORDINGS_NAMED, _WORDS_NAMED = 3, 5  # as examples in a warning
 
 
 class Check(NamedTuple):
-    """A confidence, from 0 to 1, in something between two times."""
+    """A confidence, from 0 to 1, in something between two times.
+
+    Attributes
+    ----------
+    recording, speaker : str
+        Their names.
+    start, end : float
+        Seconds from the start of the recording; equal for a boundary.
+    kind : str
+        "recording", "word", "phone", "boundary", "mismatch", "untranscribed" or "unknown word".
+    label : str
+        The word or phone, the phones beside a boundary, or the first words of a mismatch.
+    confidence : float
+        From 0 to 1.
+    """
 
     recording: str
     speaker: str
@@ -31,13 +46,14 @@ class Check(NamedTuple):
 
     @property
     def is_doubtful(self) -> bool:
+        """Whether it belongs on the list of places to check."""
         return self.kind in FAULTS or (
             self.kind in (WORD, BOUNDARY) and self.confidence < _DOUBTFUL
         )
 
 
 def doubtful(checks: list[Check]) -> list[Check]:
-    """One recording's rows for the list. A stretch that does not match stands for all in it."""
+    """Those of one recording's `checks` to list. A mismatch hides the doubts that lie within it."""
     wrong = [check for check in checks if check.kind == MISMATCH]
     return [
         check
@@ -53,6 +69,8 @@ def doubtful(checks: list[Check]) -> list[Check]:
 
 
 def ranked(checks: Iterable[Check]) -> list[Check]:
+    """Sort `checks`: faults first, from the gravest, and then the least confident."""
+
     def rank(check: Check) -> tuple[object, ...]:
         gravity = FAULTS.index(check.kind) if check.kind in FAULTS else len(FAULTS)
         return gravity, check.confidence, check
@@ -61,11 +79,12 @@ def ranked(checks: Iterable[Check]) -> list[Check]:
 
 
 def dump_checks(checks: Iterable[Check]) -> bytes:
+    """The contents of a CSV file with a row for each of `checks`."""
     return dump_csv(Check._fields, checks, bom=True)
 
 
 def read_checks(path: Path, recording: str) -> Iterator[Check]:
-    """Of a table that is just as `dump_checks` wrote it."""
+    """Yield the rows of `recording`'s table at `path`, which is just as `dump_checks` wrote it."""
     _, *rows = csv.reader(io.StringIO(path.read_text("utf-8-sig")))
     for _, speaker, start, end, kind, label, confidence in rows:
         times = float(start), float(end)
@@ -73,7 +92,7 @@ def read_checks(path: Path, recording: str) -> Iterator[Check]:
 
 
 def check_tier(checks: list[Check]) -> Tier:
-    """A point at each, since they may overlap. Those at one time share a point."""
+    """A point tier that marks the middle of each of `checks`, since their spans may overlap."""
     labels: dict[float, list[str]] = {}
     for check in ranked(checks):
         time = (check.start + check.end) / 2
@@ -82,15 +101,17 @@ def check_tier(checks: list[Check]) -> Tier:
     return Tier(TIER_NAME, tuple(points), points=True)
 
 
-def tell(checks: list[Check], listing: Path | None) -> None:
+def warn(checks: list[Check], listing: Path | None) -> None:
+    """Log the mismatches and unknown words among `checks`, and point to the file `listing`."""
     where = f"; see {listing}" if listing else ""
     if names := list(dict.fromkeys(check.recording for check in checks if check.kind == MISMATCH)):
+        examples = ", ".join(names[:_RECORDINGS_NAMED])
         log.warning(
-            f"in {len(names):,} recording(s), such as {', '.join(names[:3])}, all or part of the "
+            f"in {len(names):,} recording(s), such as {examples}, all or part of the "
             f"transcript does not seem to match the audio{where}"
         )
     if words := Counter(check.label for check in checks if check.kind == UNKNOWN):
-        examples = ", ".join(word for word, _ in words.most_common(5))
+        examples = ", ".join(word for word, _ in words.most_common(_WORDS_NAMED))
         log.warning(
             f"{len(words):,} word(s) are not in the dictionary, such as {examples}, so their "
             f"phones are a guess or spn{where}"

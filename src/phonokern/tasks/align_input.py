@@ -24,7 +24,23 @@ _MOST_CHANNELS = 32
 def as_corpus(
     given: StrPath | Corpus | Audio | Array, text: str | None, rate: int | None
 ) -> tuple[Corpus, Audio | None]:
-    """The corpus, and its samples where they come from no file."""
+    """Turn what `align` was given into a corpus.
+
+    Parameters
+    ----------
+    given : path, Corpus, Audio or ndarray
+        A corpus, one audio file, or samples.
+    text : str or None
+        The transcript of a single recording.
+    rate : int or None
+        The sample rate of an array, in Hz.
+
+    Returns
+    -------
+    corpus : Corpus
+    audio : Audio or None
+        The samples of its one recording, where they come from no file.
+    """
     if text is not None and not text.strip():
         raise PhonokernError("the text is empty; give the words that are said")
     if isinstance(given, str | PathLike | Corpus):
@@ -39,13 +55,27 @@ def as_corpus(
     return Corpus(Path(), (recording,)), audio
 
 
-def said_in(utterance: Utterance, vocabulary: Vocabulary) -> tuple[list[Word], Words]:
-    """The words and the ways to say them. Phones with no transcript make words with no spelling."""
+def words_of(utterance: Utterance, vocabulary: Vocabulary) -> tuple[list[Word], Words]:
+    """Look up what is said in an utterance.
+
+    Parameters
+    ----------
+    utterance : Utterance
+        If it has phones but no transcript, each run between pauses is a word with no spelling.
+    vocabulary : Vocabulary
+        Gives the pronunciations, and gains any phones that are new to it.
+
+    Returns
+    -------
+    words : list of Word
+    pronunciations : Words
+        Those of each word, as numbered phones.
+    """
     if words := vocabulary.tokeniser.words(utterance.text or ""):
         return words, list(map(vocabulary.pronunciations, words))
     runs = groupby((phone.label for phone in utterance.phones), is_silence)
-    ways = [[(tuple(map(vocabulary.number, run)), 1.0)] for silent, run in runs if not silent]
-    return [Word("", ())] * len(ways), ways
+    variants = [[(tuple(map(vocabulary.number, run)), 1.0)] for silent, run in runs if not silent]
+    return [Word("", ())] * len(variants), variants
 
 
 def _with_text(given: StrPath | Corpus, text: str) -> Corpus:

@@ -7,7 +7,7 @@ from statistics import fmean
 
 import numpy as np
 
-from phonokern.alignment.aligning import Aligned
+from phonokern.alignment.aligning import AlignedPiece
 from phonokern.corpus.records import Utterance
 from phonokern.corpus.words import is_noise
 from phonokern.formats.records import Interval
@@ -22,27 +22,55 @@ _QUOTED_WORDS = 8
 
 @dataclass
 class Timeline:
-    """Every row has a confidence. `notes` holds the rows of each kind of check."""
+    """One utterance's words, phones, boundaries and faults.
+
+    Attributes
+    ----------
+    notes : dict of str to list of Interval
+        The rows of each kind of `Check`. Every row has a confidence.
+    """
 
     notes: dict[str, list[Interval]] = field(default_factory=dict)
 
     def add(self, kind: str, start: float, end: float, label: str, confidence: float) -> None:
+        """Add a row of that `kind` from `start` to `end` seconds, with `label` and `confidence`."""
         self.notes.setdefault(kind, []).append(Interval(start, end, label, round(confidence, 3)))
 
     def tiers(self) -> dict[str, list[Interval]]:
+        """The rows of the word tier and the phone tier, by the tier's name."""
         return {"words": self.notes.get(WORD, []), "phones": self.notes.get(PHONE, [])}
 
 
 def timeline_of(
-    pieces: Sequence[Aligned],
+    pieces: Sequence[AlignedPiece],
     words: Sequence[Word],
     labels: Sequence[str],
     utterance: Utterance,
     clock: Clock,
 ) -> Timeline:
+    """Turn an utterance's alignment into labelled intervals.
+
+    Parameters
+    ----------
+    pieces : sequence of AlignedPiece
+        The alignment.
+    words : sequence of Word
+        The transcript that the pieces' word numbers refer to.
+    labels : sequence of str
+        The label of each phone number.
+    utterance : Utterance
+        Gives the start and the end.
+    clock : Clock
+        The times of the fine frames.
+
+    Returns
+    -------
+    Timeline
+        In seconds from the start of the recording.
+    """
     timeline = Timeline()
     for piece in pieces:
-        times = (utterance.start + clock.boundary_seconds(piece.places)).round(6).tolist()
+        times = (utterance.start + clock.boundary_seconds(piece.positions)).round(6).tolist()
         if piece is pieces[0]:
             times[0] = utterance.start
         if piece is pieces[-1]:
@@ -53,24 +81,24 @@ def timeline_of(
 
 def _add_piece(
     timeline: Timeline,
-    piece: Aligned,
+    piece: AlignedPiece,
     times: list[float],
     words: Sequence[Word],
     labels: Sequence[str],
 ) -> None:
-    phones, owners, certainty = (
+    phones, owners, at_boundary = (
         piece.phones.tolist(),
         piece.words.tolist(),
-        piece.certainty.tolist(),
+        piece.confidences.tolist(),
     )
-    sure = (np.minimum(piece.certainty[:-1], piece.certainty[1:]) * piece.support).tolist()
+    of_phone = (np.minimum(piece.confidences[:-1], piece.confidences[1:]) * piece.support).tolist()
     names = [
         labels[p] if w >= 0 and p != SILENCE else "" for p, w in zip(phones, owners, strict=True)
     ]
     for place, (before, after) in enumerate(zip(["", *names], [*names, ""], strict=True)):
         if before or after:
             label = f"{before} | {after}".strip()
-            timeline.add(BOUNDARY, times[place], times[place], label, certainty[place])
+            timeline.add(BOUNDARY, times[place], times[place], label, at_boundary[place])
     said = []
     for owner, group in groupby(range(len(phones)), owners.__getitem__):
         places = list(group)
@@ -81,14 +109,19 @@ def _add_piece(
             continue
         for place in places:
             if names[place]:
-                timeline.add(PHONE, times[place], times[place + 1], names[place], sure[place])
+                timeline.add(PHONE, times[place], times[place + 1], names[place], of_phone[place])
         spelling, keys = words[owner]
         said.append(spelling)
-        row = times[places[0]], times[places[-1] + 1], spelling, fmean([sure[p] for p in places])
+        row = (
+            times[places[0]],
+            times[places[-1] + 1],
+            spelling,
+            fmean([of_phone[p] for p in places]),
+        )
         if spelling:
             timeline.add(WORD, *row)
             if not keys and not is_noise(spelling):
                 timeline.add(UNKNOWN, *row)
-    if piece.match < 0.5:
+    if piece.is_mismatch:
         quote = " ".join(said[:_QUOTED_WORDS]) + " …" * (len(said) > _QUOTED_WORDS)
         timeline.add(MISMATCH, times[0], times[-1], quote, piece.match)

@@ -25,7 +25,7 @@ class Example:
         Its place among all the examples.
     segment : Segment
         Its audio.
-    said : PhoneGraph or ndarray of shape (phones, 4)
+    supervision : PhoneGraph or ndarray of shape (phones, 4)
         Its transcript's graph, or its timed phones: first frame, end frame, phone and position.
     first, end : int
         Its rows in the chunk's files.
@@ -33,7 +33,7 @@ class Example:
 
     number: int
     segment: Segment
-    said: PhoneGraph | Array
+    supervision: PhoneGraph | Array
     first: int = 0
     end: int = 0
 

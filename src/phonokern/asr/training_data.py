@@ -60,9 +60,9 @@ class TrainingData:
         pairs = [(r.path, utterance) for r in corpus.recordings for utterance in r.utterances]
         utterances = [utterance for _, utterance in pairs]
         tokeniser = Tokeniser(lexicon)
-        said = [tokeniser.words(utterance.text or "") for utterance in utterances]
+        transcripts = [tokeniser.words(utterance.text or "") for utterance in utterances]
         labels = {phone.label for utterance in utterances for phone in utterance.phones}
-        for utterance, words in zip(utterances, said, strict=True):
+        for utterance, words in zip(utterances, transcripts, strict=True):
             if not is_timed(utterance):
                 entries = (entry for word in words for key in word.keys for entry in lexicon[key])
                 labels.update(label for entry in entries for label in entry.phones)
@@ -78,7 +78,7 @@ class TrainingData:
             else:
                 graph = vocabulary.graph(utterance.text or "")
                 examples.append(Example(number, segment, graph))
-        return cls(vocabulary.phones, lexicon, examples, utterances, list(map(tokens, said)))
+        return cls(vocabulary.phones, lexicon, examples, utterances, list(map(tokens, transcripts)))
 
 
 def _spans(utterance: Utterance, vocabulary: Vocabulary, clock: Clock) -> Array:

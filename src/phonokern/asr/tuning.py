@@ -62,17 +62,17 @@ def tuned(scorer: Scorer, held: TrainingSet, transcripts: TrainingData) -> Score
     others = [words for n, words in enumerate(transcripts.sentences) if n not in held_numbers]
     others = others[:: 1 + len(others) // _MOST_SENTENCES]
     chunks = sample(held.chunks, _FRAMES)
-    said = {
+    references = {
         example.number: words
         for chunk in chunks
         for example in chunk.examples
         if (words := transcripts.sentences[example.number])
         and example.frame_count <= _LONGEST_EXAMPLE
     }
-    if not said or not any(others):
+    if not references or not any(others):
         return scorer
     vocabulary = Vocabulary(transcripts.phones, transcripts.lexicon)
-    ngrams = estimate_ngrams(others, 3, {word for words in said.values() for word in words})
+    ngrams = estimate_ngrams(others, 3, {word for words in references.values() for word in words})
     try:
         language = Language.of_words(vocabulary, ngrams)
     except PhonokernError:  # phone times alone, and no word to recognise
@@ -81,10 +81,13 @@ def tuned(scorer: Scorer, held: TrainingSet, transcripts: TrainingData) -> Score
         language.phones, all_states=True
     )
     singles = [
-        chunk.keeping({e.number}) for chunk in chunks for e in chunk.examples if e.number in said
+        chunk.keeping({e.number})
+        for chunk in chunks
+        for e in chunk.examples
+        if e.number in references
     ]
     trials = _around(scorer)
-    shared = (replace(held, chunks=[]), trials, language, graph, said)
+    shared = (replace(held, chunks=[]), trials, language, graph, references)
     errors = np.array(
         list(parallel_map(_errors, singles, *shared, title="Tuning on held-out speakers"))
     )
@@ -116,7 +119,7 @@ def _errors(
     trials: list[Scorer],
     language: Language,
     graph: Graph,
-    said: dict[int, list[str]],
+    references: dict[int, list[str]],
 ) -> Array:
     """The word errors of each trial on a chunk of one example."""
     frames = data.system.frames(next(single.cepstra()), data.transforms[single.speaker])
@@ -129,5 +132,5 @@ def _errors(
         scores = machine + np.float32(trial.gaussian_share) * gaussian
         path = language.search(graph, [scores], trial.weights, SECOND_PRUNING).best_path()
         heard = [language.words[word.number] for word in path.words()]
-        errors.append(Levenshtein.distance(said[single.examples[0].number], heard))
+        errors.append(Levenshtein.distance(references[single.examples[0].number], heard))
     return np.array(errors)

@@ -58,11 +58,14 @@ class StudentTClassifier:
         For each label, the inverse Cholesky factor of its covariance, transposed.
     log_weights : ndarray of shape (labels,)
         The log of each label's count, plus the log determinant of its whitening.
+    degrees_of_freedom : float
+        Of the t distributions; fewer give heavier tails.
     """
 
     centres: Array
     whitenings: Array
     log_weights: Array
+    degrees_of_freedom: float = _FREEDOM
 
     @classmethod
     def fit(cls, vectors: Array, labels: Array) -> Self:
@@ -112,11 +115,12 @@ class StudentTClassifier:
         offsets = np.tensordot(vectors, self.whitenings, 1)
         offsets -= self.centres
         squares = np.einsum("rld,rld->rl", offsets, offsets)
-        return self.log_weights - (_FREEDOM + DIRECTIONS) / 2 * np.log1p(squares / _FREEDOM)
+        freedom = self.degrees_of_freedom
+        return self.log_weights - (freedom + DIRECTIONS) / 2 * np.log1p(squares / freedom)
 
     def to_arrays(self) -> Arrays:
         """Return the arrays that `from_arrays` reads, by name."""
-        return vars(self).copy()
+        return vars(self) | {"degrees_of_freedom": np.array([self.degrees_of_freedom], float)}
 
     @classmethod
     def from_arrays(cls, arrays: Arrays, count: int) -> Self:
@@ -139,4 +143,5 @@ class StudentTClassifier:
             checked(arrays, "centres", np.float32, (count, DIRECTIONS), limits),
             checked(arrays, "whitenings", np.float32, (DIRECTIONS, count, DIRECTIONS), limits),
             checked(arrays, "log_weights", np.float32, (count,), limits),
+            float(checked(arrays, "degrees_of_freedom", np.float64, (1,), (1, 1e6))[0]),
         )

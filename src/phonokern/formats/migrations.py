@@ -126,6 +126,7 @@ def _classifier_from_1(arrays: Arrays) -> Arrays:
             {"sampling": sampling, "frame_stride": 4, "stream": 0, **priors}
         ),
         "layout": json_array(_segment_layout_of_1()),
+        **{f"student_t{n}.degrees_of_freedom": np.array([14.0]) for n in range(3)},
     }
 
 

@@ -83,10 +83,11 @@ def train_monophones(
 def _align_and_sum(chunk: Chunk, expand: Expander, gmm: Gmm, flat: bool) -> Array:
     """The Gaussians' statistics and the states' durations, in one vector."""
     hmm, frames, contexts = expand.hmm, [], []
-    for example, cepstra in zip(chunk.examples, chunk.cepstra(), strict=True):
+    stored = zip(chunk.examples, chunk.cepstra(), chunk.load("energy"), strict=True)
+    for example, cepstra, energy in stored:
         frames.append(DeltaView()(cepstra, chunk.speaker))
-        if flat and isinstance(example.said, PhoneGraph):
-            spans = evenly_spread(example.said, cepstra[:, 0])
+        if flat and isinstance(example.supervision, PhoneGraph):
+            spans = evenly_spread(example.supervision, energy)
             contexts.append(contexts_from_spans(spans, len(cepstra), hmm.topology.states_per_phone))
         else:
             contexts.append(align_example(example, frames[-1], expand, gmm))

@@ -168,9 +168,11 @@ def align_example(example: Example, frames: Array, expand: Expander, gmm: Gmm) -
     ndarray of shape (n, 5)
         Each frame's context. All are UNALIGNED if the transcript does not fit.
     """
-    if not isinstance(example.said, PhoneGraph):
-        return contexts_from_spans(example.said, len(frames), expand.hmm.topology.states_per_phone)
-    graph = expand(example.said)
+    if not isinstance(example.supervision, PhoneGraph):
+        return contexts_from_spans(
+            example.supervision, len(frames), expand.hmm.topology.states_per_phone
+        )
+    graph = expand(example.supervision)
     starts = range(0, len(frames), _SCORED_AT_ONCE)
     path = force_align(
         graph, lambda: (gmm.scores(frames[t : t + _SCORED_AT_ONCE], graph.states) for t in starts)

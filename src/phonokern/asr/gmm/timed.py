@@ -3,6 +3,7 @@
 import numpy as np
 
 from phonokern.core.types import Array
+from phonokern.frontend.vad import EnergyVad
 from phonokern.search.hmm import ALONE, SILENCE
 from phonokern.search.phone_graph import PhoneGraph
 
@@ -63,8 +64,7 @@ def evenly_spread(graph: PhoneGraph, energy: Array) -> Array:
         if source == word:
             arcs.append((phone, position))
             word = target
-    quiet, loud = np.percentile(energy, [5, 95])
-    spoken = np.flatnonzero(energy >= quiet + 0.25 * (loud - quiet))
+    spoken = np.flatnonzero(EnergyVad(threshold=0.25, loud_percentile=95).is_speech(energy))
     cuts = np.linspace(0, len(spoken), len(arcs) + 1).astype(int)
     firsts, lengths = spoken[cuts[:-1].clip(max=len(spoken) - 1)], np.diff(cuts)
     # A phone that would straddle a pause keeps its length and leaves the pause to silence.

@@ -63,7 +63,8 @@ def fit_voices(voices: Sequence[Array]) -> VoiceFit:
         owners = np.repeat(np.arange(len(half)), [len(own) for own in half])
         for start in range(0, len(runs), _BLOCK_RUNS):
             block = slice(start, start + _BLOCK_RUNS)
-            _add_runs(equations, (runs[block] - mean) @ whitening, owners[block], voice_weights)
+            whitened = (runs[block].reshape(-1, len(mean)) - mean) @ whitening
+            _add_runs(equations, whitened, owners[block], voice_weights)
         return equations
 
     def solve(equations: NormalEquations) -> VoiceMachine:
@@ -96,15 +97,15 @@ def _sampled_centres(voices: Sequence[Array]) -> Array:
     return np.vstack([rng.choice(f, min(each, len(f) // 4), replace=False) for f in voices])
 
 
-def _add_runs(equations: NormalEquations, runs: Array, owners: Array, voice_weights: Array) -> None:
+def _add_runs(equations: NormalEquations, frames: Array, owners: Array, voice_weights: Array) -> None:
     """Add each frame's squared error, and that of each run's mean with the weight of RUN frames.
 
     The means count because a speaker is identified from the mean score of many frames.
     """
     roots = np.sqrt(voice_weights[owners]).astype(np.float32)
-    design = equations.basis.design(runs.reshape(-1, runs.shape[2]))
-    rows = np.empty((len(runs), RUN + 1, design.shape[1]), np.float32)
-    np.multiply(design.reshape(len(runs), RUN, -1), roots[:, None, None], out=rows[:, :RUN])
+    design = equations.basis.design(frames)
+    rows = np.empty((len(owners), RUN + 1, design.shape[1]), np.float32)
+    np.multiply(design.reshape(len(owners), RUN, -1), roots[:, None, None], out=rows[:, :RUN])
     run_sums = rows[:, :RUN].sum(axis=1)
     rows[:, RUN] = run_sums / RUN**0.5
     targets = (owners[:, None] == np.arange(len(voice_weights))) * roots[:, None]

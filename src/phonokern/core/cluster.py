@@ -31,17 +31,43 @@ _SETTINGS = {"distributed.admin.large-graph-warning-threshold": "1 TB"}  # items
 
 
 class Cluster:
+    """A connection to a Dask cluster, as `connected` makes it.
+
+    Parameters
+    ----------
+    client : Client
+        The connected client.
+    """
+
     def __init__(self, client: Client) -> None:
         self._client = client
         self._scattered: dict[bytes, Future] = {}  # the latest map's arguments, by digest
 
     def threads(self) -> list[str]:
-        """The address of a worker for each of its threads, with the workers taking turns."""
+        """List the threads of the cluster.
+
+        Returns
+        -------
+        list of str
+            A worker's address for each of its threads, with the workers taking turns.
+        """
         counts = self._client.nthreads()
         turns = range(max(counts.values(), default=0))
         return [address for turn in turns for address, count in counts.items() if turn < count]
 
     def require_shared(self, path: Path) -> None:
+        """Check that every worker can see a file or folder.
+
+        Parameters
+        ----------
+        path : Path
+            The file or folder.
+
+        Raises
+        ------
+        FileError
+            If a worker cannot see it.
+        """
         for address, found in self._client.run(os.path.exists, path.absolute()).items():
             if not found:
                 cause = "put it on storage that every machine has under the same name"
@@ -50,6 +76,22 @@ class Cluster:
     def map(
         self, function: Callable[..., Any], items: Sequence[Any], shared: tuple[Any, ...]
     ) -> Iterator[Any]:
+        """Run `function(item, *shared)` on the workers, for each item.
+
+        Parameters
+        ----------
+        function : callable
+            The function to call.
+        items : sequence of object
+            The first argument of each call.
+        shared : tuple
+            The other arguments. They are scattered, and the next map reuses any that are unchanged.
+
+        Yields
+        ------
+        object
+            The results, in the order of `items`.
+        """
         arguments = [_pickled(value) for value in (function, *shared)]
         done = losses = 0
         while done < len(items):
@@ -107,7 +149,26 @@ class _WorkersKeepDying(Exception):
 
 @contextmanager
 def connected(address: str) -> Iterator[Cluster]:
-    """Failures become our errors only on the way out: the work must not take them for bad input."""
+    """Connect to a Dask scheduler for the length of a `with` block.
+
+    Dask's failures become `PhonokernError` only as the block ends, so that the work inside does not
+    mistake them for a bad input file.
+
+    Parameters
+    ----------
+    address : str
+        The scheduler's address, such as ``tcp://HOST:8786``.
+
+    Yields
+    ------
+    Cluster
+        The connection.
+
+    Raises
+    ------
+    PhonokernError
+        If the scheduler does not answer or is lost, or a worker has another version of phonokern.
+    """
     try:
         get_address_host_port(address)  # a client with a malformed address cannot even be closed
         client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)

@@ -8,7 +8,17 @@ from pathlib import Path
 
 @dataclass(frozen=True)
 class Problem:
-    """Something wrong with one file. `cause` says what, and what to do about it."""
+    """Something wrong with one file, which is reported while the work goes on.
+
+    Parameters
+    ----------
+    path : Path
+        The file at fault.
+    cause : str
+        What is wrong, and what to do about it.
+    line : int, optional
+        The line at fault, counted from 1.
+    """
 
     path: Path
     cause: str
@@ -24,12 +34,39 @@ class PhonokernError(Exception):
 
 
 def none_usable(problems: Sequence[Problem]) -> PhonokernError:
+    """Make the error for a corpus in which every recording has a problem.
+
+    Parameters
+    ----------
+    problems : sequence of Problem
+        The problems, which the message lists one to a line.
+
+    Returns
+    -------
+    PhonokernError
+        The error to raise.
+    """
     lead = "no recording can be used:\n" if len(problems) > 1 else ""
     return PhonokernError(lead + "\n".join(map(str, problems)))
 
 
 class FileError(PhonokernError):
-    """A file that cannot be read or written."""
+    """A file that cannot be read or written.
+
+    Parameters
+    ----------
+    path : str or PathLike[str]
+        The file at fault.
+    cause : str
+        What is wrong, and what to do about it.
+    line : int, optional
+        The line at fault, counted from 1.
+
+    Attributes
+    ----------
+    problem : Problem
+        The same fault, as an entry for a list of problems.
+    """
 
     def __init__(self, path: str | PathLike[str], cause: str, line: int | None = None) -> None:
         super().__init__(path, cause, line)

@@ -14,6 +14,8 @@ intrinsic: Any = extending.intrinsic  # its type hints keep the typing context a
 
 @intrinsic
 def float_from_bits(_context: Any, _bits: Any) -> Any:
+    """Reinterpret the bits of an int32 as a float32, in compiled code."""
+
     def generate(_target: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
         return builder.bitcast(arguments[0], ir.FloatType())
 
@@ -22,7 +24,18 @@ def float_from_bits(_context: Any, _bits: Any) -> Any:
 
 @vectorised
 def exp32(x: Any) -> Any:
-    """e**x for a float32 x below 88, to about 3e-7 relative; never less than e**-60."""
+    """Compute e**x in compiled code.
+
+    Parameters
+    ----------
+    x : float32
+        The exponent, below 88.
+
+    Returns
+    -------
+    float32
+        e**x, to about 3e-7 relative, and never less than e**-60.
+    """
     # The floor keeps products of results clear of denormal numbers, which are slow.
     power = max(x, f32(-60)) * f32(1.4426950408889634)
     whole = np.floor(power + f32(0.5))
@@ -34,6 +47,8 @@ def exp32(x: Any) -> Any:
 
 @intrinsic
 def bits_of_float(_context: Any, _value: Any) -> Any:
+    """Reinterpret the bits of a float32 as an int32, in compiled code."""
+
     def generate(_target: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
         return builder.bitcast(arguments[0], ir.IntType(32))
 
@@ -42,7 +57,18 @@ def bits_of_float(_context: Any, _value: Any) -> Any:
 
 @vectorised
 def log32(x: Any) -> Any:
-    """The natural log of a positive, normal float32, to about 2e-7."""
+    """Compute the natural logarithm in compiled code.
+
+    Parameters
+    ----------
+    x : float32
+        A positive number that is not denormal.
+
+    Returns
+    -------
+    float32
+        Its logarithm, to about 2e-7.
+    """
     # Split x into a power of two and a factor between 1/sqrt(2) and sqrt(2).
     bits = bits_of_float(x)
     power = np.int32(np.int32(bits - 0x3F3504F3) >> 23)

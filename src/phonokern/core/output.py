@@ -22,7 +22,21 @@ Replaceable = Callable[[Path], bool]
 
 
 def check_output(path: StrPath, *, replaceable: Replaceable | None = None) -> None:
-    """Raise FileError unless `write_output` could write `path`. Nothing is created."""
+    """Check that `write_output` could write a file, and create nothing.
+
+    Parameters
+    ----------
+    path : str or path
+        The output file.
+    replaceable : callable, optional
+        Given the path of an existing file, says whether it may be replaced. By default only an
+        unchanged file that the ledger knows may be.
+
+    Raises
+    ------
+    FileError
+        If it could not.
+    """
     path = Path(path)
     with _writing(path):
         target = _behind_link(path)
@@ -31,7 +45,18 @@ def check_output(path: StrPath, *, replaceable: Replaceable | None = None) -> No
 
 
 def check_folder(folder: Path) -> None:
-    """Raise FileError unless `folder` is, or can be made as, a folder that takes new files."""
+    """Check that a folder takes new files, or can be made so that it does.
+
+    Parameters
+    ----------
+    folder : Path
+        The folder, which need not exist.
+
+    Raises
+    ------
+    FileError
+        If it cannot be written to.
+    """
     nearest = next(place for place in (folder, *folder.absolute().parents) if _taken(place))
     if not nearest.is_dir():
         raise FileError(nearest, "is not a folder, so nothing can be written under it")
@@ -46,10 +71,24 @@ def write_output(
     replaceable: Replaceable | None = None,
     stamp: str | None = None,
 ) -> None:
-    """Write `data` beside `path`, then rename it.
+    """Write a file whole or not at all, by renaming a temporary file beside it.
 
-    Without `replaceable` the ledger decides whether an existing file may go. A `stamp` is kept
-    in the ledger for `written_stamp`.
+    Parameters
+    ----------
+    path : str or path
+        The output file.
+    data : bytes
+        The content.
+    replaceable : callable, optional
+        Given the path of an existing file, says whether it may be replaced. By default only an
+        unchanged file that the ledger knows may be.
+    stamp : str, optional
+        A note to keep in the ledger, such as a digest of the inputs; see `written_stamp`.
+
+    Raises
+    ------
+    FileError
+        If the file cannot be written, or exists and may not be replaced.
     """
     path = Path(path)
     with _writing(path):
@@ -60,7 +99,7 @@ def write_output(
         try:
             with partial.open("xb") as file:
                 file.write(data)
-                if target.exists():  # a power cut must not trade a good file for an empty one
+                if target.exists():  # or a power cut could replace a good file with an empty one
                     file.flush()
                     os.fsync(file.fileno())
             _guard(target, replaceable)
@@ -76,7 +115,18 @@ def write_output(
 
 
 def written_stamp(path: Path) -> str | None:
-    """The stamp (maybe "") of a file that we wrote and nobody has changed; else None."""
+    """Look up the stamp that `write_output` kept for a file.
+
+    Parameters
+    ----------
+    path : Path
+        The output file.
+
+    Returns
+    -------
+    str or None
+        The stamp, which may be empty. None if we did not write the file, or it has changed since.
+    """
     path = _behind_link(path)
     versions = _ledger(path.parent.absolute()).versions(path.name)
     if not versions or not path.is_file():
@@ -86,7 +136,18 @@ def written_stamp(path: Path) -> str | None:
 
 
 def is_edited(path: Path) -> bool:
-    """Whether we wrote this file, and someone has changed it since."""
+    """Tell whether someone has changed a file that we wrote.
+
+    Parameters
+    ----------
+    path : Path
+        The output file.
+
+    Returns
+    -------
+    bool
+        True if the ledger knows the file's name but not its content.
+    """
     path = _behind_link(path)
     known = _ledger(path.parent.absolute()).versions(path.name)
     return bool(known) and path.is_file() and written_stamp(path) is None
@@ -141,7 +202,7 @@ class _Ledger:
     def add(self, name: str, digest: str, stamp: str) -> None:
         if self.versions(name).get(digest) != stamp:
             with self._lock, self._path.open("ab") as file:
-                # The leading line end parts this entry from one that a full disk cut short.
+                # The leading newline separates this entry from one that a full disk cut short.
                 file.write(f"\n{json.dumps([name, digest, stamp])}\n".encode())
 
     def _forget(self) -> None:
@@ -154,7 +215,7 @@ class _Ledger:
             return
         with self._path.open("rb") as file:
             file.seek(self._offset - len(self._tail))
-            if file.read(len(self._tail)) != self._tail:  # removed and begun again
+            if file.read(len(self._tail)) != self._tail:  # the ledger was deleted and restarted
                 self._forget()
                 file.seek(0)
             fresh = file.read()

@@ -38,7 +38,20 @@ _cancelled: ContextVar[Event | None] = ContextVar("cancelled", default=None)
 
 @contextmanager
 def workers(jobs: int | None = None, scheduler: str | None = None) -> Iterator[None]:
-    """Run the enclosed work on `jobs` local cores (default: all), or on a Dask scheduler."""
+    """Choose where the work inside a `with` block runs, and limit BLAS to one thread.
+
+    Parameters
+    ----------
+    jobs : int, optional
+        The number of local threads; by default that of an enclosing block, or else all cores.
+    scheduler : str, optional
+        The address of a Dask scheduler to run the calls of `parallel_map`.
+
+    Raises
+    ------
+    PhonokernError
+        If `jobs` is below 1, or the cluster cannot be used.
+    """
     if jobs is not None and jobs < 1:
         raise PhonokernError(f"jobs must be at least 1, not {jobs}")
     with _connected(scheduler) if scheduler else nullcontext(_cluster.get()) as cluster:
@@ -52,24 +65,53 @@ def workers(jobs: int | None = None, scheduler: str | None = None) -> Iterator[N
 
 
 def job_count() -> int:
-    """The number of local threads that work may use."""
+    """Count the local threads that work may use.
+
+    Returns
+    -------
+    int
+        The number that `workers` set, or that of the cores; 1 inside a parallel call.
+    """
     return _jobs.get() or _core_count()
 
 
 def worker_count() -> int:
-    """How many of `parallel_map`'s calls run at once."""
+    """Count the calls of `parallel_map` that run at once.
+
+    Returns
+    -------
+    int
+        The threads of the cluster if there is one, or else `job_count()`.
+    """
     cluster = _cluster.get()
     return max(1, len(cluster.threads())) if cluster else job_count()
 
 
 def require_shared(path: Path) -> None:
-    """Raise FileError if there is a cluster, and one of its workers cannot see `path`."""
+    """Check that all workers of the cluster, if there is one, can see a path.
+
+    Parameters
+    ----------
+    path : Path
+        A file or folder.
+
+    Raises
+    ------
+    FileError
+        If a worker cannot see it.
+    """
     if cluster := _cluster.get():
         cluster.require_shared(path)
 
 
 def stop_if_cancelled() -> None:
-    """For long work on a worker thread, which Ctrl-C does not reach."""
+    """End a long call on a thread of the pool, which Ctrl-C does not reach.
+
+    Raises
+    ------
+    CancelledError
+        If the `parallel_map` that made the call has been interrupted or has failed.
+    """
     cancelled = _cancelled.get()
     if cancelled and cancelled.is_set():
         raise CancelledError
@@ -78,10 +120,24 @@ def stop_if_cancelled() -> None:
 def parallel_map(
     function: Callable[..., R], items: Sequence[Any], *shared: Any, title: str | None = None
 ) -> Iterator[R]:
-    """Yield `function(item, *shared)` for each item, in order.
+    """Call `function(item, *shared)` for each item, on local threads or on the cluster.
 
-    `function` is a module-level function that changes none of its arguments and spends its time
-    outside the GIL. `shared` goes to each worker of a cluster once, and paths arrive absolute.
+    Parameters
+    ----------
+    function : callable
+        A module-level function that changes none of its arguments and spends its time outside the
+        GIL.
+    items : sequence of object
+        The first argument of each call.
+    *shared : object
+        The other arguments. They go to each worker of a cluster once, and paths arrive absolute.
+    title : str, optional
+        The title of a progress bar; by default there is none.
+
+    Returns
+    -------
+    iterator
+        The results, in the order of `items`. Only a few calls run ahead of the reader.
     """
     cluster = _cluster.get()
     results = (
@@ -93,10 +149,36 @@ def parallel_map(
 
 
 def is_worth_threads(work: float) -> bool:
+    """Tell whether `spread` would use several threads.
+
+    Parameters
+    ----------
+    work : float
+        The cost of the whole operation, in multiply-adds.
+
+    Returns
+    -------
+    bool
+        True if there are threads to use, and the work outweighs the cost of waking them.
+    """
     return work > _WORTH_THREADS and job_count() > 1
 
 
 def spread(function: Callable[[int, int], None], count: int, work: float) -> None:
+    """Split one operation into pieces, run them on local threads, and wait for them.
+
+    Each piece is brief, so that Ctrl-C is noticed soon.
+
+    Parameters
+    ----------
+    function : callable
+        Called as ``function(start, stop)``. The pieces must write to disjoint parts of any shared
+        array. Their sizes vary with the number of threads, so the result must not depend on them.
+    count : int
+        The pieces cover ``range(count)`` once.
+    work : float
+        The cost of the whole operation, in multiply-adds.
+    """
     jobs = job_count() if is_worth_threads(work) else 1
     size = -(-count // max(int(work / _LONGEST_PIECE), 1 if jobs == 1 else 4 * jobs))
     starts = list(range(0, count, max(size, 1)))

@@ -13,6 +13,21 @@ display: ContextVar[Display | None] = ContextVar("display", default=None)
 
 
 def track(steps: Iterable[T], title: str, total: int) -> Iterator[T]:
-    """Yield `steps`, under a progress bar where one is shown."""
+    """Iterate under a progress bar, where one is shown.
+
+    Parameters
+    ----------
+    steps : iterable
+        What to iterate over.
+    title : str
+        The title of the bar.
+    total : int
+        The number of items in `steps`.
+
+    Returns
+    -------
+    iterator
+        The items of `steps`.
+    """
     show = display.get()
     return show(steps, title, total) if show else iter(steps)

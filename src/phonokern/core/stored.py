@@ -11,23 +11,76 @@ Arrays: TypeAlias = dict[str, Array]
 
 
 def nested(**parts: Arrays) -> Arrays:
-    """Several objects' arrays in one table, each under its own prefix."""
+    """Join the arrays of several objects in one table.
+
+    Parameters
+    ----------
+    **parts : dict of str to ndarray
+        Each object's arrays. The keyword becomes their prefix.
+
+    Returns
+    -------
+    dict of str to ndarray
+        All arrays, named ``prefix.name``.
+    """
     return {f"{part}.{name}": a for part, arrays in parts.items() for name, a in arrays.items()}
 
 
 def part(arrays: Arrays, prefix: str) -> Arrays:
-    """The arrays that `nested` put under `prefix`."""
+    """Take the arrays of one object out of a table that `nested` made.
+
+    Parameters
+    ----------
+    arrays : dict of str to ndarray
+        The stored arrays, by name.
+    prefix : str
+        The keyword that `nested` was given.
+
+    Returns
+    -------
+    dict of str to ndarray
+        That object's arrays, without the prefix.
+    """
     start = prefix + "."
     return {name.removeprefix(start): a for name, a in arrays.items() if name.startswith(start)}
 
 
 def json_array(value: object) -> Array:
-    """Text and other plain values, as an array that can be stored beside the numbers."""
+    """Encode text or other plain values as an array, to store beside the numbers.
+
+    Parameters
+    ----------
+    value : object
+        Anything that JSON can hold.
+
+    Returns
+    -------
+    uint8 ndarray of shape (n_bytes,)
+        The JSON text.
+    """
     return np.frombuffer(json.dumps(value).encode(), np.uint8)
 
 
 def json_value(arrays: Arrays, name: str) -> Any:
-    """What `json_array` stored under `name`, or ValueError."""
+    """Decode what `json_array` encoded.
+
+    Parameters
+    ----------
+    arrays : dict of str to ndarray
+        The stored arrays, by name.
+    name : str
+        The name of the array.
+
+    Returns
+    -------
+    object
+        The value.
+
+    Raises
+    ------
+    ValueError
+        If the array is missing or holds no JSON.
+    """
     return json.loads(checked(arrays, name, np.uint8, (None,)).tobytes())
 
 
@@ -38,9 +91,30 @@ def checked(
     shape: tuple[int | None, ...],
     within: tuple[float, float] | None = None,
 ) -> Array:
-    """The named array, or ValueError: compiled code indexes with it and checks nothing.
+    """Fetch a stored array and validate it, as compiled code checks no index.
 
-    None in `shape` is any length; `within` includes both ends.
+    Parameters
+    ----------
+    arrays : dict of str to ndarray
+        The stored arrays, by name.
+    name : str
+        The name of the array.
+    dtype : type
+        The type that it must have.
+    shape : tuple of int or None
+        The shape that it must have. None stands for any length.
+    within : (float, float), optional
+        The lowest and highest value allowed. Values must be finite in any case.
+
+    Returns
+    -------
+    ndarray
+        The array, C-contiguous, aligned and writable.
+
+    Raises
+    ------
+    ValueError
+        If it is missing, or has another type, shape or range.
     """
     array = arrays.get(name)
     if array is None:

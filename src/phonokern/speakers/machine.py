@@ -21,16 +21,50 @@ _BLOCK_RUNS = 200
 
 @dataclass(frozen=True)
 class VoiceMachine:
+    """Scores frames against each enrolled voice.
+
+    Parameters
+    ----------
+    mean : ndarray of shape (width,)
+        Subtracted from each frame.
+    whitening : ndarray of shape (width, width)
+        Then applied, so that one voice varies alike in every direction.
+    svm : LeastSquaresMachine
+        The machine on whitened frames, with an output for each voice.
+    """
+
     mean: Array
     whitening: Array
     svm: LeastSquaresMachine
 
     def to_arrays(self) -> Arrays:
+        """Return the named arrays that `from_arrays` reads."""
         own = {"mean": self.mean, "whitening": self.whitening}
         return own | {"gamma": np.array([self.svm.basis.gamma]), **self.svm.to_arrays()}
 
     @classmethod
     def from_arrays(cls, arrays: Arrays, width: int, voices: int) -> "VoiceMachine":
+        """Rebuild a stored machine.
+
+        Parameters
+        ----------
+        arrays : dict of str to ndarray
+            What `to_arrays` gave.
+        width : int
+            The number of features in a frame.
+        voices : int
+            The number of voices.
+
+        Returns
+        -------
+        VoiceMachine
+            The machine.
+
+        Raises
+        ------
+        ValueError
+            If an array is missing or damaged.
+        """
         gamma = checked(arrays, "gamma", np.float64, (1,), (0, 1e6)).item()
         return cls(
             checked(arrays, "mean", np.float32, (width,)),
@@ -39,19 +73,65 @@ class VoiceMachine:
         )
 
     def shares(self, frames: Array) -> Array:
+        """Score frames against every voice.
+
+        Parameters
+        ----------
+        frames : float32 ndarray of shape (n_frames, width)
+            The features of each frame.
+
+        Returns
+        -------
+        ndarray of shape (n_frames, n_voices)
+            Rough probabilities, which may stray outside 0 to 1.
+        """
         return self.svm.scores((frames - self.mean) @ self.whitening)
 
 
 class VoiceFit(NamedTuple):
+    """The machines that `fit_voices` trains.
+
+    Parameters
+    ----------
+    machine : VoiceMachine
+        Trained on all frames.
+    without_half : list of VoiceMachine
+        Trained without the first half of each voice, and without the second, for held-out scores.
+    """
+
     machine: VoiceMachine
     without_half: list[VoiceMachine]
 
 
 def halves(runs: Array) -> list[Array]:
+    """Split a voice as `fit_voices` does for its held-out machines.
+
+    Parameters
+    ----------
+    runs : ndarray of shape (n_runs, RUN, width)
+        The voice's runs of consecutive frames.
+
+    Returns
+    -------
+    list of ndarray
+        The first and the second half of the runs.
+    """
     return np.array_split(runs, 2)
 
 
 def fit_voices(voices: Sequence[Array]) -> VoiceFit:
+    """Fit each voice against the rest. Every voice weighs the same, however long it is.
+
+    Parameters
+    ----------
+    voices : sequence of float32 ndarray of shape (n_runs, RUN, width)
+        Each voice's runs of consecutive frames.
+
+    Returns
+    -------
+    VoiceFit
+        The machine, and two that have each seen only half of the frames.
+    """
     frames = [runs.reshape(-1, runs.shape[2]) for runs in voices]
     mean, whitening = _within_speaker_whitening(frames)
     basis = NystromBasis((_sampled_centres(frames) - mean) @ whitening, _GAMMA)
@@ -97,7 +177,9 @@ def _sampled_centres(voices: Sequence[Array]) -> Array:
     return np.vstack([rng.choice(f, min(each, len(f) // 4), replace=False) for f in voices])
 
 
-def _add_runs(equations: NormalEquations, frames: Array, owners: Array, voice_weights: Array) -> None:
+def _add_runs(
+    equations: NormalEquations, frames: Array, owners: Array, voice_weights: Array
+) -> None:
     """Add each frame's squared error, and that of each run's mean with the weight of RUN frames.
 
     The means count because a speaker is identified from the mean score of many frames.

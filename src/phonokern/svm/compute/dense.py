@@ -14,12 +14,24 @@ from phonokern.svm.compute.points import FactoredPoints, Filler, Points, SparseW
 from phonokern.svm.kernels.base import Factor, Kernel, Linear, Link, Rows, as_dense, squared_norms
 
 _LINK_COST = 20  # in multiply-adds
-_L2_CACHE_BYTES = 2**19  # stay in the second-level cache
+_L2_CACHE_BYTES = 2**19  # panels of this size stay in the second-level cache
 _BLOCK_VALUES = 2**16
 
 
 class DensePoints(FactoredPoints):
-    """`rows` holds each factor's scaled features and its offset, side by side; see `tiles`."""
+    """Dense rows, stored as each factor's scaled features and offset; see `tiles`.
+
+    Parameters
+    ----------
+    kernel : Kernel
+        A kernel that has `terms`.
+    rows : {ndarray, sparse matrix} of shape (n_rows, n_features)
+        The samples, one in each row.
+    dtype : {np.float32, np.float64}
+        The precision of the kernel values.
+    origins : list of ndarray, optional
+        The point to subtract from each factor's features; by default it is estimated from the rows.
+    """
 
     def __init__(
         self, kernel: Kernel, rows: Rows, dtype: Any, origins: list[Any] | None = None
@@ -39,7 +51,7 @@ class DensePoints(FactoredPoints):
     def _origin(self, factor: Factor, rows: Rows) -> Array:
         """Where to centre the features, as rounding errors grow with the distance from it.
 
-        Distances do not change with the origin. Nor does a linear machine, but for its bias.
+        Distances do not change with the origin. A linear machine changes only in its bias.
         """
         sample = as_dense(factor.view(rows[:: self.count // 512 + 1].astype(np.float64)))
         movable = factor.link == Link.DECAY or isinstance(self.kernel, Linear)
@@ -55,7 +67,7 @@ class DensePoints(FactoredPoints):
             )
             features = as_dense(factor.view(block)) - origin
             features *= np.sqrt(factor.scale * (2 if decays else 1))
-            with np.errstate(over="ignore"):  # `magnitude` tells
+            with np.errstate(over="ignore"):  # overflow shows later, in `magnitude`
                 self.norms[number, where] = squared_norms(features)
                 self.rows[where, stop - len(origin) : stop] = features
                 self.rows[where, stop] = factor.shift / 2
@@ -63,15 +75,17 @@ class DensePoints(FactoredPoints):
                 _set_offsets(self.rows[where], stop - len(origin), stop)
 
     def like(self, rows: Rows) -> "DensePoints":
+        """Prepare other rows as targets, about the same origins; see `Points.like`."""
         return DensePoints(self.kernel, rows, self.dtype, self.origins)
 
     @cached_property
     def program(self) -> Array:
+        """The kernel's factors, as the table that `tiles` runs."""
         starts = [0, *(self.stops[:-1] + 1)]
         return tiles.program_of(self.terms, list(zip(starts, self.stops, strict=True)))
 
     def batch(self, columns: int) -> int:
-        """Small batches waste fewer rows, and large ones read the panels less often."""
+        """See `Points.batch`. Small batches waste fewer rows; large ones read memory less often."""
         size = columns * self.rows.shape[1] * self.dtype.itemsize
         return (
             TILE // 2
@@ -82,15 +96,29 @@ class DensePoints(FactoredPoints):
         )
 
     def panels(self, ids: Array) -> Array:
+        """Transpose rows into panels, which hold one vector for each feature.
+
+        Parameters
+        ----------
+        ids : ndarray of shape (n_ids,)
+            The numbers of the rows.
+
+        Returns
+        -------
+        ndarray of shape (n_panels, width, LANES)
+            `LANES` rows in each panel.
+        """
         width = self.rows.shape[1]
         panels = aligned_empty(padded(len(ids)) * width, self.dtype).reshape(-1, width, LANES)
         tiles.pack(self.rows, ids, panels)
         return panels
 
     def workspace(self) -> Array:
+        """Allocate the scratch space that `tiles.fill` needs."""
         return aligned_empty(2 * TILE * LANES, self.dtype)
 
     def filler(self, columns: Array) -> Filler:
+        """Make a function that writes kernel rows; see `Points.filler`."""
         panels = self.panels(columns)
 
         def fill(ids: Array, cache: Array, places: Array) -> None:
@@ -105,7 +133,20 @@ class DensePoints(FactoredPoints):
         return fill
 
     def sums_for_few(self, weights: SparseWeights, targets: "DensePoints") -> Array:
-        """`sums` over all rows, to the last bit, without the work of a panel's idle lanes."""
+        """Compute `sums` over all rows for a few targets, to the same bits but sooner.
+
+        Parameters
+        ----------
+        weights : SparseWeights
+            The weight of each row in each output.
+        targets : DensePoints
+            At most `LANES` rows, prepared by `like`.
+
+        Returns
+        -------
+        ndarray of shape (1, n_outputs, LANES)
+            The sums.
+        """
         values = np.empty((targets.count, padded(self.count)), self.dtype)
         ids, panels = np.arange(targets.count), self._all_panels
         places, work = ids * values.shape[1], self.workspace()
@@ -132,11 +173,12 @@ class DensePoints(FactoredPoints):
 
 
 class LinearPoints(DensePoints):
-    """Under the linear kernel, a weighted sum of rows is one more row."""
+    """Dense rows under the linear kernel, where a weighted sum of rows is itself a row."""
 
     sums_are_cheap = True
 
     def sums(self, ids: Array, weights: SparseWeights, targets: Points, target_ids: Array) -> Array:
+        """Sum the sources first, and project the targets on the result; see `Points.sums`."""
         normals = _weighted_rows(self.rows, ids, weights[:3], weights.width)
         sums = np.zeros((padded(len(target_ids)) // LANES, weights.width, LANES))
 
@@ -149,7 +191,7 @@ class LinearPoints(DensePoints):
 
 
 def _robust_mean(rows: Array) -> Array:
-    """The mean of the nearer rows, as one wild value would draw the plain mean from them all."""
+    """The mean of the half of the rows nearest to the plain mean, which outliers would shift."""
     distances = squared_norms(rows - rows.mean(axis=0))
     return rows[distances <= np.partition(distances, len(rows) // 2)[len(rows) // 2]].mean(axis=0)
 

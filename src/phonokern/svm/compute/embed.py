@@ -13,7 +13,27 @@ _DENSE_ENOUGH = 0.3  # above this share of entries, dense rows are no larger tha
 
 
 def embed(kernel: Kernel, rows: Rows, dtype: Any) -> Points:
-    """`dtype` is the precision of compiled kernels; the others are always float64."""
+    """Prepare rows for computing a kernel on them.
+
+    Parameters
+    ----------
+    kernel : Kernel
+        The kernel.
+    rows : {ndarray, sparse matrix} of shape (n_rows, n_features)
+        The samples, one in each row.
+    dtype : {np.float32, np.float64}
+        The precision of compiled kernels. The others are always float64.
+
+    Returns
+    -------
+    Points
+        The fastest kind that suits the kernel and the density of the rows.
+
+    Raises
+    ------
+    ValueError
+        If the kernel's values would overflow.
+    """
     if isinstance(kernel, Precomputed):
         return GramPoints(kernel, rows, dtype)
     terms = kernel.terms()

@@ -37,18 +37,44 @@ _ELEMENTS = {
 
 
 def padded(count: int) -> int:
-    """`count` rounded up to whole vectors."""
+    """Round a length up to whole vectors.
+
+    Parameters
+    ----------
+    count : int
+        A number of values.
+
+    Returns
+    -------
+    int
+        The least multiple of `LANES` that holds them.
+    """
     return -(-count // LANES) * LANES
 
 
 def aligned_empty(size: int, dtype: Any) -> Any:
-    """A flat array that starts on a cache line, so that no vector straddles two."""
+    """Allocate an array that starts on a cache line, so that no vector straddles two.
+
+    Parameters
+    ----------
+    size : int
+        The number of values.
+    dtype : dtype
+        Their type.
+
+    Returns
+    -------
+    ndarray of shape (size,)
+        The array, uninitialised.
+    """
     spare = np.empty(size + 64, dtype)
     start = -spare.__array_interface__["data"][0] % 64 // spare.itemsize
     return spare[start : start + size]
 
 
 class Lanes(types.Type):
+    """The Numba type of a SIMD vector of `LANES` values of one `dtype`."""
+
     def __init__(self, dtype: Any) -> None:
         self.dtype = dtype
         super().__init__(f"Lanes({dtype})")
@@ -143,7 +169,7 @@ _define(np.minimum, lambda b, x, y: b.select(b.fcmp_ordered("<", x, y), x, y))
 
 @intrinsic
 def load(_typing: Any, array: Any, _offset: Any) -> Any:
-    """The `LANES` values from a flat offset on."""
+    """Read `LANES` values of an array, from a flat offset on."""
 
     def generate(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
         return _load(builder, _address(context, builder, array, *values), array.dtype)
@@ -164,7 +190,7 @@ def store(_typing: Any, array: Any, _offset: Any, value: Any) -> Any:
 
 @intrinsic
 def splat(_typing: Any, like: Any, value: Any) -> Any:
-    """`value` as lanes in the precision of the array `like`."""
+    """Broadcast or convert `value` to lanes in the precision of the array `like`."""
 
     def generate(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
         return _convert(context, builder, values[1], value, like.dtype)
@@ -181,6 +207,7 @@ def lane_numbers(_typing: Any, like: Any) -> Any:
 
 @intrinsic
 def where(_typing: Any, mask: Any, chosen: Any, other: Any) -> Any:
+    """Take each lane from `chosen` where `mask` is true, and else from `other`."""
     dtype = _common_dtype(chosen, other)
 
     def generate(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
@@ -216,7 +243,7 @@ def multiply_add(_typing: Any, x: Any, y: Any, z: Any) -> Any:
 
 @intrinsic
 def exp(_typing: Any, lanes: Any) -> Any:
-    """e**x to the last digit or so, for x up to 88. It stops falling short of the denormals."""
+    """e**x to about the last digit, for x up to 88. A floor on x avoids denormal results."""
     single = lanes.dtype == types.float32
     floor, terms, mantissa_bits = (-60.0, 7, 23) if single else (-300.0, 13, 52)
     # Adding this rounds to a whole number and leaves it in the mantissa's low bits.

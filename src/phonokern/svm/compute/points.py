@@ -1,6 +1,7 @@
-"""Rows as a kernel sees them: the one seam between kernels and the code that trains or predicts.
+"""Rows prepared for a kernel: the interface between kernels and training or prediction.
 
-Sums come back as (panel, output, lane): target t is lane t % LANES of panel t // LANES.
+A panel is a group of `LANES` rows that are computed together, one in each SIMD lane. Sums come
+back as (panel, output, lane): target t is lane t % LANES of panel t // LANES.
 """
 
 from collections.abc import Callable
@@ -20,7 +21,19 @@ _BLOCK_VALUES = 2**19
 
 
 class SparseWeights(NamedTuple):
-    """A sparse (source, output) matrix, by rows."""
+    """A (n_sources, n_outputs) matrix in CSR form, which compiled code can read.
+
+    Parameters
+    ----------
+    starts : ndarray of shape (n_sources + 1,)
+        Where each source's entries begin.
+    outputs : ndarray of shape (n_entries,)
+        The column of each entry.
+    values : ndarray of shape (n_entries,)
+        The value of each entry.
+    width : int
+        The number of outputs.
+    """
 
     starts: Array
     outputs: Array
@@ -31,19 +44,51 @@ class SparseWeights(NamedTuple):
     def of_entries(
         cls, sources: Array, outputs: Array, values: Array, shape: tuple[int, int]
     ) -> "SparseWeights":
+        """Build the matrix from entries in any order.
+
+        Parameters
+        ----------
+        sources : ndarray of shape (n_entries,)
+            The row of each entry.
+        outputs : ndarray of shape (n_entries,)
+            The column of each entry.
+        values : ndarray of shape (n_entries,)
+            The value of each entry.
+        shape : tuple[int, int]
+            The numbers of sources and outputs.
+
+        Returns
+        -------
+        SparseWeights
+            The matrix.
+        """
         order = np.argsort(sources, kind="stable")
         starts = np.searchsorted(sources[order], np.arange(shape[0] + 1))
         return cls(starts, outputs[order].astype(np.int64), values[order], shape[1])
 
     @classmethod
     def column(cls, values: Array) -> "SparseWeights":
+        """Build a matrix with one output.
+
+        Parameters
+        ----------
+        values : ndarray of shape (n_sources,)
+            The weight of each source.
+
+        Returns
+        -------
+        SparseWeights
+            The matrix.
+        """
         return cls(np.arange(len(values) + 1), np.zeros(len(values), np.int64), values, 1)
 
     @property
     def sources(self) -> Array:
+        """The row of each entry."""
         return np.repeat(np.arange(len(self.starts) - 1), np.diff(self.starts))
 
     def as_sparse(self) -> Any:
+        """Return the matrix as a SciPy `csr_array`."""
         from scipy.sparse import csr_array
 
         shape = len(self.starts) - 1, self.width
@@ -51,54 +96,141 @@ class SparseWeights(NamedTuple):
 
 
 def by_row(sums: Array, count: int) -> Array:
-    """(panel, output, lane) -> (row, output)"""
+    """Rearrange sums from panels into rows.
+
+    Parameters
+    ----------
+    sums : ndarray of shape (n_panels, n_outputs, LANES)
+        What `Points.sums` gave.
+    count : int
+        The number of targets, without the padding.
+
+    Returns
+    -------
+    ndarray of shape (count, n_outputs)
+        A row for each target.
+    """
     return sums.transpose(0, 2, 1).reshape(-1, sums.shape[1])[:count]
 
 
 class Points:
-    """This base computes blocks of values by calling the kernel; its subclasses are faster."""
+    """Rows prepared for a kernel. This base calls the kernel on blocks; subclasses are faster.
+
+    Parameters
+    ----------
+    kernel : Kernel
+        The kernel.
+    rows : {ndarray, sparse matrix} of shape (n_rows, n_features)
+        The samples, one in each row.
+
+    Attributes
+    ----------
+    count : int
+        The number of rows.
+    """
 
     dtype: Any = np.dtype(np.float64)
     cost = 1000.0  # of one value, in multiply-adds
-    magnitude = 1.0  # a value's rounding error, in units of the last place of 1
+    magnitude = 1.0  # a value's rounding error, in multiples of the machine epsilon
     contrast = 1.0  # how much values can differ from each other, roughly
-    sums_are_cheap = False  # they take less time than reading cached rows
+    sums_are_cheap = False  # whether `sums` is faster than adding up cached rows
 
     def __init__(self, kernel: Kernel, rows: Rows) -> None:
         self.kernel, self.rows = kernel, rows
         self.count = rows.shape[0]
 
     def like(self, rows: Rows) -> "Points":
-        """Other rows, ready to be targets of these."""
+        """Prepare other rows in the same way as these.
+
+        Parameters
+        ----------
+        rows : {ndarray, sparse matrix} of shape (n_rows, n_features)
+            The samples, one in each row.
+
+        Returns
+        -------
+        Points
+            The rows, ready to be the targets of `values` and `sums`.
+        """
         return Points(self.kernel, rows)
 
     @cached_property
     def diagonal(self) -> Array:
+        """k(x, x) for each row."""
         return _finite(self.kernel.diagonal(self.rows))
 
     def values(self, ids: Array, targets: "Points", target_ids: Array) -> Array:
-        """The (target, source) block of kernel values."""
+        """Compute a block of the kernel matrix.
+
+        Parameters
+        ----------
+        ids : ndarray of shape (n_sources,)
+            The numbers of some of these rows: the sources.
+        targets : Points
+            The other side of the kernel: these rows themselves, or what `like` made.
+        target_ids : ndarray of shape (n_targets,)
+            The numbers of some rows of `targets`.
+
+        Returns
+        -------
+        ndarray of shape (n_targets, n_sources)
+            The kernel values.
+        """
         return _finite(self.kernel(targets.rows[target_ids], self.rows[ids]))
 
     def batch(self, columns: int) -> int:
-        """How many kernel rows of this length to compute at once."""
+        """Choose how many rows of the kernel matrix to compute at once.
+
+        Parameters
+        ----------
+        columns : int
+            The length of such a row.
+
+        Returns
+        -------
+        int
+            The number of rows.
+        """
         return 64
 
     def matrix(self, dtype: Any) -> Array:
-        """The whole kernel matrix, of which only one half is computed."""
+        """Compute the whole kernel matrix, of which one half is a copy of the other.
+
+        Parameters
+        ----------
+        dtype : {np.float32, np.float64}
+            The precision of the kernel values.
+
+        Returns
+        -------
+        ndarray of shape (count, count)
+            The kernel among these rows.
+        """
         matrix, ids = np.empty((self.count, self.count), dtype), np.arange(self.count)
         step = max(_BLOCK_VALUES // self.count, 1)
         for start in range(0, self.count, step):
             stop_if_cancelled()
             block = self.values(ids[start:], self, ids[start : start + step])
-            with np.errstate(over="ignore"):  # the table's `magnitude` tells
+            with np.errstate(over="ignore"):  # overflow shows later, in `magnitude`
                 block = block.astype(dtype, copy=False)
             matrix[start:, start : start + step] = block.T
             matrix[start : start + step, start:] = block
         return matrix
 
     def filler(self, columns: Array) -> Filler:
-        """A function that writes rows of the kernel matrix, cut down to `columns`."""
+        """Make a function that writes rows of the kernel matrix into a cache.
+
+        Parameters
+        ----------
+        columns : ndarray of shape (n_columns,)
+            The numbers of the columns that a row is to hold.
+
+        Returns
+        -------
+        callable
+            ``fill(ids, cache, places)`` writes row ``ids[r]``, padded to whole vectors, into the
+            flat array `cache` from ``places[r]`` on.
+        """
 
         def fill(ids: Array, cache: Array, places: Array) -> None:
             for place, row in zip(places, self.values(columns, self, ids), strict=True):
@@ -110,7 +242,24 @@ class Points:
     def sums(
         self, ids: Array, weights: SparseWeights, targets: "Points", target_ids: Array
     ) -> Array:
-        """For each target and output, the weighted sum of its kernel values with rows `ids`."""
+        """Sum weighted kernel values over the sources, for each target and output.
+
+        Parameters
+        ----------
+        ids : ndarray of shape (n_sources,)
+            The numbers of some of these rows: the sources.
+        weights : SparseWeights
+            The weight of each source in each output.
+        targets : Points
+            The other side of the kernel: these rows themselves, or what `like` made.
+        target_ids : ndarray of shape (n_targets,)
+            The numbers of some rows of `targets`.
+
+        Returns
+        -------
+        ndarray of shape (n_panels, n_outputs, LANES)
+            The sums; see `by_row`.
+        """
         shape = padded(len(target_ids)) // LANES, weights.width, LANES
         sums = aligned_empty(shape[0] * shape[1] * LANES, np.float64).reshape(shape)
 
@@ -139,6 +288,8 @@ class Points:
 
 
 class CompiledPoints(Points):
+    """Rows whose kernel runs as compiled code, and so may run on several threads."""
+
     def _spread(self, add: Callable[[int, int], None], panels: int, values: int) -> None:
         spread(add, panels, values * self.cost)
 
@@ -151,6 +302,7 @@ class FactoredPoints(CompiledPoints):
 
     @cached_property
     def diagonal(self) -> Array:
+        """k(x, x) for each row."""
         total, norms = np.zeros(self.count), iter(self.norms)
         for weight, product in self.terms:
             value: Any = weight
@@ -163,6 +315,7 @@ class FactoredPoints(CompiledPoints):
 
     @cached_property
     def magnitude(self) -> float:  # type: ignore[override]
+        """A bound on a value's rounding error, in multiples of the machine epsilon."""
         total, norms = 0.0, iter(self.norms.max(axis=1, initial=0))
         with np.errstate(over="ignore", invalid="ignore"):
             for weight, product in self.terms:
@@ -176,11 +329,24 @@ class FactoredPoints(CompiledPoints):
 
     @cached_property
     def contrast(self) -> float:  # type: ignore[override]
+        """Roughly how much the kernel's values differ from each other."""
         return float(min(self.norms.max(initial=0), abs(self.diagonal).max(initial=0)))
 
 
 class GramPoints(CompiledPoints):
-    """Rows of a precomputed matrix. As a source, row i stands for its column `columns[i]`."""
+    """Rows of a precomputed kernel matrix.
+
+    Parameters
+    ----------
+    kernel : Kernel
+        The kernel.
+    rows : ndarray of shape (n_rows, n_training_rows)
+        Each row's kernel values with the training rows.
+    dtype : {np.float32, np.float64}
+        The precision of the kernel values.
+    columns : ndarray of shape (n_sources,), optional
+        The column that stands for each source; by default source i has column i.
+    """
 
     cost = 50.0
 
@@ -193,30 +359,37 @@ class GramPoints(CompiledPoints):
 
     @cached_property
     def diagonal(self) -> Array:
+        """k(x, x) for each row."""
         return self.rows.diagonal().astype(np.float64)
 
     @cached_property
     def magnitude(self) -> float:  # type: ignore[override]
+        """A bound on a value's rounding error, in multiples of the machine epsilon."""
         some = self.rows[:: self.count // 8 + 1]
         return float(max(abs(self.diagonal).max(initial=0), abs(some).max(initial=0)))
 
     @cached_property
     def contrast(self) -> float:  # type: ignore[override]
+        """Roughly how much the kernel's values differ from each other."""
         return float(np.ptp(self.rows[:: self.count // 8 + 1], axis=1).min())
 
     def values(self, ids: Array, targets: Points, target_ids: Array) -> Array:
+        """Read a block of kernel values from the matrix; see `Points.values`."""
         block = np.empty((len(target_ids), len(ids)))
         places = np.arange(len(target_ids)) * len(ids)
         _gather(targets.rows, target_ids, self.columns[ids], block.ravel(), places)
         return block
 
     def like(self, rows: Rows) -> "GramPoints":
+        """Prepare other rows as targets; see `Points.like`."""
         return GramPoints(self.kernel, rows, self.dtype)
 
     def batch(self, columns: int) -> int:
+        """Choose how many kernel rows to compute at once; see `Points.batch`."""
         return 8
 
     def filler(self, columns: Array) -> Filler:
+        """Make a function that writes kernel rows; see `Points.filler`."""
         whole = np.resize(self.columns[columns], padded(len(columns)))
         return lambda ids, cache, places: _gather(self.rows, ids, whole, cache, places)
 

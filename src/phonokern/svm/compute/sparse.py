@@ -1,7 +1,7 @@
 """Sparse rows under a kernel that compiles.
 
 A few rows at a time are spread into a dense panel, with one vector for each feature that any of
-them has. Every other row then meets them all in one pass over its own entries.
+them has. One pass over the entries of any other row then gives its products with them all.
 """
 
 from typing import Any
@@ -22,6 +22,20 @@ _ROWS_AT_ONCE = 128
 
 
 class SparsePoints(FactoredPoints):
+    """Sparse rows, stored as each factor's scaled entries in CSR form.
+
+    Parameters
+    ----------
+    kernel : Kernel
+        A kernel that has `terms`.
+    rows : {ndarray, sparse matrix} of shape (n_rows, n_features)
+        The samples, one in each row.
+    dtype : {np.float32, np.float64}
+        The precision of the kernel values.
+    like : SparsePoints, optional
+        Rows whose numbering of the features these must share.
+    """
+
     def __init__(self, kernel: Kernel, rows: Rows, dtype: Any, like: Any = None) -> None:
         from scipy.sparse import csr_array
 
@@ -41,7 +55,7 @@ class SparsePoints(FactoredPoints):
             numbers, width = _renumbered(own, self.known[-1])
             starts.append(own.indptr.astype(np.int64) + entries)
             features.append(numbers.astype(np.uint32) + np.uint32(self.width))
-            with np.errstate(over="ignore"):  # `magnitude` tells
+            with np.errstate(over="ignore"):  # overflow shows later, in `magnitude`
                 values.append((own.data * np.sqrt(scale)).astype(dtype))
             self.width, entries = self.width + width, entries + len(own.data)
         with np.errstate(over="ignore"):
@@ -51,12 +65,15 @@ class SparsePoints(FactoredPoints):
         self.cost = per_row * self.dtype.itemsize / 4
 
     def like(self, rows: Rows) -> "SparsePoints":
+        """Prepare other rows as targets, with the same feature numbers; see `Points.like`."""
         return SparsePoints(self.kernel, rows, self.dtype, self)
 
     def batch(self, columns: int) -> int:
+        """Compute a whole vector of kernel rows at once; see `Points.batch`."""
         return LANES
 
     def filler(self, columns: Array) -> Filler:
+        """Make a function that writes kernel rows; see `Points.filler`."""
         whole = np.resize(columns, padded(len(columns)))
 
         def fill(ids: Array, cache: Array, places: Array) -> None:
@@ -78,11 +95,12 @@ class SparsePoints(FactoredPoints):
 
 
 class SparseLinearPoints(SparsePoints):
-    """Under the linear kernel, a weighted sum of rows is one more row."""
+    """Sparse rows under the linear kernel, where a weighted sum of rows is itself a row."""
 
     sums_are_cheap = True
 
     def sums(self, ids: Array, weights: SparseWeights, targets: Points, target_ids: Array) -> Array:
+        """Sum the sources first, and project the targets on the result; see `Points.sums`."""
         if weights.width > 1 or targets is not self:
             return super().sums(ids, weights, targets, target_ids)
         sums, normal = np.zeros(padded(len(target_ids))), np.zeros(self.width)
@@ -91,7 +109,7 @@ class SparseLinearPoints(SparsePoints):
 
 
 def _features_to_renumber(rows: Rows) -> Array | None:
-    """Those in use, if features far outnumber entries, as hashed ones do."""
+    """The features in use, if there are far more features than entries, as after hashing."""
     return np.unique(rows.indices) if rows.shape[1] > 4 * rows.nnz + 2**16 else None
 
 

@@ -38,12 +38,25 @@ FACTOR = np.dtype(
     ],
     align=True,
 )
-# Where `add_sums` keeps one panel's values with so many rows as stay in the first-level cache.
+# Offsets into the scratch values of `add_sums`: 128 vectors, which fit in the first-level cache.
 VALUE_PLACES = np.arange(128) * LANES
 
 
 def program_of(terms: Terms, spans: list[tuple[int, int]]) -> Array:
-    """`spans` has each factor's first column, and that of its offset."""
+    """Encode a kernel as a table that compiled code can read.
+
+    Parameters
+    ----------
+    terms : list of (float, tuple of Factor)
+        What `Kernel.terms` gave.
+    spans : list of (int, int)
+        For each factor, its first column and the column of its offset.
+
+    Returns
+    -------
+    ndarray of shape (n_factors,)
+        A record of type `FACTOR` for each factor.
+    """
     lines: list[Any] = []
     for term, (weight, product) in enumerate(terms):
         for number, factor in enumerate(product):
@@ -54,6 +67,7 @@ def program_of(terms: Terms, spans: list[tuple[int, int]]) -> Array:
 
 @register_jitable(forceinline=True)
 def apply_link(value: Any, link: int, degree: int) -> Any:
+    """Apply the function that `link` names (exp, tanh or a power) to a vector of values."""
     if link == DECAY:
         return exp(np.minimum(value, 0))
     if link == TANH:

@@ -12,34 +12,38 @@ from phonokern.svm.multiclass.training import TrainingResult
 
 
 class FittedAttributes:
-    """With two classes, signs are turned so that the second class is the positive one.
+    """The fitted attributes of `SVC`, whose docstring gives their shapes.
 
-    The one-vs-rest and joint machines have a row of `dual_coef_` and `coef_` for each class.
+    With two classes, signs are reversed so that the second class is the positive one.
     """
 
     _fit: TrainingResult
 
     @property
     def machine_(self) -> Machine:
-        """What predicts: it needs no scikit-learn, and can be stored as arrays."""
+        """The predictor alone. It needs no scikit-learn, and can be stored as arrays."""
         return self._fit.machine
 
     @property
     def support_(self) -> Array:
+        """The row numbers of the support vectors, class by class."""
         return self._fit.support.astype(np.int32)
 
     @property
     def support_vectors_(self) -> Rows:
+        """The support vectors; empty for a precomputed kernel."""
         if isinstance(self.machine_.expansions[0].kernel, Precomputed):
             return np.empty((0, 0))
         return self._fit.vectors.astype(np.float64, copy=False)
 
     @property
     def n_support_(self) -> Array:
+        """The number of support vectors in each class."""
         return np.bincount(self._fit.labels, minlength=self.machine_.classes).astype(np.int32)
 
     @property
     def dual_coef_(self) -> Rows:
+        """The dual coefficients times their signs, with a column for each support vector."""
         if isinstance(self.machine_, PairwiseMachine):
             table = class_layout(self._fit.weights, self.machine_.classes)[1]
         else:
@@ -48,10 +52,12 @@ class FittedAttributes:
 
     @property
     def intercept_(self) -> Array:
+        """The bias of each score."""
         return self._sign * self.machine_.bias
 
     @property
     def coef_(self) -> Rows:
+        """Each score's weights of the features, for the linear kernel only."""
         expansions = self.machine_.expansions
         if not all(isinstance(expansion.kernel, Linear) for expansion in expansions):
             raise AttributeError("coef_ is only available when using a linear kernel")
@@ -59,14 +65,17 @@ class FittedAttributes:
 
     @property
     def probA_(self) -> Array:
+        """The a of each sigmoid 1 / (1 + exp(a * score + b))."""
         return np.empty(0) if self.machine_.sigmoids is None else self.machine_.sigmoids[:, 0]
 
     @property
     def probB_(self) -> Array:
+        """The b of each sigmoid 1 / (1 + exp(a * score + b))."""
         return np.empty(0) if self.machine_.sigmoids is None else self.machine_.sigmoids[:, 1]
 
     @property
     def n_iter_(self) -> Array:
+        """The iterations that each score took."""
         return self._fit.steps
 
     @property

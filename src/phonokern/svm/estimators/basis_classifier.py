@@ -23,23 +23,40 @@ _BLOCK = 4096  # rows read at once
 
 
 class BasisClassifier(ClassifierMixin, BaseEstimator):
-    """Stacked kernel expansions over learned centres, fitted to the logistic loss.
+    """A small residual network, fitted to the cross-entropy loss.
 
-    Time grows in proportion to the rows, and hardly with the classes. X may be a memory map:
-    it is read a few hundred rows at a time. Features are standardised.
+    It has RMS normalisation and squared ReLU units. Time grows in proportion to the rows, and
+    hardly with the classes. X may be a memory map, as it is read in blocks. Features are
+    standardised.
 
     Parameters
     ----------
-    n_centres, n_layers : int
-        The centres in each layer of kernels, and the layers.
-    rank : int
-        The dimensions of the space in which the centres lie.
-    epochs : float
-        Passes over the rows; small data gets more.
-    noise : float
-        Added to the standardised rows in training. More of it gives a smoother boundary.
-    n_jobs : int
-        Threads; by default all cores. Results do not depend on it.
+    n_centres : int, default=256
+        The number of units in each residual layer.
+    n_layers : int, default=2
+        The number of residual layers.
+    rank : int, default=64
+        The size of the hidden vector that passes from layer to layer.
+    epochs : float, default=8
+        The number of passes over the rows. Small data gets more, for at least 300 updates.
+    noise : float, default=0.2
+        The standard deviation of noise added to the standardised rows in training. More of it gives
+        a smoother boundary.
+    random_state : int or RandomState, optional
+        Seeds the first weights, the order of the rows and the noise.
+    n_jobs : int, optional
+        The number of threads; by default all cores. Results do not depend on it.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The class labels.
+    mean_, scale_ : ndarray of shape (n_features,)
+        Each feature's mean and standard deviation. A constant feature has an infinite scale.
+    network_ : ResidualNetwork
+        The trained network.
+    n_features_in_ : int
+        The number of features seen in `fit`.
     """
 
     _LEAST: ClassVar = {"n_centres": 1, "n_layers": 1, "rank": 2}
@@ -59,6 +76,20 @@ class BasisClassifier(ClassifierMixin, BaseEstimator):
         self.noise, self.random_state, self.n_jobs = noise, random_state, n_jobs
 
     def fit(self, X: Array, y: Any) -> Self:
+        """Train the network.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The samples, one in each row.
+        y : array-like of shape (n_samples,)
+            The class of each sample.
+
+        Returns
+        -------
+        BasisClassifier
+            This estimator, fitted.
+        """
         for name, least in self._LEAST.items():
             check_scalar(getattr(self, name), name, Integral, min_val=least)
         for name in ("epochs", "noise"):
@@ -93,15 +124,51 @@ class BasisClassifier(ClassifierMixin, BaseEstimator):
         return self
 
     def predict_log_proba(self, X: Array) -> Array:
+        """Compute the log probability of each class.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The samples, one in each row.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            Natural logarithms, in the order of `classes_`.
+        """
         check_is_fitted(self, "network_")
         X = validate_data(self, X, reset=False)
         blocks = (self._standardised(X[block]) for block in gen_batches(len(X), _BLOCK))
         return np.vstack([log_softmax(self.network_.scores(b).astype(float), 1) for b in blocks])
 
     def predict_proba(self, X: Array) -> Array:
+        """Compute the probability of each class.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The samples, one in each row.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            The probabilities, in the order of `classes_`.
+        """
         return np.exp(self.predict_log_proba(X))
 
     def predict(self, X: Array) -> Array:
+        """Classify samples.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The samples, one in each row.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            The most probable class of each.
+        """
         best = self.predict_log_proba(X).argmax(axis=1)
         return self.classes_[best]
 

@@ -24,7 +24,22 @@ _MOST_ON_A_GRID = 5
 
 
 def by_grid(task: TrainingTask, kernels: Sequence[Kernel], splits: list[Split]) -> Array:
-    """The point of a grid that does best in cross-validation."""
+    """Choose the point of a grid of weights that does best in cross-validation.
+
+    Parameters
+    ----------
+    task : TrainingTask
+        The training rows, subproblems and solver settings.
+    kernels : sequence of Kernel
+        The kernels to combine.
+    splits : list of (ndarray, ndarray)
+        The training and test row numbers of each fold.
+
+    Returns
+    -------
+    ndarray of shape (n_kernels,)
+        The weights, which sum to 1.
+    """
     if len(kernels) > _MOST_ON_A_GRID:
         raise ValueError(f"a grid takes at most {_MOST_ON_A_GRID} kernels, not {len(kernels)}")
     if len(kernels) == 2:
@@ -39,9 +54,23 @@ def by_grid(task: TrainingTask, kernels: Sequence[Kernel], splits: list[Split]) 
 def by_proportion(
     task: TrainingTask, kernels: Sequence[Kernel], splits: list[Split], threshold: float | None
 ) -> Array:
-    """In proportion to how far each kernel's own accuracy exceeds the threshold.
+    """Weigh each kernel by how far its own cross-validated accuracy exceeds a threshold.
 
-    By default that is the share of the largest class. If none exceeds it, the best one is taken.
+    Parameters
+    ----------
+    task : TrainingTask
+        The training rows, subproblems and solver settings.
+    kernels : sequence of Kernel
+        The kernels to combine.
+    splits : list of (ndarray, ndarray)
+        The training and test row numbers of each fold.
+    threshold : float or None
+        An accuracy from 0 to 1; None means the share of the largest class.
+
+    Returns
+    -------
+    ndarray of shape (n_kernels,)
+        The weights, which sum to 1. If no kernel exceeds the threshold, the best one gets it all.
     """
     scores = np.array([_accuracy(task, kernel, splits) for kernel in kernels])
     if threshold is None:
@@ -63,6 +92,18 @@ def by_margin(task: TrainingTask, kernels: Sequence[Kernel]) -> Array:
 
     The combination's trace is held at the number of rows. The objective is convex in the weights,
     and its gradient is had from the solution (Rakotomamonjy et al. 2008).
+
+    Parameters
+    ----------
+    task : TrainingTask
+        The training rows, subproblems and solver settings.
+    kernels : sequence of Kernel
+        The kernels to combine.
+
+    Returns
+    -------
+    ndarray of shape (n_kernels,)
+        The weights.
     """
     data, subproblems = task.data, task.plan[0][1]
     each = [_uncentred(kernel, data) for kernel in kernels]
@@ -101,8 +142,22 @@ def _squared_weight_norm(points: Points, ids: Array, beta: Array) -> float:
 
 
 def by_separation(task: TrainingTask, kernels: Sequence[Kernel]) -> Array:
-    """The weights that minimise the classes' spreads along the line between their means, over
-    that line's length: the feature space measure of Nguyen and Ho 2008."""
+    """Minimise the feature space measure of Nguyen and Ho (2008).
+
+    It is the spread of two classes along the line between their means, over that line's length.
+
+    Parameters
+    ----------
+    task : TrainingTask
+        The training rows, subproblems and solver settings.
+    kernels : sequence of Kernel
+        The kernels to combine.
+
+    Returns
+    -------
+    ndarray of shape (n_kernels,)
+        The weights, which sum to 1.
+    """
     data = task.data
     classes = [members for members in data.members if len(members)]
     ids, sizes = np.concatenate(classes), np.array([len(members) for members in classes])

@@ -29,16 +29,37 @@ from phonokern.svm.multiclass.validation import splits_of
 from phonokern.svm.solver.decomposition import SolverSettings
 
 _METHODS = ("margin", "grid", "separation", "proportional")
-_MOST_MAX_MIN_ROWS = 4000  # in one subproblem, whose matrix is taken apart into eigenvectors
+_MOST_MAX_MIN_ROWS = 4000  # in one subproblem, whose matrix needs an eigendecomposition
 
 
 class MultipleKernelSVC(SVCWrapper):
-    """Learn `weights_` for `kernels`, and fit `estimator` with their weighted sum, `kernel_`.
+    """An `SVC` on a weighted sum of kernels, whose weights are learned.
 
-    "margin" optimises the SVM's own objective, with the sum's trace fixed at the number of rows.
-    The other methods give weights that sum to 1: "grid" cross-validates a grid of them,
-    "separation" minimises the classes' spread over their distance, and "proportional" follows
-    each kernel's cross-validated accuracy above `threshold`.
+    Parameters
+    ----------
+    estimator : SVC, optional
+        The settings to train with; by default those of `SVC()`. It is cloned, not changed.
+    kernels : sequence of Kernel, default=(RBF(), Linear())
+        The kernels to combine. They replace that of `estimator`.
+    method : {"margin", "grid", "separation", "proportional"}, default="margin"
+        "margin" optimises the SVM's own objective, with the trace of the sum fixed at the number of
+        rows. The others give weights that sum to 1: "grid" cross-validates a grid of them,
+        "separation" minimises the spread of the classes over their distance, and "proportional"
+        follows each kernel's cross-validated accuracy above `threshold`.
+    cv : int, splitter or iterable of splits, default=5
+        The folds for "grid" and "proportional", as in scikit-learn.
+    threshold : float, optional
+        For "proportional", the accuracy from 0 to 1 at which a kernel gets no weight; by default
+        the share of the largest class.
+
+    Attributes
+    ----------
+    weights_ : ndarray of shape (n_kernels,)
+        The weight of each kernel.
+    kernel_ : Kernel
+        The weighted sum.
+    estimator_ : SVC
+        The classifier, fitted with `kernel_`.
     """
 
     def __init__(
@@ -54,6 +75,24 @@ class MultipleKernelSVC(SVCWrapper):
         self.cv, self.threshold = cv, threshold
 
     def fit(self, X: Rows, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Learn the weights, and train the classifier with their sum of kernels.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The samples, one in each row.
+        y : array-like of shape (n_samples,)
+            The class of each sample.
+        sample_weight : array-like of shape (n_samples,), optional
+            Multiplies C for each sample. A sample of weight 0 takes no part.
+        groups : array-like of shape (n_samples,), optional
+            The group of each sample, such as its speaker, for a splitter like `GroupKFold`.
+
+        Returns
+        -------
+        MultipleKernelSVC
+            This estimator, fitted.
+        """
         if self.method not in _METHODS:
             raise ValueError(f"method must be one of {', '.join(_METHODS)}, not {self.method!r}")
         kernels = _checked(self.kernels)
@@ -81,6 +120,20 @@ class MaxMinSVC(SVCWrapper):
 
     At tau = 0.5, that is the larger kernel within a class and the smaller across classes. For a
     new row, the second term favours either label alike, so the mean kernel alone decides.
+
+    Parameters
+    ----------
+    estimator : SVC, optional
+        The settings to train with; by default those of `SVC()`. It is cloned, not changed.
+    kernels : sequence of Kernel, default=(RBF(), Linear())
+        The two kernels, K1 and K2. They replace that of `estimator`.
+    tau : float, default=0.5
+        The weight of the term that depends on the labels Y, from 0.
+
+    Attributes
+    ----------
+    estimator_ : SVC
+        The fitted classifier, whose kernel is the mean of the two.
     """
 
     def __init__(
@@ -93,6 +146,22 @@ class MaxMinSVC(SVCWrapper):
         self.estimator, self.kernels, self.tau = estimator, kernels, tau
 
     def fit(self, X: Rows, y: Any, sample_weight: Any = None) -> Self:
+        """Train the classifier. A binary subproblem may have 4,000 rows at most.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The samples, one in each row.
+        y : array-like of shape (n_samples,)
+            The class of each sample.
+        sample_weight : array-like of shape (n_samples,), optional
+            Multiplies C for each sample. A sample of weight 0 takes no part.
+
+        Returns
+        -------
+        MaxMinSVC
+            This estimator, fitted.
+        """
         require_positive("tau", self.tau, or_zero=True)
         if len(kernels := _checked(self.kernels)) != 2:
             raise ValueError(f"need two kernels, not {len(kernels)}")

@@ -76,6 +76,18 @@ def _is_count(value: Any) -> bool:
 
 
 def check_parameters(given: Parameters) -> None:
+    """Check each parameter, and that they fit together.
+
+    Parameters
+    ----------
+    given : mapping
+        The parameters of `SVC`, by name.
+
+    Raises
+    ------
+    ValueError
+        With the name of a wrong parameter and the values that it may take.
+    """
     _check_each(given)
     scheme = given["multi_class"]
     if scheme != "ovo" and (given["pair_params"] or given["decision_function_shape"] == "ovo"):
@@ -98,10 +110,34 @@ def _check_each(given: Parameters) -> None:
 
 
 def is_precomputed(given: Parameters) -> bool:
+    """Tell whether X will be a kernel matrix.
+
+    Parameters
+    ----------
+    given : mapping
+        The parameters of `SVC`, by name.
+
+    Returns
+    -------
+    bool
+        True for ``kernel="precomputed"``.
+    """
     return _is_among(given["kernel"], "precomputed")
 
 
 def solver_settings(given: Parameters) -> SolverSettings:
+    """Pick out the parameters that concern the solver.
+
+    Parameters
+    ----------
+    given : mapping
+        The parameters of `SVC`, by name.
+
+    Returns
+    -------
+    SolverSettings
+        The tolerance, cache size, iteration limit, shrinking and loss.
+    """
     return SolverSettings(
         float(given["tol"]),
         int(given["cache_size"] * 2**20),
@@ -112,6 +148,22 @@ def solver_settings(given: Parameters) -> SolverSettings:
 
 
 def kernel_of(given: Parameters, scale: Callable[[], float], features: int) -> Kernel:
+    """Build the kernel that the parameters describe.
+
+    Parameters
+    ----------
+    given : mapping
+        The parameters of `SVC`, by name.
+    scale : callable
+        Computes the value of gamma="scale".
+    features : int
+        The number of features, for gamma="auto".
+
+    Returns
+    -------
+    Kernel
+        The kernel.
+    """
     name, gamma, coef0 = given["kernel"], given["gamma"], float(given["coef0"])
     if callable(name):
         return name if isinstance(name, Kernel) else kernels.FromFunction(name)
@@ -126,7 +178,24 @@ def kernel_of(given: Parameters, scale: Callable[[], float], features: int) -> K
 def plan_of(
     given: Parameters, data: TrainingRows, classes: Array, scale: Callable[[], float]
 ) -> Plan:
-    """The subproblems, grouped by kernel. Two classes make one subproblem in every scheme."""
+    """Split a classification into binary subproblems. Two classes always make just one.
+
+    Parameters
+    ----------
+    given : mapping
+        The parameters of `SVC`, by name.
+    data : TrainingRows
+        The training rows, with their classes and weights.
+    classes : ndarray of shape (n_classes,)
+        The class labels, to which `pair_params` refers.
+    scale : callable
+        Computes the value of gamma="scale".
+
+    Returns
+    -------
+    list of (Kernel, list of BinarySubproblem)
+        The subproblems, grouped by kernel.
+    """
     cost, features = float(given["C"]), data.rows.shape[1]
     common = kernel_of(given, scale, features)
     if given["multi_class"] != "ovo" and len(classes) > 2:
@@ -150,7 +219,20 @@ def plan_of(
 
 
 def scale_gamma(rows: Rows, weights: Array) -> float:
-    """1 / (features * variance). Weights count only if all are whole, as repeats of their rows."""
+    """Compute gamma="scale".
+
+    Parameters
+    ----------
+    rows : {ndarray, sparse matrix} of shape (n_rows, n_features)
+        The samples, one in each row.
+    weights : ndarray of shape (n_rows,)
+        The sample weights. They count only if all are whole numbers, as repeats of their rows.
+
+    Returns
+    -------
+    float
+        1 / (n_features * variance), or 1 if the values do not vary.
+    """
     repeats = weights.clip(0) if (weights % 1 == 0).all() else np.ones(len(weights))
     count = repeats.sum() * rows.shape[1]
     if is_sparse(rows):

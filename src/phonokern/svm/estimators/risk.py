@@ -25,21 +25,60 @@ _SPHERE_STEPS = 200
 
 @dataclass(frozen=True)
 class Risk:
-    """One two-class machine. Errors are shares of its `rows`."""
+    """Measures of how well one binary machine will generalise. Errors are shares of its rows.
 
-    classes: tuple[Any, ...]  # the pair, or the one class that stands against the rest
+    Parameters
+    ----------
+    classes : tuple
+        The pair of labels, or the one label that stands against the rest.
+    rows : int
+        The number of training rows.
+    support_vectors : int
+        The number of support vectors.
+    training_error : float
+        The share of rows on the wrong side.
+    margin : float
+        The width of the margin, 2 / |w|.
+    radius : float
+        That of a sphere around the rows in feature space, within about 1% of the smallest.
+    vc_dimension : float
+        Vapnik's bound on the VC dimension, radius² |w|² + 1.
+    vc_bound : float
+        The VC bound on the error. Above 1, it says nothing.
+    leave_one_out_bound : float
+        Joachims's bound on the leave-one-out error, which needs no further training.
+    """
+
+    classes: tuple[Any, ...]
     rows: int
     support_vectors: int
     training_error: float
-    margin: float  # 2 / |w|
-    radius: float  # of a sphere around the rows in feature space, within about 1% of the smallest
-    vc_dimension: float  # Vapnik's bound, radius² |w|² + 1
-    vc_bound: float  # on the error; above 1, it says nothing
-    leave_one_out_bound: float  # Joachims's, which needs no training
+    margin: float
+    radius: float
+    vc_dimension: float
+    vc_bound: float
+    leave_one_out_bound: float
 
 
 def vc_bound(training_error: float, rows: int, dimension: float, eta: float = 0.05) -> float:
-    """What the true error stays under with probability 1 - eta (Vapnik 1995)."""
+    """Bound the true error of a classifier by its VC dimension (Vapnik 1995).
+
+    Parameters
+    ----------
+    training_error : float
+        The share of training rows that it gets wrong.
+    rows : int
+        The number of training rows.
+    dimension : float
+        The VC dimension.
+    eta : float, default=0.05
+        The probability that the VC bound fails.
+
+    Returns
+    -------
+    float
+        The true error is below this with probability 1 - eta. Above 1, it says nothing.
+    """
     if not (0 < eta < 1 and rows > 0 and dimension > 0):
         raise ValueError("need eta between 0 and 1, and rows and dimension above 0")
     dimension = min(dimension, 2 * rows)  # the formula would fall again from here on
@@ -48,7 +87,24 @@ def vc_bound(training_error: float, rows: int, dimension: float, eta: float = 0.
 
 
 def risks(estimator: SVC, X: Rows, y: Any, eta: float = 0.05) -> list[Risk]:
-    """Train with the settings of `estimator`, and describe each of its two-class machines."""
+    """Train a classifier, and estimate how well each of its binary machines generalises.
+
+    Parameters
+    ----------
+    estimator : SVC
+        The settings to train with. It is cloned, not changed.
+    X : {array-like, sparse matrix} of shape (n_samples, n_features)
+        The samples, one in each row.
+    y : array-like of shape (n_samples,)
+        The class of each sample.
+    eta : float, default=0.05
+        The probability that the VC bound fails.
+
+    Returns
+    -------
+    list of Risk
+        One for each pair of classes, or for each class under one-vs-rest.
+    """
     svc = clone(estimator)
     task = single_kernel_task(svc, X, y, None)
     found = _solve_in_float64(svc, task, partial(_risk, labels=svc.classes_.tolist(), eta=eta))
@@ -56,9 +112,23 @@ def risks(estimator: SVC, X: Rows, y: Any, eta: float = 0.05) -> list[Risk]:
 
 
 def leave_one_out(estimator: SVC, X: Rows, y: Any) -> Array:
-    """For each row, the label that `estimator` would vote for if trained on all other rows.
+    """Predict each sample with a classifier trained on all the others.
 
     Only a support vector needs training anew, and that starts from the whole solution.
+
+    Parameters
+    ----------
+    estimator : SVC
+        The settings to train with. It is cloned, not changed.
+    X : {array-like, sparse matrix} of shape (n_samples, n_features)
+        The samples, one in each row.
+    y : array-like of shape (n_samples,)
+        The class of each sample.
+
+    Returns
+    -------
+    ndarray of shape (n_samples,)
+        The label that each sample gets by vote, or by the highest score under one-vs-rest.
     """
     svc = clone(estimator)
     task = single_kernel_task(svc, X, y, None)

@@ -1,4 +1,4 @@
-"""A search for C and gamma that does each piece of work once."""
+"""A grid search for C and gamma that shares kernel values among folds and settings."""
 
 import warnings
 from collections.abc import Callable, Iterator, Sequence
@@ -32,12 +32,34 @@ _ROWS_AT_ONCE = 256
 
 
 class SVCSearchCV(SVCWrapper):
-    """Choose C and gamma by cross-validation, and fit `estimator` with them to all rows.
+    """Choose C and gamma by cross-validation, and fit an `SVC` with them to all rows.
 
-    `gammas` defaults to gamma="scale" times 1/16, 1/4, 1, 4 and 16, and counts only for the
-    kernels "rbf", "poly" and "sigmoid". `cv` is as in scikit-learn. `metric(y_true, y_pred)` is
-    maximised; by default it is accuracy. Ties go to the smaller C, and then the smaller gamma.
-    The results are in `best_params_`, `best_score_`, `best_estimator_` and `cv_results_`.
+    Ties go to the smaller C, and then to the smaller gamma.
+
+    Parameters
+    ----------
+    estimator : SVC, optional
+        The settings to train with; by default those of `SVC()`. It is cloned, not changed.
+    Cs : sequence of float, default=(0.1, 1.0, 10.0, 100.0)
+        The values of C to try.
+    gammas : sequence of float, optional
+        The values of gamma to try, for the kernels "rbf", "poly" and "sigmoid" only. By default
+        they are gamma="scale" times 1/16, 1/4, 1, 4 and 16.
+    cv : int, splitter or iterable of splits, default=5
+        As in scikit-learn. A number means so many stratified folds.
+    metric : callable, optional
+        ``metric(y_true, y_pred)`` is maximised; by default it is accuracy.
+
+    Attributes
+    ----------
+    best_params_ : dict
+        The chosen C, and gamma if the kernel has one.
+    best_score_ : float
+        Their mean score over the folds.
+    best_estimator_, estimator_ : SVC
+        The classifier, fitted with them to all rows.
+    cv_results_ : dict
+        The parameters and test scores of every setting, named as `GridSearchCV` names them.
     """
 
     def __init__(
@@ -59,10 +81,28 @@ class SVCSearchCV(SVCWrapper):
 
     @property
     def best_estimator_(self) -> SVC:
+        """The classifier, fitted to all rows with `best_params_`."""
         return self._fitted()
 
     def fit(self, X: Rows, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        """`groups`, such as speakers, go to a splitter like `GroupKFold`."""
+        """Run the search, and train the classifier with the best setting.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The samples, one in each row.
+        y : array-like of shape (n_samples,)
+            The class of each sample.
+        sample_weight : array-like of shape (n_samples,), optional
+            Multiplies C for each sample. A sample of weight 0 takes no part.
+        groups : array-like of shape (n_samples,), optional
+            The group of each sample, such as its speaker, for a splitter like `GroupKFold`.
+
+        Returns
+        -------
+        SVCSearchCV
+            This estimator, fitted.
+        """
         svc = self._unfitted()
         task = single_kernel_task(svc, X, y, sample_weight)
         costs, gammas = _grid("Cs", self.Cs), []
@@ -105,7 +145,29 @@ class SVCSearchCV(SVCWrapper):
 
 
 def single_kernel_task(svc: SVC, X: Rows, y: Any, sample_weight: Any) -> TrainingTask:
-    """For tools that work on two-class machines under one kernel and one C."""
+    """Prepare training for a tool that needs binary subproblems under one kernel and one C.
+
+    Parameters
+    ----------
+    svc : SVC
+        The settings. Its `classes_` and other facts about the input are set here.
+    X : {array-like, sparse matrix} of shape (n_samples, n_features)
+        The samples, one in each row.
+    y : array-like of shape (n_samples,)
+        The class of each sample.
+    sample_weight : array-like of shape (n_samples,) or None
+        Multiplies C for each sample.
+
+    Returns
+    -------
+    TrainingTask
+        The validated rows, the subproblems and the solver settings.
+
+    Raises
+    ------
+    ValueError
+        If `svc` is a joint machine or has `pair_params`.
+    """
     task = svc._task(X, y, sample_weight)
     if svc.multi_class not in ("ovo", "ovr") or svc.pair_params:
         raise ValueError("this needs multi_class='ovo' or 'ovr', and no pair_params")

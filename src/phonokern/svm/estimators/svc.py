@@ -35,12 +35,24 @@ _FLOATS = [np.float64, np.float32]
 
 
 class TrainingTask(NamedTuple):
-    """What `fit` makes of its arguments and the parameters."""
+    """What `SVC.fit` makes of its arguments and the parameters.
+
+    Parameters
+    ----------
+    data : TrainingRows
+        The training rows, with their classes and weights.
+    plan : sequence of (Kernel, list of BinarySubproblem)
+        The binary subproblems, grouped by kernel.
+    settings : SolverSettings
+        The solver's tolerance and limits.
+    scale : callable
+        Computes the value of gamma="scale" when it is first needed.
+    """
 
     data: TrainingRows
     plan: Plan
     settings: SolverSettings
-    scale: Callable[[], float]  # gives gamma="scale"
+    scale: Callable[[], float]
 
 
 def _has_probabilities(svc: "SVC") -> bool:
@@ -52,27 +64,98 @@ def _has_probabilities(svc: "SVC") -> bool:
 class SVC(ClassifierMixin, FittedAttributes, BaseEstimator):
     """A support vector classifier that takes the place of `sklearn.svm.SVC`.
 
-    The parameters up to `random_state`, and the fitted attributes, are scikit-learn's. `kernel`
-    may also be a `Kernel`, and `C=inf` asks for a hard margin. With `probability=True`,
-    `predict` gives the most probable class.
+    The parameters up to `random_state`, and the fitted attributes but `machine_`, are those of
+    scikit-learn.
 
     Parameters
     ----------
-    multi_class : "ovo", "ovr", "joint" or "joint_lp"
+    C : float, default=1.0
+        The penalty on margin violations. A smaller value regularises more; `inf` asks for a hard
+        margin.
+    kernel : str, Kernel or callable, default="rbf"
+        "linear", "poly", "rbf", "sigmoid", a `Kernel`, or a function ``f(X, Y)`` that returns the
+        kernel matrix. With "precomputed", each row of X holds its kernel values with all training
+        samples.
+    degree : int, default=3
+        The degree of the "poly" kernel.
+    gamma : {"scale", "auto"} or float, default="scale"
+        The coefficient of "rbf", "poly" and "sigmoid". "scale" is 1 / (n_features * X.var()), and
+        "auto" is 1 / n_features.
+    coef0 : float, default=0.0
+        The constant term of "poly" and "sigmoid".
+    shrinking : bool, default=True
+        Whether the solver sets aside, for a time, the samples that cannot move.
+    probability : bool, default=False
+        Whether to fit Platt's sigmoids for `predict_proba`. `predict` then gives the most probable
+        class.
+    tol : float, default=0.001
+        The solver stops when the optimality conditions hold to this tolerance.
+    cache_size : float, default=200
+        The memory for kernel values, in MB, for all threads together.
+    class_weight : dict or "balanced", optional
+        Multiplies C for each class. "balanced" weighs a class in inverse proportion to its size.
+    verbose : bool, default=False
+        Whether to print the numbers of iterations and support vectors after a fit.
+    max_iter : int, default=-1
+        The most iterations for each subproblem. With -1, the solver gives up only after millions.
+    decision_function_shape : {"ovr", "ovo"}, default="ovr"
+        Whether `decision_function` has a column for each class or for each pair of classes.
+    break_ties : bool, default=False
+        Whether `predict` breaks a tie of votes by the decision values, and not in favour of the
+        first class.
+    random_state : int or RandomState, optional
+        Seeds the folds for the probabilities. By default they are always the same.
+    multi_class : {"ovo", "ovr", "joint", "joint_lp"}, default="ovo"
         A machine for each pair of classes, one for each class against the rest, or Weston and
         Watkins's single machine as a quadratic or a linear programme.
-    loss : "hinge" or "squared_hinge"
+    loss : {"hinge", "squared_hinge"}, default="hinge"
         Whether C multiplies the sum of the slacks or of their squares.
-    pair_params : dict
-        From a pair of labels to its own C, kernel, gamma, degree or coef0.
-    calibration : "cv" or "holdout"
+    pair_params : dict, optional
+        From a pair of labels to a dict of its own C, kernel, gamma, degree or coef0.
+    calibration : {"cv", "holdout"}, default="cv"
         Fit the probabilities to five folds, or to one held-out 30%.
-    coupling : "wu" or "hastie"
-        How the pairs' probabilities become those of the classes.
-    warm_start : bool
+    coupling : {"wu", "hastie"}, default="wu"
+        How the probabilities of the pairs become those of the classes: by Wu, Lin and Weng's
+        method, or Hastie and Tibshirani's.
+    warm_start : bool, default=False
         Start from the last solution, which helps if X begins with the same rows.
-    n_jobs : int
-        Threads; by default all cores. Results do not depend on it.
+    n_jobs : int, optional
+        The number of threads; by default all cores. Results do not depend on it.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The class labels.
+    class_weight_ : ndarray of shape (n_classes,)
+        The factor on C for each class.
+    support_ : ndarray of shape (n_SV,)
+        The row numbers of the support vectors, class by class.
+    support_vectors_ : {ndarray, sparse matrix} of shape (n_SV, n_features)
+        The support vectors; empty for a precomputed kernel.
+    n_support_ : ndarray of shape (n_classes,)
+        The number of support vectors in each class.
+    dual_coef_ : {ndarray, sparse matrix} of shape (n_classes - 1, n_SV)
+        The dual coefficients times their signs, in LIBSVM's layout. One-vs-rest and joint machines
+        have a row for each class.
+    coef_ : {ndarray, sparse matrix} of shape (n_scores, n_features)
+        The weights of the features, for the linear kernel only. There is a score for each pair of
+        classes under "ovo", and else for each class.
+    intercept_ : ndarray of shape (n_scores,)
+        The bias of each score.
+    probA_, probB_ : ndarray of shape (n_scores,)
+        The parameters of Platt's sigmoids; empty without `probability`.
+    n_iter_ : ndarray of shape (n_scores,)
+        The iterations that each score took.
+    fit_status_ : int
+        1 if the solver stopped short or rounding exceeded `tol`, and else 0.
+    shape_fit_ : tuple of int
+        The shape of the training data.
+    n_features_in_ : int
+        The number of features seen in `fit`.
+    feature_names_in_ : ndarray of shape (n_features,)
+        The names of the features, if X had any.
+    machine_ : Machine
+        The predictor alone. It needs no scikit-learn, and can be stored as arrays.
     """
 
     def __init__(
@@ -119,7 +202,22 @@ class SVC(ClassifierMixin, FittedAttributes, BaseEstimator):
         return hasattr(self, "_fit")
 
     def fit(self, X: Rows, y: Any, sample_weight: Any = None) -> Self:
-        """X is (rows, features), dense or sparse; (rows, rows) for a precomputed kernel."""
+        """Train the classifier.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The training samples; their (n_samples, n_samples) matrix for a precomputed kernel.
+        y : array-like of shape (n_samples,)
+            The class of each sample.
+        sample_weight : array-like of shape (n_samples,), optional
+            Multiplies C for each sample. A sample of weight 0 takes no part.
+
+        Returns
+        -------
+        SVC
+            This estimator, fitted.
+        """
         earlier = self.__dict__.pop("_fit", None), getattr(self, "classes_", ())
         self.__dict__.pop("_seen", None)
         task = self._task(X, y, sample_weight)
@@ -131,6 +229,20 @@ class SVC(ClassifierMixin, FittedAttributes, BaseEstimator):
 
         All rows are kept, so the result is that of one `fit` on them all. After a call of
         `fit`, which keeps no rows, it starts afresh.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The new samples.
+        y : array-like of shape (n_samples,)
+            The class of each sample.
+        sample_weight : array-like of shape (n_samples,), optional
+            Multiplies C for each sample. A sample of weight 0 takes no part.
+
+        Returns
+        -------
+        SVC
+            This estimator, fitted to all rows so far.
         """
         if parameters.is_precomputed(vars(self)):
             raise ValueError("a precomputed kernel cannot grow: use warm_start=True with fit")
@@ -153,7 +265,20 @@ class SVC(ClassifierMixin, FittedAttributes, BaseEstimator):
         return self
 
     def decision_function(self, X: Rows) -> Array:
-        """(rows,) for two classes, else (rows, classes), or (rows, pairs) for the shape "ovo"."""
+        """Compute the decision values.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The samples, one in each row.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,), (n_samples, n_classes) or (n_samples, n_pairs)
+            With two classes, one value that is positive for the second. Otherwise one for each
+            class, or under ``decision_function_shape="ovo"`` one for each pair that is positive for
+            its first class.
+        """
         rows, machine = self._rows(X), self.machine_
         with threads(self.n_jobs):
             if machine.classes > 2:
@@ -163,6 +288,19 @@ class SVC(ClassifierMixin, FittedAttributes, BaseEstimator):
         return -scores[:, 0] if scores.shape[1] == 1 else (scores[:, 1] - scores[:, 0]) / 2
 
     def predict(self, X: Rows) -> Array:
+        """Classify samples.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The samples, one in each row.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            The class with most votes or the highest score; with `probability`, the most probable
+            one.
+        """
         rows, machine = self._rows(X), self.machine_
         if self.break_ties and self.decision_function_shape == "ovo":
             raise ValueError("break_ties must be False when decision_function_shape is 'ovo'")
@@ -173,13 +311,36 @@ class SVC(ClassifierMixin, FittedAttributes, BaseEstimator):
 
     @available_if(_has_probabilities)
     def predict_proba(self, X: Rows) -> Array:
-        """(rows, classes), in the order of `classes_`."""
+        """Compute the probability of each class. This needs ``probability=True``.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The samples, one in each row.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            The probabilities, in the order of `classes_`.
+        """
         rows = self._rows(X)
         with threads(self.n_jobs):
             return self.machine_.probabilities(rows)
 
     @available_if(_has_probabilities)
     def predict_log_proba(self, X: Rows) -> Array:
+        """Compute the log probability of each class. This needs ``probability=True``.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The samples, one in each row.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            Natural logarithms, in the order of `classes_`.
+        """
         return np.log(self.predict_proba(X).clip(np.finfo(float).tiny))
 
     def _task(self, X: Rows, y: Any, sample_weight: Any) -> TrainingTask:
@@ -292,13 +453,36 @@ class SVC(ClassifierMixin, FittedAttributes, BaseEstimator):
 
 
 def threads(n_jobs: int | None) -> AbstractContextManager[Any]:
-    """Applies scikit-learn's `n_jobs`, in which -1 means all cores and -2 all but one."""
+    """Apply scikit-learn's `n_jobs` to a `with` block.
+
+    Parameters
+    ----------
+    n_jobs : int or None
+        The number of threads: -1 means all, -2 all but one, and None changes nothing.
+
+    Returns
+    -------
+    context manager
+        It sets the number of threads while it is open.
+    """
     if n_jobs is None:
         return nullcontext()
     return workers(n_jobs if n_jobs > 0 else max(job_count() + 1 + n_jobs, 1))
 
 
 def stacked(parts: Sequence[Rows]) -> Rows:
+    """Stack blocks of rows.
+
+    Parameters
+    ----------
+    parts : sequence of ndarray or sparse matrix
+        Blocks of equal width.
+
+    Returns
+    -------
+    ndarray or sparse matrix
+        All rows, as a CSR matrix if any block is sparse.
+    """
     if any(map(is_sparse, parts)):
         return sparse.vstack([sparse.csr_matrix(part) for part in parts], format="csr")
     return np.vstack(parts)

@@ -17,9 +17,20 @@ Transform = Callable[[Rows], Rows]
 class VirtualSVC(SVCWrapper):
     """Fit, add altered copies of the support vectors to the training rows, and fit again.
 
-    Each of `transforms` maps rows to as many rows of the same classes, as a shift in time or a
-    change of voice would. `weight` multiplies C for the copies, which `estimator_.support_`
-    numbers after the rows of X.
+    Parameters
+    ----------
+    estimator : SVC, optional
+        The settings to train with; by default those of `SVC()`. It is cloned, not changed.
+    transforms : callable or sequence of callable, default=()
+        Each maps rows to as many rows of the same classes, as a shift in time or a change of voice
+        would.
+    weight : float, default=1.0
+        Multiplies C for the copies.
+
+    Attributes
+    ----------
+    estimator_ : SVC
+        The classifier of the second fit. Its `support_` numbers the copies after the rows of X.
     """
 
     def __init__(
@@ -32,6 +43,22 @@ class VirtualSVC(SVCWrapper):
         self.estimator, self.transforms, self.weight = estimator, transforms, weight
 
     def fit(self, X: Rows, y: Any, sample_weight: Any = None) -> Self:
+        """Train the classifier, first without the copies and then with them.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The samples, one in each row.
+        y : array-like of shape (n_samples,)
+            The class of each sample.
+        sample_weight : array-like of shape (n_samples,), optional
+            Multiplies C for each sample. A sample of weight 0 takes no part.
+
+        Returns
+        -------
+        VirtualSVC
+            This estimator, fitted.
+        """
         require_positive("weight", self.weight)
         svc = self._unfitted()
         task = svc._task(X, y, sample_weight)
@@ -46,7 +73,7 @@ class VirtualSVC(SVCWrapper):
         weights[count:] *= self.weight
         rows = stacked([data.rows, *copies])
         grown = TrainingRows(rows, data.labels[sources], weights, data.classes)
-        # A copy is held out with its source, or the probabilities would be too sure.
+        # A copy is held out with its source, or the probabilities would be overconfident.
         folds = svc._folds(data)
         folds = None if folds is None else folds[sources]
         self.estimator_ = svc._train(task._replace(data=grown), folds, first.starts(count))

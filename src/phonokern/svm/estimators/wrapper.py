@@ -17,6 +17,8 @@ def _has_probabilities(wrapper: "SVCWrapper") -> bool:
 
 
 class SVCWrapper(ClassifierMixin, BaseEstimator):
+    """An estimator whose `fit` leaves an `SVC` in `estimator_`, which then predicts."""
+
     estimator: SVC | None  # the settings; None for the defaults
     estimator_: SVC
 
@@ -36,22 +38,61 @@ class SVCWrapper(ClassifierMixin, BaseEstimator):
 
     @property
     def classes_(self) -> Array:
+        """The class labels."""
         return self._fitted().classes_
 
     @property
     def n_features_in_(self) -> int:
+        """The number of features seen in `fit`."""
         return self._fitted().n_features_in_
 
     @property
     def feature_names_in_(self) -> Array:
+        """The names of the features, if X had any."""
         return self._fitted().feature_names_in_
 
     def predict(self, X: Rows) -> Array:
+        """Classify samples with the fitted `SVC`.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The samples, one in each row.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            The class of each.
+        """
         return self._fitted().predict(X)
 
     def decision_function(self, X: Rows) -> Array:
+        """Compute the decision values of the fitted `SVC`.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The samples, one in each row.
+
+        Returns
+        -------
+        ndarray
+            As `SVC.decision_function` gives them.
+        """
         return self._fitted().decision_function(X)
 
     @available_if(_has_probabilities)
     def predict_proba(self, X: Rows) -> Array:
+        """Compute the probability of each class, if `estimator` has ``probability=True``.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The samples, one in each row.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            The probabilities, in the order of `classes_`.
+        """
         return self._fitted().predict_proba(X)

@@ -11,16 +11,29 @@ from phonokern.svm.kernels.base import Kernel, Linear, Rows, Viewed, as_dense
 
 @dataclass(frozen=True, eq=False)
 class Fisher(Viewed):
-    """`kernel` on the gradient of a row's log likelihood under a mixture of diagonal Gaussians.
+    """A kernel on the Fisher scores of rows under a mixture of diagonal Gaussians.
 
-    The gradient is by the shares, means and spreads, each over its Fisher information's root.
+    A Fisher score is the gradient of a row's log likelihood with respect to the mixture's weights,
+    means and standard deviations, each divided by the root of its Fisher information.
+
+    Parameters
+    ----------
+    kernel : Kernel
+        The kernel on those scores.
+    shares : ndarray of shape (n_gaussians,)
+        The weights of the mixture.
+    means : ndarray of shape (n_gaussians, n_features)
+        The means.
+    spreads : ndarray of shape (n_gaussians, n_features)
+        The standard deviations.
     """
 
     shares: Array
-    means: Array  # (Gaussians, features)
+    means: Array
     spreads: Array
 
     def view(self, rows: Rows) -> Rows:
+        """Compute the Fisher scores, of shape (n_rows, n_gaussians * (2 n_features + 1))."""
         if rows.shape[1] != self.means.shape[1]:
             raise ValueError(
                 f"the kernel's Gaussians take {self.means.shape[1]} columns, not {rows.shape[1]}"
@@ -39,9 +52,23 @@ class Fisher(Viewed):
 def fisher_kernel(
     X: Rows, y: Any = None, gaussians: int = 1, outer: Kernel | None = None
 ) -> Fisher:
-    """Fit `gaussians` Gaussians to the rows, or given labels to each class.
+    """Fit a Gaussian mixture, and return its Fisher kernel.
 
-    The `outer` kernel is linear by default; its input has a squared length of about 1.
+    Parameters
+    ----------
+    X : {array-like, sparse matrix} of shape (n_samples, n_features)
+        The samples, one in each row.
+    y : array-like of shape (n_samples,), optional
+        The class of each sample. If given, each class gets Gaussians of its own.
+    gaussians : int, default=1
+        The number of Gaussians, in all or for each class.
+    outer : Kernel, optional
+        The kernel on the Fisher scores, whose squared length is about 1; by default linear.
+
+    Returns
+    -------
+    Fisher
+        The kernel.
     """
     from sklearn.mixture import GaussianMixture
 

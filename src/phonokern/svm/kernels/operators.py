@@ -12,9 +12,22 @@ _FORMS = ("graph", "metric", "inverse")
 
 
 def operator_map(operator: Array, weight: float | None = 0.5, form: str = "graph") -> Array:
-    """A matrix F, for M = (1 - weight) I + weight T'T, or M = I + T'T if `weight` is None.
+    """Build the linear map behind an operator's kernel.
 
-    "graph": F stacks I on T, so that F'F = M. "metric": F = M. "inverse": F'F is M's inverse.
+    Parameters
+    ----------
+    operator : ndarray of shape (n_outputs, n_features)
+        The linear operator T.
+    weight : float, default=0.5
+        From 0 to 1, in M = (1 - weight) I + weight T'T. None gives M = I + T'T.
+    form : {"graph", "metric", "inverse"}, default="graph"
+        Which map F to use. "graph" stacks I on T, so that F'F = M. "metric" is F = M. For
+        "inverse", F'F is the inverse of M.
+
+    Returns
+    -------
+    ndarray
+        The matrix F, with n_features columns.
     """
     operator = np.asarray(operator, np.float64)
     if operator.ndim != 2 or not np.isfinite(operator).all():
@@ -34,5 +47,23 @@ def operator_map(operator: Array, weight: float | None = 0.5, form: str = "graph
 def operator_kernel(
     operator: Array, weight: float | None = 0.5, form: str = "graph", outer: Kernel | None = None
 ) -> Kernel:
-    """The `outer` kernel after `operator_map`. By default it is linear, which gives x'Mz."""
+    """Build a kernel on the graph of a linear operator.
+
+    Parameters
+    ----------
+    operator : ndarray of shape (n_outputs, n_features)
+        The linear operator T.
+    weight : float, default=0.5
+        From 0 to 1, in M = (1 - weight) I + weight T'T. None gives M = I + T'T.
+    form : {"graph", "metric", "inverse"}, default="graph"
+        Which map F to use. "graph" stacks I on T, so that F'F = M. "metric" is F = M. For
+        "inverse", F'F is the inverse of M.
+    outer : Kernel, optional
+        The kernel on the mapped rows. By default it is linear, which gives x'Mz for "graph".
+
+    Returns
+    -------
+    Kernel
+        outer(Fx, Fz).
+    """
     return (outer or Linear()).after(operator_map(operator, weight, form))

@@ -16,9 +16,17 @@ _METRICS = ("euclidean", "cityblock", "chebyshev", "hamming", "cosine", "canberr
 
 @dataclass(frozen=True)
 class DistanceDecay(Kernel):
-    """exp(-gamma d(x, z)), for a metric of SciPy's `cdist` or a function of two rows.
+    """The kernel exp(-gamma d(x, z)) for a distance d.
 
     Not every metric gives a positive semi-definite kernel: see `is_positive_semidefinite`.
+
+    Parameters
+    ----------
+    gamma : float, default=1.0
+        The factor on the distance, from 0.
+    metric : str or callable, default="euclidean"
+        "euclidean", "cityblock", "chebyshev", "hamming", "cosine", "canberra" or "jaccard", as in
+        SciPy's `cdist`, or a function of two rows.
     """
 
     gamma: float = 1.0
@@ -30,6 +38,7 @@ class DistanceDecay(Kernel):
             raise ValueError(f"metric must be a function or in {_METRICS}, not {self.metric!r}")
 
     def values(self, X: Rows, Y: Rows) -> Array:
+        """Compute the (n_X, n_Y) kernel matrix; see `Kernel.values`."""
         from scipy.spatial.distance import cdist
 
         return np.exp(-self.gamma * cdist(as_dense(X), as_dense(Y), self.metric))
@@ -51,12 +60,19 @@ class AllSubsets(Kernel):
     """The product of 1 + x_i z_i: one feature for each subset of the columns."""
 
     def values(self, X: Rows, Y: Rows) -> Array:
+        """Compute the (n_X, n_Y) kernel matrix; see `Kernel.values`."""
         return _product((1 + products for products in _by_column(np.multiply, X, Y)), X, Y)
 
 
 @dataclass(frozen=True)
 class Anova(Kernel):
-    """One feature for each subset of exactly `degree` columns: their product."""
+    """The ANOVA kernel, whose features are the products of all subsets of a given size.
+
+    Parameters
+    ----------
+    degree : int, default=2
+        The number of columns in a subset, from 1.
+    """
 
     degree: int = 2
 
@@ -65,6 +81,7 @@ class Anova(Kernel):
             raise ValueError(f"degree must be a whole number from 1, not {self.degree!r}")
 
     def values(self, X: Rows, Y: Rows) -> Array:
+        """Compute the (n_X, n_Y) kernel matrix; see `Kernel.values`."""
         by_degree = np.zeros((min(self.degree, X.shape[1] + 1) + 1, X.shape[0], Y.shape[0]))
         by_degree[0] = 1
         for products in _by_column(np.multiply, X, Y):
@@ -74,15 +91,22 @@ class Anova(Kernel):
 
 @dataclass(frozen=True)
 class Kronecker(Kernel):
-    """1 for equal rows, else 0."""
+    """The Kronecker delta: 1 for equal rows, and else 0."""
 
     def values(self, X: Rows, Y: Rows) -> Array:
+        """Compute the (n_X, n_Y) kernel matrix; see `Kernel.values`."""
         return _product(_by_column(np.equal, X, Y), X, Y)
 
 
 @dataclass(frozen=True)
 class Sinc(Kernel):
-    """The product of sin(pi b d_i) / (pi b d_i) for d = x - z: signals of bandwidth b."""
+    """The kernel of band-limited signals: the product of sinc(b (x_i - z_i)) over the columns.
+
+    Parameters
+    ----------
+    bandwidth : float, default=1.0
+        The b above, where sinc(t) is sin(pi t) / (pi t). It must be above 0.
+    """
 
     bandwidth: float = 1.0
 
@@ -90,6 +114,7 @@ class Sinc(Kernel):
         require_positive("bandwidth", self.bandwidth)
 
     def values(self, X: Rows, Y: Rows) -> Array:
+        """Compute the (n_X, n_Y) kernel matrix; see `Kernel.values`."""
         return _product((np.sinc(self.bandwidth * d) for d in _by_column(np.subtract, X, Y)), X, Y)
 
 
@@ -101,6 +126,7 @@ class Bergman(Kernel):
     """
 
     def values(self, X: Rows, Y: Rows) -> Array:
+        """Compute the (n_X, n_Y) kernel matrix; see `Kernel.values`."""
         return (1 / (np.pi * (1 - np.outer(_in_disc(X), _in_disc(Y).conj())) ** 2)).real
 
 
@@ -114,8 +140,18 @@ def _in_disc(rows: Rows) -> Array:
 
 
 def basis_kernel(basis: Callable[[Rows], Array], inner_products: Array) -> Kernel:
-    """The reproducing kernel of the span of some functions.
+    """Build the reproducing kernel of the span of some functions.
 
-    `basis(X)` is (rows, functions), and `inner_products` is the functions' Gram matrix.
+    Parameters
+    ----------
+    basis : callable
+        ``basis(X)`` gives their values, of shape (n_rows, n_functions).
+    inner_products : ndarray of shape (n_functions, n_functions)
+        The Gram matrix G of the functions.
+
+    Returns
+    -------
+    Kernel
+        basis(x)' G⁺ basis(z), with the pseudo-inverse of G.
     """
     return quadratic_form(np.linalg.pinv(inner_products)).after(basis)

@@ -19,10 +19,44 @@ _KINDS = {
 
 
 def dump_kernel(kernel: Kernel) -> bytes:
+    """Serialise a kernel.
+
+    Parameters
+    ----------
+    kernel : Kernel
+        The kernel.
+
+    Returns
+    -------
+    bytes
+        Its description in JSON.
+
+    Raises
+    ------
+    ValueError
+        If it holds a function, or a class from outside this package.
+    """
     return json.dumps(kernel, default=_describe).encode()
 
 
 def load_kernel(text: bytes) -> Kernel:
+    """Rebuild a kernel without running any stored code.
+
+    Parameters
+    ----------
+    text : bytes
+        What `dump_kernel` gave.
+
+    Returns
+    -------
+    Kernel
+        The kernel.
+
+    Raises
+    ------
+    ValueError
+        If the text is damaged, or names an unknown kernel.
+    """
     try:
         kernel = json.loads(text, object_hook=_rebuild)
     except (KeyError, TypeError, ValueError, RecursionError) as error:

@@ -15,7 +15,24 @@ _FEWEST_TO_HOLD_OUT = 5  # rows of a class
 def calibration_folds(
     classes: list[Array], rows: int, method: str, random: np.random.RandomState
 ) -> Array:
-    """The fold in which each row is held out: five for "cv", one of 30% for "holdout"."""
+    """Assign rows to folds, class by class.
+
+    Parameters
+    ----------
+    classes : list of ndarray
+        The row numbers of each class.
+    rows : int
+        The number of rows in all.
+    method : {"cv", "holdout"}
+        Five folds, or one fold of 30%.
+    random : np.random.RandomState
+        The source of the shuffling.
+
+    Returns
+    -------
+    ndarray of shape (rows,)
+        The fold of each row, or `NEVER_HELD_OUT`, as for all rows of a class of fewer than five.
+    """
     folds = np.full(rows, NEVER_HELD_OUT)
     for members in classes:
         if len(members) >= _FEWEST_TO_HOLD_OUT:
@@ -30,7 +47,24 @@ def calibration_folds(
 def held_out_sigmoid(
     scores: Array, is_positive: Array, weights: Array, folds: Array
 ) -> tuple[float, float]:
-    """Fit to the rows that were held out; a side too small to spare a row lends its own."""
+    """Fit a sigmoid to the held-out rows. A class that has none uses its training rows.
+
+    Parameters
+    ----------
+    scores : ndarray of shape (n_rows,)
+        Each row's decision value, from the fold that held it out if any did.
+    is_positive : bool ndarray of shape (n_rows,)
+        Whether each row belongs to the positive class.
+    weights : ndarray of shape (n_rows,)
+        The weight of each row.
+    folds : ndarray of shape (n_rows,)
+        What `calibration_folds` gave for these rows.
+
+    Returns
+    -------
+    a, b : float
+        As `fit_sigmoid` gives them.
+    """
     counted = folds != NEVER_HELD_OUT
     for side in (is_positive, ~is_positive):
         if not counted[side].any():
@@ -41,9 +75,26 @@ def held_out_sigmoid(
 def fit_sigmoid(
     scores: Array, is_positive: Array, weights: Array | None = None
 ) -> tuple[float, float]:
-    """The (a, b) for which 1 / (1 + exp(a * score + b)) best predicts `is_positive`.
+    """Fit Platt's sigmoid by Newton's method.
 
-    The scores should come from rows that the machine was not trained on.
+    Parameters
+    ----------
+    scores : ndarray of shape (n_rows,)
+        The decision values, from machines that were not trained on these rows.
+    is_positive : bool ndarray of shape (n_rows,)
+        Whether each row belongs to the positive class.
+    weights : ndarray of shape (n_rows,), optional
+        The weight of each row.
+
+    Returns
+    -------
+    a, b : float
+        The positive class has the probability 1 / (1 + exp(a * score + b)).
+
+    Raises
+    ------
+    ValueError
+        If the shapes differ, or a score is not finite.
     """
     scores, is_positive = np.asarray(scores, np.float64), np.asarray(is_positive, bool)
     if scores.ndim != 1 or scores.shape != is_positive.shape:

@@ -13,7 +13,22 @@ _CHEAPEST = 100  # multiply-adds; a cheaper value is computed as fast as it is r
 
 
 def class_tables(points: Points, classes: list[Array], most_bytes: int) -> dict[int, Array]:
-    """A (row, padded row) table for as many of the smaller classes as there is room for."""
+    """Compute the kernel matrix within each class, where that saves time.
+
+    Parameters
+    ----------
+    points : Points
+        The rows, prepared for their kernel.
+    classes : list of ndarray
+        The row numbers of each class.
+    most_bytes : int
+        The memory allowed. The smaller classes get it first.
+
+    Returns
+    -------
+    dict of int to ndarray of shape (size, padded(size))
+        The matrices, by class number. There are none for few classes or a cheap kernel.
+    """
     if not isinstance(points, DensePoints) or points.cost < _CHEAPEST:
         return {}
     order = np.argsort([len(ids) for ids in classes], kind="stable")

@@ -10,7 +10,7 @@ from phonokern.core.compiled import compiled
 from phonokern.core.types import Array
 from phonokern.svm.compute.lanes import LANES, exp, largest, load, splat, store, where
 
-_MAX_LOGIT = 16.118  # the logit of 1 - 1e-7, where LIBSVM too stops believing a pair
+_MAX_LOGIT = 16.118  # the logit of 1 - 1e-7, at which LIBSVM also clips a pair's probability
 _TOLERANCE = 1e-5  # the largest relative change of a probability in the last sweep
 _MOST_SWEEPS = 1000
 
@@ -39,7 +39,7 @@ def vote(scores: Array, classes: int, margin_share: float, out: Array) -> None:
 def couple_wu(scores: Array, sigmoids: Array, classes: int, out: Array) -> None:
     """Minimise the sum of (r_ji p_i - r_ij p_j)² by Gauss-Seidel (Wu, Lin and Weng 2004).
 
-    That is p'Qp, with Q_ii = sum of r_ji² (`own`) and Q_ij = -r_ij r_ji (`cross`).
+    That is p'Qp, with Q_ii = sum of r_ji² (`diagonal`) and Q_ij = -r_ij r_ji (`cross`).
     """
     end = classes * LANES
     cross = np.empty(len(sigmoids) * LANES, np.float32)
@@ -70,7 +70,10 @@ def couple_wu(scores: Array, sigmoids: Array, classes: int, out: Array) -> None:
 
 @compiled
 def _gauss_seidel(cross: Array, diagonal: Array, lower_sums: Array, p: Array, end: int) -> None:
-    """`pull[b]` gathers cross * p from the classes before b, so `cross` is read by rows only."""
+    """Iterate on `p` in place until every lane has converged, and normalise it.
+
+    `lower_sums[b]` collects cross * p over the classes before b, so that `cross` is read in order.
+    """
     active, objective, total = splat(diagonal, 1), splat(diagonal, 0), splat(diagonal, 0)
     for sweep in range(_MOST_SWEEPS):
         change, at = splat(diagonal, 0), 0
@@ -94,7 +97,9 @@ def _gauss_seidel(cross: Array, diagonal: Array, lower_sums: Array, p: Array, en
             for b in range(a + LANES, end, LANES):
                 store(lower_sums, b, load(lower_sums, b) + load(cross, row) * new)
                 row += LANES
-        active = where(change > _TOLERANCE, active, 0)  # a settled row must not feel its neighbours
+        active = where(
+            change > _TOLERANCE, active, 0
+        )  # freeze a converged lane, whatever the others do
         if largest(active) == 0:
             break
     for a in range(0, end, LANES):

@@ -20,7 +20,19 @@ _FEW = 2  # rows
 
 @dataclass(eq=False)
 class Expansion:
-    """For a precomputed kernel, `vectors` is one column: the numbers of the training rows."""
+    """Support vectors under one kernel, with their weights in each output.
+
+    Parameters
+    ----------
+    kernel : Kernel
+        The kernel.
+    vectors : {ndarray, sparse matrix} of shape (n_SV, n_features)
+        The support vectors. For a precomputed kernel, one column with their training row numbers.
+    weights : SparseWeights
+        The dual coefficients, of shape (n_SV, n_outputs).
+    precision : {np.float32, np.float64}
+        The precision of the kernel values.
+    """
 
     kernel: Kernel
     vectors: Rows
@@ -32,6 +44,7 @@ class Expansion:
 
     @cached_property
     def points(self) -> Points:
+        """The support vectors, prepared for the kernel."""
         if isinstance(self.kernel, Precomputed):
             columns = self.vectors[:, 0].astype(np.int64)
             return GramPoints(self.kernel, np.empty((0, 0)), np.float64, columns)
@@ -62,10 +75,22 @@ class Expansion:
 
     @property
     def is_thread_safe(self) -> bool:
+        """Whether `sums` may run on several threads, as a user's kernel function may not."""
         return isinstance(self.kernel, Linear) or isinstance(self.points, CompiledPoints)
 
     def sums(self, rows: Rows) -> Array:
-        """(panel, output, lane)"""
+        """Compute the outputs, without any bias.
+
+        Parameters
+        ----------
+        rows : {ndarray, sparse matrix} of shape (n_rows, n_features)
+            The samples, one in each row.
+
+        Returns
+        -------
+        ndarray of shape (n_panels, n_outputs, LANES)
+            The weighted sums of kernel values; see `by_row`.
+        """
         count = rows.shape[0]
         if isinstance(self.kernel, Linear):
             sums = np.zeros((padded(count), self.weights.width))
@@ -82,6 +107,7 @@ class Expansion:
         )
 
     def to_arrays(self) -> dict[str, Array]:
+        """Return the named arrays that `from_arrays` reads."""
         arrays = {
             "kernel": np.frombuffer(dump_kernel(self.kernel), np.uint8),
             "bits": np.array([8 * np.dtype(self.precision).itemsize]),
@@ -99,7 +125,29 @@ class Expansion:
 
     @classmethod
     def from_arrays(cls, arrays: dict[str, Array], features: int, outputs: int) -> "Expansion":
-        """Checks all that compiled code will trust."""
+        """Rebuild a stored expansion, and check all that compiled code will trust.
+
+        Parameters
+        ----------
+        arrays : dict[str, ndarray]
+            What `to_arrays` gave.
+        features : int
+            The number of features in a row.
+        outputs : int
+            The number of outputs.
+
+        Returns
+        -------
+        Expansion
+            The expansion.
+
+        Raises
+        ------
+        ValueError
+            If an array is damaged.
+        KeyError
+            If one is missing.
+        """
         kernel = load_kernel(arrays["kernel"].tobytes())
         starts, columns, values = _checked_csr(
             arrays["weight_starts"], arrays["weight_outputs"], arrays["weights"], outputs
@@ -125,6 +173,20 @@ class Expansion:
 
 
 def require(holds: Any, fault: str) -> None:
+    """Check a fact about a stored machine.
+
+    Parameters
+    ----------
+    holds : bool
+        Whether it is true.
+    fault : str
+        What is wrong otherwise, for the message.
+
+    Raises
+    ------
+    ValueError
+        If it is not true.
+    """
     if not holds:
         raise ValueError(f"the stored machine is damaged: {fault}")
 

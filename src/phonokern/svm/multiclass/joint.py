@@ -4,8 +4,9 @@ It minimises the sum of |w_k|² / 2 plus C times the slack in f_own(x) >= f_k(x)
 row and every other class k. Each of those constraints has a variable alpha from 0 to C. A row's
 beta is -alpha for the other classes and their sum for its own, and a class's betas must sum to 0.
 
-Rows are improved one at a time. That needs variables free of each other, so the sums are kept at
-0 by the method of multipliers: a constant joins the kernel, and the biases take over its effect.
+Rows are improved one at a time. That needs independent variables, so the sums are kept at 0 by
+an augmented Lagrangian: its penalty adds a constant to the kernel, and the biases are its
+multipliers.
 """
 
 from collections.abc import Sequence
@@ -39,7 +40,7 @@ from phonokern.svm.solver.precision import embed_for_training, linear_origin
 
 MARGIN = 2.0
 _WORKING_SET = 512
-_WORKING_GAP = 0.3  # a working set is solved to this share of the whole's fault
+_WORKING_GAP = 0.3  # a working set is solved to this share of the largest violation
 _SWEEPS = 30  # over one working set
 _DEFAULT_MAX_STEPS = 5_000_000  # steps, where no limit is set
 
@@ -52,6 +53,28 @@ def train_joint(
     folds: Array | None = None,
     starts: Sequence[WarmStart] | None = None,
 ) -> TrainingResult:
+    """Train the joint machine by coordinate ascent on its dual.
+
+    Parameters
+    ----------
+    data : TrainingRows
+        The training rows, with their classes and weights.
+    kernel : Kernel
+        The kernel.
+    cost : float
+        The penalty C.
+    settings : SolverSettings
+        The solver's tolerance and limits.
+    folds : ndarray of shape (n_rows,), optional
+        The fold in which each row is held out to fit the sigmoids; None fits no sigmoids.
+    starts : sequence of WarmStart, optional
+        For each score, the row numbers and dual coefficients to start from.
+
+    Returns
+    -------
+    TrainingResult
+        A machine with one score for each class.
+    """
     points, settings = embed_for_training(kernel, data.rows, np.float64, settings)
     costs = np.where(data.weights > 0, cost, 0) * data.weights.clip(0)
     alpha = np.zeros((len(costs), data.classes))
@@ -62,7 +85,7 @@ def train_joint(
     if points.count <= POLISH_ROWS and settings.max_steps is None:
         finer = replace(settings, tolerance=POLISH_TOLERANCE, max_steps=10 * POLISH_STEPS)
         alpha, scores, bias, *_ = _JointDual(points, data, finer).solve(costs, alpha, bias)
-    # The sums are 0 only to the tolerance, and far from the origin a linear machine would feel it.
+    # Make the sums exactly 0: far from the origin, a linear machine would magnify what is left.
     beta, gains = (
         _beta(alpha, data.labels),
         np.bincount(data.labels, alpha.sum(axis=1), data.classes),
@@ -81,6 +104,24 @@ def train_joint(
 def results_by_class(
     beta: Array, bias: Array, steps: int, converged: bool
 ) -> dict[int, SubproblemResult]:
+    """Split a joint solution into one result for each class.
+
+    Parameters
+    ----------
+    beta : ndarray of shape (n_rows, n_classes)
+        The weight of each row in each class's score.
+    bias : ndarray of shape (n_classes,)
+        The bias of each score.
+    steps : int
+        The iterations that the solution took.
+    converged : bool
+        Whether it reached the tolerance.
+
+    Returns
+    -------
+    dict[int, SubproblemResult]
+        The results, by class number.
+    """
     return {
         number: SubproblemResult(np.flatnonzero(own), own[own != 0], bias[number], steps, converged)
         for number, own in enumerate(beta.T)
@@ -90,6 +131,24 @@ def results_by_class(
 def with_sigmoids(
     results: dict[int, SubproblemResult], scores: Array, data: TrainingRows, folds: Array
 ) -> dict[int, SubproblemResult]:
+    """Fit a sigmoid to each class's score.
+
+    Parameters
+    ----------
+    results : dict[int, SubproblemResult]
+        The results, by class number.
+    scores : ndarray of shape (n_rows, n_classes)
+        Each row's scores, from the fold that held it out.
+    data : TrainingRows
+        The training rows, with their classes and weights.
+    folds : ndarray of shape (n_rows,)
+        What `calibration_folds` gave.
+
+    Returns
+    -------
+    dict[int, SubproblemResult]
+        The same results, with their sigmoids.
+    """
     used = data.weights > 0
     scores, labels, folds = scores[used], data.labels[used], folds[used]
     return {
@@ -115,11 +174,11 @@ class _JointDual:
     def solve(
         self, costs: Array, alpha: Array, bias: Array
     ) -> tuple[Array, Array, Array, int, bool]:
-        """From a guess at alpha and the biases: both, the scores, the steps, and convergence."""
+        """Optimise from given alpha and biases. Return alpha, scores, bias, steps, converged."""
         labels, all_rows, tolerance = self.labels, np.arange(len(costs)), self.settings.tolerance
         alpha = alpha.clip(0, costs[:, None])
         alpha[all_rows, labels] = alpha[:, self.is_empty] = 0
-        # Large enough to move the biases, small enough to leave each step its room.
+        # The penalty: a larger one moves the biases faster, but shortens each coordinate step.
         constant = max(0.2 * abs(self.points.diagonal).mean(), 0.02 / costs.max(), 1e-12)
         bias = np.where(self.is_empty, -1e9, bias)
         scores = self._sums(all_rows, _beta(alpha, labels)) + bias
@@ -169,7 +228,7 @@ class _JointDual:
 
 @compiled
 def _kkt_violations(alpha: Array, scores: Array, labels: Array, costs: Array) -> Array:
-    """Each row's steepest slope along which a variable can move."""
+    """For each row, the largest gradient along which one of its variables can still move."""
     violations = np.zeros(len(alpha))
     for row in range(len(alpha)):
         for k in range(alpha.shape[1]):
@@ -192,7 +251,7 @@ def _coordinate_ascent(
     tolerance: float,
     limit: int,
 ) -> int:
-    """Sweep over the rows in ever new orders; `scores` is (class, row). Returns the steps."""
+    """Sweep over the rows in shuffled order; `scores` is (class, row). Returns the steps."""
     count, classes = alpha.shape
     order, change, steps, seed = np.arange(count), np.zeros(classes), 0, 1
     for _ in range(_SWEEPS):

@@ -22,6 +22,24 @@ _NEW_ROWS = 100  # that may join the support in one round
 def train_joint_lp(
     data: TrainingRows, kernel: Kernel, cost: float, folds: Array | None
 ) -> TrainingResult:
+    """Train the joint machine as a linear programme, on 3,000 rows at most.
+
+    Parameters
+    ----------
+    data : TrainingRows
+        The training rows, with their classes and weights.
+    kernel : Kernel
+        The kernel.
+    cost : float
+        The penalty C.
+    folds : ndarray of shape (n_rows,) or None
+        The fold in which each row is held out to fit the sigmoids; None fits no sigmoids.
+
+    Returns
+    -------
+    TrainingResult
+        A machine with one score for each class.
+    """
     if len(data.labels) > _MOST_ROWS:
         raise ValueError(f"joint_lp takes at most {_MOST_ROWS:,} rows, not {len(data.labels):,}")
     gram = as_dense(data.rows) if isinstance(kernel, Precomputed) else kernel(data.rows)
@@ -38,7 +56,7 @@ def train_joint_lp(
 
 
 def _solve(gram: Array, data: TrainingRows, costs: Array) -> tuple[Array, Array]:
-    """Most constraints and weights end up idle, so each is added only once it proves needed."""
+    """Return beta and the biases, by generating constraints and columns as they prove needed."""
     from scipy.optimize import linprog
 
     is_own = data.labels[:, None] == np.arange(data.classes)

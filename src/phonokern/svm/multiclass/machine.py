@@ -18,10 +18,20 @@ _VALUES_AT_ONCE = 2**18
 
 @dataclass(eq=False)
 class Machine:
-    """One score for each class, as one-vs-rest and the joint machine give them.
+    """A classifier with one score for each class, as one-vs-rest and joint training give it.
 
-    A score is the sum of its outputs in all `expansions`, plus its `bias`. `sigmoids` has the
-    (a, b) of 1 / (1 + exp(a * score + b)) for each score.
+    Parameters
+    ----------
+    class_sizes : ndarray of shape (n_classes,)
+        The number of training rows in each class.
+    features : int
+        The number of features in a row.
+    expansions : list of Expansion
+        One for each kernel. A score is the sum of its outputs in them all, plus its bias.
+    bias : ndarray of shape (n_scores,)
+        The bias of each score.
+    sigmoids : ndarray of shape (n_scores, 2), optional
+        The (a, b) of each score's probability 1 / (1 + exp(a * score + b)).
     """
 
     class_sizes: Array
@@ -34,27 +44,79 @@ class Machine:
 
     @property
     def classes(self) -> int:
+        """The number of classes."""
         return len(self.class_sizes)
 
     @staticmethod
     def score_count(classes: int) -> int:
+        """Return the number of scores of a machine with so many classes."""
         return classes
 
     def scores(self, X: Rows) -> Array:
-        """(rows, scores)"""
+        """Compute the decision values.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_rows, n_features)
+            The samples, one in each row.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_scores)
+            The value of each score.
+        """
         return self._each_block(X, len(self.bias), lambda scores: scores)
 
     def class_scores(self, X: Rows) -> Array:
-        """(rows, classes), the largest for the likeliest class."""
+        """Rank the classes.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_rows, n_features)
+            The samples, one in each row.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes)
+            The score of each class, the largest for the likeliest.
+        """
         return self.scores(X)
 
     def predict(self, X: Rows) -> Array:
-        """Each row's class: the most probable one if there are sigmoids."""
+        """Classify rows.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_rows, n_features)
+            The samples, one in each row.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            The number of the most probable class if there are sigmoids, and else of the
+            highest-scoring one.
+        """
         ranks = self.scores(X) if self.sigmoids is None else self.probabilities(X)
         return ranks.argmax(axis=1)
 
     def probabilities(self, X: Rows) -> Array:
-        """(rows, classes)"""
+        """Compute the probability of each class.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_rows, n_features)
+            The samples, one in each row.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes)
+            The values of the sigmoids, normalised to sum to 1.
+
+        Raises
+        ------
+        ValueError
+            If the machine has no sigmoids.
+        """
         a, b = self._fitted_sigmoids().T
         logs = -np.logaddexp(0, self.scores(X) * a + b)
         odds = np.exp(logs - logs.max(axis=1, keepdims=True))
@@ -104,7 +166,18 @@ class Machine:
         return rows
 
     def to_arrays(self) -> dict[str, Array]:
-        """Everything that `from_arrays` needs, as plain numeric arrays."""
+        """Store the machine as plain numeric arrays.
+
+        Returns
+        -------
+        dict[str, ndarray]
+            All that `from_arrays` needs.
+
+        Raises
+        ------
+        ValueError
+            If a kernel holds a function.
+        """
         arrays = {
             "scheme": np.frombuffer(self.scheme.encode(), np.uint8),
             "class_sizes": self.class_sizes,
@@ -119,7 +192,23 @@ class Machine:
 
     @classmethod
     def from_arrays(cls, arrays: dict[str, Array]) -> Self:
-        """Raises ValueError unless the arrays make a sound machine of this kind."""
+        """Rebuild a stored machine.
+
+        Parameters
+        ----------
+        arrays : dict[str, ndarray]
+            What `to_arrays` gave.
+
+        Returns
+        -------
+        Machine
+            The machine.
+
+        Raises
+        ------
+        ValueError
+            If the arrays are damaged, or are those of another kind of machine.
+        """
         try:
             return cls._from_arrays(arrays)
         except KeyError as error:

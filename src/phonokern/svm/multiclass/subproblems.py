@@ -26,15 +26,28 @@ _TINY_WORK = 1.25 * _OVERHEAD
 
 @dataclass(eq=False)
 class TrainingRows:
-    """Rows of weight 0 take no part. `weights` multiply C."""
+    """The training data of a classifier.
+
+    Parameters
+    ----------
+    rows : {ndarray, sparse matrix} of shape (n_rows, n_features)
+        The samples, one in each row.
+    labels : ndarray of shape (n_rows,)
+        The class number of each row.
+    weights : ndarray of shape (n_rows,)
+        Multiplies C for each row. Rows of weight 0 take no part.
+    classes : int
+        The number of classes.
+    """
 
     rows: Rows
-    labels: Array  # class numbers
+    labels: Array
     weights: Array
     classes: int
 
     @cached_property
     def members(self) -> list[Array]:
+        """The row numbers of each class, without the rows of weight 0."""
         kept = np.flatnonzero(self.weights > 0)
         labels = self.labels[kept]
         ends = np.cumsum(np.bincount(labels, minlength=self.classes))
@@ -42,11 +55,24 @@ class TrainingRows:
 
     @cached_property
     def sizes(self) -> Array:
+        """The number of `members` of each class."""
         return np.array([len(members) for members in self.members])
 
 
 class BinarySubproblem(NamedTuple):
-    """Class `first` against class `second`, or against all others. `number` is its score's."""
+    """One class against another, or against all others.
+
+    Parameters
+    ----------
+    number : int
+        The position of its score among those of the machine.
+    first : int
+        The positive class.
+    second : int or None
+        The negative class; None for all others.
+    cost : float
+        The penalty C.
+    """
 
     number: int
     first: int
@@ -54,10 +80,12 @@ class BinarySubproblem(NamedTuple):
     cost: float
 
     def ids(self, data: TrainingRows) -> Array:
+        """Return the numbers of the rows of `data` that take part, class by class."""
         sides = range(data.classes) if self.second is None else (self.first, self.second)
         return np.concatenate([data.members[side] for side in sides])
 
     def size(self, data: TrainingRows) -> int:
+        """Return the number of rows of `data` that take part."""
         if self.second is None:
             return int(data.sizes.sum())
         return len(data.members[self.first]) + len(data.members[self.second])
@@ -69,21 +97,46 @@ SubproblemSolver = Callable[[BinarySubproblem, DualProblem, Array, TrainingRows]
 
 @dataclass(eq=False)
 class Scheduler:
-    """What all subproblems under one kernel share."""
+    """Shares the cores and the kernel cache among the subproblems of one kernel.
+
+    Parameters
+    ----------
+    data : TrainingRows
+        The training rows, with their classes and weights.
+    points : Points
+        The rows, prepared for their kernel.
+    settings : SolverSettings
+        The solver's tolerance and limits.
+    memory : CacheMemory, optional
+        Each thread's buffer for kernel rows.
+    tables : dict, optional
+        The kernel matrices within classes, which `run` sets; see `class_tables`.
+    """
 
     data: TrainingRows
     points: Points
     settings: SolverSettings
     memory: CacheMemory = field(default_factory=CacheMemory)
-    tables: dict[Any, Array] = field(default_factory=dict)  # see `class_tables`
+    tables: dict[Any, Array] = field(default_factory=dict)
 
     def run(
         self, solve: SubproblemSolver[R], subproblems: Sequence[BinarySubproblem]
     ) -> dict[int, R]:
-        """What `solve` makes of each subproblem, by its number.
+        """Solve subproblems in parallel.
 
-        Subproblems run side by side, but for any so large that it would keep other cores waiting:
-        those come first, each on all cores.
+        Any so large that it would keep other cores waiting comes first, and runs on all cores.
+
+        Parameters
+        ----------
+        solve : callable
+            Called as ``solve(subproblem, dual_problem, signs, data)`` for each.
+        subproblems : sequence of BinarySubproblem
+            The binary subproblems to solve.
+
+        Returns
+        -------
+        dict
+            What `solve` returned, by the number of the subproblem.
         """
         jobs = job_count() if isinstance(self.points, CompiledPoints) else 1
         if subproblems[0].second is not None and len(subproblems) > self.data.classes:
@@ -106,6 +159,22 @@ class Scheduler:
         return {number: result for part in parts for number, result in part.items()}
 
     def problem(self, ids: Array, jobs: int = 1, tables: Tables = (None, None)) -> DualProblem:
+        """Set up a dual problem in this thread's buffer, which its last one then loses.
+
+        Parameters
+        ----------
+        ids : ndarray of shape (n_ids,)
+            The numbers of its rows.
+        jobs : int, default=1
+            The number of threads that share the cache.
+        tables : (ndarray or None, ndarray or None), default=(None, None)
+            The kernel matrices within its first and its second class, where known.
+
+        Returns
+        -------
+        DualProblem
+            The problem, ready to solve.
+        """
         dtype = self.points.dtype
         share = self.settings.cache_bytes * (3 if self.tables else 4) // 4 // jobs
         # The solver's own arrays, and its second layout of the rows, come out of the cache too.
@@ -119,7 +188,7 @@ class Scheduler:
 def _schedule(
     subproblems: Sequence[BinarySubproblem], data: TrainingRows, cost: float, jobs: int
 ) -> tuple[list[BinarySubproblem], list[list[BinarySubproblem]]]:
-    """The large subproblems, and the others in batches of like work, the costliest first."""
+    """The large subproblems, and the others in batches of similar work, the costliest first."""
     work = {c.number: c.size(data) ** 2 * cost / 4 + _OVERHEAD for c in subproblems}
     queue, total = sorted(subproblems, key=lambda c: work[c.number]), sum(work.values())
     large = []
@@ -129,7 +198,7 @@ def _schedule(
     batches: list[list[BinarySubproblem]] = []
     share, filled = max(total / (_BATCHES_PER_WORKER * worker_count()), 4 * _OVERHEAD), np.inf
     for subproblem in reversed(queue):
-        # Tiny subproblems are mostly Python, and side by side would only fight for its lock.
+        # Tiny subproblems are mostly Python, and in parallel would only contend for the GIL.
         if filled >= share and (work[subproblem.number] > _TINY_WORK or not batches):
             batches.append([])
             filled = 0

@@ -28,16 +28,52 @@ WarmStart = tuple[Array, Array]  # row numbers, and a guess at their beta
 
 
 class SubproblemResult(NamedTuple):
-    support: Array  # row numbers
+    """The solution of one binary subproblem, reduced to its support vectors.
+
+    Parameters
+    ----------
+    support : ndarray of shape (n_SV,)
+        Their training row numbers.
+    beta : ndarray of shape (n_SV,)
+        Their dual coefficients, y * alpha.
+    bias : float
+        The bias of the decision function.
+    steps : int, default=0
+        The number of iterations.
+    converged : bool, default=True
+        Whether the solver reached the tolerance.
+    accurate : bool, default=True
+        Whether rounding errors stayed within the tolerance.
+    sigmoid : (float, float), default=(0.0, 0.0)
+        The (a, b) of Platt's sigmoid, if one was fitted.
+    """
+
+    support: Array
     beta: Array
     bias: float
     steps: int = 0
     converged: bool = True
-    accurate: bool = True  # rounding stayed within the tolerance
+    accurate: bool = True
     sigmoid: tuple[float, float] = (0.0, 0.0)
 
     @classmethod
     def of(cls, problem: DualProblem, solution: Solution, rows: Rows) -> "SubproblemResult":
+        """Keep the support vectors of a solution, and check its rounding.
+
+        Parameters
+        ----------
+        problem : DualProblem
+            The problem that was solved.
+        solution : Solution
+            Its solution.
+        rows : ndarray or sparse matrix
+            The original rows, to check the kernel values against.
+
+        Returns
+        -------
+        SubproblemResult
+            The result, without a sigmoid.
+        """
         (support,) = solution.beta.nonzero()
         figures = solution.bias, solution.steps, solution.converged
         accurate = is_accurate(problem, solution, rows)
@@ -45,24 +81,69 @@ class SubproblemResult(NamedTuple):
 
 
 class SolvedSubproblems(NamedTuple):
-    results: dict[int, list[SubproblemResult]]  # by the number of the subproblem
+    """What `solve_subproblems` returns.
+
+    Parameters
+    ----------
+    results : dict[int, list[SubproblemResult]]
+        The results of each subproblem, by its number.
+    precision : {np.float32, np.float64}
+        The precision of the kernel values.
+    origin : ndarray of shape (n_features,) or None
+        The point on which the rows were centred, under the linear kernel.
+    """
+
+    results: dict[int, list[SubproblemResult]]
     precision: Any
-    origin: Array | None  # of the rows, under the linear kernel
+    origin: Array | None
 
 
 @dataclass(eq=False)
 class TrainingResult:
+    """A trained machine, with the facts about its training that `SVC` reports.
+
+    Parameters
+    ----------
+    machine : Machine
+        The predictor.
+    support : ndarray of shape (n_SV,)
+        The training rows that any score uses, class by class.
+    labels : ndarray of shape (n_SV,)
+        Their class numbers.
+    vectors : {ndarray, sparse matrix} of shape (n_SV, n_features)
+        The rows themselves.
+    weights : SparseWeights
+        Their dual coefficients, of shape (n_SV, n_scores).
+    steps : ndarray of shape (n_scores,)
+        The iterations that each score took.
+    converged : ndarray of shape (n_scores,)
+        Whether each reached the tolerance.
+    accurate : ndarray of shape (n_scores,)
+        Whether its rounding errors stayed within the tolerance.
+    """
+
     machine: Machine
-    support: Array  # the training rows that any score uses, class by class
+    support: Array
     labels: Array
     vectors: Rows
-    weights: SparseWeights  # (support, score)
-    steps: Array  # these three have an entry for each score
+    weights: SparseWeights
+    steps: Array
     converged: Array
     accurate: Array
 
     def starts(self, rows: int) -> list[WarmStart]:
-        """Each score's solution, as far as it lies in the first `rows` rows."""
+        """Turn the solution into a warm start for another training.
+
+        Parameters
+        ----------
+        rows : int
+            The number of rows in that training. Support vectors beyond them are left out.
+
+        Returns
+        -------
+        list of (ndarray, ndarray)
+            For each score, the row numbers and their dual coefficients.
+        """
         sources = self.support[self.weights.sources]
         kept = np.flatnonzero(sources < rows)
         order = kept[np.argsort(self.weights.outputs[kept], kind="stable")]
@@ -77,7 +158,26 @@ def train(
     folds: Array | None = None,
     starts: Sequence[WarmStart] | None = None,
 ) -> TrainingResult:
-    """Solve each kernel's subproblems. Given `folds`, fit sigmoids to held-out scores."""
+    """Train a one-vs-one or one-vs-rest machine.
+
+    Parameters
+    ----------
+    data : TrainingRows
+        The training rows, with their classes and weights.
+    plan : sequence of (Kernel, list of BinarySubproblem)
+        The binary subproblems, grouped by kernel.
+    settings : SolverSettings
+        The solver's tolerance and limits.
+    folds : ndarray of shape (n_rows,), optional
+        The fold in which each row is held out to fit the sigmoids; None fits no sigmoids.
+    starts : sequence of WarmStart, optional
+        For each score, the row numbers and dual coefficients to start from.
+
+    Returns
+    -------
+    TrainingResult
+        The machine, with a score for each subproblem.
+    """
     solve = partial(_solve_subproblem, folds=folds, starts=starts)
     parts = []
     for kernel, subproblems in plan:
@@ -95,7 +195,26 @@ def solve_subproblems(
     settings: SolverSettings,
     solve: Callable[[BinarySubproblem, DualProblem, Array, TrainingRows], list[SubproblemResult]],
 ) -> SolvedSubproblems:
-    """Play in float32 where that may do, and again in float64 where it did not."""
+    """Solve in float32 where that may suffice, and again in float64 where it did not.
+
+    Parameters
+    ----------
+    data : TrainingRows
+        The training rows, with their classes and weights.
+    kernel : Kernel
+        The kernel.
+    subproblems : list of BinarySubproblem
+        The binary subproblems to solve.
+    settings : SolverSettings
+        The solver's tolerance and limits.
+    solve : callable
+        Solves one subproblem, as `Scheduler.run` calls it, and returns one result or more.
+
+    Returns
+    -------
+    SolvedSubproblems
+        The results, and the precision that a machine made of them needs.
+    """
     least_cost = min(subproblem.cost for subproblem in subproblems) * data.weights.max()
     points, solver_settings = fastest_points(kernel, data.rows, least_cost, settings)
     results = Scheduler(data, points, solver_settings).run(solve, subproblems)
@@ -110,7 +229,19 @@ def solve_subproblems(
 
 
 class KernelGroup(NamedTuple):
-    """The scores that share a kernel."""
+    """The scores of a machine that share a kernel.
+
+    Parameters
+    ----------
+    kernel : Kernel
+        The kernel.
+    results : dict[int, SubproblemResult]
+        The result behind each score, by the number of the score.
+    precision : {np.float32, np.float64}, default=np.float64
+        The precision of the kernel values.
+    origin : ndarray of shape (n_features,), optional
+        The point on which the rows were centred, under the linear kernel.
+    """
 
     kernel: Kernel
     results: dict[int, SubproblemResult]
@@ -121,6 +252,24 @@ class KernelGroup(NamedTuple):
 def assemble(
     kind: type[Machine], data: TrainingRows, parts: list[KernelGroup], calibrated: bool
 ) -> TrainingResult:
+    """Join the results of subproblems into one machine.
+
+    Parameters
+    ----------
+    kind : type
+        `Machine` or `PairwiseMachine`.
+    data : TrainingRows
+        The training rows, with their classes and weights.
+    parts : list of KernelGroup
+        The results, grouped by kernel.
+    calibrated : bool
+        Whether their sigmoids have been fitted.
+
+    Returns
+    -------
+    TrainingResult
+        The machine, and the facts about its training.
+    """
     by_number = {n: result for part in parts for n, result in part.results.items()}
     results = [by_number[number] for number in range(len(by_number))]
     bias, expansions = np.array([result.bias for result in results]), []
@@ -161,7 +310,18 @@ def _support_vectors(
 
 
 def degenerate_result(signs: Array) -> SubproblemResult | None:
-    """The outcome of a subproblem in which a side has no rows, if this is one."""
+    """Answer a degenerate problem, in which one side has no rows.
+
+    Parameters
+    ----------
+    signs : ndarray of shape (n_rows,)
+        The label of each row, +1 or -1.
+
+    Returns
+    -------
+    SubproblemResult or None
+        A constant decision for the side that has rows, or None if both have some.
+    """
     if abs(signs.sum()) < len(signs):
         return None
     return SubproblemResult(
@@ -170,6 +330,22 @@ def degenerate_result(signs: Array) -> SubproblemResult | None:
 
 
 def start_on_rows(start: WarmStart, ids: Array, rows: int) -> Array:
+    """Expand a warm start to the rows of one subproblem.
+
+    Parameters
+    ----------
+    start : (ndarray, ndarray)
+        Row numbers, and their dual coefficients.
+    ids : ndarray of shape (n_ids,)
+        The row numbers of the subproblem.
+    rows : int
+        The number of training rows in all.
+
+    Returns
+    -------
+    ndarray of shape (n_ids,)
+        The coefficient of each, which is 0 where `start` has none.
+    """
     beta = np.zeros(rows)
     beta[start[0]] = start[1]
     return beta[ids]

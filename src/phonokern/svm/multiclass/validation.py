@@ -1,7 +1,7 @@
 """Cross-validation of one-vs-one or one-vs-rest machines at several values of C.
 
-Within a subproblem, all folds and all values share one cache of kernel rows: a held-out row merely
-has cost 0. Each value starts from the solution for the one below it.
+Within a subproblem, all folds and all values share one cache of kernel rows: a held-out row
+merely has cost 0. Each value starts from the solution for the one below it.
 """
 
 from collections.abc import Callable, Sequence
@@ -29,7 +29,22 @@ Metric = Callable[[Array, Array], float]  # of true and guessed class numbers
 
 
 def splits_of(cv: Any, data: TrainingRows, groups: Any) -> list[Split]:
-    """`cv` as scikit-learn takes it: a number of stratified folds, a splitter, or the splits."""
+    """List the folds of a cross-validation.
+
+    Parameters
+    ----------
+    cv : int, splitter or iterable of splits
+        As in scikit-learn. A number means so many stratified folds.
+    data : TrainingRows
+        The training rows, with their classes and weights.
+    groups : array-like of shape (n_rows,) or None
+        The group of each row, for a splitter like `GroupKFold`.
+
+    Returns
+    -------
+    list of (ndarray, ndarray)
+        The training and test row numbers of each fold.
+    """
     from sklearn.model_selection import check_cv
 
     splitter, all_rows = check_cv(cv, data.labels, classifier=True), np.arange(len(data.labels))
@@ -38,6 +53,20 @@ def splits_of(cv: Any, data: TrainingRows, groups: Any) -> list[Split]:
 
 
 def accuracy(truth: Array, predicted: Array) -> float:
+    """Score predictions.
+
+    Parameters
+    ----------
+    truth : ndarray of shape (n_rows,)
+        The true classes.
+    predicted : ndarray of shape (n_rows,)
+        The predicted classes.
+
+    Returns
+    -------
+    float
+        The share that agree.
+    """
     return float(np.mean(truth == predicted))
 
 
@@ -50,7 +79,32 @@ def cross_validate(
     splits: list[Split],
     metric: Metric = accuracy,
 ) -> tuple[Array, bool]:
-    """The (cost, split) scores for rising `costs`, and whether every solution is to be trusted."""
+    """Score one kernel at several values of C.
+
+    Parameters
+    ----------
+    data : TrainingRows
+        The training rows, with their classes and weights.
+    kernel : Kernel
+        The kernel.
+    subproblems : list of BinarySubproblem
+        The binary subproblems to solve.
+    settings : SolverSettings
+        The solver's tolerance and limits.
+    costs : sequence of float
+        The values of C, in rising order.
+    splits : list of (ndarray, ndarray)
+        The training and test row numbers of each fold.
+    metric : callable, default=accuracy
+        Scores the true and the predicted class numbers of a fold.
+
+    Returns
+    -------
+    scores : ndarray of shape (n_costs, n_splits)
+        The metric of each value in each fold.
+    trusted : bool
+        Whether every solution converged, with rounding errors within the tolerance.
+    """
     repeats_by_fold = [np.bincount(train, minlength=len(data.labels)) for train, _ in splits]
     subproblems = [subproblem._replace(cost=costs[0]) for subproblem in subproblems]
     solve = partial(_solve_subproblem, repeats_by_fold=repeats_by_fold, costs=costs)
@@ -99,7 +153,7 @@ def _solve_subproblem(
 
 
 def _rescaled(solution: Solution, cost_ratio: float) -> Solution:
-    """The multiple of a solution that is best under a cost `most` times as large."""
+    """The best multiple of a solution as a warm start for a C `cost_ratio` times as large."""
     beta, sums = solution.beta, solution.sums
     factor = min(abs(beta).sum() / max(beta @ sums, 1e-300), cost_ratio)
     return solution._replace(beta=beta * factor, sums=sums * factor)

@@ -17,23 +17,51 @@ _COVARIANCE_EVERY, _WHITENING_EVERY = 4, 24
 
 
 class Optimiser:
-    """Changes `machine` in place. The step size falls to zero over `steps` steps."""
+    """Momentum descent with a whitening preconditioner and decoupled weight decay.
+
+    Parameters
+    ----------
+    network : ResidualNetwork
+        The network, whose weights change in place.
+    steps : int
+        The number of updates in all. After a warm-up, the learning rate falls linearly to zero over
+        them.
+    rate : float
+        The learning rate before that schedule.
+    decay : float
+        The weight decay, as a multiple of the learning rate.
+
+    Attributes
+    ----------
+    taken : int
+        The number of updates so far.
+    """
 
     def __init__(self, network: ResidualNetwork, steps: int, rate: float, decay: float) -> None:
         self.network, self.steps, self.taken = network, steps, 0
         self._rate, self._decay = rate, decay
         self._states = [_OptimiserState(matrix) for matrix in network.matrices()]
         layers = len(network.lags)
-        # What feeds the points directly moves at half speed, and the taps, being few, faster.
+        # Learning rate factors for the input, up, down and output weights, and for the taps.
         self._rate_factors = [0.5, *[1.0] * layers, *[0.5] * layers, 0.5, 2.0]
         self._size = sum(matrix.size for matrix in network.matrices())
 
     def step(
         self, minibatches: Sequence[Any], gradients: Callable[[Any], list[Array]], rows: int
     ) -> None:
-        """One step along the sum of `gradients(shard)`, for `rows` rows in all.
+        """Update the weights once, along the summed gradients of some minibatches.
 
-        Threads share out whole shards and whole matrices, so their number changes nothing.
+        A thread takes whole minibatches and whole matrices, so the number of threads does not
+        change the result.
+
+        Parameters
+        ----------
+        minibatches : sequence
+            Whatever `gradients` takes.
+        gradients : callable
+            Gives the gradients of one minibatch, as `ResidualNetwork.backward` does.
+        rows : int
+            The number of rows in all minibatches, which decides whether threads pay.
         """
         found: list[list[Array]] = [[] for _ in minibatches]
 
@@ -52,9 +80,10 @@ class Optimiser:
 
 
 class _OptimiserState:
-    """Whitens a matrix's momentum across its rows, and evens it out across its columns.
+    """The momentum and preconditioner of one weight matrix.
 
-    The rows are the short side, so this costs little and about halves the steps needed.
+    The momentum is whitened across the rows and divided by each column's RMS. The rows are the
+    short side, so this costs little, and it about halves the number of updates needed.
     """
 
     def __init__(self, matrix: Array) -> None:
@@ -95,7 +124,10 @@ def _apply(
     step_size: float,
     decay_factor: float,
 ) -> None:
-    """Shrink the matrix to `kept`, and move it by about `size` in each entry."""
+    """Multiply the matrix by `decay_factor`, and move each entry by about `step_size`.
+
+    `squares` is the running mean square of each column of `direction`, and is updated here.
+    """
     rows, columns = matrix.shape
     for k in range(columns):
         squares[k] *= f32(1 - averaging_rate)

@@ -29,6 +29,24 @@ class _LayerActivations(NamedTuple):
 
 
 class Activations(NamedTuple):
+    """The result of a forward pass, with all that the backward pass needs.
+
+    Parameters
+    ----------
+    rows : float32 ndarray of shape (n_rows, n_features)
+        The inputs, in order of time.
+    streams : int
+        The number of interleaved sequences in `rows`.
+    layers : list
+        The activations of each residual layer.
+    normalised : ndarray of shape (n_rows, rank + 1)
+        The last hidden vectors after RMS normalisation, and a column of ones.
+    inverse_rms : ndarray of shape (n_rows,)
+        The factors of that normalisation.
+    scores : ndarray of shape (n_rows, n_classes)
+        The logits.
+    """
+
     rows: Array
     streams: int
     layers: list[_LayerActivations]
@@ -39,7 +57,24 @@ class Activations(NamedTuple):
 
 @dataclass(frozen=True)
 class ResidualNetwork:
-    """Rows may be time steps of several streams, interleaved; see `taps`."""
+    """The float32 weights of the network, and its forward and backward passes.
+
+    Parameters
+    ----------
+    input_weights : ndarray of shape (rank, n_features + 1)
+        The input layer. The last column is the bias.
+    up_weights : ndarray of shape (n_layers, rank + 1, n_units)
+        From the normalised hidden vector to the units. The last row is the bias.
+    down_weights : ndarray of shape (n_layers, rank, n_units)
+        From the units back to the hidden vector.
+    output_weights : ndarray of shape (rank + 1, n_classes)
+        The output layer. The last row is the bias.
+    taps : ndarray of shape (n_layers, 3, rank)
+        A depthwise convolution: the weights of the hidden vectors one lag before, now and one lag
+        after.
+    lags : int32 ndarray of shape (n_layers,)
+        The dilation of each convolution, in rows of one sequence. A layer of lag 0 has none.
+    """
 
     input_weights: Array
     up_weights: Array
@@ -58,7 +93,28 @@ class ResidualNetwork:
         lags: tuple[int, ...],
         random: np.random.Generator,
     ) -> Self:
-        """For features of about unit variance."""
+        """Initialise a network for features of about unit variance.
+
+        Parameters
+        ----------
+        features : int
+            The number of input features.
+        classes : int
+            The number of classes.
+        rank : int
+            The size of the hidden vector.
+        units : int
+            The number of squared ReLU units in each layer.
+        lags : tuple of int
+            The lag of each layer; 0 where rows are independent.
+        random : np.random.Generator
+            The source of the weights.
+
+        Returns
+        -------
+        ResidualNetwork
+            The untrained network.
+        """
 
         def normal(deviation: float, *shape: int) -> Array:
             return random.standard_normal(shape, f32) * f32(deviation)
@@ -75,15 +131,40 @@ class ResidualNetwork:
         )
 
     def matrices(self) -> list[Array]:
-        """Views of everything that is learned, in the order of `gradients`."""
+        """Return views of all learned weights, in the order of `backward`'s gradients."""
         taps = self.taps.reshape(-1, self.taps.shape[-1])
         return [self.input_weights, *self.up_weights, *self.down_weights, self.output_weights, taps]
 
     def scores(self, rows: Array) -> Array:
-        """(rows, classes) for the float32 rows of one stream."""
+        """Score one sequence.
+
+        Parameters
+        ----------
+        rows : float32 ndarray of shape (n_rows, n_features)
+            The inputs, in order of time.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes)
+            The logits.
+        """
         return self.forward(rows).scores
 
     def forward(self, rows: Array, streams: int = 1) -> Activations:
+        """Run the forward pass.
+
+        Parameters
+        ----------
+        rows : float32 ndarray of shape (n_rows, n_features)
+            The inputs, in order of time.
+        streams : int, default=1
+            The number of interleaved sequences: row r belongs to sequence ``r % streams``.
+
+        Returns
+        -------
+        Activations
+            The logits, and what `backward` needs.
+        """
         hidden, layers = rows @ self.input_weights[:, :-1].T + self.input_weights[:, -1], []
         for number, lag in enumerate(self.lags.tolist()):
             convolved = _convolve(hidden, self.taps[number], lag * streams) if lag else hidden
@@ -98,7 +179,20 @@ class ResidualNetwork:
         )
 
     def backward(self, activations: Activations, gradient: Array) -> list[Array]:
-        """Of a loss whose derivatives by `trace.scores` are `slopes`."""
+        """Backpropagate the gradient of a loss.
+
+        Parameters
+        ----------
+        activations : Activations
+            What `forward` returned.
+        gradient : float32 ndarray of shape (n_rows, n_classes)
+            The gradient of the loss with respect to `activations.scores`.
+
+        Returns
+        -------
+        list of ndarray
+            Its gradient with respect to each of `matrices()`.
+        """
         hidden_gradient = _rms_norm_backward(
             gradient @ self.output_weights[:-1].T, activations.normalised, activations.inverse_rms
         )
@@ -131,6 +225,7 @@ class ResidualNetwork:
         ]
 
     def to_arrays(self) -> Arrays:
+        """Return the weights under their names in model files, for `from_arrays`."""
         return {
             "metric": self.input_weights,
             "centres": self.up_weights,
@@ -142,6 +237,27 @@ class ResidualNetwork:
 
     @classmethod
     def from_arrays(cls, arrays: Arrays, features: int, classes: int) -> Self:
+        """Rebuild a stored network.
+
+        Parameters
+        ----------
+        arrays : dict of str to ndarray
+            What `to_arrays` gave.
+        features : int
+            The number of input features.
+        classes : int
+            The number of classes.
+
+        Returns
+        -------
+        ResidualNetwork
+            The network.
+
+        Raises
+        ------
+        ValueError
+            If an array is missing or damaged.
+        """
         input_weights = checked(arrays, "metric", f32, (None, features + 1), _WEIGHT_RANGE)
         lags, rank = checked(arrays, "lags", np.int32, (None,), (0, 16)), len(input_weights)
         up_weights = checked(arrays, "centres", f32, (len(lags), rank + 1, None), _WEIGHT_RANGE)

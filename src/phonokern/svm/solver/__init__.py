@@ -1,1 +1,1 @@
-"""Solvers for one binary problem."""
+"""Solvers: SMO for one binary problem, and least squares on a Nyström basis."""

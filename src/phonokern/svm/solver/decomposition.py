@@ -2,8 +2,8 @@
 
 A block is improved in one of three ways, until no gap is wider than the tolerance:
 by SMO on all of it; by solving only the rows that can still move (shrinking); or, if it is
-large, by solving a working set of the worst rows. After the last two, the other rows catch up
-in one pass that needs no cache and runs on all cores.
+large, by solving a working set of the worst violators. After the last two, the residuals of the
+other rows are updated in one pass that needs no cache and runs on all cores.
 """
 
 import math
@@ -19,16 +19,32 @@ from phonokern.svm.solver.row_cache import RowCache, Tables
 from phonokern.svm.solver.smo import BETA, LOWER, RIDGE, UPPER, gap_and_bias, new_dual
 
 _WORKING_SET = 2048
-_SHRUNK_GAP, _WORKING_GAP = 0.03, 0.25  # a part is solved to this share of the whole's gap
+_SHRUNK_GAP, _WORKING_GAP = 0.03, 0.25  # a part is solved to this share of the overall gap
 _VALUES_PER_SLICE = 4e8  # SMO returns to Python after scanning so many, about 0.1 s
 _DEFAULT_MAX_STEPS = 20_000_000  # steps, where no limit is set
-_MAX_ROUNDING = 100  # tolerances
-POLISH_ROWS = 64  # so few rows are solved to the last digits, which costs nothing
+_MAX_ROUNDING = 100  # give up when the rounding error is this many times the tolerance
+POLISH_ROWS = 64  # problems this small are solved on to POLISH_TOLERANCE, as that costs little
 POLISH_TOLERANCE, POLISH_STEPS = 1e-11, 20_000
 
 
 @dataclass(frozen=True)
 class SolverSettings:
+    """The tolerance and limits of the solver.
+
+    Parameters
+    ----------
+    tolerance : float, default=0.001
+        It stops when the optimality conditions are violated by no more than this.
+    cache_bytes : int, default=200 * 2 ** 20
+        The memory for kernel values.
+    max_steps : int, optional
+        The most iterations; by default it gives up only after millions.
+    shrinking : bool, default=True
+        Whether to set aside, for a time, the rows that cannot move.
+    squared_slack : bool, default=False
+        Whether the loss is the squared hinge.
+    """
+
     tolerance: float = 1e-3
     cache_bytes: int = 200 * 2**20
     max_steps: int | None = None
@@ -37,8 +53,24 @@ class SolverSettings:
 
 
 class Solution(NamedTuple):
-    beta: Array  # y * alpha
-    sums: Array  # each row's decision value, less the bias
+    """The solution of a `DualProblem`.
+
+    Parameters
+    ----------
+    beta : ndarray of shape (n_rows,)
+        The dual coefficients, y * alpha.
+    sums : ndarray of shape (n_rows,)
+        Each row's decision value without the bias.
+    bias : float
+        The bias of the decision function.
+    steps : int
+        The number of iterations.
+    converged : bool
+        Whether the tolerance was reached.
+    """
+
+    beta: Array
+    sums: Array
     bias: float
     steps: int
     converged: bool
@@ -53,9 +85,20 @@ class _RowSubset:
 
 
 class DualProblem:
-    """Rows `ids` of `points`, to be solved for one or more sets of signs and costs.
+    """The SVM dual on some rows, to be solved for one or more sets of signs and costs.
 
-    Kernel rows stay in `buffer` from one solution to the next.
+    Parameters
+    ----------
+    points : Points
+        The rows, prepared for their kernel.
+    ids : ndarray of shape (n_rows,)
+        The numbers of the rows that take part.
+    settings : SolverSettings
+        The solver's tolerance and limits.
+    buffer : ndarray
+        Flat memory for kernel rows, which stay cached from one solution to the next.
+    tables : (ndarray or None, ndarray or None)
+        The kernel matrices among the first rows and among the last, where known.
     """
 
     def __init__(
@@ -66,9 +109,22 @@ class DualProblem:
         self._steps_left = 0
 
     def solve(self, signs: Array, costs: Array, start: Solution | Array | None = None) -> Solution:
-        """A row of cost 0 is held out, and its score is had for nothing.
+        """Solve the dual.
 
-        `start` is a solution for the same signs and other costs, or any guess at beta.
+        Parameters
+        ----------
+        signs : ndarray of shape (n_rows,)
+            The label of each row, +1 or -1.
+        costs : ndarray of shape (n_rows,)
+            The penalty C of each row. A row of cost 0 is held out, but still gets its decision
+            value.
+        start : Solution or ndarray, optional
+            A solution for the same signs and other costs, or any estimate of beta.
+
+        Returns
+        -------
+        Solution
+            The dual coefficients, the decision values and the bias.
         """
         dual = new_dual(signs, costs, self.settings.squared_slack)
         if start is None:
@@ -137,7 +193,7 @@ class DualProblem:
 
     def _rounding_dominates(self, beta: Array) -> bool:
         """Whether rounding has grown so far past the tolerance that more steps are useless."""
-        # The bound is too gloomy to give up on where no finer precision remains to be tried.
+        # In float64 there is no finer precision to retry in, so use the less pessimistic scale.
         finest = self.points.dtype == np.float64
         scale = abs(self.points.diagonal).max() if finest else self.points.magnitude
         return (
@@ -145,7 +201,7 @@ class DualProblem:
         )
 
     def _smo(self, block: _RowSubset, dual: Array, residual: Array, tolerance: float) -> None:
-        """One slice: long enough to be worth the kernel values that shrinking would recompute."""
+        """Run SMO for a while: long enough to repay the kernel values that shrinking recomputes."""
         size = len(residual)
         steps = max(int(size * max(2, self.points.cost / 30)), 5000)
         block.cache = block.cache or RowCache(
@@ -168,14 +224,32 @@ class DualProblem:
 
 
 def rounding_error(dtype: Any, magnitude: float, beta: Array) -> float:
-    """A generous estimate of what rounding does to a decision value."""
+    """Estimate, generously, the rounding error of a decision value.
+
+    Parameters
+    ----------
+    dtype : dtype
+        The precision of the kernel values.
+    magnitude : float
+        A kernel value's rounding error, in multiples of the machine epsilon.
+    beta : ndarray of shape (n_rows,)
+        The dual coefficients.
+
+    Returns
+    -------
+    float
+        The absolute error.
+    """
     return (2.0**-24 if dtype.itemsize == 4 else 2.0**-53) * magnitude * math.sqrt(beta @ beta)
 
 
 def _working_set(
     residual: Array, rising: Array, falling: Array, recent: Array
 ) -> tuple[Array, Array]:
-    """The worst rows of each direction, joined by the newcomers of the last working set."""
+    """Choose the rows that most violate optimality, and keep those new to the last set.
+
+    Returns the working set, and its new rows to pass as `recent` next time.
+    """
     taken = np.zeros(len(residual), bool)
     taken[recent] = True
     each = (_WORKING_SET - len(recent)) // 2
@@ -191,7 +265,7 @@ def _working_set(
 
 
 def _balanced(beta: Array, residual: Array) -> Array:
-    """Bring the sum of beta to 0, by moving the rows that are keenest to go towards 0."""
+    """Bring the sum of beta to 0, by shrinking first the rows whose gradient most favours it."""
     excess = beta.sum()
     sign = np.sign(excess)
     (rows,) = (sign * beta > 0).nonzero()

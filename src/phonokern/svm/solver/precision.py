@@ -20,7 +20,8 @@ from phonokern.svm.solver.decomposition import (
 )
 
 _FINEST_TOLERANCE = 5e-5
-_MIN_SCORE_SCALE = 1e-3  # C times the kernel's contrast: scores below it would drown in labels of 1
+# C times the kernel's contrast. Smaller scores are lost when float32 subtracts them from a label.
+_MIN_SCORE_SCALE = 1e-3
 _LARGEST_VALUE = 1e15
 _SAMPLE = 16
 
@@ -28,6 +29,26 @@ _SAMPLE = 16
 def embed_for_training(
     kernel: Kernel, rows: Rows, dtype: Any, settings: SolverSettings
 ) -> tuple[Points, SolverSettings]:
+    """Prepare rows for the solver. A kernel that does not compile is precomputed if it fits.
+
+    Parameters
+    ----------
+    kernel : Kernel
+        The kernel.
+    rows : {ndarray, sparse matrix} of shape (n_rows, n_features)
+        The samples, one in each row.
+    dtype : {np.float32, np.float64}
+        The precision of the kernel values.
+    settings : SolverSettings
+        The solver's tolerance and limits.
+
+    Returns
+    -------
+    points : Points
+        The prepared rows.
+    settings : SolverSettings
+        The settings, with the cache smaller by the size of any precomputed matrix.
+    """
     points = embed(kernel, rows, dtype)
     left = settings.cache_bytes - np.dtype(dtype).itemsize * points.count**2
     if type(points) is not Points or left < settings.cache_bytes // 4:
@@ -38,7 +59,26 @@ def embed_for_training(
 def fastest_points(
     kernel: Kernel, rows: Rows, least_cost: float, settings: SolverSettings
 ) -> tuple[Points, SolverSettings]:
-    """The rows in float32, unless that is sure to fail."""
+    """Prepare rows for the solver in float32, unless that is sure to be too coarse.
+
+    Parameters
+    ----------
+    kernel : Kernel
+        The kernel.
+    rows : {ndarray, sparse matrix} of shape (n_rows, n_features)
+        The samples, one in each row.
+    least_cost : float
+        The smallest C of any subproblem, times the largest row weight.
+    settings : SolverSettings
+        The solver's tolerance and limits.
+
+    Returns
+    -------
+    points : Points
+        The prepared rows.
+    settings : SolverSettings
+        As `embed_for_training` gives them.
+    """
     if rows.shape[0] > POLISH_ROWS and settings.tolerance >= _FINEST_TOLERANCE:
         points, left = embed_for_training(kernel, rows, np.float32, settings)
         is_in_range = points.magnitude < _LARGEST_VALUE
@@ -51,7 +91,22 @@ def fastest_points(
 
 
 def is_accurate(problem: DualProblem, solution: Solution, rows: Rows) -> bool:
-    """Whether rounding stayed within the tolerance: by a bound, or failing that by a check."""
+    """Check the rounding of a solution: by a bound, or failing that by recomputing a sample.
+
+    Parameters
+    ----------
+    problem : DualProblem
+        The problem that was solved.
+    solution : Solution
+        Its solution.
+    rows : ndarray or sparse matrix
+        The original rows, to recompute kernel values from.
+
+    Returns
+    -------
+    bool
+        True if rounding errors stayed within the tolerance.
+    """
     points, tolerance, beta = problem.points, problem.settings.tolerance, solution.beta
     bound = rounding_error(points.dtype, points.magnitude, beta)
     if not math.isfinite(solution.sums @ solution.sums):
@@ -59,7 +114,7 @@ def is_accurate(problem: DualProblem, solution: Solution, rows: Rows) -> bool:
     if points.dtype == np.float64:
         if bound < 100 * tolerance:
             return True
-        # Only distances can be computed any better than they were.
+        # Only a radial kernel has a more precise formula, by differences, to check against.
         if not _is_radial(points.kernel) or rounding_error(points.dtype, 1, beta) > tolerance:
             return False
         return _largest_error(problem, solution, rows, len(beta)) < 10 * tolerance
@@ -80,7 +135,7 @@ def _is_radial(kernel: Kernel) -> bool:
 
 
 def _largest_error(problem: DualProblem, solution: Solution, rows: Rows, count: int) -> float:
-    """In the sums of about `count` support vectors."""
+    """The largest error in the decision values of about `count` support vectors."""
     origin, support = linear_origin(problem.points), np.flatnonzero(solution.beta)
     sample = support[:: len(support) // count + 1]
 
@@ -97,6 +152,17 @@ def _largest_error(problem: DualProblem, solution: Solution, rows: Rows, count: 
 
 
 def linear_origin(points: Points) -> Array | None:
-    """Where the linear kernel's rows were centred, if they were."""
+    """Find where rows were centred under the linear kernel, which shifts the bias.
+
+    Parameters
+    ----------
+    points : Points
+        The rows, prepared for their kernel.
+
+    Returns
+    -------
+    ndarray of shape (n_features,) or None
+        The point that was subtracted, or None for sparse rows and other kernels.
+    """
     origins = getattr(points, "origins", None)
     return origins[0] if origins and isinstance(points.kernel, Linear) else None

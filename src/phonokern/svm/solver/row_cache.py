@@ -20,16 +20,30 @@ Tables = tuple[Array | None, Array | None]  # the kernel among the first rows, a
 
 
 class CacheMemory(threading.local):
-    """Each thread's room for kernel rows, reused because fresh pages cost more than the rows."""
+    """Each thread's buffer for kernel rows, reused because new pages cost more than the rows."""
 
     def __init__(self) -> None:
         self.release()
 
     def release(self) -> None:
+        """Free this thread's buffer."""
         self.buffer = np.empty(0, np.uint8)
 
     def take(self, size: int, dtype: Any) -> Array:
-        """Room for `size` values; whatever this thread took before is overwritten."""
+        """Lend this thread's buffer. Whatever the thread kept in it will be overwritten.
+
+        Parameters
+        ----------
+        size : int
+            The number of values.
+        dtype : dtype
+            Their type.
+
+        Returns
+        -------
+        ndarray of shape (size,)
+            Aligned, uninitialised memory.
+        """
         length = size * dtype.itemsize
         if len(self.buffer) < length:
             self.release()
@@ -41,7 +55,19 @@ class CacheMemory(threading.local):
 
 
 class RowCache:
-    """Holds as many rows as fit into `buffer`, and drops the oldest first."""
+    """A cache of kernel rows that drops the oldest first, and the SMO state that uses it.
+
+    Parameters
+    ----------
+    points : Points
+        The rows, prepared for their kernel.
+    ids : ndarray of shape (n_rows,)
+        The numbers of the rows in the block.
+    buffer : ndarray
+        Flat memory for the cache. If it cannot hold two batches of rows, more is allocated.
+    tables : (ndarray or None, ndarray or None)
+        The kernel matrices among the first rows and among the last, where known.
+    """
 
     def __init__(self, points: Points, ids: Array, buffer: Array, tables: Tables) -> None:
         self.points, self.ids, size = points, ids, padded(len(ids))
@@ -71,7 +97,24 @@ class RowCache:
             self._advance = _fetching(points, ids)
 
     def optimise(self, dual: Array, residual: Array, tolerance: float, steps: int) -> int:
-        """Run SMO in place for at most `steps` steps, and return how many it took."""
+        """Run SMO in place.
+
+        Parameters
+        ----------
+        dual : ndarray of shape (4, n_rows)
+            The variables and their bounds, as `smo.new_dual` lays them out.
+        residual : ndarray of shape (n_rows,)
+            Each row's label less its decision value without the bias.
+        tolerance : float
+            The optimality gap at which to stop.
+        steps : int
+            The most iterations.
+
+        Returns
+        -------
+        int
+            The iterations taken.
+        """
         smo.load_state(dual, residual, self.diagonal, self.state)
         self.counters[smo.STEPS_LEFT] = steps
         block = self.state, dual, self.values, self.slots, self.owners, self.counters, self.wanted
@@ -81,7 +124,20 @@ class RowCache:
         return steps - int(self.counters[smo.STEPS_LEFT])
 
     def sums(self, rows: Array, weights: Array) -> Array | None:
-        """The weighted sum of some rows, exactly as `Points.sums` gives it, if all are here."""
+        """Sum cached kernel rows, to the same bits as `Points.sums`.
+
+        Parameters
+        ----------
+        rows : ndarray of shape (n_summed,)
+            Their positions in the block.
+        weights : ndarray of shape (n_summed,)
+            The weight of each.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,) or None
+            The weighted sum, or None if one of the rows is not cached.
+        """
         slots = self.slots[rows]
         if slots.min(initial=0) < 0:
             return None

@@ -23,9 +23,9 @@ from phonokern.svm.compute.lanes import (
     where,
 )
 
-# Lines of `state`. The three masks hold 0, or -inf where a row is out of the running.
+# Rows of `state`. The three masks hold 0, or -inf where a row must not be chosen.
 RESIDUAL, CAN_RISE, CAN_FALL, DIAGONAL, UNCACHED = range(5)
-# Lines of `dual`.
+# Rows of `dual`.
 BETA, LOWER, UPPER, RIDGE = range(4)
 # Entries of `counters`.
 STEPS_LEFT, NEXT_SLOT, SPLIT = range(3)  # rows fetched together lie on one side of SPLIT
@@ -202,7 +202,10 @@ def _copy(source: Array, target: Array, count: int) -> None:
 
 @compiled
 def new_dual(signs: Array, costs: Array, squared_slack: bool) -> Array:
-    """Squared slack is a hard margin under a kernel with a larger diagonal."""
+    """Return the (4, n_rows) array of BETA, LOWER, UPPER and RIDGE, with beta at 0.
+
+    Squared slack is solved as a hard margin, with RIDGE = 1 / 2C added to the kernel's diagonal.
+    """
     dual = np.empty((4, len(signs)))
     for t, cost in enumerate(costs):
         is_soft = squared_slack and cost > 0
@@ -214,7 +217,7 @@ def new_dual(signs: Array, costs: Array, squared_slack: bool) -> Array:
 
 @compiled
 def empty_cache(state: Array, slots: Array, owners: Array) -> None:
-    """No row is cached yet, and the spare lanes never take part."""
+    """Mark every row as not cached, and keep the padding lanes from ever being chosen."""
     for t in range(len(slots)):
         state[RESIDUAL, t] = state[DIAGONAL, t] = state[UNCACHED, t] = 0
         state[CAN_RISE, t] = state[CAN_FALL, t] = -np.inf
@@ -234,7 +237,7 @@ def load_state(dual: Array, residual: Array, diagonal: Array, state: Array) -> N
 
 @compiled
 def gap_and_bias(dual: Array, residual: Array) -> tuple[float, float, float]:
-    """The top residual that can rise, the bottom one that can fall, and the bias they imply."""
+    """Return the top residual that can rise, the bottom one that can fall, and the bias."""
     top, bottom, total, free = -np.inf, np.inf, 0.0, 0
     for t in range(len(residual)):
         rises, falls = dual[BETA, t] < dual[UPPER, t], dual[BETA, t] > dual[LOWER, t]

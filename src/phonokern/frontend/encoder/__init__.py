@@ -1,0 +1,1 @@
+"""A frozen, pretrained speech encoder as a front end."""

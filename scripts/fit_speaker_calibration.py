@@ -19,7 +19,6 @@ from phonokern.core.parallel import workers
 from phonokern.core.types import Array
 from phonokern.corpus.read import read_corpus
 from phonokern.corpus.segments import segments_by_speaker
-from phonokern.formats.audio import read_audio
 from phonokern.formats.records import Audio
 from phonokern.frontend.base import Segment
 from phonokern.frontend.mfcc import resample
@@ -53,7 +52,7 @@ def read_speakers(corpus: Path, leave_last: int) -> list[SpeakerAudio]:
     """The speakers of `corpus` with enough audio, without each one's `leave_last` utterances."""
 
     def joined(segments: list[Segment]) -> Array:
-        pieces = (resample(read_audio(*piece), RATE) for piece in SAMPLING.choose(segments))
+        pieces = (resample(piece.read(), RATE) for piece in SAMPLING.choose(segments))
         return np.concatenate([np.empty(0, np.float32), *(piece.samples for piece in pieces)])
 
     recordings = (one for one in read_corpus(corpus, need="audio").recordings if one.rate >= RATE)

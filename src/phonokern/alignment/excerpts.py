@@ -12,6 +12,7 @@ from phonokern.core.errors import FileError, Problem
 from phonokern.core.types import Seconds
 from phonokern.corpus.phone_times import is_timed, marked_phones
 from phonokern.corpus.records import Corpus, Recording, Utterance
+from phonokern.corpus.segments import segment_of
 from phonokern.formats.records import Interval
 from phonokern.frontend.base import Features, FrontEnd, Segment
 from phonokern.frontend.cache import FeatureCache
@@ -48,7 +49,7 @@ class TrainingExcerpt(NamedTuple):
     @classmethod
     def whole(cls, recording: Recording, utterance: Utterance) -> Self:
         """All of `utterance`, which is in `recording`."""
-        return cls(recording, utterance, Segment(recording.path, utterance.start, utterance.end))
+        return cls(recording, utterance, segment_of(recording, utterance))
 
     @property
     def is_long(self) -> bool:

@@ -11,7 +11,7 @@ from phonokern.asr.scorer import Scorer
 from phonokern.core.errors import FileError
 from phonokern.core.types import Array
 from phonokern.corpus.records import Recording
-from phonokern.frontend.base import Segment
+from phonokern.corpus.segments import segment_of
 from phonokern.search.hmm import FILLER
 
 
@@ -45,7 +45,7 @@ def segment_probabilities(
     """
     found = []
     for one in recording.utterances:
-        features = recognizer.front_end.read(Segment(recording.path, one.start, one.end))
+        features = recognizer.front_end.read(segment_of(recording, one))
         if not features:
             raise FileError(recording.path, f"the stretch at {one.start:g} s is too short")
         best = _phone_scores(scorer, transforms[one.speaker].frames(features, recognizer.system))

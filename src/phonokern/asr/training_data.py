@@ -9,9 +9,10 @@ from phonokern.asr.store import Example
 from phonokern.core.types import Array
 from phonokern.corpus.phone_times import is_timed, timed_words
 from phonokern.corpus.records import Corpus, Utterance
+from phonokern.corpus.segments import segment_of
 from phonokern.corpus.words import is_silence
 from phonokern.formats.records import Lexicon
-from phonokern.frontend.base import Clock, Segment
+from phonokern.frontend.base import Clock
 from phonokern.lexicon.tokens import Tokeniser
 from phonokern.search.hmm import FINAL, INITIAL, INNER
 from phonokern.search.vocabulary import RESERVED_PHONES, Vocabulary, tokens
@@ -57,7 +58,7 @@ class TrainingData:
         -------
         TrainingData
         """
-        pairs = [(r.path, utterance) for r in corpus.recordings for utterance in r.utterances]
+        pairs = [(r, utterance) for r in corpus.recordings for utterance in r.utterances]
         utterances = [utterance for _, utterance in pairs]
         tokeniser = Tokeniser(lexicon)
         transcripts = [tokeniser.words(utterance.text or "") for utterance in utterances]
@@ -71,8 +72,8 @@ class TrainingData:
         )
         vocabulary = Vocabulary([*RESERVED_PHONES, *spoken], lexicon)
         examples = []
-        for number, (path, utterance) in enumerate(pairs):
-            segment = Segment(path, utterance.start, utterance.end)
+        for number, (recording, utterance) in enumerate(pairs):
+            segment = segment_of(recording, utterance)
             if is_timed(utterance):
                 examples.append(Example(number, segment, _spans(utterance, vocabulary, clock)))
             else:

@@ -10,6 +10,7 @@ from phonokern.classification.normalisation import SpeakerWarp, Vtln
 from phonokern.core.errors import FileError
 from phonokern.core.types import Array, Seconds
 from phonokern.corpus.records import Recording, Utterance
+from phonokern.corpus.segments import segment_of
 from phonokern.frontend.base import Segment
 from phonokern.frontend.cache import NO_CACHE, FeatureCache
 from phonokern.frontend.vtln import WarpGrid
@@ -78,7 +79,8 @@ class SegmentLayout:
     def audio_of(self, recording: Recording, utterance: Utterance) -> Segment:
         """The audio that is read for `utterance` of `recording`: itself and its context."""
         start = max(0.0, utterance.start - self.context)
-        return Segment(recording.path, start, min(recording.duration, utterance.end + self.context))
+        end = min(recording.duration, utterance.end + self.context)
+        return segment_of(recording, utterance)._replace(start=start, end=end)
 
     def settings(self) -> dict[str, Any]:
         """The layout as plain JSON values."""

@@ -17,6 +17,13 @@ scheduler_option = click.option(
     "--scheduler", metavar="ADDRESS", help="Run on this Dask scheduler's workers."
 )
 lexicon_option = click.option("--lexicon", type=PATH, help="Pronunciation dictionary.")
+tier_option = click.option(
+    "--tier",
+    multiple=True,
+    metavar="NAME[=ROLE]",
+    help="Take the speech from this tier; or read it as phones, words, utterances or notes. "
+    "May be repeated.",
+)
 format_option = click.option(
     "--format",
     type=click.Choice(

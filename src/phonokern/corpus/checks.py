@@ -10,7 +10,7 @@ from phonokern.core.errors import FileError, Problem
 from phonokern.core.parallel import parallel_map
 from phonokern.core.types import Array
 from phonokern.corpus.records import Corpus, Recording, Utterance
-from phonokern.formats.audio import read_audio, read_blocks
+from phonokern.corpus.segments import segment_of
 from phonokern.frontend.blocks import SILENT_RANGE
 
 _CLIPPED_SHARE = 0.001
@@ -93,7 +93,7 @@ def check_audio(recording: Recording) -> tuple[list[Problem], list[Problem]]:
     try:
         for utterance in recording.utterances:
             loudest = 0.0
-            for block in read_blocks(recording.path, utterance.start, utterance.end):
+            for block in segment_of(recording, utterance).blocks():
                 loudest = max(loudest, np.ptp(block.samples))
                 clipped, total = clipped + _clipped(block.samples), total + len(block.samples)
             if loudest < SILENT_RANGE:
@@ -168,7 +168,7 @@ def _is_upsampled(recording: Recording) -> bool:
         return False
     first = recording.utterances[0]
     try:
-        audio = read_audio(recording.path, first.start, min(first.end, first.start + 5))
+        audio = segment_of(recording, first)._replace(end=min(first.end, first.start + 5)).read()
     except FileError:  # it is reported where the audio is used
         return False
     width = audio.rate // 100  # so that bin n lies at 100 n Hz

@@ -9,6 +9,7 @@ from phonokern.core.errors import FileError, Problem
 from phonokern.corpus.librispeech import TRANSCRIPT_LIST, read_transcript_list
 from phonokern.corpus.near_names import NearNames
 from phonokern.corpus.records import Corpus, Need, Recording, Utterance
+from phonokern.corpus.roles import TierChoice
 from phonokern.corpus.sidecars import LABEL_SUFFIXES, LabelFile, attach_labels
 from phonokern.corpus.walk import (
     UNDECODABLE,
@@ -28,7 +29,7 @@ _NOT_A_TRANSCRIPT = re.compile(
 )
 
 
-def read_folder(root: Path, need: Need) -> Corpus:
+def read_folder(root: Path, need: Need, choice: TierChoice) -> Corpus:
     """Read a folder of audio files with their labels beside them.
 
     Parameters
@@ -37,6 +38,8 @@ def read_folder(root: Path, need: Need) -> Corpus:
         The folder, which is searched to any depth.
     need : {"audio", "text", "phone_times"}
         What the task needs of each recording; see `read_corpus`.
+    choice : TierChoice
+        What the user has said about tiers.
 
     Returns
     -------
@@ -60,7 +63,7 @@ def read_folder(root: Path, need: Need) -> Corpus:
             name = folder.relative + path.stem
             try:
                 recording = _unlabelled(path, name, speaker)
-                recordings.append(_with_labels(recording, folder, stem, lists, need))
+                recordings.append(_with_labels(recording, folder, stem, lists, need, choice))
             except FileError as error:
                 problems.append(error.problem)
                 left_out.append(name)
@@ -69,7 +72,7 @@ def read_folder(root: Path, need: Need) -> Corpus:
     return Corpus(root, tuple(recordings), problems=tuple(problems), left_out=tuple(left_out))
 
 
-def read_single(path: Path, need: Need) -> Corpus:
+def read_single(path: Path, need: Need, choice: TierChoice) -> Corpus:
     """Read one audio file, with the labels beside it, as a corpus.
 
     Parameters
@@ -78,6 +81,8 @@ def read_single(path: Path, need: Need) -> Corpus:
         The audio file, whatever its suffix.
     need : {"audio", "text", "phone_times"}
         What the task needs of each recording; see `read_corpus`.
+    choice : TierChoice
+        What the user has said about tiers.
 
     Returns
     -------
@@ -90,7 +95,8 @@ def read_single(path: Path, need: Need) -> Corpus:
     recording = _unlabelled(path, path.stem, folder.speaker_folder().name or "speaker")
     lists = _SharedLabels([folder] if need != "audio" else [], [])
     return Corpus(
-        path.parent, (_with_labels(recording, folder, composed_name(path.stem), lists, need),)
+        path.parent,
+        (_with_labels(recording, folder, composed_name(path.stem), lists, need, choice),),
     )
 
 
@@ -100,11 +106,18 @@ def _unlabelled(path: Path, name: str, speaker: str) -> Recording:
 
 
 def _with_labels(
-    recording: Recording, folder: Folder, stem: str, lists: "_SharedLabels", need: Need
+    recording: Recording,
+    folder: Folder,
+    stem: str,
+    lists: "_SharedLabels",
+    need: Need,
+    choice: TierChoice,
 ) -> Recording:
     if need == "audio":
         return recording
-    return attach_labels(recording, folder.label_files(stem) + lists.take(folder, stem), need)
+    return attach_labels(
+        recording, folder.label_files(stem) + lists.take(folder, stem), need, choice
+    )
 
 
 class _SharedLabels:

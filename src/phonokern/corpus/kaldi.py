@@ -5,13 +5,14 @@ from pathlib import Path
 from phonokern.core.errors import FileError, Problem
 from phonokern.corpus.listing import AudioFinder, ListedUtterance, build_corpus
 from phonokern.corpus.records import Corpus, Need
+from phonokern.corpus.roles import TierChoice
 from phonokern.formats.text import filled_lines, read_text, shown
 from phonokern.formats.tiers import parse_time
 
 _Table = dict[str, tuple[int, str]]
 
 
-def read_kaldi(folder: Path, need: Need) -> Corpus:
+def read_kaldi(folder: Path, need: Need, choice: TierChoice) -> Corpus:
     """Read a Kaldi data directory.
 
     Parameters
@@ -20,6 +21,8 @@ def read_kaldi(folder: Path, need: Need) -> Corpus:
         The folder that holds wav.scp.
     need : {"audio", "text", "phone_times"}
         What the task needs of each recording; see `read_corpus`.
+    choice : TierChoice
+        What the user has said about tiers.
 
     Returns
     -------
@@ -61,7 +64,7 @@ def read_kaldi(folder: Path, need: Need) -> Corpus:
         for name, (line, _) in texts.items()
         if name not in segments
     ]
-    return build_corpus(entries, folder, need, problems)
+    return build_corpus(entries, folder, need, choice, problems)
 
 
 def _table(path: Path) -> _Table:

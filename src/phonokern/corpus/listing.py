@@ -12,6 +12,7 @@ from phonokern.core.errors import FileError, Problem
 from phonokern.core.types import Seconds
 from phonokern.corpus.near_names import NearNames
 from phonokern.corpus.records import Corpus, Need, Recording, Utterance
+from phonokern.corpus.roles import TierChoice
 from phonokern.corpus.sidecars import attach_phone_times
 from phonokern.corpus.utterances import UTTERANCE_OVERRUN
 from phonokern.corpus.walk import absolute, composed_name, list_folder, speaker_names
@@ -121,7 +122,11 @@ class AudioFinder:
 
 
 def build_corpus(
-    entries: Iterable[ListedUtterance], root: Path, need: Need, problems: list[Problem]
+    entries: Iterable[ListedUtterance],
+    root: Path,
+    need: Need,
+    choice: TierChoice,
+    problems: list[Problem],
 ) -> Corpus:
     """Group listed utterances into recordings.
 
@@ -134,6 +139,8 @@ def build_corpus(
         of all the audio is used.
     need : {"audio", "text", "phone_times"}
         What the task needs of each recording; see `read_corpus`.
+    choice : TierChoice
+        What the user has said about tiers.
     problems : list of Problem
         The problems found so far. New ones are appended.
 
@@ -165,7 +172,7 @@ def build_corpus(
             recording = Recording(audio, name, seconds, rate, utterances, None, several)
             if need != "audio":
                 sources = listed(audio.parent).label_files(composed_name(audio.stem))
-                recording = attach_phone_times(recording, sources, need)
+                recording = attach_phone_times(recording, sources, need, choice)
             recordings[name] = recording
         except FileError as error:
             problems.append(error.problem)

@@ -6,6 +6,7 @@ from pathlib import Path
 from phonokern.core.errors import FileError, Problem
 from phonokern.corpus.listing import AudioFinder, ListedUtterance, build_corpus
 from phonokern.corpus.records import Corpus, Need
+from phonokern.corpus.roles import TierChoice
 from phonokern.formats.table import TableRow, parse_table
 from phonokern.formats.text import read_text, shown
 from phonokern.formats.tiers import parse_time
@@ -25,7 +26,7 @@ _HEADINGS = {
 _CLOCK = re.compile(r"(?:(\d{1,3}):)?(\d{1,4}):(\d\d(?:[.,]\d+)?)")
 
 
-def read_manifest(path: Path, need: Need) -> Corpus:
+def read_manifest(path: Path, need: Need, choice: TierChoice) -> Corpus:
     """Read a corpus from a table with a row for each utterance.
 
     Parameters
@@ -35,6 +36,8 @@ def read_manifest(path: Path, need: Need) -> Corpus:
         speaker, start and end.
     need : {"audio", "text", "phone_times"}
         What the task needs of each recording; see `read_corpus`.
+    choice : TierChoice
+        What the user has said about tiers.
 
     Returns
     -------
@@ -64,7 +67,7 @@ def read_manifest(path: Path, need: Need) -> Corpus:
                 entries.append(_entry(row, header, columns, finder, path, need))
             except FileError as error:
                 problems.append(error.problem)
-    return build_corpus(entries, folder, need, problems)
+    return build_corpus(entries, folder, need, choice, problems)
 
 
 def _bare(heading: str) -> str:

@@ -1,17 +1,22 @@
 """Recognise a corpus's layout, read it, and keep the recordings that a task can use."""
 
 from dataclasses import replace
+from os import PathLike
 from pathlib import Path
+from typing import TypeAlias, get_args
 
-from phonokern.core.errors import FileError, Problem
+from phonokern.core.errors import FileError, PhonokernError, Problem
 from phonokern.core.types import StrPath
 from phonokern.corpus.folder import read_folder, read_single
 from phonokern.corpus.kaldi import read_kaldi
 from phonokern.corpus.manifest import MANIFEST_NAMES, MANIFEST_SUFFIXES, read_manifest
-from phonokern.corpus.records import Corpus, Need
+from phonokern.corpus.memory import InMemory, read_memory, with_labels
+from phonokern.corpus.records import Corpus, Need, Recording
+from phonokern.corpus.roles import NO_CHOICE, TierChoice, TierOption
 from phonokern.corpus.sphinx import read_sphinx
 from phonokern.corpus.utterances import meets_need
 from phonokern.corpus.walk import absolute, walk
+from phonokern.formats.records import Annotation
 from phonokern.formats.text import file_size, unreadable
 
 _LACKING = {
@@ -20,19 +25,44 @@ _LACKING = {
 }
 
 
-def read_corpus(source: StrPath | Corpus, *, need: Need) -> Corpus:
-    """Read a corpus's audio headers, transcripts and labels, without decoding any audio.
+CorpusSource: TypeAlias = StrPath | Corpus | Recording | InMemory
+
+
+def read_corpus(
+    source: CorpusSource,
+    *,
+    need: Need = "text",
+    text: str | Annotation | None = None,
+    tier: TierOption = None,
+    rate: int | None = None,
+) -> Corpus:
+    """Read a corpus's audio headers, transcripts and labels, or make a corpus of samples.
+
+    Every function that takes a corpus takes all these kinds of `source`.
 
     Parameters
     ----------
-    source : str or Path or Corpus
-        A folder of audio with its labels beside it (the MFA, TIMIT and LibriSpeech layouts), a
-        Kaldi data directory, a Sphinx .fileids file, a CSV or TSV manifest, or one audio file. A
-        corpus that is already read is only filtered by `need`.
-    need : {"audio", "text", "phone_times"}
-        What an utterance must have to be kept. "audio" asks for nothing more, and reads no labels.
-        "text" asks for a transcript or phone times. "phone_times" asks for the times, whatever
-        their labels.
+    source : path, Corpus, Recording, Audio, ndarray, tuple, list or dict
+        A path is a folder of audio with its labels beside it (the MFA, TIMIT and LibriSpeech
+        layouts), a Kaldi data directory, a Sphinx .fileids file, a CSV or TSV manifest, or one
+        audio file. A corpus that is already read is only filtered by `need`.
+
+        Samples are an `Audio`, or an array of shape (n,), (n, channels) or (channels, n). A tuple
+        adds their rate, their transcript or tiers, or both: `(array, 16000, "hello")`. One such
+        recording is named "samples". Several go in a list, or in a dict by name, where a name such
+        as "ana/one" also gives the speaker.
+    need : {"text", "audio", "phone_times"}, default "text"
+        What an utterance must have to be kept. "audio" asks for nothing more, and takes only
+        speakers and their turns from the labels. "text" asks for a transcript or phone times.
+        "phone_times" asks for the times, whatever their labels.
+    text : str or Annotation, optional
+        The transcript or tiers of a single recording, in place of any files beside it.
+    tier : str, sequence of str or dict, optional
+        Settles how tiers are read. "NAME" takes the speech from that tier and from no other that is
+        not named. "NAME=ROLE" reads a tier as "phones", "words", "utterances" or "notes", and so
+        does a dict of roles by name.
+    rate : int, optional
+        The sample rate of an array, in Hz.
 
     Returns
     -------
@@ -44,10 +74,42 @@ def read_corpus(source: StrPath | Corpus, *, need: Need) -> Corpus:
     PhonokernError
         If `source` is missing, is not a corpus, or holds no recordings.
     """
-    corpus = source if isinstance(source, Corpus) else _read_layout(Path(source), need)
+    if need not in get_args(Need):
+        raise PhonokernError(f"need is one of {', '.join(get_args(Need))}, not {need!r}")
+    choice = TierChoice.parse(tier)
+    if text is None:
+        corpus = _as_corpus(source, rate, need, choice)
+    else:
+        corpus = _as_corpus(source, rate, "audio", NO_CHOICE)
+        if len(corpus.recordings) != 1:
+            count = len(corpus.recordings)
+            raise PhonokernError(f"a text is for one recording, and there are {count}")
+        labelled = with_labels(corpus.recordings[0], text, need, choice)
+        corpus = replace(corpus, recordings=(labelled,), problems=())
+    return _meeting(corpus, need)
+
+
+def _as_corpus(source: CorpusSource, rate: int | None, need: Need, choice: TierChoice) -> Corpus:
+    if not isinstance(source, str | PathLike | Corpus | Recording):
+        return read_memory(source, rate, need, choice)
+    if rate is not None:
+        raise PhonokernError("a rate is for an array of samples; a file states its own")
+    if isinstance(source, Recording):
+        source = Corpus(source.path.parent, (source,))
+    if not isinstance(source, Corpus):
+        return _read_layout(Path(source), need, choice)
+    if choice != NO_CHOICE:
+        raise PhonokernError("this corpus is read already; give the tiers to read_corpus")
+    return source
+
+
+def _meeting(corpus: Corpus, need: Need) -> Corpus:
     recordings, problems = [], []
     for recording in corpus.recordings:
         usable = tuple(one for one in recording.utterances if meets_need(one, need))
+        if not usable and recording.audio and len(corpus.recordings) == 1:
+            what = "transcript" if need == "text" else "phone times"
+            raise PhonokernError(f"samples need their {what}: give text")
         if not usable:
             problems.append(Problem(recording.path, _LACKING[need]))
             continue
@@ -62,9 +124,11 @@ def read_corpus(source: StrPath | Corpus, *, need: Need) -> Corpus:
     return corpus.keeping(recordings, problems)
 
 
-def _read_layout(path: Path, need: Need) -> Corpus:
+def _read_layout(path: Path, need: Need, choice: TierChoice) -> Corpus:
     try:
-        corpus = _read_directory(path, need) if path.is_dir() else _read_file(path, need)
+        corpus = (
+            _read_directory(path, need, choice) if path.is_dir() else _read_file(path, need, choice)
+        )
     except OSError as error:
         raise unreadable(Path(error.filename or path), error) from None
     if not corpus.recordings and not corpus.problems:
@@ -72,22 +136,22 @@ def _read_layout(path: Path, need: Need) -> Corpus:
     return corpus
 
 
-def _read_file(path: Path, need: Need) -> Corpus:
+def _read_file(path: Path, need: Need, choice: TierChoice) -> Corpus:
     if not path.exists() and not path.is_symlink():
         raise FileError(path, "no such file or folder")
     file_size(path)
     if path.suffix.lower() == ".fileids":
-        return read_sphinx(path, need)
+        return read_sphinx(path, need, choice)
     if path.name == "wav.scp":
-        return read_kaldi(path.parent, need)
+        return read_kaldi(path.parent, need, choice)
     if path.suffix.lower() in MANIFEST_SUFFIXES:
-        return read_manifest(path, need)
-    return read_single(path, need)
+        return read_manifest(path, need, choice)
+    return read_single(path, need, choice)
 
 
-def _read_directory(folder: Path, need: Need) -> Corpus:
+def _read_directory(folder: Path, need: Need, choice: TierChoice) -> Corpus:
     if (folder / "wav.scp").is_file():
-        return read_kaldi(folder, need)
+        return read_kaldi(folder, need, choice)
     lists = [
         *(path for path in sorted(folder.glob("etc/*.fileids")) if path.name[0] != "."),
         *(folder / name for name in MANIFEST_NAMES if (folder / name).is_file()),
@@ -95,9 +159,9 @@ def _read_directory(folder: Path, need: Need) -> Corpus:
     if len(lists) > 1:
         raise FileError(folder, f"has several lists; give one of {', '.join(map(str, lists))}")
     if lists:
-        corpus = _read_file(lists[0], need)
+        corpus = _read_file(lists[0], need, choice)
         return _with_unlisted(corpus, lists[0]) if lists[0].name in MANIFEST_NAMES else corpus
-    corpus = read_folder(folder, need)
+    corpus = read_folder(folder, need, choice)
     if any(
         meets_need(one, need) for recording in corpus.recordings for one in recording.utterances
     ):

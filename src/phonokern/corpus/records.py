@@ -7,7 +7,7 @@ from typing import Literal, Self, TypeAlias
 
 from phonokern.core.errors import Problem
 from phonokern.core.types import Seconds
-from phonokern.formats.records import Annotation, Interval, Lexicon
+from phonokern.formats.records import Annotation, Audio, Interval, Lexicon
 
 Need: TypeAlias = Literal["audio", "text", "phone_times"]  # what a task needs of a recording
 
@@ -35,6 +35,8 @@ class Utterance:
         The file that gave the transcript.
     line : int or None
         The line in `source`, if that file holds several transcripts.
+    channel : int or None
+        The speaker's own channel, counted from 0; None for the mix of all.
     """
 
     speaker: str
@@ -45,6 +47,7 @@ class Utterance:
     words: tuple[Interval, ...] = ()
     source: Path | None = field(default=None, compare=False)
     line: int | None = field(default=None, compare=False)
+    channel: int | None = None
 
 
 @dataclass(frozen=True)
@@ -54,7 +57,7 @@ class Recording:
     Attributes
     ----------
     path : Path
-        The audio file.
+        The audio file, or the name of samples in memory.
     name : str
         Its path from the corpus's root, with forward slashes and no suffix. It is unique in the
         corpus.
@@ -68,6 +71,8 @@ class Recording:
         Every tier of the user's own label files.
     speaker_tiers : bool
         Whether results go on the tiers `<speaker> - words` and `<speaker> - phones`.
+    audio : Audio or None
+        The samples, if they are in memory and in no file.
     """
 
     path: Path
@@ -77,6 +82,7 @@ class Recording:
     utterances: tuple[Utterance, ...]
     annotation: Annotation | None = None
     speaker_tiers: bool = False
+    audio: Audio | None = field(default=None, repr=False)
 
 
 @dataclass(frozen=True)

@@ -1,14 +1,52 @@
 """Which of a recording's tiers hold its phones, words and utterances, and whose they are."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from statistics import median
+from typing import Self, TypeAlias, get_args
 
 from phonokern.corpus.words import fold, is_silence
 from phonokern.formats.records import Interval, Tier
 from phonokern.formats.tiers import Role, parse_tier_name
 
 BySpeaker = dict[str | None, Tier]
+TierOption: TypeAlias = str | Sequence[str] | Mapping[str, str] | None
+
+
+@dataclass(frozen=True)
+class TierChoice:
+    """What the user has said about tiers, with `--tier`.
+
+    Attributes
+    ----------
+    roles : dict of str to str
+        The role of each tier that was named.
+    """
+
+    roles: dict[str, str] = field(default_factory=dict)
+
+    @classmethod
+    def parse(cls, option: TierOption) -> Self:
+        """Read an `option` of one or more `NAME` or `NAME=ROLE`, or of roles by name."""
+        if isinstance(option, Mapping):
+            return cls(dict(option))
+        roles: dict[str, str] = {}
+        for one in [option] if isinstance(option, str) else option or ():
+            name, _, role = one.rpartition("=")
+            roles |= {name: role} if role in get_args(Role) else {one: "utterances"}
+        return cls(roles)
+
+    def apply(self, tiers: Sequence[Tier]) -> list[Tier]:
+        """The chosen `tiers`, under names that say their roles; all of them if none is chosen."""
+        return [
+            replace(tier, name=f"{tier.name} - {self.roles[tier.name]}")
+            for tier in tiers
+            if tier.name in self.roles
+        ] or list(tiers)
+
+
+NO_CHOICE = TierChoice()
 
 
 def infer_role(tier: Tier, text: str | None = None) -> Role:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from phonokern.core.errors import FileError
 from phonokern.corpus.records import Need, Recording, Utterance
-from phonokern.corpus.roles import infer_role
+from phonokern.corpus.roles import NO_CHOICE, TierChoice, infer_role
 from phonokern.corpus.utterances import add_times, cut_utterances, meets_need
 from phonokern.formats import audacity, timit
 from phonokern.formats.labels import format_by_content, read_labels
@@ -17,6 +17,7 @@ from phonokern.formats.tiers import parse_tier_name
 
 # Where two files give the same thing, the earlier suffix wins.
 LABEL_SUFFIXES = (".textgrid", ".eaf", ".phn", ".wrd", ".lab", ".txt", ".rec", ".ctm", ".mlf")
+_RANKS = {suffix: rank for rank, suffix in enumerate(LABEL_SUFFIXES)}
 
 
 class LabelFile(NamedTuple):
@@ -40,7 +41,9 @@ class LabelFile(NamedTuple):
     line: int | None = None
 
 
-def attach_labels(recording: Recording, sources: Sequence[LabelFile], need: Need) -> Recording:
+def attach_labels(
+    recording: Recording, sources: Sequence[LabelFile], need: Need, choice: TierChoice = NO_CHOICE
+) -> Recording:
     """Give a recording the utterances, transcript and times that its label files hold.
 
     Parameters
@@ -52,6 +55,8 @@ def attach_labels(recording: Recording, sources: Sequence[LabelFile], need: Need
         need.
     need : {"audio", "text", "phone_times"}
         What the task needs of each recording; see `read_corpus`.
+    choice : TierChoice
+        What the user has said about tiers.
 
     Returns
     -------
@@ -59,16 +64,18 @@ def attach_labels(recording: Recording, sources: Sequence[LabelFile], need: Need
         A copy with its utterances and annotation filled in.
     """
     own = [source for source in sources if not source.is_result]
-    found = _from_sources(recording, own, need)
+    found = _from_sources(recording, own, need, choice)
     if len(own) < len(sources) and not any(meets_need(one, need) for one in found.utterances):
-        return _from_results(recording, sources, need)
+        return _from_results(recording, sources, need, choice)
     if need == "text" and own and not any(meets_need(one, need) for one in found.utterances):
         raise FileError(own[0].path, "the transcript is empty; type the words that are said")
     return found
 
 
-def _from_results(recording: Recording, sources: Sequence[LabelFile], need: Need) -> Recording:
-    found = _from_sources(recording, sources, need)
+def _from_results(
+    recording: Recording, sources: Sequence[LabelFile], need: Need, choice: TierChoice
+) -> Recording:
+    found = _from_sources(recording, sources, need, choice)
     if found.annotation:
         user_tiers = (
             t
@@ -84,7 +91,9 @@ def _from_results(recording: Recording, sources: Sequence[LabelFile], need: Need
     )
 
 
-def attach_phone_times(recording: Recording, sources: Sequence[LabelFile], need: Need) -> Recording:
+def attach_phone_times(
+    recording: Recording, sources: Sequence[LabelFile], need: Need, choice: TierChoice
+) -> Recording:
     """Add phone and word times to a recording whose utterances come from a list.
 
     Parameters
@@ -95,6 +104,8 @@ def attach_phone_times(recording: Recording, sources: Sequence[LabelFile], need:
         The label files beside it. Only the user's TextGrid, ELAN and TIMIT files are read.
     need : {"audio", "text", "phone_times"}
         What the task needs of each recording; see `read_corpus`.
+    choice : TierChoice
+        What the user has said about tiers.
 
     Returns
     -------
@@ -106,11 +117,15 @@ def attach_phone_times(recording: Recording, sources: Sequence[LabelFile], need:
     if (merged := _merged(_read_all(recording, own), recording, None)) is None:
         return recording
     annotation, path = merged
-    utterances = add_times(recording.utterances, annotation.tiers, recording.duration, need, path)
+    utterances = add_times(
+        recording.utterances, choice.apply(annotation.tiers), recording.duration, need, path
+    )
     return replace(recording, utterances=utterances, annotation=annotation)
 
 
-def _from_sources(recording: Recording, sources: Sequence[LabelFile], need: Need) -> Recording:
+def _from_sources(
+    recording: Recording, sources: Sequence[LabelFile], need: Need, choice: TierChoice
+) -> Recording:
     files = _read_all(recording, sources)
     whole: Utterance = recording.utterances[0]
     for source, labels in files:
@@ -120,7 +135,7 @@ def _from_sources(recording: Recording, sources: Sequence[LabelFile], need: Need
     if (merged := _merged(files, recording, whole.text)) is None:
         return replace(recording, utterances=(whole,))
     annotation, path = merged
-    utterances, speaker_tiers = cut_utterances(annotation.tiers, whole, need, path)
+    utterances, speaker_tiers = cut_utterances(choice.apply(annotation.tiers), whole, need, path)
     return replace(
         recording, utterances=utterances, annotation=annotation, speaker_tiers=speaker_tiers
     )
@@ -130,7 +145,7 @@ def _read_all(
     recording: Recording, sources: Sequence[LabelFile]
 ) -> list[tuple[LabelFile, Annotation]]:
     audio = AudioInfo(recording.duration, recording.rate, 1)
-    ranked = sorted(sources, key=lambda source: LABEL_SUFFIXES.index(source.path.suffix.lower()))
+    ranked = sorted(sources, key=lambda source: _RANKS.get(source.path.suffix.lower(), 0))
     return [(source, source.labels or read_sidecar(source.path, audio)) for source in ranked]
 
 

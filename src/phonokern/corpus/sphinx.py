@@ -7,6 +7,7 @@ from pathlib import Path
 from phonokern.core.errors import FileError, Problem
 from phonokern.corpus.listing import AudioFinder, ListedUtterance, build_corpus
 from phonokern.corpus.records import Corpus, Need
+from phonokern.corpus.roles import TierChoice
 from phonokern.formats.lexicon import read_lexicon
 from phonokern.formats.records import Lexicon
 from phonokern.formats.text import filled_lines, read_text, shown
@@ -14,7 +15,7 @@ from phonokern.formats.text import filled_lines, read_text, shown
 _MARKUP = re.compile(r"</?s>|(?<=[^\s(])\(\d+\)(?!\S)")  # sentence marks, and WORD(2)'s number
 
 
-def read_sphinx(fileids: Path, need: Need) -> Corpus:
+def read_sphinx(fileids: Path, need: Need, choice: TierChoice) -> Corpus:
     """Read a corpus in the Sphinx layout.
 
     Parameters
@@ -23,6 +24,8 @@ def read_sphinx(fileids: Path, need: Need) -> Corpus:
         The .fileids file that lists the audio.
     need : {"audio", "text", "phone_times"}
         What the task needs of each recording; see `read_corpus`.
+    choice : TierChoice
+        What the user has said about tiers.
 
     Returns
     -------
@@ -55,7 +58,9 @@ def read_sphinx(fileids: Path, need: Need) -> Corpus:
         for name, remaining in texts.items()
         for line, _ in remaining
     ]
-    return replace(build_corpus(entries, folders[0], need, problems), lexicon=_lexicon(fileids))
+    return replace(
+        build_corpus(entries, folders[0], need, choice, problems), lexicon=_lexicon(fileids)
+    )
 
 
 def read_transcription(path: Path) -> dict[str, list[tuple[int, str]]]:

@@ -5,8 +5,9 @@ from pathlib import Path
 
 from phonokern.core.errors import FileError, Problem
 from phonokern.core.types import StrPath
-from phonokern.corpus.read import read_corpus
+from phonokern.corpus.read import TierOption, read_corpus
 from phonokern.corpus.records import Corpus, Recording, Utterance
+from phonokern.corpus.roles import TierChoice
 from phonokern.corpus.sidecars import LABEL_SUFFIXES, LabelFile, attach_labels
 from phonokern.corpus.sphinx import read_transcription
 from phonokern.evaluation.label_files import find_label_files
@@ -16,13 +17,15 @@ from phonokern.formats.labels import read_labels
 TRANSCRIPTIONS = (".transcription", ".trn")  # lines of `words (name)`
 
 
-def read_reference(source: StrPath | Corpus) -> Corpus:
+def read_reference(source: StrPath | Corpus, tier: TierOption = None) -> Corpus:
     """Read what hypotheses are scored against.
 
     Parameters
     ----------
     source : path-like or Corpus
         A corpus, a Sphinx transcription or sclite trn file, or label files without audio.
+    tier : str or sequence of str, optional
+        The tiers to read, as for `read_corpus`.
 
     Returns
     -------
@@ -31,18 +34,22 @@ def read_reference(source: StrPath | Corpus) -> Corpus:
         labels.
     """
     if isinstance(source, Corpus):
-        return read_corpus(source, need="text")
+        return read_corpus(source, tier=tier)
     path = Path(source)
     if path.suffix.lower() in TRANSCRIPTIONS:
         return _whole_corpus(path.with_suffix(".fileids")) or _from_transcription(path)
     if path.is_file() and path.suffix.lower() in LABEL_SUFFIXES:
-        return _from_label_files(path)
+        return _from_label_files(path, tier)
     try:
-        corpus = read_corpus(path, need="text")
+        corpus = read_corpus(path, tier=tier)
     except FileError:
-        if not path.is_dir() or not (corpus := _from_label_files(path)).recordings:
+        if not path.is_dir() or not (corpus := _from_label_files(path, tier)).recordings:
             raise
-    if not corpus.recordings and path.is_dir() and (bare := _from_label_files(path)).recordings:
+    if (
+        not corpus.recordings
+        and path.is_dir()
+        and (bare := _from_label_files(path, tier)).recordings
+    ):
         return bare
     return corpus
 
@@ -79,18 +86,18 @@ def _from_transcription(path: Path) -> Corpus:
     return Corpus(path.parent, tuple(recordings), problems=tuple(problems))
 
 
-def _from_label_files(place: Path) -> Corpus:
+def _from_label_files(place: Path, tier: TierOption) -> Corpus:
     problems: list[Problem] = []
     recordings = []
     for name, sources in find_label_files(place, problems).items():
         try:
-            recordings.append(_labelled(name, sources))
+            recordings.append(_labelled(name, sources, TierChoice.parse(tier)))
         except FileError as error:
             problems.append(error.problem)
     return read_corpus(Corpus(place, tuple(recordings), problems=tuple(problems)), need="text")
 
 
-def _labelled(name: str, sources: list[LabelFile]) -> Recording:
+def _labelled(name: str, sources: list[LabelFile], choice: TierChoice) -> Recording:
     sources = [
         source
         if source.labels or source.path.suffix.lower() == ".txt"
@@ -100,7 +107,7 @@ def _labelled(name: str, sources: list[LabelFile]) -> Recording:
     end = max((source.labels.end for source in sources if source.labels), default=0)
     path = sources[0].path
     return attach_labels(
-        _untimed(path, name, path.absolute().parent.name, end=end), sources, "text"
+        _untimed(path, name, path.absolute().parent.name, end=end), sources, "text", choice
     )
 
 

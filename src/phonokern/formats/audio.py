@@ -48,7 +48,9 @@ def audio_info(path: StrPath) -> AudioInfo:
         return AudioInfo(file.frames / file.samplerate, file.samplerate, file.channels)
 
 
-def read_audio(path: StrPath, start: Seconds = 0.0, end: Seconds | None = None) -> Audio:
+def read_audio(
+    path: StrPath, start: Seconds = 0.0, end: Seconds | None = None, channel: int | None = None
+) -> Audio:
     """Decode an audio file, or one stretch of it.
 
     Parameters
@@ -59,11 +61,13 @@ def read_audio(path: StrPath, start: Seconds = 0.0, end: Seconds | None = None) 
         Where the stretch starts, in seconds.
     end : float, optional
         Where it ends, in seconds. By default, or if it lies past the end, the end of the file.
+    channel : int, optional
+        The one channel to read, counted from 0. By default they are mixed.
 
     Returns
     -------
     Audio
-        The file's samples at the file's rate, with its channels averaged.
+        The file's samples at the file's rate.
 
     Raises
     ------
@@ -72,20 +76,22 @@ def read_audio(path: StrPath, start: Seconds = 0.0, end: Seconds | None = None) 
     """
     path = Path(path)
     with _opened(path) as file:
-        first, last = _sample_range(file, path, start, end)
+        first, last = sample_range(path, file.frames, file.samplerate, start, end)
         if last - first > limits.AUDIO_SAMPLES:
             raise FileError(
                 path, f"is over the limit of {limits.AUDIO_SAMPLES:,} samples; split it"
             )
-        return _decode(file, path, first, last, position=0)
+        return _decode(file, path, first, last, 0, channel)
 
 
-def read_blocks(path: StrPath, start: Seconds = 0.0, end: Seconds | None = None) -> Iterator[Audio]:
+def read_blocks(
+    path: StrPath, start: Seconds = 0.0, end: Seconds | None = None, channel: int | None = None
+) -> Iterator[Audio]:
     """Decode a stretch of any length in bounded memory.
 
     Parameters
     ----------
-    path, start, end
+    path, start, end, channel
         As for `read_audio`.
 
     Yields
@@ -96,30 +102,55 @@ def read_blocks(path: StrPath, start: Seconds = 0.0, end: Seconds | None = None)
     """
     path = Path(path)
     with _opened(path) as file:
-        first, last = _sample_range(file, path, start, end)
-        size, position = round(_BLOCK_SECONDS * file.samplerate), 0
-        while first < last:
-            stop = last if last - first < 1.5 * size else first + size
-            block = _decode(file, path, first, stop, position)
+        first, last = sample_range(path, file.frames, file.samplerate, start, end)
+        position = 0
+        for begin, stop in block_ranges(first, last, file.samplerate):
+            block = _decode(file, path, begin, stop, position, channel)
             if len(block.samples):
                 yield block
-            if len(block.samples) < stop - first:  # an MP3 that is shorter than its header says
+            if len(block.samples) < stop - begin:  # an MP3 that is shorter than its header says
                 return
-            first = position = stop
+            position = stop
 
 
-def _sample_range(
-    file: soundfile.SoundFile, path: Path, start: Seconds, end: Seconds | None
+def sample_range(
+    path: Path, length: int, rate: int, start: Seconds, end: Seconds | None
 ) -> tuple[int, int]:
-    rate = file.samplerate
+    """Find the samples of a stretch, and refuse one that has none.
+
+    Parameters
+    ----------
+    path : Path
+        The recording, which error messages name.
+    length, rate : int
+        Its number of samples, and their rate in Hz.
+    start, end
+        As for `read_audio`.
+
+    Returns
+    -------
+    first, last : int
+        The first sample, and the one after the last.
+    """
     first = max(0, round(start * rate))
-    last = file.frames if end is None else round(min(end * rate, file.frames))
+    last = length if end is None else round(min(end * rate, length))
     if last <= first:
-        raise FileError(path, f"has no audio at {start:g} s: it lasts {file.frames / rate:g} s")
+        raise FileError(path, f"has no audio at {start:g} s: it lasts {length / rate:g} s")
     return first, last
 
 
-def _decode(file: soundfile.SoundFile, path: Path, first: int, last: int, position: int) -> Audio:
+def block_ranges(first: int, last: int, rate: int) -> Iterator[tuple[int, int]]:
+    """Cut the samples from `first` up to `last`, at `rate` Hz, into the blocks of `read_blocks`."""
+    size = round(_BLOCK_SECONDS * rate)
+    while first < last:
+        stop = last if last - first < 1.5 * size else first + size
+        yield first, stop
+        first = stop
+
+
+def _decode(
+    file: soundfile.SoundFile, path: Path, first: int, last: int, position: int, channel: int | None
+) -> Audio:
     """Samples `first` up to `last` of a file that has been read up to sample `position`."""
     rate, is_mp3 = file.samplerate, file.format == "MP3"
     # An MP3 frame draws on the data of earlier ones, so the first few after a seek come out wrong.
@@ -129,7 +160,7 @@ def _decode(file: soundfile.SoundFile, path: Path, first: int, last: int, positi
             file.seek(first - pre_roll)
         else:
             file.read(first - position, dtype="int16")
-    samples = _mono(file, pre_roll + last - first)[pre_roll:]
+    samples = _mono(file, pre_roll + last - first, channel)[pre_roll:]
     # An MP3 header may only estimate the length, so any audio at all is accepted.
     if len(samples) < last - first and not (is_mp3 and (position or len(samples))):
         raise FileError(
@@ -146,12 +177,14 @@ def _decode(file: soundfile.SoundFile, path: Path, first: int, last: int, positi
     return Audio(samples, rate)
 
 
-def _mono(file: soundfile.SoundFile, frames: int) -> Array:
+def _mono(file: soundfile.SoundFile, frames: int, channel: int | None) -> Array:
     if file.channels == 1:
         return np.asarray(file.read(frames, dtype="float32"))
     # soundfile seeks after every read, and a seek restarts the MP3 decoder with a click.
     step = frames if file.format == "MP3" else max(1, 2 * _MIX_FRAMES // file.channels)
     weights = np.full(file.channels, 1 / file.channels, dtype=np.float32)
+    if channel is not None:
+        weights = np.eye(file.channels, dtype=np.float32)[channel]
     samples, filled = np.empty(frames, dtype=np.float32), 0
     while filled < frames and len(block := file.read(min(step, frames - filled), "float32")):
         with np.errstate(invalid="ignore", over="ignore"):

@@ -1,6 +1,8 @@
 """The records that files are read into and written from."""
 
+import hashlib
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple, TypeAlias
 
 from phonokern.core.types import Array, Seconds
@@ -149,14 +151,14 @@ class NgramModel:
     orders: list[Ngrams]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Audio:
     """Decoded audio, as one channel.
 
     Attributes
     ----------
     samples : float32 ndarray of shape (n_samples,)
-        The mean of the channels, with full scale at 1.
+        One channel or the mix of all, with full scale at 1.
     rate : int
         The sample rate in Hz.
     """
@@ -168,6 +170,11 @@ class Audio:
     def duration(self) -> Seconds:
         """The length in seconds."""
         return len(self.samples) / self.rate
+
+    @cached_property
+    def digest(self) -> str:
+        """A fingerprint of the samples and the rate."""
+        return f"{self.rate}:{hashlib.sha256(self.samples.tobytes()).hexdigest()[:32]}"
 
 
 class AudioInfo(NamedTuple):

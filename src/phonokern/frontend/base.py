@@ -1,5 +1,6 @@
 """What every front end takes and gives: a segment of audio in, features with their clock out."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol, Self
@@ -8,28 +9,51 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from phonokern.core.types import Array, Seconds
+from phonokern.formats.audio import block_ranges, read_audio, read_blocks, sample_range
 from phonokern.formats.records import Audio
 
 
 class Segment(NamedTuple):
-    """A stretch of an audio file.
+    """A stretch of a recording. `corpus.segments.segment_of` gives that of an utterance.
 
     Attributes
     ----------
     path : Path
-        The file.
+        The audio file, or the name of samples in memory.
     start, end : float
-        Seconds from the beginning of the file.
+        Seconds from the beginning of the recording.
+    channel : int or None
+        The channel to read, counted from 0; None for the mix of all.
+    audio : Audio or None
+        The whole recording's samples, if they are in memory.
     """
 
     path: Path
     start: Seconds
     end: Seconds
+    channel: int | None = None
+    audio: Audio | None = None
 
     @property
     def duration(self) -> Seconds:
         """The length in seconds."""
         return self.end - self.start
+
+    def read(self) -> Audio:
+        """The samples, at the recording's own rate."""
+        if self.audio is None:
+            return read_audio(self.path, self.start, self.end, self.channel)
+        samples, rate = self.audio.samples, self.audio.rate
+        first, last = sample_range(self.path, len(samples), rate, self.start, self.end)
+        return Audio(samples[first:last].copy(), rate)
+
+    def blocks(self) -> Iterator[Audio]:
+        """The same samples in consecutive blocks of a few minutes at most."""
+        if self.audio is None:
+            return read_blocks(self.path, self.start, self.end, self.channel)
+        samples, rate = self.audio.samples, self.audio.rate
+        whole = sample_range(self.path, len(samples), rate, self.start, self.end)
+        return (Audio(samples[a:b].copy(), rate) for a, b in block_ranges(*whole, rate))
 
 
 class Clock(NamedTuple):

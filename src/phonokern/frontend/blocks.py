@@ -9,7 +9,6 @@ import soxr
 
 from phonokern.core.errors import FileError
 from phonokern.core.types import Array
-from phonokern.formats.audio import read_blocks
 from phonokern.formats.records import Audio
 from phonokern.frontend.base import Segment
 
@@ -27,7 +26,7 @@ def segment_blocks(segment: Segment, allow_silence: bool) -> Iterator[Audio]:
         If false, FileError follows the last block when all of them were silent.
     """
     silent = not allow_silence
-    for block in read_blocks(*segment):
+    for block in segment.blocks():
         silent = silent and bool(np.ptp(block.samples) < SILENT_RANGE)
         yield block
     if silent:

@@ -53,7 +53,8 @@ class FeatureCache:
         if self.folder is None:
             return front_end.read(segment, allow_silence=allow_silence)
         whole = next((outer for outer in within if _holds(outer, segment)), segment)
-        key = front_end.settings(), whole._replace(path=whole.path.absolute()), allow_silence
+        source = whole.audio.digest if whole.audio else whole.path.absolute()
+        key = front_end.settings(), source, whole.start, whole.end, whole.channel, allow_silence
         path = self.folder / f"{hashlib.sha256(ascii(key).encode()).hexdigest()[:32]}.features.npy"
         try:
             rows = np.load(path)

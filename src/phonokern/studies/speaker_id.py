@@ -17,7 +17,7 @@ from phonokern.core.progress import log, track
 from phonokern.core.types import Array
 from phonokern.corpus.read import read_corpus
 from phonokern.corpus.records import Recording, Utterance
-from phonokern.formats.audio import read_audio
+from phonokern.corpus.segments import segment_of
 from phonokern.formats.records import Audio
 from phonokern.frontend.mfcc import MfccSettings, mfcc, resample
 from phonokern.frontend.transforms import add_deltas
@@ -226,7 +226,7 @@ def _best_speakers(scores: Array, trials: Sequence[Array]) -> Array:
 
 def _speaker_trials(segments: list[tuple[Recording, Utterance]]) -> SpeakerTrials:
     def samples(recording: Recording, utterance: Utterance) -> Array:
-        return resample(read_audio(recording.path, utterance.start, utterance.end), RATE).samples
+        return resample(segment_of(recording, utterance).read(), RATE).samples
 
     ends = np.cumsum([utterance.end - utterance.start for _, utterance in segments])
     used = int(np.searchsorted(ends, ENROLMENT_SECONDS)) + 1

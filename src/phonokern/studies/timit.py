@@ -13,7 +13,7 @@ from phonokern.core.progress import log, track
 from phonokern.core.types import Array
 from phonokern.corpus.read import read_corpus
 from phonokern.corpus.records import Recording, Utterance
-from phonokern.frontend.base import Segment
+from phonokern.corpus.segments import segment_of
 from phonokern.frontend.cepstral import CepstralFrontEnd
 from phonokern.frontend.mfcc import PRESETS, warp_matrix
 from phonokern.frontend.normalise import Moments, speaker_moments
@@ -267,7 +267,7 @@ def _sentences(
 
 def _cepstra(recording: Recording, warps: Sequence[float]) -> list[Array] | Problem:
     try:
-        segments = (Segment(recording.path, u.start, u.end) for u in recording.utterances)
+        segments = (segment_of(recording, u) for u in recording.utterances)
         plain = [CepstralFrontEnd.of(SETTINGS).read(s, allow_silence=True).values for s in segments]
     except FileError as error:
         return error.problem

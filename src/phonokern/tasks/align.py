@@ -9,16 +9,17 @@ from phonokern.alignment.model import Aligner, check_phone_count
 from phonokern.core.errors import FileError, PhonokernError
 from phonokern.core.output import check_output, write_output
 from phonokern.core.parallel import workers
-from phonokern.core.types import Array, StrPath
-from phonokern.corpus.records import Corpus, Recording
+from phonokern.core.types import StrPath
+from phonokern.corpus.read import CorpusSource, TierOption, read_corpus
+from phonokern.corpus.records import Recording
+from phonokern.corpus.segments import segment_of
 from phonokern.formats.labels import label_format
-from phonokern.formats.records import Annotation, Audio, Lexicon
-from phonokern.frontend.base import Segment
+from phonokern.formats.records import Annotation, Lexicon
 from phonokern.lexicon.coverage import drop_short_utterances
 from phonokern.search.vocabulary import Vocabulary
 from phonokern.tasks import align_checks
 from phonokern.tasks.align_checks import Check, doubtful, dump_checks
-from phonokern.tasks.align_input import as_corpus, words_of
+from phonokern.tasks.align_input import words_of
 from phonokern.tasks.align_tiers import timeline_of
 from phonokern.tasks.labelling import Labelling, Results, annotation_of
 from phonokern.tasks.model import SpeechModel, as_model, lexicon_for
@@ -56,16 +57,17 @@ class Alignments(Results):
 
 def align(
     model: StrPath | SpeechModel,
-    corpus: StrPath | Corpus | Audio | Array,
+    corpus: CorpusSource,
     out: StrPath | None = None,
     *,
-    text: str | None = None,
+    text: str | Annotation | None = None,
     rate: int | None = None,
     lexicon: StrPath | Lexicon | None = None,
     format: str = "textgrid",
     check_tier: bool = False,
     report: StrPath | None = None,
     keep: bool = True,
+    tier: TierOption = None,
     jobs: int | None = None,
     scheduler: str | None = None,
 ) -> Alignments:
@@ -76,13 +78,12 @@ def align(
     model : path or SpeechModel
         A model that has an aligner.
     corpus : path, Corpus, Audio or ndarray
-        A corpus in any layout, one audio file, or samples in memory. An array has the shape
-        (samples,), (samples, channels) or (channels, samples), and its channels are averaged.
+        A corpus in any layout, one audio file, or samples in memory; see `read_corpus`.
     out : path, optional
         The folder for each recording's labels and confidences, and for `check.csv`. By default
-        nothing is written. Samples in memory cannot have one.
-    text : str, optional
-        The transcript of a single recording. Samples in memory need it.
+        nothing is written.
+    text : str or Annotation, optional
+        The transcript or tiers of a single recording.
     rate : int, optional
         The sample rate of an array, in Hz.
     lexicon : path or dict, optional
@@ -96,6 +97,8 @@ def align(
     keep : bool, default=True
         Whether to return the annotations. If not, and with no `report`, recordings whose results
         in `out` are up to date are skipped.
+    tier : str or sequence of str, optional
+        The tiers to read, as for `read_corpus`.
     jobs : int, optional
         The number of threads; by default, one for each core.
     scheduler : str, optional
@@ -114,13 +117,11 @@ def align(
     """
     model, results = as_model(model), Alignments()
     words = lexicon_for(model, lexicon)
-    source, audio = as_corpus(corpus, text, rate)
-    if audio and (out or report):
-        raise PhonokernError("samples have no file to write results for; use the value returned")
+    source = read_corpus(corpus, text=text, rate=rate, tier=tier)
     if check_tier and not label_format(format).tiered:
         raise PhonokernError(f"the format {format} has no tiers, so none for what to check")
     listing = None if out is None else Path(out, align_checks.LIST_NAME)
-    with workers(jobs, None if audio else scheduler):
+    with workers(jobs, scheduler):
         stamp = ascii((model.digest(), lexicon and words, check_tier)) if out else ""
         keep |= report is not None
         usable = drop_short_utterances(source, words)
@@ -140,9 +141,7 @@ def align(
             check_output(path)
         if out is not None:
             _note_finished(run, out, results)
-        work = _AlignmentContext(
-            model, Vocabulary(model.aligner.labels, words), run, audio, check_tier
-        )
+        work = _AlignmentContext(model, Vocabulary(model.aligner.labels, words), run, check_tier)
         for recording, (annotation, checks) in run.each(_align_recording, work, title="Aligning"):
             run.deliver(recording, annotation, dump_checks(checks))
             _note(results, checks)
@@ -177,7 +176,6 @@ class _AlignmentContext:
         model: SpeechModel,
         vocabulary: Vocabulary,
         run: Labelling,
-        audio: Audio | None,
         check_tier: bool,
     ) -> None:
         for recording in run.corpus.recordings if run.todo else ():
@@ -187,7 +185,7 @@ class _AlignmentContext:
         self.aligner: Aligner = model.aligner
         self.refiner = model.aligner.refiner(vocabulary.phones)
         self.vocabulary = vocabulary
-        self.audio, self.check_tier = audio, check_tier
+        self.check_tier = check_tier
 
 
 def _align_recording(
@@ -197,10 +195,7 @@ def _align_recording(
     tiers, checks = [], []
     for one in recording.utterances:
         words, pronunciations = words_of(one, work.vocabulary)
-        if work.audio:
-            features = work.aligner.front_end.compute(work.audio)
-        else:
-            features = work.aligner.front_end.read(Segment(recording.path, one.start, one.end))
+        features = work.aligner.front_end.read(segment_of(recording, one))
         pieces = align_utterance(work.aligner, work.refiner, features, pronunciations)
         if len(recording.utterances) == 1 and all(piece.crowded for piece in pieces):
             raise FileError(recording.path, "the transcript has more phones than there is time for")

@@ -7,11 +7,10 @@ from phonokern.core.errors import FileError, Problem
 from phonokern.core.parallel import parallel_map, workers
 from phonokern.core.types import Seconds, StrPath
 from phonokern.corpus import checks
-from phonokern.corpus.read import read_corpus
-from phonokern.corpus.records import Corpus
+from phonokern.corpus.read import CorpusSource, TierOption, read_corpus
 from phonokern.formats.lexicon import read_lexicon
 from phonokern.formats.model_file import read_model
-from phonokern.formats.records import Lexicon, Pronunciation
+from phonokern.formats.records import Annotation, Lexicon, Pronunciation
 from phonokern.lexicon import coverage
 from phonokern.lexicon.coverage import UnknownToken
 from phonokern.lexicon.dictionary import fold_lexicon
@@ -79,10 +78,13 @@ class CheckReport:
 
 
 def check(
-    corpus: StrPath | Corpus,
+    corpus: CorpusSource,
     lexicon: StrPath | Lexicon | None = None,
     model: StrPath | None = None,
     *,
+    text: str | Annotation | None = None,
+    tier: TierOption = None,
+    rate: int | None = None,
     jobs: int | None = None,
 ) -> CheckReport:
     """Decode every recording and look up every word, to find all of a corpus's faults at once.
@@ -91,13 +93,19 @@ def check(
 
     Parameters
     ----------
-    corpus : str or Path or Corpus
+    corpus : path, Corpus, Audio or ndarray
         The corpus, in any form that `read_corpus` takes.
     lexicon : str or Path or Lexicon, optional
         The dictionary to look words up in. By default it is the model's, or else the corpus's own.
     model : str or Path, optional
         A speech model's file. With it, phones that the model lacks and audio whose sample rate is
         too low for it are reported too.
+    text : str or Annotation, optional
+        The transcript or tiers of a single recording.
+    tier : str or sequence of str, optional
+        The tiers to read, as for `read_corpus`.
+    rate : int, optional
+        The sample rate of an array, in Hz.
     jobs : int, optional
         The most cores to use; by default, all of them.
 
@@ -111,7 +119,7 @@ def check(
     PhonokernError
         If the corpus as a whole, or the model, cannot be read.
     """
-    found = read_corpus(corpus, need="text")
+    found = read_corpus(corpus, text=text, tier=tier, rate=rate)
     problems: list[Problem] = []
     phones, entries = None, found.lexicon
     if model:

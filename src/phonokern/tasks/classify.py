@@ -18,9 +18,9 @@ from phonokern.classification.normalisation import (
 from phonokern.core.output import check_output, write_output, written_stamp
 from phonokern.core.parallel import workers
 from phonokern.core.types import Array, Seconds, StrPath
-from phonokern.corpus.read import read_corpus
+from phonokern.corpus.read import CorpusSource, TierOption, read_corpus
 from phonokern.corpus.records import Corpus, Recording, Utterance
-from phonokern.formats.records import Interval
+from phonokern.formats.records import Annotation, Interval
 from phonokern.formats.table import dump_csv
 from phonokern.tasks.labelling import Labelling, Results, annotation_of
 from phonokern.tasks.model import SpeechModel, as_model
@@ -79,11 +79,14 @@ class Classification(Results):
 
 def classify(
     model: StrPath | SpeechModel,
-    corpus: StrPath | Corpus,
+    corpus: CorpusSource,
     out: StrPath | None = None,
     *,
     acoustic: str | None = None,
     format: str = "textgrid",
+    text: str | Annotation | None = None,
+    tier: TierOption = None,
+    rate: int | None = None,
     jobs: int | None = None,
 ) -> Classification:
     """Label each interval of the `phones` tiers, of which only the times are read.
@@ -92,7 +95,7 @@ def classify(
     ----------
     model : str, path or SpeechModel
         A model with a classifier, or with a recogniser if `acoustic` is given.
-    corpus : str, path or Corpus
+    corpus : path, Corpus, Audio or ndarray
         Recordings with timed intervals.
     out : str or path, optional
         A folder for one label file for each recording, and the probabilities in segments.csv.
@@ -100,6 +103,12 @@ def classify(
         Let the frame scores of this acoustic model decide, in place of the segment classifier.
     format : str, default="textgrid"
         The format of the label files.
+    text : str or Annotation, optional
+        The transcript or tiers of a single recording.
+    tier : str or sequence of str, optional
+        The tiers to read, as for `read_corpus`.
+    rate : int, optional
+        The sample rate of an array, in Hz.
     jobs : int, optional
         The cores to use. By default, all.
 
@@ -112,7 +121,8 @@ def classify(
     labels = segment_labels(model.recognizer) if scorer else model.classifier.labels
     results = Classification(labels=labels)
     with workers(jobs):
-        corpus = _times_alone(read_corpus(corpus, need="phone_times"))
+        timed = read_corpus(corpus, need="phone_times", text=text, tier=tier, rate=rate)
+        corpus = _times_alone(timed)
         run = Labelling(corpus, model.rate, results, out, format, stamp="", keep=True, task=_STAMP)
         if out is not None:
             check_output(Path(out) / TABLE_NAME, replaceable=_is_ours)
@@ -153,7 +163,7 @@ def _times_alone(corpus: Corpus) -> Corpus:
 
     def blank(one: Utterance) -> Utterance:
         phones = tuple(Interval(phone.start, phone.end, "") for phone in one.phones)
-        return Utterance(one.speaker, one.start, one.end, phones=phones)
+        return Utterance(one.speaker, one.start, one.end, phones=phones, channel=one.channel)
 
     recordings = (
         replace(recording, utterances=tuple(map(blank, recording.utterances)), annotation=None)

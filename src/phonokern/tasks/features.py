@@ -14,9 +14,9 @@ from phonokern.core.parallel import parallel_map, workers
 from phonokern.core.types import Array, StrPath
 from phonokern.corpus.read import read_corpus
 from phonokern.corpus.records import Corpus, Recording
+from phonokern.corpus.segments import segment_of
 from phonokern.formats.htk_features import dump_htk_cepstra, dump_htk_user
 from phonokern.formats.kaldi_archive import dump_kaldi_matrix, kaldi_key, script_line
-from phonokern.frontend.base import Segment
 from phonokern.frontend.cepstral import CepstralFrontEnd
 from phonokern.frontend.mfcc import PRESETS, MfccSettings
 from phonokern.frontend.normalise import Moments, speaker_moments
@@ -126,7 +126,7 @@ def _speaker_key(recording: Recording) -> str:
 
 
 def _cepstra(recording: Recording, settings: MfccSettings) -> Array:
-    whole = Segment(recording.path, 0.0, recording.duration)
+    whole = segment_of(recording)
     cepstra = CepstralFrontEnd.of(settings).read(whole, allow_silence=True).values
     if not len(cepstra):
         raise FileError(recording.path, f"is shorter than one frame of {settings.window:g} s")

@@ -88,7 +88,8 @@ class Labelling:
             results.paths |= {recording.name: folder.path(recording) for recording in folder.done}
             self.todo = folder.todo + folder.done if keep else folder.todo
         for recording in self.todo[:1]:
-            require_shared(recording.path)
+            if not recording.audio:
+                require_shared(recording.path)
         if rate >= 11025:
             for doubt in upsampling_warnings(self.todo[:: len(self.todo) // _BAND_SAMPLES + 1]):
                 log.warning(str(doubt))

@@ -11,8 +11,7 @@ from phonokern.core.errors import PhonokernError
 from phonokern.core.parallel import workers
 from phonokern.core.progress import log
 from phonokern.core.types import StrPath
-from phonokern.corpus.read import read_corpus
-from phonokern.corpus.records import Corpus
+from phonokern.corpus.read import CorpusSource, TierOption, read_corpus
 from phonokern.corpus.words import is_noise, is_silence
 from phonokern.formats.arpa import read_arpa
 from phonokern.formats.records import Lexicon, NgramModel
@@ -46,7 +45,7 @@ class Recognition(Results):
 
 def recognize(
     model: StrPath | SpeechModel,
-    corpus: StrPath | Corpus,
+    corpus: CorpusSource,
     out: StrPath | None = None,
     *,
     lexicon: StrPath | Lexicon | None = None,
@@ -57,6 +56,8 @@ def recognize(
     acoustic: str | None = None,
     format: str = "textgrid",
     keep: bool = True,
+    tier: TierOption = None,
+    rate: int | None = None,
     jobs: int | None = None,
     scheduler: str | None = None,
 ) -> Recognition:
@@ -66,7 +67,7 @@ def recognize(
     ----------
     model : str, path or SpeechModel
         A model with a recogniser.
-    corpus : str, path or Corpus
+    corpus : path, Corpus, Audio or ndarray
         The recordings.
     out : str or path, optional
         A folder for one label file for each recording.
@@ -86,6 +87,10 @@ def recognize(
         The format of the label files.
     keep : bool, default=True
         If false, only paths and problems are returned, and results that are up to date are skipped.
+    tier : str or sequence of str, optional
+        The tiers to read, as for `read_corpus`.
+    rate : int, optional
+        The sample rate of an array, in Hz.
     jobs : int, optional
         The cores to use. By default, all.
     scheduler : str, optional
@@ -105,7 +110,7 @@ def recognize(
     scorer = recognizer.scorer_for(acoustic)
     vocabulary = Vocabulary(recognizer.phones, lexicon_for(model, lexicon))
     with workers(jobs, scheduler):
-        corpus = drop_short_utterances(read_corpus(corpus, need="audio"))
+        corpus = drop_short_utterances(read_corpus(corpus, need="audio", tier=tier, rate=rate))
         sources = model.digest(), lexicon and vocabulary.lexicon, _digest(lm)
         stamp = ascii((sources, phones, nbest, second_pass, acoustic))
         table = NBEST_TABLE if nbest else None

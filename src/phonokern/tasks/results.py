@@ -130,7 +130,8 @@ class ResultFolder:
             annotation = replace(
                 annotation, tiers=_with_user_tiers(annotation.tiers, recording.annotation)
             )
-        annotation = replace(annotation, rate=recording.rate, media=str(recording.path.absolute()))
+        media = None if recording.audio else str(recording.path.absolute())
+        annotation = replace(annotation, rate=recording.rate, media=media)
         path, data = self.path(recording), self._format.dump(annotation, recording.name)
         stamp, earlier = self._stamps[recording.name], written_stamp(path)
         for old in self._tables(recording.name):  # an old table would contradict the new result
@@ -192,9 +193,11 @@ def _inputs(recording: Recording) -> object:
     except OSError:  # the task finds that out when it reads the audio
         audio = 0, 0, 0
     utterances = [
-        (u.speaker, u.start, u.end, u.text, u.phones, u.words) for u in recording.utterances
+        (u.speaker, u.channel, u.start, u.end, u.text, u.phones, u.words)
+        for u in recording.utterances
     ]
-    return recording.name, audio, utterances, recording.annotation, recording.speaker_tiers
+    source = recording.audio.digest if recording.audio else audio
+    return recording.name, source, utterances, recording.annotation, recording.speaker_tiers
 
 
 def _digest(value: object) -> str:

@@ -6,7 +6,7 @@ from pathlib import Path
 from phonokern.core.errors import FileError, PhonokernError
 from phonokern.core.output import check_output
 from phonokern.core.types import StrPath
-from phonokern.corpus.read import read_corpus
+from phonokern.corpus.read import TierOption, read_corpus
 from phonokern.corpus.records import Corpus, Recording
 from phonokern.evaluation.compare import compare, is_timit, without_dialect_sentences
 from phonokern.evaluation.hypotheses import read_hypotheses
@@ -20,6 +20,7 @@ def score(
     report: StrPath | None = None,
     *,
     sclite: bool = False,
+    tier: TierOption = None,
 ) -> Scores:
     """Measure word and phone errors, boundary errors and segment accuracy, where each applies.
 
@@ -35,6 +36,8 @@ def score(
     sclite : bool, default=False
         By default, error rates count the fewest edits. If True they count those of sclite's
         weighted alignment, and hyphens are kept.
+    tier : str or sequence of str, optional
+        The reference's tiers to read, as for `read_corpus`.
 
     Returns
     -------
@@ -48,7 +51,7 @@ def score(
     """
     if report:
         check_output(report)
-    corpus = read_reference(reference)
+    corpus = read_reference(reference, tier)
     is_labelled = bool(corpus.recordings)
     if not is_labelled and report:
         corpus = read_corpus(reference, need="audio")

@@ -12,10 +12,9 @@ from phonokern.core.parallel import parallel_map, workers
 from phonokern.core.progress import log
 from phonokern.core.types import Seconds, StrPath
 from phonokern.corpus.checks import drop_narrowband
-from phonokern.corpus.read import read_corpus
+from phonokern.corpus.read import CorpusSource, TierOption, read_corpus
 from phonokern.corpus.records import Corpus, Recording, Utterance
-from phonokern.corpus.segments import segments_by_speaker
-from phonokern.formats.audio import read_audio
+from phonokern.corpus.segments import segment_of, segments_by_speaker
 from phonokern.formats.model_file import check_model_output, model_kind, read_model, write_model
 from phonokern.formats.table import dump_csv
 from phonokern.frontend.base import Segment
@@ -95,13 +94,19 @@ class Identification:
 
 
 def enroll(
-    corpus: StrPath | Corpus, model: StrPath, *, fresh: bool = False, jobs: int | None = None
+    corpus: CorpusSource,
+    model: StrPath,
+    *,
+    fresh: bool = False,
+    tier: TierOption = None,
+    rate: int | None = None,
+    jobs: int | None = None,
 ) -> Enrolment:
     """Learn the voices of a corpus's speakers, and write a speaker model.
 
     Parameters
     ----------
-    corpus : str, path or Corpus
+    corpus : path, Corpus, Audio or ndarray
         Recordings in any corpus layout, such as a folder for each speaker. A speaker needs 2 s of
         sound, and about 60 s are kept at most. No transcript is read.
     model : str or path
@@ -109,6 +114,10 @@ def enroll(
         to it, and it keeps its band, settings and calibration. Any other file is left alone.
     fresh : bool, default=False
         Whether to forget the speakers that `model` has, and start a new model.
+    tier : str or sequence of str, optional
+        The tiers to read, as for `read_corpus`.
+    rate : int, optional
+        The sample rate of an array, in Hz.
     jobs : int, optional
         The number of cores to use. By default, all.
 
@@ -124,7 +133,7 @@ def enroll(
     """
     check_model_output(model, KIND)
     adding = not fresh and Path(model).is_file() and model_kind(Path(model)) == KIND
-    found = read_corpus(corpus, need="audio")
+    found = read_corpus(corpus, need="audio", tier=tier, rate=rate)
     if adding:
         earlier = _load(model)
         voices, settings, calibration = dict(earlier.voices), earlier.settings, earlier.calibration
@@ -157,9 +166,11 @@ def enroll(
 
 def identify(
     model: StrPath,
-    corpus: StrPath | Corpus,
+    corpus: CorpusSource,
     *,
     unknown_prior: float = UNKNOWN_PRIOR,
+    tier: TierOption = None,
+    rate: int | None = None,
     jobs: int | None = None,
 ) -> Identification:
     """Find the likeliest speaker of each utterance, each judged on its own.
@@ -168,12 +179,16 @@ def identify(
     ----------
     model : str or path
         A speaker model that `enroll` wrote.
-    corpus : str, path or Corpus
+    corpus : path, Corpus, Audio or ndarray
         One recording, or several in any corpus layout. Its speaker names and transcripts play no
         part. Of a long utterance, about 120 s are read, from all over it.
     unknown_prior : float, default=0.05
         The share of utterances expected to be by people who were never enrolled, from 0 to below 1.
         With 0, the answer is never "unknown".
+    tier : str or sequence of str, optional
+        The tiers to read, as for `read_corpus`.
+    rate : int, optional
+        The sample rate of an array, in Hz.
     jobs : int, optional
         The number of cores to use. By default, all.
 
@@ -190,7 +205,7 @@ def identify(
     if not 0 <= unknown_prior < 1:
         raise PhonokernError(f"the unknown prior must be from 0 to below 1, not {unknown_prior}")
     fitted = _load(model)
-    found = read_corpus(corpus, need="audio")
+    found = read_corpus(corpus, need="audio", tier=tier, rate=rate)
     found = drop_narrowband(found, fitted.front_end.rate, _NARROW_ADVICE)
     trials = [(one, utterance) for one in found.recordings for utterance in one.utterances]
     with workers(jobs):
@@ -225,7 +240,7 @@ def _read_voice(
     faults: dict[Path, Problem] = {}
     for piece in pieces:
         try:
-            voices[piece.path].append(EnrolledVoice.from_audio(read_audio(*piece), settings))
+            voices[piece.path].append(EnrolledVoice.from_audio(piece.read(), settings))
         except FileError as error:
             faults.setdefault(piece.path, error.problem)
     for path, own in voices.items():
@@ -250,9 +265,9 @@ def _answer(
     trial: tuple[Recording, Utterance], model: SpeakerModel, unknown_prior: float
 ) -> Answer | Problem:
     recording, utterance = trial
-    pieces = model.settings.trial.choose([Segment(recording.path, utterance.start, utterance.end)])
+    pieces = model.settings.trial.choose([segment_of(recording, utterance)])
     try:
-        frames = np.vstack([model.settings.frames(read_audio(*piece)) for piece in pieces])
+        frames = np.vstack([model.settings.frames(piece.read()) for piece in pieces])
     except FileError as error:
         return error.problem
     if len(frames) / model.front_end.clock.frame_rate < _LEAST_TRIAL_SECONDS:

@@ -15,7 +15,7 @@ from phonokern.core.parallel import workers
 from phonokern.core.progress import log
 from phonokern.core.types import StrPath
 from phonokern.corpus.checks import drop_narrowband
-from phonokern.corpus.read import read_corpus
+from phonokern.corpus.read import CorpusSource, TierOption, read_corpus
 from phonokern.corpus.records import Corpus
 from phonokern.formats.checkpoints import Workspace
 from phonokern.formats.model_file import check_model_output
@@ -48,7 +48,7 @@ class Training:
 
 
 def train(
-    corpus: StrPath | Corpus,
+    corpus: CorpusSource,
     model: StrPath | None = None,
     *,
     lexicon: StrPath | Lexicon | None = None,
@@ -58,6 +58,7 @@ def train(
     sme: Mapping[str, Any] | None = None,
     rate: int | None = None,
     topology: Topology = Topology(),  # noqa: B008
+    tier: TierOption = None,
     jobs: int | None = None,
     scheduler: str | None = None,
 ) -> Training:
@@ -65,8 +66,8 @@ def train(
 
     Parameters
     ----------
-    corpus : str, path or Corpus
-        Recordings with transcripts, phone times or both.
+    corpus : path, Corpus, list or dict
+        Recordings with transcripts, phone times or both, in any form that `read_corpus` takes.
     model : str or path, optional
         Where to save the model.
     lexicon : str, path or Lexicon, optional
@@ -85,6 +86,8 @@ def train(
         The sample rate that audio is brought to. By default 16 kHz, or the corpus's lowest.
     topology : Topology, optional
         The shape of each phone's HMM in the recogniser.
+    tier : str or sequence of str, optional
+        The tiers to read, as for `read_corpus`.
     jobs : int, optional
         The cores to use. By default, all.
     scheduler : str, optional
@@ -108,7 +111,7 @@ def train(
     if model is not None:
         check_model_output(model, KIND)
     with workers(jobs, scheduler), ExitStack() as stack:
-        corpus, words = _usable(read_corpus(corpus, need="text"), lexicon, earlier)
+        corpus, words = _usable(read_corpus(corpus, tier=tier), lexicon, earlier)
         rate = earlier.rate if earlier else rate or _common_rate(corpus)
         place = model or Path(stack.enter_context(tempfile.TemporaryDirectory())) / "model"
         settings = rate, recipe, earlier and earlier.digest()
@@ -167,11 +170,14 @@ def _common_rate(corpus: Corpus) -> int:
 
 def _identity(corpus: Corpus) -> list[object]:
     """Changes whenever a recording or a label does."""
-    return [
+    in_memory = [(r.audio.digest, r.utterances) for r in corpus.recordings if r.audio]
+    files = [
         (recording.path.absolute(), recording.utterances, s.st_size, s.st_mtime_ns, s.st_ctime_ns)
         for recording in corpus.recordings
+        if not recording.audio
         for s in [recording.path.stat()]
     ]
+    return [*in_memory, *files]
 
 
 def _tell_unknown_words(corpus: Corpus, lexicon: Lexicon) -> None:

@@ -10,8 +10,8 @@ from phonokern.asr.recognizer import Recognizer
 from phonokern.core.parallel import parallel_map
 from phonokern.core.types import Seconds
 from phonokern.corpus.records import Recording
+from phonokern.corpus.segments import segment_of
 from phonokern.formats.records import Annotation
-from phonokern.frontend.base import Segment
 from phonokern.frontend.vad import split_at_pauses
 from phonokern.search.paths import Span
 from phonokern.tasks.labelling import annotation_of, intervals
@@ -67,7 +67,7 @@ def transcribe(recording: Recording, how: Transcriber) -> tuple[Annotation, list
     """The tiers and the n-best list of `recording`, recognised as `how` says."""
     labels, tiers, alternatives = how.decoder.language.words, [], []
     for one in recording.utterances:
-        features = how.recognizer.front_end.read(Segment(recording.path, one.start, one.end))
+        features = how.recognizer.front_end.read(segment_of(recording, one))
         frames = how.transforms[one.speaker].frames(features, how.recognizer.system)
         pieces = split_at_pauses(features.energy, features.clock)
         found = list(parallel_map(_decode, pieces, frames, how.decoder, how.nbest))

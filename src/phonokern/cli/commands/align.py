@@ -15,6 +15,7 @@ from phonokern.cli import shared
 @shared.format_option
 @click.option("--check-tier", is_flag=True, help="Add a tier of the places to check.")
 @click.option("--report", type=shared.PATH, help="Write an HTML page of the results here.")
+@shared.tier_option
 @shared.jobs_option
 @shared.scheduler_option
 def command(model: Path, corpus: Path, out: Path, **options: Any) -> None:

@@ -16,6 +16,7 @@ from phonokern.cli import shared
     help="Decide by this model's frame scores.  [default: by the segment classifier]",
 )
 @shared.format_option
+@shared.tier_option
 @shared.jobs_option
 def command(model: Path, corpus: Path, out: Path, **options: Any) -> None:
     """Label the intervals of CORPUS's phones tiers, with probabilities.

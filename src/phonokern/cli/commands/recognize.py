@@ -23,6 +23,7 @@ from phonokern.cli import shared
 @click.option("--second-pass", is_flag=True, help="Let SVMs choose between minimal pairs.")
 @shared.acoustic_option
 @shared.format_option
+@shared.tier_option
 @shared.jobs_option
 @shared.scheduler_option
 def command(model: Path, corpus: Path, out: Path, **options: Any) -> None:

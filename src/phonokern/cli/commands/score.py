@@ -2,7 +2,7 @@ from pathlib import Path
 
 import click
 
-from phonokern.cli.shared import PATH, exit_if_left_out
+from phonokern.cli.shared import PATH, exit_if_left_out, tier_option
 
 
 @click.command("score")
@@ -11,7 +11,15 @@ from phonokern.cli.shared import PATH, exit_if_left_out
 @click.option("--report", type=PATH, metavar="FILE.html", help="Also write a page to look through.")
 @click.option("--json", "as_json", is_flag=True, help="Print every figure as JSON.")
 @click.option("--sclite", is_flag=True, help="Weight edits as sclite does, not all alike.")
-def command(reference: Path, out: Path, report: Path | None, as_json: bool, sclite: bool) -> None:
+@tier_option
+def command(
+    reference: Path,
+    out: Path,
+    report: Path | None,
+    as_json: bool,
+    sclite: bool,
+    tier: tuple[str, ...],
+) -> None:
     """Measure the results in OUT against a reference.
 
     REFERENCE is a corpus, a Sphinx .transcription file, or label files. A recording that has no
@@ -19,7 +27,7 @@ def command(reference: Path, out: Path, report: Path | None, as_json: bool, scli
     """
     from phonokern.tasks.score import score
 
-    scores = score(reference, out, report, sclite=sclite)
+    scores = score(reference, out, report, sclite=sclite, tier=tier)
     click.echo(scores.to_json() if as_json else scores)
     for name in scores.missing:
         click.echo(f"No result: {name}", err=True)

@@ -3,7 +3,7 @@ from typing import Any
 
 import click
 
-from phonokern.cli.shared import PATH, exit_if_left_out, jobs_option
+from phonokern.cli.shared import PATH, exit_if_left_out, jobs_option, tier_option
 
 
 @click.group("speakers")
@@ -15,15 +15,16 @@ def command() -> None:
 @click.argument("corpus", type=PATH)
 @click.argument("model", type=PATH)
 @click.option("--fresh", is_flag=True, help="Forget the speakers that MODEL has.")
+@tier_option
 @jobs_option
-def enroll_command(corpus: Path, model: Path, fresh: bool, jobs: int | None) -> None:
+def enroll_command(corpus: Path, model: Path, **options: Any) -> None:
     """Learn each speaker's voice, from a folder of recordings each.
 
     If MODEL exists, the speakers and recordings are added to it.
     """
     from phonokern.tasks.speakers import enroll
 
-    enrolment = enroll(corpus, model, fresh=fresh, jobs=jobs)
+    enrolment = enroll(corpus, model, **options)
     click.echo(enrolment)
     exit_if_left_out(enrolment.problems)
 
@@ -36,6 +37,7 @@ def enroll_command(corpus: Path, model: Path, fresh: bool, jobs: int | None) -> 
     type=click.FloatRange(0, 1, max_open=True),
     help="Expected share of voices never enrolled; 0 never answers `unknown`.  [default: 0.05]",
 )
+@tier_option
 @jobs_option
 def identify_command(model: Path, corpus: Path, **options: Any) -> None:
     """Print each recording's likeliest speaker, as CSV: path,speaker,probability."""

@@ -39,6 +39,7 @@ from phonokern.cli import shared
 @click.option("--states", type=click.IntRange(3, 5), default=3, help="States in a phone's HMM.")
 @click.option("--skips", is_flag=True, help="Let a path jump over a state.")
 @click.option("--back-jumps", is_flag=True, help="Let a path return to the state before.")
+@shared.tier_option
 @shared.jobs_option
 @shared.scheduler_option
 def command(

@@ -8,6 +8,7 @@ import numpy as np
 
 from phonokern.core.errors import FileError
 from phonokern.core.types import Seconds
+from phonokern.corpus.segments import segment_of
 from phonokern.corpus.words import is_silence
 from phonokern.evaluation.compare import Comparison
 from phonokern.evaluation.metrics import count_within, edit_counts
@@ -156,7 +157,9 @@ def _excerpt(one: Comparison) -> Excerpt:
     embedded, audio_problem = None, "The reference has no audio."
     if has_audio(one.recording):
         try:
-            embedded = media(one.recording.path, start, end)
+            embedded = media(
+                segment_of(one.recording, one.utterance)._replace(start=start, end=end)
+            )
         except FileError as error:
             audio_problem = f"The audio {error.problem.cause}."
     remarks = [f"{kind}: {wrong} of {total}" for kind, (wrong, total) in _error_counts(one).items()]

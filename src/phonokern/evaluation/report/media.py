@@ -2,7 +2,6 @@
 
 import base64
 import io
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -10,8 +9,8 @@ import soundfile
 from numpy.lib.stride_tricks import sliding_window_view
 from PIL import Image
 
-from phonokern.core.types import Array, Seconds
-from phonokern.formats.audio import read_audio
+from phonokern.core.types import Array
+from phonokern.frontend.base import Segment
 from phonokern.frontend.mfcc import resample
 
 _RATE = 16000
@@ -34,24 +33,20 @@ class Media(NamedTuple):
     wav: str
 
 
-def media(path: Path, start: Seconds, end: Seconds) -> Media:
+def media(segment: Segment) -> Media:
     """Read a segment of audio, normalise its peak and encode it.
 
     Parameters
     ----------
-    path : Path
-        The audio file.
-    start : float
-        The segment's start in seconds.
-    end : float
-        The segment's end in seconds.
+    segment : Segment
+        The audio to read.
 
     Returns
     -------
     Media
         Its spectrogram and its audio.
     """
-    samples = resample(read_audio(path, start, end), _RATE).samples
+    samples = resample(segment.read(), _RATE).samples
     samples = 0.9 * samples / max(np.abs(samples).max(initial=0), 1e-9)
     sound, picture = io.BytesIO(), io.BytesIO()
     soundfile.write(sound, samples, _RATE, "PCM_16", format="WAV")

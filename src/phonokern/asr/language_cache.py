@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from platformdirs import user_cache_path
 
 from phonokern.asr.language import Language
+from phonokern.core.caches import cache_folder
 from phonokern.core.errors import FileError
 from phonokern.core.progress import log
 from phonokern.core.stored import nested, part
@@ -60,7 +60,7 @@ def cached_language(vocabulary: Vocabulary, arpa: Path) -> Language:
     if file_size(arpa) < _WORTH_CACHING_BYTES:
         return Language.of_words(vocabulary, read_arpa(arpa))
     inputs = ascii((_KIND, file_digest(arpa), vocabulary.phones, vocabulary.lexicon))
-    folder = user_cache_path("phonokern")
+    folder = cache_folder()
     path = folder / f"{hashlib.sha256(inputs.encode()).hexdigest()}.graph"
     with suppress(FileError):  # absent or damaged: build it again
         return _load(path, vocabulary)

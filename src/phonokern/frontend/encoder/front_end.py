@@ -10,23 +10,23 @@ from typing import Any, Protocol, Self
 
 import numpy as np
 
-from phonokern.core.errors import FileError
+from phonokern.core.errors import PhonokernError
 from phonokern.core.parallel import job_count, parallel_map, stop_if_cancelled
 from phonokern.core.types import Array, Seconds, StrPath
 from phonokern.formats.records import Audio
 from phonokern.frontend.base import Clock, Features, Segment
 from phonokern.frontend.blocks import resampled, segment_blocks
-from phonokern.frontend.encoder.log_mel import RATE
-from phonokern.frontend.encoder.weights import (
-    CONFIG_NAME,
-    DEFAULT_ENCODER,
-    checkpoint_folder,
-    read_config,
-    source_of,
+from phonokern.frontend.encoder.checkpoint import (
+    FAMILIES,
+    WHISPER,
+    read_architecture,
+    require_torch,
 )
+from phonokern.frontend.encoder.log_mel import RATE
+from phonokern.frontend.encoder.weights import DEFAULT_ENCODER, checkpoint_folder, source_of
 
 _HOP = 320
-_WHISPER_DEPTHS = (3 / 6, 4 / 6, 5 / 6)  # of the layers that tell most about phones
+_DEPTHS = (3 / 6, 4 / 6, 5 / 6)  # of the layers that tell most about phones
 _loading = threading.Lock()
 
 
@@ -46,7 +46,7 @@ class EncoderFrontEnd:
     Attributes
     ----------
     family : str
-        The architecture: "whisper".
+        The architecture: "whisper", "wav2vec2" (which XLS-R and MMS are), "hubert" or "wavlm".
     source : str
         The Hugging Face repository or the folder that the weights came from.
     sha256 : str
@@ -58,7 +58,7 @@ class EncoderFrontEnd:
     rate : int
         Audio is first brought to this rate, which limits its band, and then to 16 kHz.
     quantised : bool
-        Whether the encoder multiplies in 8-bit integers.
+        Whether the encoder multiplies in 8-bit integers. Only Whisper can.
     window, context : float
         Long audio is encoded `window` seconds at a time, with `context` more on each side.
     """
@@ -75,7 +75,7 @@ class EncoderFrontEnd:
 
     def __post_init__(self) -> None:
         if not (
-            self.family == "whisper"
+            self.family in FAMILIES
             and re.fullmatch(r"[0-9a-f]{64}", self.sha256)
             and self.layers
             and list(self.layers) == sorted(set(self.layers) & set(range(100)))
@@ -94,8 +94,8 @@ class EncoderFrontEnd:
         Parameters
         ----------
         name : str or path, default="whisper-base"
-            A size of Whisper, a Hugging Face repository, or a folder with model.safetensors and
-            config.json.
+            A size of Whisper, "xls-r", "mms", "hubert", "wavlm", a Hugging Face repository, or a
+            folder with config.json and the weights.
         layers : sequence of int, optional
             By default, three layers from the upper middle.
         **options
@@ -112,12 +112,12 @@ class EncoderFrontEnd:
         """
         source = source_of(name)
         folder, sha256 = checkpoint_folder(source)
-        config = read_config(folder)
-        if config.get("model_type") != "whisper":
-            cause = f"describes a model of type {config.get('model_type')!r}, which is no encoder"
-            raise FileError(folder / CONFIG_NAME, f"{cause} that can be used")
-        layers = layers or sorted({round(d * config["encoder_layers"]) for d in _WHISPER_DEPTHS})
-        return cls("whisper", source, sha256, tuple(layers), config["d_model"], **options)
+        family, depth, width = read_architecture(folder)
+        layers = sorted(set(layers or (round(share * depth) for share in _DEPTHS)))
+        if layers[0] < 0 or layers[-1] > depth:
+            raise PhonokernError(f"the encoder {source} has the layers 0 to {depth}, not {layers}")
+        options = {"quantised": family == WHISPER} | options
+        return cls(family, source, sha256, tuple(layers), width, **options)
 
     @property
     def width(self) -> int:
@@ -132,7 +132,7 @@ class EncoderFrontEnd:
     def load(self) -> Encoder:
         """The encoder, loaded once in a process. Raises PhonokernError, with advice, if absent."""
         with _loading:
-            return _encoder(self.source, self.sha256, self.layers, self.quantised)
+            return _encoder(self.family, self.source, self.sha256, self.layers, self.quantised)
 
     def compute(self, audio: Audio) -> Features:
         """The features of `audio`, which is in memory and has any sample rate."""
@@ -186,7 +186,14 @@ def _encode(window: tuple[Array, slice], front_end: EncoderFrontEnd) -> Features
 
 
 @lru_cache(maxsize=2)
-def _encoder(source: str, sha256: str, layers: tuple[int, ...], quantised: bool) -> Encoder:
+def _encoder(
+    family: str, source: str, sha256: str, layers: tuple[int, ...], quantised: bool
+) -> Encoder:
+    if family != WHISPER:
+        require_torch(family)
+        from phonokern.frontend.encoder.wav2vec2 import Wav2Vec2Encoder
+
+        return Wav2Vec2Encoder(checkpoint_folder(source, sha256)[0], layers)
     from phonokern.frontend.encoder.whisper import WhisperEncoder
 
     return WhisperEncoder(source, sha256, layers, quantised)

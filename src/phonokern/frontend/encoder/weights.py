@@ -1,18 +1,33 @@
 """Finds an encoder's weights, in a folder or on Hugging Face, and checks them. None is code."""
 
-import hashlib
-import json
 import os
 import re
+from contextlib import suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from phonokern.core.caches import cache_folder, is_writable
 from phonokern.core.errors import FileError, PhonokernError
 from phonokern.core.progress import log
+from phonokern.frontend.encoder.checkpoint import (
+    CONFIG_NAME,
+    digest,
+    is_index,
+    read_architecture,
+    shard_names,
+    weight_files,
+    weight_names,
+)
 
 DEFAULT_ENCODER = "whisper-base"
 FOLDER_VARIABLE = "PHONOKERN_ENCODER_DIR"
-WEIGHTS_NAME, CONFIG_NAME = "model.safetensors", "config.json"
+_SHORT_NAMES = {
+    "xls-r": "facebook/wav2vec2-xls-r-300m",
+    "mms": "facebook/mms-300m",
+    "hubert": "facebook/hubert-base-ls960",
+    "wavlm": "microsoft/wavlm-base-plus",
+}
+_TIMEOUT_SECONDS = 10
 
 
 class Release(NamedTuple):
@@ -62,7 +77,7 @@ def source_of(name: str | os.PathLike[str]) -> str:
     """The absolute folder, or else the Hugging Face repository, that the user's `name` means."""
     if Path(name).is_dir():
         return str(Path(name).absolute())
-    name = str(name)
+    name = _SHORT_NAMES.get(str(name).lower(), str(name))
     if re.fullmatch(r"(whisper-)?(tiny|base|small|medium|large|turbo)[\w.-]*", name):
         size = name.removeprefix("whisper-")
         return "openai/whisper-" + ("large-v3-turbo" if size == "turbo" else size)
@@ -87,70 +102,85 @@ def checkpoint_folder(source: str, sha256: str | None = None) -> tuple[Path, str
     Returns
     -------
     folder : Path
-        It holds model.safetensors and config.json.
+        It holds config.json and the weights.
     sha256 : str
         Of the weights.
     """
     release = RELEASES.get(source)
     sha256 = sha256 or (release.sha256 if release else None)
     if sha256 and (given := os.environ.get(FOLDER_VARIABLE)):
-        copy = Path(given, WEIGHTS_NAME)
-        if copy.is_file() and _digest(copy) == sha256:
-            return copy.parent, sha256
+        if digest(weight_files(Path(given))) == sha256:
+            return Path(given), sha256
         log.warning(f"{FOLDER_VARIABLE} is {given}, which does not hold the weights of {source}")
-    folder = _downloaded(source, release) if _is_repository(source) else Path(source)
-    for name in (WEIGHTS_NAME, CONFIG_NAME):
-        if not (folder / name).is_file():
-            raise EncoderUnavailableError(f"{folder / name} is missing. {_advice(source)}")
-    found = _digest(folder / WEIGHTS_NAME)
-    if sha256 not in (None, found):
+    advice = _advice(source, sha256)
+    revision = release.revision if release else "main"
+    folder = _from_hub(source, revision, advice) if _is_repository(source) else Path(source)
+    if not (files := weight_files(folder)):
+        cause = f"{folder} lacks {CONFIG_NAME} or the weights, such as model.safetensors"
+        raise EncoderUnavailableError(f"{cause}. {advice}" if sha256 else cause)
+    if (found := digest(files)) != (sha256 or found):
         cause = f"has the SHA-256 {found}, but {sha256} is needed; delete it and fetch it again"
-        raise FileError((folder / WEIGHTS_NAME).resolve(), cause)
+        raise FileError(files[0].resolve(), cause)
     return folder, found
-
-
-def read_config(folder: Path) -> dict[str, Any]:
-    """The config.json in `folder`."""
-    try:
-        return dict(json.loads((folder / CONFIG_NAME).read_bytes()))
-    except (OSError, ValueError, TypeError) as error:
-        raise FileError(folder / CONFIG_NAME, f"cannot be read: {error}") from None
 
 
 def _is_repository(source: str) -> bool:
     return bool(re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", source))
 
 
-def _downloaded(repository: str, release: Release | None) -> Path:
-    from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url
-    from huggingface_hub import try_to_load_from_cache as cached
+def _from_hub(repository: str, revision: str, advice: str) -> Path:
+    from huggingface_hub import constants, try_to_load_from_cache
 
-    names, revision = (CONFIG_NAME, WEIGHTS_NAME), release.revision if release else None
-    paths = [cached(repository, name, revision=revision) for name in names]
-    if all(isinstance(path, str) for path in paths):
-        return Path(str(paths[-1])).parent
+    caches = [Path(constants.HF_HUB_CACHE)]
+    if not is_writable(caches[0]):
+        caches.append(cache_folder() / "huggingface")
+        os.environ.setdefault("HF_XET_CACHE", str(caches[-1] / "xet"))
+    for cache in caches:
+        with suppress(OSError):  # a home that cannot even be read
+            config = try_to_load_from_cache(repository, CONFIG_NAME, cache, revision)
+            if isinstance(config, str) and weight_files(Path(config).parent):
+                return Path(config).parent
     try:
-        # One quick request first: a download retries for a long time when there is no network.
-        url = hf_hub_url(repository, WEIGHTS_NAME, revision=revision)
-        megabytes = (get_hf_file_metadata(url, timeout=10).size or 0) / 1e6
-        log.info(f"Downloading the encoder {repository} ({megabytes:,.0f} MB), once")
-        files = [hf_hub_download(repository, name, revision=revision) for name in names]
+        return _downloaded(repository, revision, caches[-1])
+    except PhonokernError:
+        raise
     except Exception as error:  # the hub and its HTTP client raise many unrelated kinds
         cause = (str(error).splitlines() or [type(error).__name__])[0]
         raise EncoderUnavailableError(
-            f"the encoder {repository} could not be downloaded ({cause}). {_advice(repository)}"
+            f"the encoder {repository} could not be downloaded ({cause}). {advice}"
         ) from None
-    return Path(files[-1]).parent
 
 
-def _advice(source: str) -> str:
+def _downloaded(repository: str, revision: str, cache: Path) -> Path:
+    from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url
+    from huggingface_hub.errors import EntryNotFoundError
+
+    def size(name: str) -> int:
+        url = hf_hub_url(repository, name, revision=revision)
+        return get_hf_file_metadata(url, timeout=_TIMEOUT_SECONDS).size or 0
+
+    def fetch(name: str) -> Path:
+        return Path(hf_hub_download(repository, name, revision=revision, cache_dir=cache))
+
+    size(CONFIG_NAME)  # one quick request: a download retries for long when there is no network
+    folder = fetch(CONFIG_NAME).parent
+    # A model that cannot run here is refused before its weights are fetched.
+    for name in weight_names(read_architecture(folder).family):
+        with suppress(EntryNotFoundError):
+            names = shard_names(fetch(name)) if is_index(name) else [name]
+            megabytes = sum(map(size, names)) / 1e6
+            log.info(f"Downloading the encoder {repository} ({megabytes:,.0f} MB), once")
+            for one in names:
+                fetch(one)
+            break
+    return folder
+
+
+def _advice(source: str, sha256: str | None) -> str:
     place = f"https://huggingface.co/{source}" if _is_repository(source) else "its first place"
+    weights = "model.safetensors" if source in RELEASES else "the weights"
+    use = f"set the environment variable {FOLDER_VARIABLE} to" if sha256 else "give --encoder"
     return (
-        f"For a computer that is never online, copy {WEIGHTS_NAME} and {CONFIG_NAME} from {place} "
-        f"into one folder, and set the environment variable {FOLDER_VARIABLE} to that folder"
+        f"For a computer that is never online, copy {weights} and {CONFIG_NAME} from {place} "
+        f"into one folder, and {use} that folder"
     )
-
-
-def _digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -4,14 +4,15 @@ from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
-from platformdirs import user_cache_path
 from safetensors import SafetensorError
 
+from phonokern.core.caches import cache_folder
 from phonokern.core.errors import FileError
 from phonokern.core.types import Array
 from phonokern.formats.model_file import read_model, write_model
+from phonokern.frontend.encoder.checkpoint import weight_files
 from phonokern.frontend.encoder.log_mel import HOP, RATE, log_mel
-from phonokern.frontend.encoder.weights import WEIGHTS_NAME, checkpoint_folder
+from phonokern.frontend.encoder.weights import checkpoint_folder
 
 _KIND = "encoder graph 1"  # the number changes with the way that graphs are built
 _PADDING = RATE // 2  # Whisper was trained on speech followed by silence
@@ -54,19 +55,19 @@ class WhisperEncoder:
 def _graph(source: str, sha256: str, layers: tuple[int, ...], quantised: bool) -> bytes:
     """Kept in the user's cache, so that later runs neither hash nor read the whole checkpoint."""
     name = "-".join([sha256[:32], *map(str, layers), "int8" if quantised else "float"])
-    path = user_cache_path("phonokern") / f"{name}.{_KIND.replace(' ', '-')}"
+    path = cache_folder() / f"{name}.{_KIND.replace(' ', '-')}"
     with suppress(FileError):  # absent or damaged: build it again
         return read_model(path, _KIND)[1]["graph"].tobytes()
-    graph = _built(checkpoint_folder(source, sha256)[0] / WEIGHTS_NAME, layers, quantised)
+    graph = _built(checkpoint_folder(source, sha256)[0], layers, quantised)
     with suppress(FileError):  # without a cache the next run is slower, no more
         write_model(path, _KIND, {}, {"graph": np.frombuffer(graph, np.uint8)})
     return graph
 
 
-def _built(weights: Path, layers: tuple[int, ...], quantised: bool) -> bytes:
+def _built(folder: Path, layers: tuple[int, ...], quantised: bool) -> bytes:
     from phonokern.frontend.encoder.whisper_graph import whisper_graph
 
     try:
-        return whisper_graph(weights, layers, quantised)
-    except (SafetensorError, StopIteration, TypeError) as error:
-        raise FileError(weights, f"is not a Whisper checkpoint that can be read: {error}") from None
+        return whisper_graph(weight_files(folder), layers, quantised)
+    except (SafetensorError, StopIteration, KeyError, TypeError) as error:
+        raise FileError(folder, f"holds no Whisper weights that can be read: {error}") from None

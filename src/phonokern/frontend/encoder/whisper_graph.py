@@ -5,6 +5,7 @@ that, and gives the layers asked for.
 """
 
 from collections.abc import Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -20,13 +21,13 @@ _MICROSOFT = "com.microsoft"  # the domain of ONNX Runtime's fused operators
 _LARGEST_WEIGHT = 63
 
 
-def whisper_graph(weights: Path, layers: Sequence[int], quantised: bool) -> bytes:
+def whisper_graph(weights: Sequence[Path], layers: Sequence[int], quantised: bool) -> bytes:
     """Build the graph.
 
     Parameters
     ----------
-    weights : Path
-        A Whisper checkpoint, as transformers saves it.
+    weights : sequence of Path
+        The safetensors files of a Whisper checkpoint, as transformers saves them.
     layers : sequence of int
         The layers to give, in rising order. Layer n is the state after n transformer blocks.
     quantised : bool
@@ -38,8 +39,9 @@ def whisper_graph(weights: Path, layers: Sequence[int], quantised: bool) -> byte
         A model from `mel`, of shape (1, bands, frames), to `states`, of shape
         (1, frames / 2, layers * width). Each layer has mean 0 and variance 1 in each frame.
     """
-    with safe_open(weights, framework="np") as file:
-        builder = _GraphBuilder(file, quantised)
+    with ExitStack() as stack:
+        shards = [stack.enter_context(safe_open(path, framework="np")) for path in weights]
+        builder = _GraphBuilder(shards, quantised)
         state, taps = builder.embedding(), []
         for layer in range(layers[-1] + 1):
             state = builder.block(state, f"layers.{layer - 1}") if layer else state
@@ -49,11 +51,12 @@ def whisper_graph(weights: Path, layers: Sequence[int], quantised: bool) -> byte
 
 
 class _GraphBuilder:
-    def __init__(self, file: Any, quantised: bool) -> None:
-        self._file, self._quantised = file, quantised
-        first = next(name for name in file.keys() if name.endswith("encoder.conv1.weight"))  # noqa: SIM118
+    def __init__(self, shards: list[Any], quantised: bool) -> None:
+        self._shard_of = {name: shard for shard in shards for name in shard.keys()}  # noqa: SIM118
+        self._quantised = quantised
+        first = next(name for name in self._shard_of if name.endswith("encoder.conv1.weight"))
         self._prefix = first.removesuffix("conv1.weight")
-        self._width, self._bands, _ = file.get_slice(first).get_shape()
+        self._width, self._bands, _ = self._shard_of[first].get_slice(first).get_shape()
         self._nodes: list[Any] = []
         self._constants: list[Any] = []
 
@@ -123,7 +126,8 @@ class _GraphBuilder:
         return matrix, self._weight(f"{name}.bias")
 
     def _weight(self, name: str) -> Array:
-        return np.asarray(self._file.get_tensor(self._prefix + name), np.float32)
+        name = self._prefix + name
+        return np.asarray(self._shard_of[name].get_tensor(name), np.float32)
 
     def _node(self, operator: str, *inputs: str | Array, **attributes: Any) -> str:
         names = []

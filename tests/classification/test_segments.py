@@ -10,24 +10,35 @@ from tone_corpus import write_tone_corpus
 
 import phonokern
 from phonokern.classification import examples as examples_module
+from phonokern.classification.encoder_views import EncoderViews
 from phonokern.classification.examples import gather_examples
 from phonokern.classification.frames import default_warps
 from phonokern.classification.label_bigram import UNLABELLED, bigram_ratios, label_posteriors
 from phonokern.classification.model import SegmentClassifier
 from phonokern.classification.normalisation import Vtln, VtlnSettings, speech_sample
 from phonokern.classification.student_t import _FREEDOM, DIRECTIONS, StudentTClassifier
-from phonokern.classification.vectors import DEFAULT_LAYOUT, _means_between, _running_sums
+from phonokern.classification.vectors import DEFAULT_LAYOUT, running_sums, sums_between
 from phonokern.corpus.read import read_corpus
 from phonokern.formats.audio import audio_info, read_audio
 from phonokern.frontend.base import Segment
 from phonokern.frontend.cache import FeatureCache
 from phonokern.frontend.cepstral import CepstralFrontEnd
+from phonokern.frontend.encoder.front_end import EncoderFrontEnd
+from phonokern.frontend.encoder.weights import EncoderUnavailableError
 
 
 @pytest.fixture(scope="module")
 def recordings(tmp_path_factory):
     folder = write_tone_corpus(tmp_path_factory.mktemp("tones"))
     return read_corpus(folder, need="phone_times").recordings
+
+
+@pytest.fixture(scope="module")
+def encoder():
+    try:
+        return EncoderFrontEnd.named()
+    except EncoderUnavailableError:
+        pytest.skip("needs the pretrained encoder, which could not be downloaded")
 
 
 def relabelled(recording, rename):
@@ -131,14 +142,10 @@ def test_the_budget_loses_no_rare_label(recordings):
     assert (examples.labels != UNLABELLED).sum() == 6 * 50 + 1
 
 
-def test_section_means_count_fractions_of_frames():
-    sums = _running_sums(np.array([[1.0], [3.0], [7.0]]))
-    assert _means_between(sums, np.array([[-2, 0.5, 1.5, 1.75, 9]])).ravel().tolist() == [
-        1,
-        2,
-        3,
-        pytest.approx((0.25 * 3 + 7 * 7) / 7.25),
-    ]
+def test_section_sums_count_fractions_of_frames():
+    sums = running_sums(np.array([[1.0], [3.0], [7.0]]))
+    found = sums_between(sums, np.array([[-2, 0.5, 1.5, 1.75, 9]]))
+    assert found.ravel().tolist() == [2.5, 2, 0.75, 0.25 * 3 + 7 * 7]
 
 
 def test_context_equals_the_sum_over_all_sequences():
@@ -184,3 +191,28 @@ def test_a_cloud_is_students_t():
     ]
     found = np.diff(clouds.scores(rows))[:, 0]
     np.testing.assert_allclose(found, expected[1] - expected[0], atol=1e-3)
+
+
+def test_the_encoder_lowers_the_errors_on_new_speakers_and_is_stored(shared_data, encoder):
+    timit = read_corpus(shared_data / "timit_sample/corpus", need="phone_times").recordings
+    seen, new = timit[40:80], [one for one in timit[80:90] if one.path.stem[:2] != "sa"]
+    plain, encoded = (SegmentClassifier.fit(seen, encoder=one) for one in (None, encoder))
+    restored = SegmentClassifier.from_arrays(encoded.to_arrays())
+    np.testing.assert_array_equal(probabilities(restored, new[0]), probabilities(encoded, new[0]))
+    errors = [
+        sum(np.not_equal(predictions(classifier, one), labels_of(one)).sum() for one in new)
+        for classifier in (plain, encoded)
+    ]
+    assert errors[1] < 0.75 * errors[0]
+
+
+def test_sections_that_span_the_encoders_windows_have_the_mean_of_their_states(recordings, encoder):
+    recording, brief = recordings[1], replace(encoder, window=1.0, context=0.2)
+    (utterance,), audio = recording.utterances, Segment(recording.path, 0, recording.duration)
+    assert recording.duration > 1.75  # two windows
+    views = EncoderViews.fit(brief, [audio])
+    long = replace(utterance, phones=(utterance.phones[0]._replace(start=0.4, end=1.4),))
+    found = views.vectors(recording, long, np.array([0])).reshape(3, 5, -1)
+    states = brief.read(audio).values.reshape(-1, *views.mean.shape) - views.mean
+    means = [states[a:b].mean(axis=0) for a, b in itertools.pairwise([18, 20, 35, 55, 70, 72])]
+    np.testing.assert_allclose(found, np.einsum("slw,lwd->lsd", means, views.axes), atol=0.01)

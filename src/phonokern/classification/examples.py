@@ -7,6 +7,7 @@ from typing import Self
 
 import numpy as np
 
+from phonokern.classification.encoder_views import EncoderViews
 from phonokern.classification.frames import default_warps
 from phonokern.classification.label_bigram import UNLABELLED
 from phonokern.classification.normalisation import SpeakerWarp, Vtln, VtlnSettings, speech_sample
@@ -19,6 +20,7 @@ from phonokern.corpus.records import Recording, Utterance
 from phonokern.corpus.segments import segments_by_speaker
 from phonokern.frontend.cache import NO_CACHE, FeatureCache
 from phonokern.frontend.cepstral import CepstralFrontEnd
+from phonokern.frontend.encoder.front_end import EncoderFrontEnd
 
 MOST_LABELS = 256  # the number of pairwise SVMs grows with the square of this
 _ENOUGH_OF_A_LABEL = 50
@@ -37,7 +39,7 @@ class SegmentExamples:
     names : tuple of str
         The labels.
     vectors : ndarray of shape (segments, width)
-        Their `segment_vectors`.
+        Their `segment_vectors`, and then those of `encoder`.
     labels : ndarray of shape (segments,)
         Indices into `names`, or UNLABELLED.
     utterances : ndarray of shape (segments,)
@@ -46,6 +48,8 @@ class SegmentExamples:
         What the vectors hold.
     vtln : Vtln
         The speaker normalisation under which they were measured.
+    encoder : EncoderViews or None
+        The encoder's views, if there are any.
     """
 
     names: tuple[str, ...]
@@ -54,10 +58,21 @@ class SegmentExamples:
     utterances: Array
     layout: SegmentLayout
     vtln: Vtln
+    encoder: EncoderViews | None
 
     def __getitem__(self, chosen: slice) -> Self:
         columns = ("vectors", "labels", "utterances")
         return replace(self, **{name: getattr(self, name)[chosen] for name in columns})
+
+    def view_columns(self) -> list[Array]:
+        """The numbers of the columns in each view. Every view has the durations."""
+        views = self.layout.view_columns(self.vtln.warps)
+        if self.encoder:
+            first = self.layout.width(self.vtln.warps)
+            durations = np.arange(first - len(self.layout.duration_weights), first)
+            layers = np.split(first + np.arange(self.encoder.width), len(self.encoder.axes))
+            views += [np.concatenate([durations, columns]) for columns in layers]
+        return views
 
     def by_utterance(self, values: Array) -> list[Array]:
         """`values`, which has a row for each segment, cut into an array for each utterance."""
@@ -65,7 +80,10 @@ class SegmentExamples:
 
 
 def gather_examples(
-    recordings: Sequence[Recording], budget: int, cache: FeatureCache = NO_CACHE
+    recordings: Sequence[Recording],
+    budget: int,
+    cache: FeatureCache = NO_CACHE,
+    encoder: EncoderFrontEnd | None = None,
 ) -> SegmentExamples | None:
     """Choose training segments, fit the speaker normalisation, and measure them.
 
@@ -77,6 +95,8 @@ def gather_examples(
         The number of segments after which only those with scarce labels are taken.
     cache : FeatureCache, optional
         With a folder, each utterance is analysed once, for its speaker's warp and its segments.
+    encoder : EncoderFrontEnd, optional
+        Measures the segments too.
 
     Returns
     -------
@@ -95,8 +115,10 @@ def gather_examples(
         return None
     vtln = Vtln.fit([sample for sample in samples if len(sample)], warps, settings)
     speaker_warps = dict(zip(speakers, map(vtln.speaker_warp, samples), strict=True))
+    audio = [layout.audio_of(one, one.utterances[0]) for one, _ in chosen]
+    views = EncoderViews.fit(encoder, audio) if encoder else None
     measured = parallel_map(
-        _measure, chosen, layout, vtln, speaker_warps, cache, title="Measuring segments"
+        _measure, chosen, layout, vtln, speaker_warps, views, cache, title="Measuring segments"
     )
     if not (readable := [found for found in measured if found]):
         return None
@@ -110,6 +132,7 @@ def gather_examples(
         np.repeat(np.arange(len(labellings)), [len(labelling) for labelling in labellings]),
         layout,
         vtln,
+        views,
     )
 
 
@@ -131,6 +154,7 @@ def _measure(
     layout: SegmentLayout,
     vtln: Vtln,
     warps: dict[str, SpeakerWarp],
+    encoder: EncoderViews | None,
     cache: FeatureCache,
 ) -> tuple[Array, list[str | None]] | None:
     """The vectors and labels of the wanted segments.
@@ -140,12 +164,14 @@ def _measure(
     recording, labels = chosen
     (utterance,) = recording.utterances
     warp = warps[utterance.speaker]
+    kept = [n for n, label in enumerate(labels) if (label, labels[max(0, n - 1)]) != (None, None)]
     try:
-        vectors = segment_vectors(recording, utterance, layout, vtln, warp, cache)
+        vectors = segment_vectors(recording, utterance, layout, vtln, warp, cache)[kept]
+        if encoder:
+            vectors = np.hstack([vectors, encoder.vectors(recording, utterance, np.array(kept))])
     except FileError:  # the caller reads the same audio, and reports it
         return None
-    kept = [n for n, label in enumerate(labels) if (label, labels[max(0, n - 1)]) != (None, None)]
-    return vectors[kept], [labels[n] for n in kept]
+    return vectors, [labels[n] for n in kept]
 
 
 def _choose(recordings: Sequence[Recording], budget: int) -> list[_ChosenUtterance]:

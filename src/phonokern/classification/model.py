@@ -7,6 +7,7 @@ from typing import NamedTuple, Self, cast
 
 import numpy as np
 
+from phonokern.classification.encoder_views import EncoderViews
 from phonokern.classification.examples import SegmentExamples, gather_examples
 from phonokern.classification.label_bigram import UNLABELLED, bigram_ratios, label_posteriors
 from phonokern.classification.normalisation import SpeakerWarp, Vtln, speech_sample
@@ -20,6 +21,7 @@ from phonokern.corpus.segments import segments_by_speaker
 from phonokern.frontend.base import Segment
 from phonokern.frontend.cache import NO_CACHE, FeatureCache
 from phonokern.frontend.cepstral import CepstralFrontEnd
+from phonokern.frontend.encoder.front_end import EncoderFrontEnd
 from phonokern.frontend.storage import front_end_arrays, stored_cepstral
 from phonokern.svm.kernels.base import RBF
 from phonokern.svm.multiclass.pairwise import PairwiseMachine
@@ -80,6 +82,8 @@ class SegmentClassifier:
         The label bigram, as `bigram_ratios` gives it.
     fusion_weights : FusionWeights
         How much each of those three counts.
+    encoder : EncoderViews or None
+        The views of a pretrained encoder, which follow those of `layout`.
     """
 
     labels: tuple[str, ...]
@@ -90,6 +94,7 @@ class SegmentClassifier:
     student_t: list[StudentTClassifier]
     bigram: Array
     fusion_weights: FusionWeights = FusionWeights()  # noqa: RUF009
+    encoder: EncoderViews | None = None
 
     @property
     def front_end(self) -> CepstralFrontEnd:
@@ -97,7 +102,12 @@ class SegmentClassifier:
         return self.vtln.warps.front_end
 
     @classmethod
-    def fit(cls, recordings: Sequence[Recording], cache: FeatureCache = NO_CACHE) -> Self | None:
+    def fit(
+        cls,
+        recordings: Sequence[Recording],
+        cache: FeatureCache = NO_CACHE,
+        encoder: EncoderFrontEnd | None = None,
+    ) -> Self | None:
         """Learn from labelled segments.
 
         Parameters
@@ -105,14 +115,16 @@ class SegmentClassifier:
         recordings : sequence of Recording
             Their utterances' `phones` are the segments.
         cache : FeatureCache, optional
-            With one that has a folder, no features are computed twice.
+            With one that has a folder, no cepstra are computed twice.
+        encoder : EncoderFrontEnd, optional
+            Each of its layers becomes a view, beside the cepstral ones.
 
         Returns
         -------
         SegmentClassifier or None
             None if the segments have fewer than two labels.
         """
-        examples = gather_examples(recordings, _BUDGET, cache)
+        examples = gather_examples(recordings, _BUDGET, cache, encoder)
         classifier = examples and cls._fit(examples)
         if not examples or not classifier:
             return None
@@ -163,18 +175,23 @@ class SegmentClassifier:
             If the audio is damaged, or shorter than a frame.
         """
         vectors = segment_vectors(recording, utterance, self.layout, self.vtln, warp)
-        return self._fused(self._log_probabilities(vectors), self.fusion_weights)
+        found = np.zeros((len(vectors), len(self.labels), 2))
+        for block in _blocks(len(vectors)):
+            rows = vectors[block]
+            if self.encoder:
+                rows = np.hstack([rows, self.encoder.vectors(recording, utterance, block)])
+            found[block] = self._log_probabilities(rows)
+        return self._fused(found, self.fusion_weights)
 
     def _log_probabilities(self, vectors: Array) -> Array:
         """(segments, labels, 2): those of the SVMs, and of the Student-t classifiers."""
         found = np.zeros((len(vectors), len(self.labels), 2))
-        for start in range(0, len(vectors), _BLOCK_SEGMENTS):
-            rows = vectors[start : start + _BLOCK_SEGMENTS] @ self.projection
-            block = found[start : start + _BLOCK_SEGMENTS]
-            block[..., 0] = np.log(self.machine.probabilities(rows).clip(1e-12))
+        for block in _blocks(len(vectors)):
+            rows = vectors[block] @ self.projection
+            found[block, :, 0] = np.log(self.machine.probabilities(rows).clip(1e-12))
             views = np.split(rows, len(self.student_t), axis=1)
             for student_t, view in zip(self.student_t, views, strict=True):
-                block[..., 1] += student_t.scores(view) / len(views)
+                found[block, :, 1] += student_t.scores(view) / len(views)
         return found
 
     def _fused(self, log_probabilities: Array, weights: FusionWeights) -> Array:
@@ -191,7 +208,7 @@ class SegmentClassifier:
         if len(present) < 2:
             return None
         vectors = examples.vectors[coded]
-        view_columns = examples.layout.view_columns(examples.vtln.warps)
+        view_columns = examples.view_columns()
         views = [slice(n * DIRECTIONS, (n + 1) * DIRECTIONS) for n in range(len(view_columns))]
         projection = np.zeros((vectors.shape[1], views[-1].stop), np.float32)
         for columns, view in zip(view_columns, views, strict=True):
@@ -208,6 +225,7 @@ class SegmentClassifier:
             replace(machine, sigmoids=np.tile([_SIGMOID_SLOPE, 0.0], (len(machine.bias), 1))),
             [StudentTClassifier.fit(rows[:, view], labels) for view in views],
             bigram[np.ix_(present, present)],
+            encoder=examples.encoder,
         )
 
     def _tuned_weights(self, held_out: SegmentExamples) -> FusionWeights:
@@ -241,6 +259,7 @@ class SegmentClassifier:
             "fusion_weights": np.array(self.fusion_weights, np.float64),
             **front_end_arrays(self.front_end),
             **nested(vtln=self.vtln.to_arrays(), machine=self.machine.to_arrays(), **student_t),
+            **nested(encoder=self.encoder.to_arrays() if self.encoder else {}),
         }
 
     @classmethod
@@ -250,7 +269,10 @@ class SegmentClassifier:
         layout = SegmentLayout.from_settings(json_value(arrays, "layout"), vtln.warps)
         machine = PairwiseMachine.from_arrays(part(arrays, "machine"))
         labels = json_value(arrays, "labels")
-        count, width = machine.classes, len(layout.views) * DIRECTIONS
+        encoder = EncoderViews.from_arrays(own) if (own := part(arrays, "encoder")) else None
+        views = len(layout.views) + (len(encoder.axes) if encoder else 0)
+        columns = layout.width(vtln.warps) + (encoder.width if encoder else 0)
+        count, width = machine.classes, views * DIRECTIONS
         texts = isinstance(labels, list) and all(isinstance(label, str) for label in labels)
         if not texts or (len(labels), machine.features) != (count, width):
             raise ValueError("the segment classifier's labels do not match its machine")
@@ -260,15 +282,22 @@ class SegmentClassifier:
             tuple(labels),
             layout,
             vtln,
-            checked(arrays, "projection", np.float32, (layout.width(vtln.warps), width)),
+            checked(arrays, "projection", np.float32, (columns, width)),
             machine,
             [
                 StudentTClassifier.from_arrays(part(arrays, f"student_t{n}"), count)
-                for n in range(len(layout.views))
+                for n in range(views)
             ],
             checked(arrays, "bigram", np.float64, (count, count), (1e-12, 1e12)),
             FusionWeights(*checked(arrays, "fusion_weights", np.float64, (3,), (0, 4)).tolist()),
+            encoder,
         )
+
+
+def _blocks(count: int) -> list[Array]:
+    return (
+        np.split(np.arange(count), range(_BLOCK_SEGMENTS, count, _BLOCK_SEGMENTS)) if count else []
+    )
 
 
 def _speaker_warp(segments: list[Segment], vtln: Vtln) -> SpeakerWarp:

@@ -4,6 +4,7 @@ from dataclasses import asdict, dataclass
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from phonokern.classification.frames import LONG_WINDOW, SHORT_WINDOW
 from phonokern.classification.normalisation import SpeakerWarp, Vtln
@@ -164,25 +165,35 @@ def segment_vectors(
         raise FileError(audio.path, f"the stretch at {audio.start:g} s is shorter than a frame")
     times = np.array([phone[:2] for phone in utterance.phones]).reshape(-1, 2) - audio.start
     durations = np.maximum(np.diff(times), layout.duration_range[0])
-    sums, columns = _running_sums(vtln.normalised(features.values, warp)), []
+    sums, columns = running_sums(vtln.normalised(features.values, warp)), []
     for stream, fractions, milliseconds in layout.sections.values():
-        edges = times[:, :1] + durations * fractions + np.divide(milliseconds, 1000)
+        edges = section_edges(times, fractions, milliseconds, layout.duration_range[0])
         positions = features.clock.frame_positions(edges)
-        means = _means_between(sums[:, vtln.warps.columns(stream)], positions)
+        means = sums_between(sums[:, vtln.warps.columns(stream)], positions)
+        means /= np.diff(positions)[..., None]
         columns.append(means.reshape(len(times), means.shape[1] * means.shape[2]))
     neighbours = durations.take(np.arange(len(times))[:, None] + [-1, 0, 1], mode="clip")
     columns.append(np.log(neighbours.clip(*layout.duration_range)) * layout.duration_weights)
     return np.concatenate(columns, axis=1, dtype=np.float32)
 
 
-def _running_sums(frames: Array) -> Array:
+def section_edges(
+    times: Array, fractions: ArrayLike, milliseconds: ArrayLike, shortest: Seconds
+) -> Array:
+    """The (segments, edges) times of `Sections`, from (segments, 2) starts and ends."""
+    durations = np.maximum(np.diff(times), shortest)
+    return times[:, :1] + durations * fractions + np.divide(milliseconds, 1000)
+
+
+def running_sums(frames: Array) -> Array:
+    """The sum of the rows of `frames` before each one, and lastly of all."""
     sums = np.zeros((len(frames) + 1, frames.shape[1]))
     np.cumsum(frames, axis=0, dtype=np.float64, out=sums[1:])
     return sums
 
 
-def _means_between(sums: Array, positions: Array) -> Array:
-    """The mean frame between neighbouring positions, with fractions of frames counted as such."""
+def sums_between(sums: Array, positions: Array) -> Array:
+    """From `running_sums`, the sum between neighbouring `positions`, in fractions of frames."""
     whole = np.floor(positions).astype(np.int64).clip(0, len(sums) - 2)
     integrals = sums[whole] + (positions - whole)[..., None] * (sums[whole + 1] - sums[whole])
-    return np.diff(integrals, axis=1) / np.diff(positions)[..., None]
+    return np.diff(integrals, axis=1)

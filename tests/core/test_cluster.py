@@ -164,6 +164,20 @@ def test_a_path_that_the_workers_cannot_see_is_named(cluster, tmp_path):
         require_shared(tmp_path / "absent")
 
 
+def test_training_stops_at_once_if_a_worker_cannot_see_some_audio(cluster, corpus, tmp_path):
+    def hide(name):
+        os.real_access = getattr(os, "real_access", os.access)
+        os.access = lambda path, mode: name not in str(path) and os.real_access(path, mode)
+
+    cluster.client.run(hide, "voice03")
+    try:
+        with pytest.raises(FileError, match=r"voice03_01.flac: the worker .* or 14 other"):
+            phonokern.train(corpus, tmp_path / "m", lexicon=LEXICON, scheduler=cluster.address)
+    finally:
+        cluster.client.run(lambda: setattr(os, "access", os.real_access))
+    assert not list(tmp_path.iterdir())
+
+
 def test_an_error_on_a_worker_arrives_as_it_was_raised(cluster, tmp_path):
     with workers(scheduler=cluster.address), pytest.raises(FileError, match="no such file"):
         list(parallel_map(phonokern.read_lexicon, [tmp_path / "absent"]))

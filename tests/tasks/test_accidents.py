@@ -1,5 +1,6 @@
 """Interrupted work resumes to the same result, and a damaged model never reaches compiled code."""
 
+import errno
 import logging
 import os
 import shutil
@@ -131,6 +132,24 @@ def test_an_accident_in_training_leaves_the_old_model(corpus, model, tmp_path, a
     assert read_model(path, "speech")[0] == {"old": True}
     phonokern.train(corpus, path, **OPTIONS)
     assert path.read_bytes() == model.read_bytes()
+
+
+@pytest.mark.parametrize("suffix", [".npy", ".part"], ids=["frames", "stage"])
+def test_a_full_disk_is_named_and_keeps_the_finished_stages(
+    corpus, model, tmp_path, monkeypatch, suffix
+):
+    def open_unless_full(path, mode="r", *options, real=Path.open, **more):
+        if "r" not in mode and path.suffix == suffix and list(tmp_path.glob(".m.*/*.stage")):
+            raise OSError(errno.ENOSPC, "No space left on device")
+        return real(path, mode, *options, **more)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "open", open_unless_full)
+        with pytest.raises(PhonokernError, match=r"\.training.*No space left.*stages are kept"):
+            phonokern.train(corpus, tmp_path / "m", **OPTIONS)
+    assert list(tmp_path.glob(".m.*/*.stage"))
+    phonokern.train(corpus, tmp_path / "m", **OPTIONS)
+    assert (tmp_path / "m").read_bytes() == model.read_bytes()
 
 
 def damaged(array):

@@ -21,7 +21,9 @@ class _Commands(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         from phonokern.cli.terminal import terminal
+        from phonokern.core.caches import redirect_library_caches
 
+        redirect_library_caches()
         try:
             with terminal():
                 return super().invoke(ctx)

@@ -55,23 +55,26 @@ class Cluster:
         turns = range(max(counts.values(), default=0))
         return [address for turn in turns for address, count in counts.items() if turn < count]
 
-    def require_shared(self, path: Path) -> None:
-        """Check that every worker can see a file or folder.
+    def require_shared(self, paths: Sequence[Path]) -> None:
+        """Check that every worker can read some files or folders.
 
         Parameters
         ----------
-        path : Path
-            The file or folder.
+        paths : sequence of Path
+            The files or folders.
 
         Raises
         ------
         FileError
-            If a worker cannot see it.
+            If a worker cannot see one of them.
         """
-        for address, found in self._client.run(os.path.exists, path.absolute()).items():
-            if not found:
+        self._wait_for_a_worker()
+        names = [str(path.absolute()) for path in paths]
+        for address, unseen in self._client.run(_unreadable, names).items():
+            if unseen:
+                others = f" or {len(unseen) - 1:,} other file(s)" if unseen[1:] else ""
                 cause = "put it on storage that every machine has under the same name"
-                raise FileError(path.absolute(), f"the worker {address} cannot see this; {cause}")
+                raise FileError(unseen[0], f"the worker {address} cannot see this{others}; {cause}")
 
     def map(
         self, function: Callable[..., Any], items: Sequence[Any], shared: tuple[Any, ...]
@@ -108,11 +111,14 @@ class Cluster:
                 if losses == _MOST_LOSSES:
                     raise _WorkersKeepDying from None
 
-    def _scatter(self, arguments: list[bytes]) -> list[Future]:
-        """Send the pickled arguments that the cluster does not hold since the last map."""
+    def _wait_for_a_worker(self) -> None:
         if not self.threads():
             log.warning("the scheduler has no workers; waiting for `dask worker`")
             self._client.wait_for_workers(1)
+
+    def _scatter(self, arguments: list[bytes]) -> list[Future]:
+        """Send the pickled arguments that the cluster does not hold since the last map."""
+        self._wait_for_a_worker()
         digests = [hashlib.sha256(argument).digest() for argument in arguments]
         held = {d: future for d, future in self._scattered.items() if future.status == "finished"}
         new = {
@@ -199,6 +205,10 @@ def _still_answers(client: Client) -> bool:
         return client.status == "running" and client.nthreads() is not None
     except Exception:  # Dask raises several kinds, by how far the loss has got
         return False
+
+
+def _unreadable(paths: list[str]) -> list[str]:
+    return [path for path in paths if not os.access(path, os.R_OK)]
 
 
 def _require_same_version(client: Client) -> None:

@@ -6,7 +6,11 @@ from typing import Any
 import numba
 from numba.core import event
 
+from phonokern.core.caches import redirect_library_caches
 from phonokern.core.progress import log
+
+redirect_library_caches()
+numba.core.config.reload_config()
 
 _Decorator = Callable[[Callable[..., Any]], Any]
 

@@ -87,21 +87,21 @@ def worker_count() -> int:
     return max(1, len(cluster.threads())) if cluster else job_count()
 
 
-def require_shared(path: Path) -> None:
-    """Check that all workers of the cluster, if there is one, can see a path.
+def require_shared(*paths: Path) -> None:
+    """Check that all workers of the cluster, if there is one, can read some paths.
 
     Parameters
     ----------
-    path : Path
-        A file or folder.
+    *paths : Path
+        Files or folders.
 
     Raises
     ------
     FileError
-        If a worker cannot see it.
+        If a worker cannot see one of them.
     """
     if cluster := _cluster.get():
-        cluster.require_shared(path)
+        cluster.require_shared(paths)
 
 
 def stop_if_cancelled() -> None:

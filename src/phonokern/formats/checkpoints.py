@@ -1,12 +1,13 @@
 """The hidden folder beside a model where training keeps its frames and finished stages."""
 
+import errno
 import glob
 import hashlib
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from phonokern.core.errors import FileError, Problem
+from phonokern.core.errors import FileError, PhonokernError, Problem
 from phonokern.core.parallel import require_shared
 from phonokern.core.progress import log
 from phonokern.core.stored import Arrays, json_array, json_value
@@ -16,6 +17,7 @@ _KIND = "training stage"
 _FRAMES = "*.*.npy"
 _FEATURES = ("*.cepstra.npy", "*.energy.npy")  # what finished stages rely on
 _OURS = ("*.stage", _FRAMES, ".phonokern-*.part")  # stages first: none outlives its frames
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 class Workspace:
@@ -59,6 +61,29 @@ class Workspace:
             frames = {one.name: one.stat().st_size for one in files}
             write_model(path, _KIND, {"frames": frames}, arrays)
         return read_model(path, _KIND)[1]
+
+    @contextmanager
+    def in_use(self) -> Iterator[None]:
+        """Clear the folder if the block fails on its input, as a repeat would fail alike.
+
+        Raises
+        ------
+        FileError
+            If the disk is full. The finished stages are kept then.
+        """
+        try:
+            yield
+        except (PhonokernError, OSError) as error:
+            # A file that cannot be written is a FileError, raised while handling an OSError.
+            cause = error if isinstance(error, OSError) else error.__context__
+            if isinstance(cause, OSError) and cause.errno in _NO_ROOM:
+                path = error.problem.path if isinstance(error, FileError) else cause.filename
+                advice = "the finished stages are kept, so make room and repeat the command"
+                message = f"cannot be written: {cause.strerror}; {advice}"
+                raise FileError(path or self.folder, message) from None
+            if isinstance(error, PhonokernError):
+                self.clear()
+            raise
 
     def clear(self) -> None:
         """Delete the files that training wrote, and the folder if that empties it."""

@@ -5,6 +5,7 @@ import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 
@@ -74,8 +75,13 @@ NO_CACHE = FeatureCache()
 def save_array(path: Path, array: Array) -> None:
     """Write `array` at `path` whole or not at all, even when two workers write it at once."""
     partial = path.with_name(f"{uuid.uuid4().hex}.partial.npy")
-    np.save(partial, array)
-    partial.replace(path)
+    try:
+        with partial.open("wb") as file:
+            # Given a real file, NumPy writes it in C, and loses the cause of a failure.
+            np.save(SimpleNamespace(write=file.write), array)
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
 
 
 def _holds(outer: Segment, inner: Segment) -> bool:

@@ -11,7 +11,7 @@ from typing import Any
 from phonokern.asr.base import acoustic_name
 from phonokern.asr.training import Recipe
 from phonokern.core.errors import PhonokernError, Problem, none_usable
-from phonokern.core.parallel import workers
+from phonokern.core.parallel import require_shared, workers
 from phonokern.core.progress import log
 from phonokern.core.types import StrPath
 from phonokern.corpus.checks import drop_narrowband
@@ -112,17 +112,15 @@ def train(
         check_model_output(model, KIND)
     with workers(jobs, scheduler), ExitStack() as stack:
         corpus, words = _usable(read_corpus(corpus, tier=tier), lexicon, earlier)
+        require_shared(*(one.path for one in corpus.recordings if not one.audio))
         rate = earlier.rate if earlier else rate or _common_rate(corpus)
         place = model or Path(stack.enter_context(tempfile.TemporaryDirectory())) / "model"
         settings = rate, recipe, earlier and earlier.digest()
         inputs = version("phonokern"), _identity(corpus), words, settings
         workspace = Workspace(Path(place), inputs)
         trainer = PartTrainer(corpus, words, rate, recipe, workspace, earlier)
-        try:
+        with workspace.in_use():
             trained = trainer.train(names)
-        except PhonokernError:  # a repeat would fail alike, so there is nothing to resume
-            workspace.clear()
-            raise
         if model is not None:
             trained.save(model)
         workspace.clear()

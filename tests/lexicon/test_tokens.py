@@ -40,7 +40,7 @@ def test_transcripts_as_people_type_them(text, wanted):
 
 def test_words_that_fold_together_pool_their_pronunciations():
     one, two = Pronunciation(("a",)), Pronunciation(("b",))
-    assert fold_lexicon({"LIVE": [one], "live~v": [two, one]}) == {"live": [one, two]}
+    assert fold_lexicon({"live~n": [one], "live~v": [two, one]}) == {"live": [one, two]}
     assert fold("İ\u00adSTE\u0301") == "isté"
 
 

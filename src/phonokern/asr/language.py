@@ -8,7 +8,6 @@ import numpy as np
 
 from phonokern.core.errors import PhonokernError
 from phonokern.core.types import Array
-from phonokern.corpus.words import fold
 from phonokern.formats.records import NgramModel
 from phonokern.search.beam import Search, SearchWeights
 from phonokern.search.grammar import Grammar, build_grammar
@@ -54,7 +53,7 @@ class Language:
     def of_words(cls, vocabulary: Vocabulary, ngrams: NgramModel) -> Self:
         """Build the language of the words that the dictionary and the language model share.
 
-        Case is ignored. PhonokernError is raised if no word is left.
+        Words are looked up as in a transcript. PhonokernError is raised if no word is left.
 
         Parameters
         ----------
@@ -69,8 +68,10 @@ class Language:
             The language for word recognition.
         """
         numbers, words, variants = [], [], []
-        for number, word in enumerate(map(fold, ngrams.vocabulary)):
-            spoken = vocabulary.variants([word]) if word in vocabulary.lexicon else []
+        for number, word in enumerate(map(vocabulary.lexicon.key, ngrams.vocabulary)):
+            if word is None:
+                continue
+            spoken = vocabulary.variants([word])
             if spoken := [variant for variant in spoken if max(variant[0]) > FILLER]:
                 numbers.append(number)
                 words.append(word)

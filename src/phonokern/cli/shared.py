@@ -24,6 +24,9 @@ tier_option = click.option(
     help="Take the speech from this tier; or read it as phones, words, utterances or notes. "
     "May be repeated.",
 )
+g2p_option = click.option(
+    "--g2p", type=PATH, metavar="TABLE", help="Spelling-to-sound rules for words in no dictionary."
+)
 format_option = click.option(
     "--format",
     type=click.Choice(

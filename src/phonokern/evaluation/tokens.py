@@ -5,7 +5,7 @@ from functools import cache
 
 from phonokern.corpus.words import fold, is_noise
 from phonokern.formats.records import Lexicon
-from phonokern.lexicon.tokens import Tokeniser
+from phonokern.lexicon.tokens import Tokeniser, Word
 from phonokern.ngram.kneser_ney import UNKNOWN
 
 
@@ -25,20 +25,12 @@ def tokeniser(lexicon: Lexicon | None = None) -> Callable[[str], list[str]]:
     """
     tokeniser = Tokeniser(lexicon or {})
 
-    def spell(text: str) -> list[str]:
-        tokens: list[str] = []
-        for spelling, keys in tokeniser.words(text):
-            if keys:
-                tokens += keys
-            elif not is_noise(spelling) or fold(spelling) == UNKNOWN:
-                tokens.append(UNKNOWN if lexicon else fold(spelling))
-        return tokens
+    @cache
+    def tokens_of(word: Word) -> list[str]:
+        if word.keys:
+            return list(word.keys)
+        if is_noise(word.spelling) and fold(word.spelling) != UNKNOWN:
+            return []
+        return [UNKNOWN if lexicon else fold(word.spelling)]
 
-    spell_piece = cache(spell)
-
-    def tokens(text: str) -> list[str]:
-        if "[" in text or "<" in text or "{" in text:  # a noise may have spaces in it
-            return spell(text)
-        return [token for piece in text.split() for token in spell_piece(piece)]
-
-    return tokens
+    return lambda text: [token for word in tokeniser.words(text) for token in tokens_of(word)]

@@ -51,19 +51,19 @@ def drop_short_utterances(corpus: Corpus, lexicon: Lexicon | None = None) -> Cor
         The recordings.
     lexicon : Lexicon, optional
         A dictionary from `fold_lexicon`, to count each word's phones. An unknown word counts as
-        two.
+        two. By default, letters are counted.
 
     Returns
     -------
     Corpus
         The other utterances, with a problem for each one that was left out.
     """
-    tokeniser = Tokeniser(lexicon or {})
+    tokeniser = Tokeniser({} if lexicon is None else lexicon)
     recordings, problems = [], []
     for recording in corpus.recordings:
         kept = []
         for utterance in recording.utterances:
-            if problem := _length_problem(recording, utterance, tokeniser, lexicon or {}):
+            if problem := _length_problem(recording, utterance, tokeniser):
                 problems.append(problem)
             else:
                 kept.append(utterance)
@@ -121,9 +121,11 @@ def unknown_phones(corpus: Corpus, lexicon: Lexicon, phones: Collection[str]) ->
     """
     tokeniser, known = Tokeniser(lexicon), {*phones, "spn"}
 
+    entries = tokeniser.lexicon
+
     def needed(utterance: Utterance) -> list[str]:
         keys = (key for word in tokeniser.words(utterance.text or "") for key in word.keys)
-        from_words = [p for key in keys for p in {p: 0 for v in lexicon[key] for p in v.phones}]
+        from_words = [p for key in keys for p in {p: 0 for v in entries[key] for p in v.phones}]
         used = from_words + [phone.label for phone in utterance.phones]
         return [phone for phone in used if phone not in known and not is_silence(phone)]
 
@@ -145,7 +147,7 @@ def _by_count(corpus: Corpus, names_by_utterance: Iterator[list[str]]) -> list[U
 
 
 def _length_problem(
-    recording: Recording, utterance: Utterance, tokeniser: Tokeniser, lexicon: Lexicon
+    recording: Recording, utterance: Utterance, tokeniser: Tokeniser
 ) -> Problem | None:
     seconds, subject = utterance.end - utterance.start, describe_utterance(recording, utterance)
     if seconds < SHORTEST_SECONDS - 1e-9:
@@ -156,6 +158,7 @@ def _length_problem(
     if not (words := tokeniser.words(utterance.text)):
         cause = f"the transcript {shown(utterance.text)} has no words; type those that are said"
         return Problem(utterance.source or recording.path, cause, utterance.line)
+    lexicon = tokeniser.lexicon
     phones = sum(
         sum(min(len(variant.phones) for variant in lexicon[key]) for key in word.keys) or 2
         for word in words

@@ -10,38 +10,11 @@ import numpy as np
 from phonokern.core.compiled import compiled
 from phonokern.core.types import Array
 from phonokern.formats.records import Lexicon
+from phonokern.lexicon.letters import letters
 
 _MAX_ENTRIES, _MAX_LETTERS = 20_000, 40
 _CONTEXT_OFFSETS = (0, 1, -1, 2, -2, 3, -3, 4)  # from a letter, most informative first
 _EM_ITERATIONS = 4
-_TIES = "\u0361\u035c"
-
-
-def letters(word: str) -> tuple[str, ...]:
-    """Split a word into graphemes, which serve as phones where there is no dictionary.
-
-    Parameters
-    ----------
-    word : str
-        The word.
-
-    Returns
-    -------
-    tuple of str
-        Its letters, each with its diacritics; letters joined by a tie bar count as one. Empty if
-        the word holds a number.
-    """
-    found: list[str] = []
-    for character in unicodedata.normalize("NFC", word):
-        category = unicodedata.category(character)
-        modifies = category in ("Mn", "Me") or (category == "Lm" and character not in "ʻˈˌ")
-        if category[0] == "N":
-            return ()
-        if found and (modifies or found[-1][-1] in _TIES):
-            found[-1] += character
-        elif category[0] in "LM" and character not in "ˈˌ":
-            found.append(character)
-    return tuple(found)
 
 
 class G2P:
@@ -50,7 +23,7 @@ class G2P:
     Parameters
     ----------
     lexicon : Lexicon
-        A dictionary from `fold_lexicon`, which may be empty.
+        A dictionary from `fold_lexicon`.
     """
 
     def __init__(self, lexicon: Lexicon) -> None:
@@ -67,18 +40,12 @@ class G2P:
         Returns
         -------
         tuple of str
-            Its phones, or its letters if the dictionary is graphemic. Empty if the word is very
-            long, or holds a number or a letter that the dictionary never uses.
+            Its phones. Empty if the word is very long, or holds a number or a letter that the
+            dictionary never uses.
         """
-        if self.is_graphemic or not letters(word):
-            return letters(word)
-        return self._context_model.phones(word) if len(word) <= _MAX_LETTERS else ()
-
-    @cached_property
-    def is_graphemic(self) -> bool:
-        """Whether the dictionary is empty, or most of its words have their letters as phones."""
-        sample = self._entries[:: len(self._entries) // 200 + 1]
-        return sum(letters(word) == phones for word, phones in sample) >= 0.7 * len(sample)
+        if len(word) > _MAX_LETTERS or not letters(word) or any(map(str.isnumeric, word)):
+            return ()
+        return self._context_model.phones(word)
 
     @cached_property
     def _entries(self) -> list[tuple[str, tuple[str, ...]]]:

@@ -1,7 +1,9 @@
 """Phonological features from phone labels, so that similar phones can share statistics.
 
-Labels are read as IPA, which suits Latin, Cyrillic and Greek letters too, or as ARPAbet where
-most of the set's vowels are ARPAbet. A label without letters, such as a number, has no features.
+A trained aligner depends on its features, so they have a version that it stores. Version 1 reads
+labels as IPA, which suits Latin, Cyrillic and Greek letters too, or as ARPAbet where most of the
+set's vowels are ARPAbet. Version 2 reads any label that `as_ipa` does, and gives diacritics their
+meaning. A label without letters, such as a number, has no features.
 """
 
 import unicodedata
@@ -11,6 +13,7 @@ from functools import lru_cache
 import numpy as np
 
 from phonokern.core.types import Array
+from phonokern.lexicon.ipa import ARPABET, as_ipa, is_arpabet
 
 PhonologicalFeatures = dict[str, float]
 PARTS = 3  # the beginning, middle and end of a phone, which differ in a diphthong or affricate
@@ -44,21 +47,36 @@ _CYRILLIC_AND_GREEK = str.maketrans(
     "абвгдежзиклмнопрстуфхцчшщыэюяіαγδεζηικλμνοπρσςτυφω",
     "abvgdeʒziklmnoprstufxsʃʃʃɨeuaiaɣðeziiklmnoprsstifo",
 )
-_ARPABET_TABLE = (
-    "aa:ɑ ae:æ ah:ʌ ao:ɔ aw:aʊ ax:ə ax-h:ə̥ axr:ɚ ay:aɪ eh:ɛ er:ɝ ey:eɪ ih:ɪ ix:ᵻ iy:i ow:oʊ oy:ɔɪ "
-    "uh:ʊ uw:u ux:ʉ ch:tʃ jh:dʒ dh:ð th:θ sh:ʃ zh:ʒ dx:ɾ el:l̩ em:m̩ en:n̩ eng:ŋ̩ ng:ŋ nx:n̆ hh:h "
-    "hv:ɦ q:ʔ r:ɹ y:j wh:ʍ bcl:b̚ dcl:d̚ gcl:g̚ pcl:p̚ tcl:t̚ kcl:k̚"
-)
-_ARPABET = dict(pair.split(":") for pair in _ARPABET_TABLE.split())
+
+# What a diacritic adds to the features of its letter.
+_SECONDARY: dict[str, PhonologicalFeatures] = {
+    "\u0303": {"nasal": 0.4},
+    "\u0328": {"nasal": 0.4},  # the ogonek of practical spellings
+    "\u0329": {"vowel": 0.4},
+    "\u032f": {"glide": 0.4},
+    "\u032c": {"voiced": 0.4},
+    "\u0324": {"guttural": 0.3},
+    "\u0330": {"guttural": 0.3},
+    "ʷ": {"labial": 0.2, "rounded": 0.3},
+    "ʲ": {"palatal": 0.3},
+    "ˠ": {"dorsal": 0.2},
+    "ˤ": {"guttural": 0.2},
+    "ʼ": {"guttural": 0.3},
+    "˞": {"rhotic": 0.4},
+}
+# Raised letters that are a brief sound before or after the phone's own.
+_RAISED = dict(zip("ᵐᶬⁿᶯᶮᵑᶰʰʱˀˡᵊ", "mɱnɳɲŋɴhɦʔlə", strict=True))
 
 
-def part_features(labels: Sequence[str]) -> list[PhonologicalFeatures]:
+def part_features(labels: Sequence[str], version: int = 1) -> list[PhonologicalFeatures]:
     """Describe the beginning, middle and end of each phone by phonological features.
 
     Parameters
     ----------
     labels : sequence of str
         The whole phone set, which decides whether labels are ARPAbet or IPA.
+    version : {1, 2}, default=1
+        The version of the features.
 
     Returns
     -------
@@ -66,23 +84,28 @@ def part_features(labels: Sequence[str]) -> list[PhonologicalFeatures]:
         `PARTS` entries for each phone in turn. Each maps features, such as "nasal" or "height", to
         weighted values.
     """
-    return [_features(spelling, part) for spelling in _as_ipa(labels) for part in range(PARTS)]
+    if version == 1:
+        return [_features(one, part) for one in _as_ipa(labels) for part in range(PARTS)]
+    spellings = _with_releases(labels, as_ipa(labels))
+    return [_detailed_features(one, part) for one in spellings for part in range(PARTS)]
 
 
-def feature_matrix(labels: Sequence[str]) -> Array:
+def feature_matrix(labels: Sequence[str], version: int = 1) -> Array:
     """Give the phonological features of `part_features` as vectors.
 
     Parameters
     ----------
     labels : sequence of str
         The whole phone set.
+    version : {1, 2}, default=1
+        The version of the features.
 
     Returns
     -------
     ndarray of shape (n_phones, PARTS, n_features)
         The dot product of two vectors measures how similar the two sounds are.
     """
-    rows = part_features(labels)
+    rows = part_features(labels, version)
     names = {name: place for place, name in enumerate(sorted({n for row in rows for n in row}))}
     matrix = np.zeros((len(rows), len(names)))
     for place, row in enumerate(rows):
@@ -90,7 +113,7 @@ def feature_matrix(labels: Sequence[str]) -> Array:
     return matrix.reshape(len(labels), PARTS, len(names))
 
 
-def nearest_phone(label: str, phones: Sequence[str]) -> int | None:
+def nearest_phone(label: str, phones: Sequence[str], version: int = 1) -> int | None:
     """Find the phone that is nearest to another in phonological features.
 
     Parameters
@@ -99,25 +122,46 @@ def nearest_phone(label: str, phones: Sequence[str]) -> int | None:
         The phone to match.
     phones : sequence of str
         The candidates.
+    version : {1, 2}, default=1
+        The version of the features.
 
     Returns
     -------
     int or None
         The index of the nearest candidate, or None if none resembles `label`.
     """
-    rows = feature_matrix([*phones, label]).reshape(len(phones) + 1, -1)
+    rows = feature_matrix([*phones, label], version).reshape(len(phones) + 1, -1)
     related = np.flatnonzero(rows[:-1] @ rows[-1] > 0)
     distances = np.square(rows[related] - rows[-1]).sum(axis=1)
     return int(related[distances.argmin()]) if len(related) else None
 
 
 def _as_ipa(labels: Sequence[str]) -> list[str]:
-    bare = [label.lower().rstrip("012") for label in labels]
-    vowels = {name for name in bare if name[:1] in "aeiou"}
-    if 2 * len(vowels & _ARPABET.keys()) <= len(vowels):
+    if not is_arpabet(labels):
         return [label.lower() for label in labels]
-    # Where closures have labels of their own, as in TIMIT, a stop's label is its release alone.
-    return [_ARPABET.get(name, name) + _RELEASE * (f"{name}cl" in bare) for name in bare]
+    bare = [label.lower().rstrip("012") for label in labels]
+    return _with_releases(bare, [ARPABET.get(name, name) for name in bare])
+
+
+def _with_releases(labels: Sequence[str], spellings: list[str]) -> list[str]:
+    """Where closures have labels of their own, as in TIMIT, a stop's label is its release alone."""
+    names = [label.lower() for label in labels]
+    closures = {name for name in names if name.endswith("cl")}
+    pairs = zip(names, spellings, strict=True)
+    return [spelling + _RELEASE * (f"{name}cl" in closures) for name, spelling in pairs]
+
+
+@lru_cache(maxsize=4096)
+def _detailed_features(spelling: str, part: int) -> PhonologicalFeatures:
+    features = dict(_features(spelling.replace("ɡ", "g"), part))
+    for sign in unicodedata.normalize("NFD", spelling):
+        for name, value in _SECONDARY.get(sign, {}).items():
+            features[name] = max(features.get(name, 0), value)
+    edge = spelling[:1] if part == 0 else spelling[-1:] if part == PARTS - 1 else ""
+    if edge in _RAISED:
+        brief = _features(_RAISED[edge], part)
+        features = {n: (features.get(n, 0) + brief.get(n, 0)) / 2 for n in features | brief}
+    return features
 
 
 @lru_cache(maxsize=4096)

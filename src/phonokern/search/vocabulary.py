@@ -6,7 +6,6 @@ from math import prod
 
 from phonokern.corpus.words import fold, is_noise, is_silence
 from phonokern.formats.records import Lexicon
-from phonokern.lexicon.g2p import G2P
 from phonokern.lexicon.phonology import nearest_phone
 from phonokern.lexicon.tokens import Tokeniser, Word
 from phonokern.search.hmm import FILLER, SILENCE
@@ -25,7 +24,7 @@ class Vocabulary:
     phones : sequence of str
         The model's phones, in its order.
     lexicon : Lexicon
-        The dictionary, with its words case-folded.
+        A dictionary from `fold_lexicon`. If it is empty, words are spelled from their letters.
 
     Attributes
     ----------
@@ -38,10 +37,10 @@ class Vocabulary:
     """
 
     def __init__(self, phones: Sequence[str], lexicon: Lexicon) -> None:
-        self.phones, self.lexicon, self.tokeniser = list(phones), lexicon, Tokeniser(lexicon)
+        self.phones, self.tokeniser = list(phones), Tokeniser(lexicon)
+        self.lexicon = self.tokeniser.lexicon
         self.stand_ins: list[int] = []
         self._known = len(phones)
-        self._g2p = G2P(lexicon)
         self._pronunciations: dict[Word, list[Variant]] = {}
         self._numbers = {label: number for number, label in enumerate(phones)}
 
@@ -102,16 +101,16 @@ class Vocabulary:
         Returns
         -------
         list of Variant
-            The dictionary's. An unknown word gets the filler, and G2P's guess if there is one.
+            The dictionary's. An unknown word gets the filler, and G2P's guesses if there are any.
         """
         if word not in self._pronunciations:
             if word.keys:
                 self._pronunciations[word] = self.variants(word.keys)
-            elif is_noise(word.spelling) or not (guess := self._g2p.pronounce(fold(word.spelling))):
+            elif is_noise(word.spelling) or not (guesses := self.lexicon.guesses(word.spelling)):
                 self._pronunciations[word] = [((FILLER,), 1.0)]
             else:
                 self._pronunciations[word] = [
-                    (tuple(map(self.number, guess)), 1.0),
+                    *((tuple(map(self.number, way.phones)), way.probability) for way in guesses),
                     ((FILLER,), _WRONG_GUESS),
                 ]
         return self._pronunciations[word]

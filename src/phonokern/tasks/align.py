@@ -16,6 +16,8 @@ from phonokern.corpus.segments import segment_of
 from phonokern.formats.labels import label_format
 from phonokern.formats.records import Annotation, Lexicon
 from phonokern.lexicon.coverage import drop_short_utterances
+from phonokern.lexicon.dictionary import RuleSource
+from phonokern.lexicon.warnings import warn_of_spelling
 from phonokern.search.vocabulary import Vocabulary
 from phonokern.tasks import align_checks
 from phonokern.tasks.align_checks import Check, doubtful, dump_checks
@@ -63,6 +65,7 @@ def align(
     text: str | Annotation | None = None,
     rate: int | None = None,
     lexicon: StrPath | Lexicon | None = None,
+    g2p: RuleSource | None = None,
     format: str = "textgrid",
     check_tier: bool = False,
     report: StrPath | None = None,
@@ -88,6 +91,8 @@ def align(
         The sample rate of an array, in Hz.
     lexicon : path or dict, optional
         A dictionary to use in place of the model's.
+    g2p : path or mapping, optional
+        Spelling-to-sound rules for the words that no dictionary lists; see docs/words.md.
     format : str, default="textgrid"
         The format of the label files; docs/formats.md lists them.
     check_tier : bool, default=False
@@ -116,14 +121,15 @@ def align(
         If the model has no aligner, the input is unusable or the options do not fit together.
     """
     model, results = as_model(model), Alignments()
-    words = lexicon_for(model, lexicon)
+    words = lexicon_for(model, lexicon, g2p)
     source = read_corpus(corpus, text=text, rate=rate, tier=tier)
     if check_tier and not label_format(format).tiered:
         raise PhonokernError(f"the format {format} has no tiers, so none for what to check")
     listing = None if out is None else Path(out, align_checks.LIST_NAME)
     with workers(jobs, scheduler):
-        stamp = ascii((model.digest(), lexicon and words, check_tier)) if out else ""
+        stamp = ascii((model.digest(), (lexicon or g2p) and words, check_tier)) if out else ""
         keep |= report is not None
+        warn_of_spelling(source, words, lexicon)
         usable = drop_short_utterances(source, words)
         run = Labelling(
             usable,

@@ -10,10 +10,12 @@ from phonokern.corpus import checks
 from phonokern.corpus.read import CorpusSource, TierOption, read_corpus
 from phonokern.formats.lexicon import read_lexicon
 from phonokern.formats.model_file import read_model
-from phonokern.formats.records import Annotation, Lexicon, Pronunciation
+from phonokern.formats.records import Annotation, Lexicon
 from phonokern.lexicon import coverage
 from phonokern.lexicon.coverage import UnknownToken
-from phonokern.lexicon.dictionary import fold_lexicon
+from phonokern.lexicon.dictionary import Dictionary, RuleSource, as_lexicon
+from phonokern.lexicon.storage import load_dictionary
+from phonokern.lexicon.warnings import spelling_warnings
 
 
 @dataclass(frozen=True)
@@ -82,6 +84,7 @@ def check(
     lexicon: StrPath | Lexicon | None = None,
     model: StrPath | None = None,
     *,
+    g2p: RuleSource | None = None,
     text: str | Annotation | None = None,
     tier: TierOption = None,
     rate: int | None = None,
@@ -100,6 +103,8 @@ def check(
     model : str or Path, optional
         A speech model's file. With it, phones that the model lacks and audio whose sample rate is
         too low for it are reported too.
+    g2p : path or mapping, optional
+        Spelling-to-sound rules for the words that no dictionary lists; see docs/words.md.
     text : str or Annotation, optional
         The transcript or tiers of a single recording.
     tier : str or sequence of str, optional
@@ -121,20 +126,22 @@ def check(
     """
     found = read_corpus(corpus, text=text, tier=tier, rate=rate)
     problems: list[Problem] = []
-    phones, entries = None, found.lexicon
+    phones, folded = None, as_lexicon(found.lexicon or {})
     if model:
-        phones, entries, rate = _model_inventory(Path(model))
+        phones, folded, rate = _model_inventory(Path(model))
         found = checks.drop_narrowband(found, rate)
     try:
         if lexicon is not None:
             entries = lexicon if isinstance(lexicon, dict) else read_lexicon(lexicon, problems)
+            folded = folded.replaced_by(as_lexicon(entries))
     except FileError as error:
         problems.append(error.problem)
-        entries = None
-    folded = fold_lexicon(entries or {})
+        folded = Dictionary()
+    folded = as_lexicon(folded, g2p)
     kept = coverage.drop_short_utterances(found, folded)
     problems += kept.problems
     warnings, usable = checks.mixed_rate_warnings(found), []
+    warnings += spelling_warnings(found, folded, lexicon)
     with workers(jobs):
         warnings += checks.upsampling_warnings(kept.recordings)
         checked = parallel_map(checks.check_audio, kept.recordings, title="Reading audio")
@@ -159,14 +166,10 @@ def check(
     )
 
 
-def _model_inventory(path: Path) -> tuple[list[str], Lexicon, int]:
+def _model_inventory(path: Path) -> tuple[list[str], Dictionary, int]:
     metadata, _ = read_model(path, "speech")
     try:
-        lexicon = {
-            word: [Pronunciation(tuple(phones), weight) for phones, weight in variants]
-            for word, variants in metadata["lexicon"].items()
-        }
-        return list(metadata["phones"]), lexicon, int(metadata["rate"])
+        return list(metadata["phones"]), load_dictionary(metadata), int(metadata["rate"])
     except (KeyError, TypeError, ValueError, AttributeError, OverflowError):
         raise FileError(path, "the model's phones, dictionary or settings are damaged") from None
 

@@ -2,7 +2,7 @@
 
 import gzip
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from phonokern.core.errors import FileError, PhonokernError, Problem
@@ -125,7 +125,9 @@ def lm(
         if test_sentences
         else _held_out(sentences, order, vocabulary)
     )
-    data = dump_arpa(model)
+    # A no-break space keeps an entry such as `new york` one word in the file.
+    written = [word.replace(" ", "\u00a0") for word in model.vocabulary]
+    data = dump_arpa(replace(model, vocabulary=written))
     write_output(out, gzip.compress(data, 4, mtime=0) if Path(out).suffix == ".gz" else data)
     return LanguageModelSummary(
         model,

@@ -14,8 +14,9 @@ from phonokern.core.errors import FileError, PhonokernError
 from phonokern.core.stored import Arrays, nested, part
 from phonokern.core.types import StrPath
 from phonokern.formats.model_file import read_model, write_model
-from phonokern.formats.records import Lexicon, Pronunciation
-from phonokern.lexicon.dictionary import as_lexicon
+from phonokern.formats.records import Lexicon
+from phonokern.lexicon.dictionary import Dictionary, RuleSource, as_dictionary, as_lexicon
+from phonokern.lexicon.storage import dump_dictionary, load_dictionary
 
 if TYPE_CHECKING:
     from phonokern.alignment.model import Aligner
@@ -41,7 +42,7 @@ class SpeechModel:
     phones : list of str
         The phones that it has heard, after the labels of silence and of the garbage model.
     lexicon : Lexicon
-        Its dictionary, keyed by folded words.
+        Its dictionary, keyed by folded words, with its spelling rules if it has any.
     parts : dict of str to dict of ndarray
         The stored arrays of each part that it has: "aligner", "recognizer" or "classifier".
     path : Path or None
@@ -112,14 +113,14 @@ class SpeechModel:
         """
         metadata, arrays = read_model(path, KIND)
         with _consistent(Path(path)):
-            lexicon = {word: _pronunciations(rows) for word, rows in metadata["lexicon"].items()}
+            lexicon = load_dictionary(metadata)
             parts = {name: part(arrays, name) for name in _strings(metadata["parts"])}
             if not isinstance(rate := metadata["rate"], int):
                 raise ValueError("it has no sample rate")
             return cls(rate, _strings(metadata["phones"]), lexicon, parts, Path(path))
 
     def _contents(self) -> tuple[dict[str, Any], Arrays]:
-        fields = {"rate": self.rate, "phones": self.phones, "lexicon": self.lexicon}
+        fields = {"rate": self.rate, "phones": self.phones, **dump_dictionary(self.lexicon)}
         return {"parts": sorted(self.parts), **fields}, nested(**self.parts)
 
     def _unpacked(self, name: str, from_arrays: Callable[[Arrays], T]) -> T:
@@ -136,9 +137,12 @@ def as_model(model: StrPath | SpeechModel) -> SpeechModel:
     return model if isinstance(model, SpeechModel) else SpeechModel.load(model)
 
 
-def lexicon_for(model: SpeechModel, lexicon: StrPath | Lexicon | None) -> Lexicon:
-    """`lexicon`, read and folded; or the dictionary of `model` if that is None."""
-    return model.lexicon if lexicon is None else as_lexicon(lexicon)
+def lexicon_for(
+    model: SpeechModel, lexicon: StrPath | Lexicon | None, g2p: RuleSource | None = None
+) -> Dictionary:
+    """The dictionary of `model`, with `lexicon` and the rules `g2p` if given, as its own."""
+    own = as_dictionary(model.lexicon)
+    return as_lexicon(own if lexicon is None else own.replaced_by(as_lexicon(lexicon)), g2p)
 
 
 @contextmanager
@@ -156,10 +160,3 @@ def _model_error(path: Path | None, cause: str) -> PhonokernError:
 def _strings(values: Any) -> list[str]:
     "".join(values)  # raises TypeError for anything but text
     return list(values)
-
-
-def _pronunciations(rows: Any) -> list[Pronunciation]:
-    found = [Pronunciation(tuple(_strings(phones)), float(weight)) for phones, weight in rows]
-    if not found or not all(one.phones and 0 <= one.probability < 1e6 for one in found):
-        raise ValueError("a word has no pronunciation")
-    return found

@@ -21,8 +21,9 @@ from phonokern.formats.checkpoints import Workspace
 from phonokern.formats.model_file import check_model_output
 from phonokern.formats.records import Lexicon
 from phonokern.lexicon.coverage import drop_short_utterances, unknown_words
-from phonokern.lexicon.dictionary import as_lexicon
+from phonokern.lexicon.dictionary import RuleSource, as_dictionary, as_lexicon
 from phonokern.lexicon.learning import prepare_for_training
+from phonokern.lexicon.warnings import warn_of_spelling
 from phonokern.search.hmm import STATE_COUNT_RANGE, Topology
 from phonokern.sme.settings import SmeSettings
 from phonokern.tasks.model import KIND, PARTS, SpeechModel, as_model
@@ -52,6 +53,7 @@ def train(
     model: StrPath | None = None,
     *,
     lexicon: StrPath | Lexicon | None = None,
+    g2p: RuleSource | None = None,
     only: str | Collection[str] | None = None,
     start_from: StrPath | SpeechModel | None = None,
     acoustic: str | None = None,
@@ -72,6 +74,8 @@ def train(
         Where to save the model.
     lexicon : str, path or Lexicon, optional
         The pronunciation dictionary. By default the corpus's own, or else letters serve as phones.
+    g2p : path or mapping, optional
+        Spelling-to-sound rules for the words that no dictionary lists; see docs/words.md.
     only : str or collection of str, optional
         The parts to train, of "aligner", "recognizer" and "classifier"; a string parts them with
         commas. By default all three, or with `start_from` the aligner alone.
@@ -111,7 +115,7 @@ def train(
     if model is not None:
         check_model_output(model, KIND)
     with workers(jobs, scheduler), ExitStack() as stack:
-        corpus, words = _usable(read_corpus(corpus, tier=tier), lexicon, earlier)
+        corpus, words = _usable(read_corpus(corpus, tier=tier), lexicon, g2p, earlier)
         require_shared(*(one.path for one in corpus.recordings if not one.audio))
         rate = earlier.rate if earlier else rate or _common_rate(corpus)
         place = model or Path(stack.enter_context(tempfile.TemporaryDirectory())) / "model"
@@ -145,12 +149,19 @@ def _recipe(acoustic: str | None, sme: Mapping[str, Any] | None, topology: Topol
 
 
 def _usable(
-    corpus: Corpus, lexicon: StrPath | Lexicon | None, earlier: SpeechModel | None
+    corpus: Corpus,
+    lexicon: StrPath | Lexicon | None,
+    g2p: RuleSource | None,
+    earlier: SpeechModel | None,
 ) -> tuple[Corpus, Lexicon]:
     """What training can use of the corpus, and the dictionary with all that is known."""
-    words = as_lexicon((corpus.lexicon or {}) if lexicon is None else lexicon)
+    words = as_lexicon((corpus.lexicon or {}) if lexicon is None else lexicon, g2p)
     if earlier:
-        corpus, words = drop_narrowband(corpus, earlier.rate), earlier.lexicon | words
+        corpus, words = (
+            drop_narrowband(corpus, earlier.rate),
+            as_dictionary(earlier.lexicon) | words,
+        )
+    warn_of_spelling(corpus, words, lexicon)
     corpus = drop_short_utterances(corpus, words)
     if not corpus.recordings:
         raise none_usable(corpus.problems)

@@ -12,6 +12,7 @@ from phonokern.cli import shared
 @click.argument("out", type=shared.PATH)
 @click.option("--text", help="The transcript, where CORPUS is one audio file.")
 @shared.lexicon_option
+@shared.g2p_option
 @shared.format_option
 @click.option("--check-tier", is_flag=True, help="Add a tier of the places to check.")
 @click.option("--report", type=shared.PATH, help="Write an HTML page of the results here.")

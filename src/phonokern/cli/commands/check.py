@@ -3,12 +3,13 @@ from typing import Any
 
 import click
 
-from phonokern.cli.shared import PATH, jobs_option, lexicon_option, tier_option
+from phonokern.cli.shared import PATH, g2p_option, jobs_option, lexicon_option, tier_option
 
 
 @click.command("check")
 @click.argument("corpus", type=PATH)
 @lexicon_option
+@g2p_option
 @click.option("--model", type=PATH, help="Check words and phones against this model.")
 @tier_option
 @jobs_option

@@ -10,6 +10,7 @@ from phonokern.cli import shared
 @click.argument("corpus", type=shared.PATH)
 @click.argument("model", type=shared.PATH)
 @shared.lexicon_option
+@shared.g2p_option
 @click.option(
     "--from",
     "start_from",

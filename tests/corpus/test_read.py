@@ -247,9 +247,8 @@ def test_kaldi_directories_are_read_and_their_commands_are_not_run(tmp_path):
 )
 def test_a_manifest_as_spreadsheets_save_it(tmp_path, text, encoding):
     put_audio(tmp_path / "s" / "é.wav")
-    assert said(put(tmp_path / "list.csv", text.encode(encoding))) == [
-        ("s/é", "Ana", 0.25, 1, "a, b")
-    ]
+    manifest = put(tmp_path / "list.csv", text.encode(encoding))
+    assert said(read_corpus(manifest, encoding="cp1252")) == [("s/é", "Ana", 0.25, 1, "a, b")]
 
 
 def test_bad_rows_of_a_manifest_are_listed_by_line(tmp_path):

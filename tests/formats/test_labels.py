@@ -109,7 +109,9 @@ AWKWARD = {
 @pytest.mark.parametrize("form", ["text", "short text", "chronological text"])
 def test_praat_finds_the_intervals_that_we_wrote_and_we_find_its(tmp_path, form):
     sources = [annotation(AWKWARD)] + [
-        read_labels(path) for path in sorted(CASES.iterdir()) if path.name != "half_saved.TextGrid"
+        read_labels(path, encoding="cp1252")
+        for path in sorted(CASES.iterdir())
+        if path.name != "half_saved.TextGrid"
     ]
     script = ""
     for i, source in enumerate(sources):

@@ -19,6 +19,15 @@ from phonokern.formats.lexicon import read_lexicon
         ("a\tx\ty\tz\n", {"a": [("x y z", 1)]}),
         ("a 0.2 x\na 0.7 x\na(2) 0.1 y\n", {"a": [("x", 0.7), ("y", 0.1)]}),
         ("new york\tn u\n", {"new york": [("n u", 1)]}),
+        ("route 66\tr u\n#\th\n", {"route 66": [("r u", 1)], "#": [("h", 1)]}),
+        (
+            "a\t0.99\t0.1\t1.0\t1.0\tə\nb\t1\t1\t1\t1\tb i\nc\t0.5\t0.2\ts i\nd\t1\t0\t2\td\n",
+            {"a": [("ə", 0.99)], "b": [("b i", 1)], "c": [("s i", 0.5)], "d": [("d", 1)]},
+        ),
+        (
+            "a 0.5 0.2 x\nb 1 0.1 1.2 2 y\nc 0.3 0.1 9 z\n",
+            {"a": [("x", 0.5)], "b": [("y", 1)], "c": [("9 z", 0.3)]},
+        ),
         ("word,phones\ncat,k a t\n", {"cat": [("k a t", 1)]}),
         ('"Word";"IPA"\n"cat";"/k a t/"\n', {"cat": [("k a t", 1)]}),
         ("# by Ana\ncat [k a t]\n\\'em @ m\n", {"cat": [("k a t", 1)], "'em": [("@ m", 1)]}),
@@ -34,7 +43,7 @@ def test_layouts(tmp_path, text, wanted):
     assert {w: [(" ".join(p), x) for p, x in v] for w, v in lexicon.items()} == wanted
 
 
-@pytest.mark.parametrize("line", ["b 0.5", "b 2.5 x", "b 0.5 0.1 x", "b # to do", "b //"])
+@pytest.mark.parametrize("line", ["b 0.5", "b 2.5 x", "b 0.5 x 0.1", "b # to do", "b //"])
 def test_a_bad_line_is_an_error_or_is_listed(tmp_path, line):
     path, problems = put(tmp_path / "d", f"a x\n{line}\nc y\n"), []
     with pytest.raises(FileError, match="line 2"):

@@ -19,7 +19,8 @@ def run(*arguments):
 def test_each_case_is_read_or_refused_as_expected(name):
     ((key, wanted),) = ((k, v) for k, v in EXPECTED[name].items() if k != "why")
     sentences = [f"--sentence={text}" for text in wanted] if key == "log10" else []
-    result = run(CASES / name, "--json", *sentences)
+    code_page = ["--encoding=cp1252"] * ("1252" in name)
+    result = run(CASES / name, "--json", *sentences, *code_page)
     if key == "refuse":
         assert result.exit_code == 1
         assert Path(name).name in result.stderr
@@ -29,7 +30,7 @@ def test_each_case_is_read_or_refused_as_expected(name):
     found = json.loads(result.stdout)
     assert found == {key: pytest.approx(wanted, abs=tolerance[key]) if key in tolerance else wanted}
     assert list(found[key]) == list(wanted)
-    assert Path(name).name in run(CASES / name).stdout
+    assert Path(name).name in run(CASES / name, *code_page).stdout
 
 
 def test_the_kind_is_found_from_content_where_the_name_says_nothing(tmp_path):

@@ -9,6 +9,7 @@ import numpy as np
 
 from phonokern.asr.language import Language
 from phonokern.core.caches import cache_folder
+from phonokern.core.encoding import code_page
 from phonokern.core.errors import FileError
 from phonokern.core.progress import log
 from phonokern.core.stored import nested, part
@@ -59,7 +60,7 @@ def cached_language(vocabulary: Vocabulary, arpa: Path) -> Language:
     """
     if file_size(arpa) < _WORTH_CACHING_BYTES:
         return Language.of_words(vocabulary, read_arpa(arpa))
-    inputs = ascii((_KIND, file_digest(arpa), vocabulary.phones, vocabulary.lexicon))
+    inputs = ascii((_KIND, file_digest(arpa), code_page(), vocabulary.phones, vocabulary.lexicon))
     folder = cache_folder()
     path = folder / f"{hashlib.sha256(inputs.encode()).hexdigest()}.graph"
     with suppress(FileError):  # absent or damaged: build it again

@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from phonokern.cli import commands
+from phonokern.cli.shared import with_encoding_option
 from phonokern.core.errors import PhonokernError
 
 
@@ -17,7 +18,8 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in self.list_commands(ctx):
             return None
-        return importlib.import_module(f"{commands.__name__}.{cmd_name}").command
+        command = importlib.import_module(f"{commands.__name__}.{cmd_name}").command
+        return command if cmd_name == "demo" else with_encoding_option(command)
 
     def invoke(self, ctx: click.Context) -> Any:
         from phonokern.cli.terminal import terminal

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import click
 
+from phonokern.core.encoding import using_code_page
 from phonokern.core.errors import Problem
 
 # Existence is left to the tasks: a missing file is exit code 1, not wrong usage.
@@ -41,6 +42,23 @@ ACOUSTIC = click.Choice(["network", "kernel", "pairwise", "sme", "gmm"])
 acoustic_option = click.option(
     "--acoustic", type=ACOUSTIC, help="The model's own, or gmm, which every model also holds."
 )
+
+
+_ENCODING = click.Option(
+    ["--encoding"],
+    metavar="NAME",
+    expose_value=False,
+    callback=lambda context, _, name: context.with_resource(using_code_page(name)),
+    help="The code page of text files that are not Unicode, such as cp1252.",
+)
+
+
+def with_encoding_option(command: click.Command) -> click.Command:
+    """Give `--encoding` to `command`, or to each command of a group, and return it."""
+    for one in command.commands.values() if isinstance(command, click.Group) else [command]:
+        if _ENCODING not in one.params:
+            one.params.append(_ENCODING)
+    return command
 
 
 def exit_if_left_out(problems: Sequence[Problem]) -> None:

@@ -5,6 +5,7 @@ from os import PathLike
 from pathlib import Path
 from typing import TypeAlias, get_args
 
+from phonokern.core.encoding import takes_encoding
 from phonokern.core.errors import FileError, PhonokernError, Problem
 from phonokern.core.types import StrPath
 from phonokern.corpus.folder import read_folder, read_single
@@ -28,6 +29,7 @@ _LACKING = {
 CorpusSource: TypeAlias = StrPath | Corpus | Recording | InMemory
 
 
+@takes_encoding
 def read_corpus(
     source: CorpusSource,
     *,
@@ -35,6 +37,7 @@ def read_corpus(
     text: str | Annotation | None = None,
     tier: TierOption = None,
     rate: int | None = None,
+    encoding: str | None = None,
 ) -> Corpus:
     """Read a corpus's audio headers, transcripts and labels, or make a corpus of samples.
 
@@ -63,6 +66,8 @@ def read_corpus(
         does a dict of roles by name.
     rate : int, optional
         The sample rate of an array, in Hz.
+    encoding : str, optional
+        The code page of text files that are not Unicode, such as "cp1252".
 
     Returns
     -------

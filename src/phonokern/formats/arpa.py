@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from phonokern.core.encoding import takes_encoding
 from phonokern.core.errors import FileError
 from phonokern.core.types import StrPath
 from phonokern.formats import limits
@@ -21,13 +22,16 @@ _Lines = Iterator[tuple[int, str]]
 _END_OF_FILE = (0, "")
 
 
-def read_arpa(path: StrPath) -> NgramModel:
+@takes_encoding
+def read_arpa(path: StrPath, *, encoding: str | None = None) -> NgramModel:
     """Read an n-gram language model in ARPA format.
 
     Parameters
     ----------
     path : str or Path
         The file, gzipped or not.
+    encoding : str, optional
+        The code page of text files that are not Unicode, such as "cp1252".
 
     Returns
     -------

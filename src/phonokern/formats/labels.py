@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from phonokern.core.encoding import takes_encoding
 from phonokern.core.errors import FileError, PhonokernError
 from phonokern.core.types import StrPath
 from phonokern.formats import audacity, ctm, elan, htk_labels, subtitles, textgrid, timit
@@ -77,7 +78,10 @@ def label_format(name: str) -> LabelFormat:
     return LABEL_FORMATS[name.lower()]
 
 
-def read_labels(path: StrPath, audio: AudioInfo | None = None) -> Annotation:
+@takes_encoding
+def read_labels(
+    path: StrPath, audio: AudioInfo | None = None, *, encoding: str | None = None
+) -> Annotation:
     """Read the labels of one recording.
 
     Parameters
@@ -87,6 +91,8 @@ def read_labels(path: StrPath, audio: AudioInfo | None = None) -> Annotation:
         format where they announce one, and otherwise its suffix does.
     audio : AudioInfo, optional
         The header of the recording. TIMIT files count in samples, at this rate or else 16 kHz.
+    encoding : str, optional
+        The code page of text files that are not Unicode, such as "cp1252".
 
     Returns
     -------

@@ -5,6 +5,7 @@ from functools import partial
 from itertools import islice, takewhile
 from pathlib import Path
 
+from phonokern.core.encoding import takes_encoding
 from phonokern.core.errors import FileError, Problem
 from phonokern.core.types import StrPath
 from phonokern.formats.htk_labels import unescaped
@@ -12,7 +13,7 @@ from phonokern.formats.records import Lexicon, Pronunciation
 from phonokern.formats.table import parse_table
 from phonokern.formats.text import collector_paused, filled_lines, read_text, shown
 
-_COMMENT_LINE = re.compile(r";;;|(?:;++|#++|//)(?:\s|\Z)")
+_COMMENT_LINE = re.compile(r";;;|(?![;#]\t)(?:;++|#++|//)(?:\s|\Z)")
 _TRAILING_COMMENT = re.compile(r"\s(?:#|;;;)")
 _VARIANT = re.compile(r"(?<=.)\(\d+\)\Z")
 _DECIMAL = r"(?:\d*+[.,]\d++(?:[eE][-+]?\d++)?|\d++\.|\d[eE]-\d++)"
@@ -26,11 +27,15 @@ _HEADER = re.compile(
 _CELLS = re.compile(r'sep=|"[^"]++"[,;\t]|[^\s,;]++[,;](?:\S| ++\S)')
 _NON_PHONE_STARTS = frozenset("0123456789.[/")  # may open a probability or brackets
 _LEAST_PROBABILITY = 1e-6
+_MOST_NUMBERS = 4  # MFA's: the word's probability, and three for silence around it
 _new_pronunciation = partial(tuple.__new__, Pronunciation)  # skips the Python-level constructor
 
 
+@takes_encoding
 @collector_paused()
-def read_lexicon(path: StrPath, problems: list[Problem] | None = None) -> Lexicon:
+def read_lexicon(
+    path: StrPath, problems: list[Problem] | None = None, *, encoding: str | None = None
+) -> Lexicon:
     """Read a pronunciation dictionary.
 
     Parameters
@@ -40,6 +45,8 @@ def read_lexicon(path: StrPath, problems: list[Problem] | None = None) -> Lexico
         layout, or a table of two columns.
     problems : list of Problem, optional
         If given, each bad line is appended to this list and skipped, instead of raising.
+    encoding : str, optional
+        The code page of text files that are not Unicode, such as "cp1252".
 
     Returns
     -------
@@ -141,30 +148,40 @@ def _entry(line: str, weighted: bool, path: Path, number: int) -> tuple[str, Pro
     word, *rest = line.split()
     columns = [column.strip() for column in line.split("\t") if column.strip()]
     head = columns[0].split()
-    if columns[1:] and head[1:] and head[1][0] not in _NON_PHONE_STARTS:  # "new york<tab>..."
+    if columns[1:] and head[1:] and not _IS_DECIMAL(head[1]) and head[1][0] != "[":  # route 66
         word, rest = " ".join(head), rest[len(head) - 1 :]
     if len(rest) > 1 and rest[0][0] == "[" and rest[0][-1] == "]":  # HTK's output symbol
         del rest[0]
     probability = 1.0
     # Phones may have tabs between them too, and then a 1 alone in its column is one of them.
     numbers = sum(1 for _ in takewhile(_IS_NUMBER, columns[1:-1]))
-    own_column = numbers in (1, 4) and (len(columns) == numbers + 2)
+    own_column = 1 <= numbers <= _MOST_NUMBERS and len(columns) == numbers + 2
     if rest and (
         _IS_DECIMAL(rest[0]) or (rest[0] == "1" and rest[1:] and (weighted or own_column))
     ):
         probability = float(rest[0].replace(",", "."))
         if probability > 1:
             raise FileError(path, f"the probability {rest[0]} of {shown(word)} is above 1", number)
-        silence = rest[1:4]  # MFA's three further numbers
-        four = len(rest) > 4 and all(map(_IS_NUMBER, silence))
-        del rest[: 4 if four and (len(columns) > 5 or any(map(_IS_DECIMAL, silence))) else 1]
+        del rest[: numbers if own_column else _leading_numbers(rest, len(columns))]
     phones = " ".join(rest)
     if len(phones) > 1 and phones[0] + phones[-1] in ("//", "[]"):
         rest = phones[1:-1].split()
     if not rest:
         cause = f"{shown(word)} has no phones; add them after it, with spaces between, or remove it"
+        if len(word) <= 2:
+            cause += " (a table of letters and their sounds is given as --g2p)"
         raise FileError(path, cause, number)
     if stray := next(filter(_IS_DECIMAL, rest), None):
-        cause = f"{shown(stray)} stands among the phones; a word takes none, one or four numbers"
+        cause = (
+            f"{shown(stray)} stands among the phones; a word takes up to four numbers before them"
+        )
         raise FileError(path, cause, number)
     return word, Pronunciation(tuple(rest), max(probability, _LEAST_PROBABILITY))
+
+
+def _leading_numbers(fields: list[str], columns: int) -> int:
+    """How many fields are numbers. A bare digit after the last decimal is an X-SAMPA phone."""
+    numbers = list(takewhile(_IS_NUMBER, fields[: min(_MOST_NUMBERS, len(fields) - 1)]))
+    if len(numbers) == _MOST_NUMBERS and (columns > 5 or any(map(_IS_DECIMAL, numbers[1:]))):
+        return _MOST_NUMBERS
+    return max((n for n, field in enumerate(numbers, 1) if _IS_DECIMAL(field)), default=1)

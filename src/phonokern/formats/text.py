@@ -1,8 +1,8 @@
 """Files become text here, and nowhere else: composed (NFC), with \\n for every line end."""
 
+import codecs
 import gc
 import gzip
-import math
 import re
 import stat
 import unicodedata
@@ -11,20 +11,22 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from charset_normalizer import from_bytes
-
+from phonokern.core.encoding import code_page
 from phonokern.core.errors import FileError
 from phonokern.core.types import StrPath
 from phonokern.formats import limits
 
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
-_GARBLED = re.compile(rb"[\x80-\xff]{6}")  # no Western word, but any Cyrillic or Greek one
+_UTF_16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+_REMEDY = (
+    "save it as UTF-8, or name its code page with --encoding, such as cp1252 (Western European), "
+    "cp1250 (Central European), cp1251 (Cyrillic) or cp1254 (Turkish)"
+)
 _MARK = r"[^\w\s\x00-\x7f]"
 _PILE_OF_MARKS = re.compile(f"(?<!{_MARK}){_MARK}{{{limits.COMBINING_MARKS + 1}}}")
 
 
 def read_text(path: StrPath, limit: int = limits.TEXT_BYTES) -> str:
-    """Read a text file in UTF-8, UTF-16 or Windows-1252.
+    """Read a text file in Unicode, or in the code page that the caller named.
 
     Parameters
     ----------
@@ -124,7 +126,9 @@ def read_bytes(path: Path, limit: int = limits.TEXT_BYTES) -> bytes:
 
 
 def decode_text(data: bytes, path: Path) -> str:
-    """Decode UTF-8, UTF-16 or Windows-1252.
+    """Decode UTF-8, UTF-16 with a byte-order mark, or else the code page that the caller named.
+
+    A code page is never guessed: Turkish in its own is also good Icelandic in Windows-1252.
 
     Parameters
     ----------
@@ -138,13 +142,12 @@ def decode_text(data: bytes, path: Path) -> str:
     str
         The text in Unicode NFC, with a line feed for every line end and no byte-order mark.
     """
-    # Valid UTF-8 is never rejected for looking odd: IPA does, to a detector made for prose.
-    readings = from_bytes(
-        data, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False
-    )
-    match = min(readings, key=lambda reading: reading.encoding == "cp1252", default=None)
-    garbled = match is not None and match.encoding == "cp1252" and _GARBLED.search(data)
-    if match is None or garbled or "\0" in (text := str(match)):
+    try:
+        text = _decoded(data)
+    except UnicodeDecodeError as error:
+        cause = f"is not text in {code_page() or 'UTF-8'}; {_REMEDY}"
+        raise FileError(path, cause, data.count(b"\n", 0, error.start) + 1) from None
+    if "\0" in text:
         raise FileError(path, "is not plain text in a known encoding; save it as UTF-8 text")
     # Files that were joined keep their byte-order marks; DOS editors end a file with Ctrl-Z.
     text = text.replace("\r\n", "\n").replace("\r", "\n").replace("\ufeff", "").rstrip("\x1a")
@@ -254,6 +257,17 @@ def shown(text: str) -> str:
         At most 40 characters of it, in quotes and with control characters escaped.
     """
     return repr(text if len(text) <= 40 else text[:37] + "...")
+
+
+def _decoded(data: bytes) -> str:
+    if data.startswith(_UTF_16_MARKS):
+        return data.decode("utf-16")
+    try:
+        return data.decode("utf-8" if b"\0" not in data else code_page() or "utf-8")
+    except UnicodeDecodeError:  # one folder often has both older files and Unicode ones
+        if (encoding := code_page()) is None or data.startswith(codecs.BOM_UTF8):
+            raise
+        return data.decode(encoding)
 
 
 def _check_line_lengths(text: str, path: Path) -> None:

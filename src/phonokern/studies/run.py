@@ -4,6 +4,7 @@ import importlib
 import io
 from pathlib import Path
 
+from phonokern.core.encoding import takes_encoding
 from phonokern.core.errors import PhonokernError
 from phonokern.core.output import check_output, write_output, written_stamp
 from phonokern.core.parallel import workers
@@ -15,12 +16,14 @@ from phonokern.studies.findings import Findings
 _STAMP = "study"
 
 
+@takes_encoding
 def study(
     name: str,
     data: StrPath,
     out: StrPath | None = None,
     *,
     size: int = DEFAULT_SIZE,
+    encoding: str | None = None,
     jobs: int | None = None,
 ) -> Findings:
     """Run one of the experiments of the thesis or the essay.
@@ -36,6 +39,8 @@ def study(
         A folder for NAME.csv and NAME.png, and for NAME-details.csv if the study has one.
     size : int, default=DEFAULT_SIZE
         The greatest number of training examples in each fold.
+    encoding : str, optional
+        The code page of text files that are not Unicode, such as "cp1252".
     jobs : int, optional
         The number of cores to use; all by default.
 

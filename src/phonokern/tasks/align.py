@@ -6,6 +6,7 @@ from statistics import fmean
 
 from phonokern.alignment.aligning import align_utterance
 from phonokern.alignment.model import Aligner, check_phone_count
+from phonokern.core.encoding import takes_encoding
 from phonokern.core.errors import FileError, PhonokernError
 from phonokern.core.output import check_output, write_output
 from phonokern.core.parallel import workers
@@ -57,6 +58,7 @@ class Alignments(Results):
         return next(iter(self.annotations.values()))
 
 
+@takes_encoding
 def align(
     model: StrPath | SpeechModel,
     corpus: CorpusSource,
@@ -71,6 +73,7 @@ def align(
     report: StrPath | None = None,
     keep: bool = True,
     tier: TierOption = None,
+    encoding: str | None = None,
     jobs: int | None = None,
     scheduler: str | None = None,
 ) -> Alignments:
@@ -104,6 +107,8 @@ def align(
         in `out` are up to date are skipped.
     tier : str or sequence of str, optional
         The tiers to read, as for `read_corpus`.
+    encoding : str, optional
+        The code page of text files that are not Unicode, such as "cp1252".
     jobs : int, optional
         The number of threads; by default, one for each core.
     scheduler : str, optional

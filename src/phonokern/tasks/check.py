@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from phonokern.core.encoding import takes_encoding
 from phonokern.core.errors import FileError, Problem
 from phonokern.core.parallel import parallel_map, workers
 from phonokern.core.types import Seconds, StrPath
@@ -79,6 +80,7 @@ class CheckReport:
         return "\n".join(lines)
 
 
+@takes_encoding
 def check(
     corpus: CorpusSource,
     lexicon: StrPath | Lexicon | None = None,
@@ -88,6 +90,7 @@ def check(
     text: str | Annotation | None = None,
     tier: TierOption = None,
     rate: int | None = None,
+    encoding: str | None = None,
     jobs: int | None = None,
 ) -> CheckReport:
     """Decode every recording and look up every word, to find all of a corpus's faults at once.
@@ -111,6 +114,8 @@ def check(
         The tiers to read, as for `read_corpus`.
     rate : int, optional
         The sample rate of an array, in Hz.
+    encoding : str, optional
+        The code page of text files that are not Unicode, such as "cp1252".
     jobs : int, optional
         The most cores to use; by default, all of them.
 

@@ -15,6 +15,7 @@ from phonokern.classification.model import SegmentClassifier
 from phonokern.classification.normalisation import (
     SpeakerWarp,
 )
+from phonokern.core.encoding import takes_encoding
 from phonokern.core.output import check_output, write_output, written_stamp
 from phonokern.core.parallel import workers
 from phonokern.core.types import Array, Seconds, StrPath
@@ -77,6 +78,7 @@ class Classification(Results):
     probabilities: dict[str, Array] = field(default_factory=dict)
 
 
+@takes_encoding
 def classify(
     model: StrPath | SpeechModel,
     corpus: CorpusSource,
@@ -87,6 +89,7 @@ def classify(
     text: str | Annotation | None = None,
     tier: TierOption = None,
     rate: int | None = None,
+    encoding: str | None = None,
     jobs: int | None = None,
 ) -> Classification:
     """Label each interval of the `phones` tiers, of which only the times are read.
@@ -109,6 +112,8 @@ def classify(
         The tiers to read, as for `read_corpus`.
     rate : int, optional
         The sample rate of an array, in Hz.
+    encoding : str, optional
+        The code page of text files that are not Unicode, such as "cp1252".
     jobs : int, optional
         The cores to use. By default, all.
 

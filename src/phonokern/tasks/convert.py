@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 
+from phonokern.core.encoding import takes_encoding
 from phonokern.core.errors import FileError, Problem
 from phonokern.core.output import check_folder, write_output
 from phonokern.core.types import StrPath
@@ -42,8 +43,14 @@ class Conversion:
     problems: tuple[Problem, ...]
 
 
+@takes_encoding
 def convert(
-    source: StrPath, out: StrPath, format: str | None = None, tier: str | None = None
+    source: StrPath,
+    out: StrPath,
+    format: str | None = None,
+    tier: str | None = None,
+    *,
+    encoding: str | None = None,
 ) -> Conversion:
     """Convert a label file, or a folder of them, to another format.
 
@@ -61,6 +68,8 @@ def convert(
     tier : str, optional
         The only tier to convert: its name, its number from 1, or a role such as "phones". By
         default, all that the format can hold.
+    encoding : str, optional
+        The code page of text files that are not Unicode, such as "cp1252".
 
     Returns
     -------

@@ -8,6 +8,7 @@ from typing import TypeVar
 
 import numpy as np
 
+from phonokern.core.encoding import takes_encoding
 from phonokern.core.errors import FileError, PhonokernError, Problem
 from phonokern.core.output import check_folder, check_output, write_output, written_stamp
 from phonokern.core.parallel import parallel_map, workers
@@ -51,6 +52,7 @@ class FeatureFiles:
     problems: tuple[Problem, ...]
 
 
+@takes_encoding
 def features(
     corpus: StrPath | Corpus,
     out: StrPath,
@@ -59,6 +61,7 @@ def features(
     kind: str = "deltas",
     mfcc: str | MfccSettings = "kaldi",
     normalise: bool = False,
+    encoding: str | None = None,
     jobs: int | None = None,
 ) -> FeatureFiles:
     """Write one file of frames for each recording, at the audio's relative path under `out`.
@@ -78,6 +81,8 @@ def features(
         The analysis.
     normalise : bool, default=False
         Apply CMVN: give each speaker's cepstra mean 0 and variance 1, before context is added.
+    encoding : str, optional
+        The code page of text files that are not Unicode, such as "cp1252".
     jobs : int, optional
         The cores to use. By default, all.
 

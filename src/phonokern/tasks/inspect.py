@@ -9,6 +9,7 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
+from phonokern.core.encoding import takes_encoding
 from phonokern.core.errors import FileError, PhonokernError
 from phonokern.core.types import StrPath
 from phonokern.corpus.walk import audio_beside
@@ -58,7 +59,14 @@ class Inspection:
         return json.dumps(self.content)
 
 
-def inspect(path: StrPath, kind: str | None = None, sentences: Sequence[str] = ()) -> Inspection:
+@takes_encoding
+def inspect(
+    path: StrPath,
+    kind: str | None = None,
+    sentences: Sequence[str] = (),
+    *,
+    encoding: str | None = None,
+) -> Inspection:
     """Show how phonokern reads a file.
 
     Parameters
@@ -69,6 +77,8 @@ def inspect(path: StrPath, kind: str | None = None, sentences: Sequence[str] = (
         What to read it as. By default its suffix and content decide.
     sentences : sequence of str, optional
         Sentences for a language model to score, with spaces between their words.
+    encoding : str, optional
+        The code page of text files that are not Unicode, such as "cp1252".
 
     Returns
     -------

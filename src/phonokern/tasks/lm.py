@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from phonokern.core.encoding import takes_encoding
 from phonokern.core.errors import FileError, PhonokernError, Problem
 from phonokern.core.output import check_output, write_output
 from phonokern.core.types import StrPath
@@ -75,6 +76,7 @@ class LanguageModelSummary:
         return "\n".join(lines)
 
 
+@takes_encoding
 def lm(
     text: StrPath | Corpus,
     out: StrPath,
@@ -82,6 +84,7 @@ def lm(
     order: int = 3,
     lexicon: StrPath | Lexicon | None = None,
     test: StrPath | Corpus | None = None,
+    encoding: str | None = None,
 ) -> LanguageModelSummary:
     """Estimate a Kneser-Ney n-gram model from text, and write it as ARPA.
 
@@ -98,6 +101,8 @@ def lm(
     test : path-like or Corpus, optional
         Text to measure perplexity on, in the same forms as `text`. Without it, perplexity comes
         from a second model that has sentences held out.
+    encoding : str, optional
+        The code page of text files that are not Unicode, such as "cp1252".
 
     Returns
     -------

@@ -7,6 +7,7 @@ from phonokern.asr.decoder import adapted_decoder
 from phonokern.asr.language import Language
 from phonokern.asr.language_cache import cached_language, file_digest
 from phonokern.asr.recognizer import Recognizer
+from phonokern.core.encoding import takes_encoding
 from phonokern.core.errors import PhonokernError
 from phonokern.core.parallel import workers
 from phonokern.core.progress import log
@@ -43,6 +44,7 @@ class Recognition(Results):
     alternatives: dict[str, list[Alternative]] = field(default_factory=dict)
 
 
+@takes_encoding
 def recognize(
     model: StrPath | SpeechModel,
     corpus: CorpusSource,
@@ -58,6 +60,7 @@ def recognize(
     keep: bool = True,
     tier: TierOption = None,
     rate: int | None = None,
+    encoding: str | None = None,
     jobs: int | None = None,
     scheduler: str | None = None,
 ) -> Recognition:
@@ -91,6 +94,8 @@ def recognize(
         The tiers to read, as for `read_corpus`.
     rate : int, optional
         The sample rate of an array, in Hz.
+    encoding : str, optional
+        The code page of text files that are not Unicode, such as "cp1252".
     jobs : int, optional
         The cores to use. By default, all.
     scheduler : str, optional

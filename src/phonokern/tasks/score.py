@@ -3,6 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
+from phonokern.core.encoding import takes_encoding
 from phonokern.core.errors import FileError, PhonokernError
 from phonokern.core.output import check_output
 from phonokern.core.types import StrPath
@@ -14,6 +15,7 @@ from phonokern.evaluation.references import read_reference
 from phonokern.evaluation.scores import Scores
 
 
+@takes_encoding
 def score(
     reference: StrPath | Corpus,
     out: StrPath,
@@ -21,6 +23,7 @@ def score(
     *,
     sclite: bool = False,
     tier: TierOption = None,
+    encoding: str | None = None,
 ) -> Scores:
     """Measure word and phone errors, boundary errors and segment accuracy, where each applies.
 
@@ -38,6 +41,8 @@ def score(
         weighted alignment, and hyphens are kept.
     tier : str or sequence of str, optional
         The reference's tiers to read, as for `read_corpus`.
+    encoding : str, optional
+        The code page of text files that are not Unicode, such as "cp1252".
 
     Returns
     -------

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from phonokern.core.encoding import takes_encoding
 from phonokern.core.errors import FileError, PhonokernError, Problem
 from phonokern.core.parallel import parallel_map, workers
 from phonokern.core.progress import log
@@ -93,6 +94,7 @@ class Identification:
         return dump_csv(Answer._fields, ((*row[:2], f"{row[2]:.4f}") for row in self.answers))
 
 
+@takes_encoding
 def enroll(
     corpus: CorpusSource,
     model: StrPath,
@@ -100,6 +102,7 @@ def enroll(
     fresh: bool = False,
     tier: TierOption = None,
     rate: int | None = None,
+    encoding: str | None = None,
     jobs: int | None = None,
 ) -> Enrolment:
     """Learn the voices of a corpus's speakers, and write a speaker model.
@@ -118,6 +121,8 @@ def enroll(
         The tiers to read, as for `read_corpus`.
     rate : int, optional
         The sample rate of an array, in Hz.
+    encoding : str, optional
+        The code page of text files that are not Unicode, such as "cp1252".
     jobs : int, optional
         The number of cores to use. By default, all.
 
@@ -164,6 +169,7 @@ def enroll(
     return Enrolment(seconds, tuple(enrolled), tuple(problems))
 
 
+@takes_encoding
 def identify(
     model: StrPath,
     corpus: CorpusSource,
@@ -171,6 +177,7 @@ def identify(
     unknown_prior: float = UNKNOWN_PRIOR,
     tier: TierOption = None,
     rate: int | None = None,
+    encoding: str | None = None,
     jobs: int | None = None,
 ) -> Identification:
     """Find the likeliest speaker of each utterance, each judged on its own.
@@ -189,6 +196,8 @@ def identify(
         The tiers to read, as for `read_corpus`.
     rate : int, optional
         The sample rate of an array, in Hz.
+    encoding : str, optional
+        The code page of text files that are not Unicode, such as "cp1252".
     jobs : int, optional
         The number of cores to use. By default, all.
 

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from phonokern.core.encoding import takes_encoding
 from phonokern.core.errors import FileError, PhonokernError
 from phonokern.core.output import check_output, write_output
 from phonokern.core.parallel import workers
@@ -124,6 +125,7 @@ class _Model(NamedTuple):
     is_libsvm: bool
 
 
+@takes_encoding
 def svm_train(
     data: StrPath,
     model: StrPath,
@@ -133,6 +135,7 @@ def svm_train(
     standardise: bool = False,
     search: bool = False,
     format: str = "phonokern",
+    encoding: str | None = None,
     jobs: int | None = None,
     **settings: Any,
 ) -> SvmSummary:
@@ -158,6 +161,8 @@ def svm_train(
     format : {"phonokern", "libsvm"}, default "phonokern"
         The model's format. LIBSVM's needs whole-number labels, one-vs-one training and no
         `standardise`.
+    encoding : str, optional
+        The code page of text files that are not Unicode, such as "cp1252".
     jobs : int, optional
         The most cores to use; by default, all of them.
     **settings
@@ -202,8 +207,14 @@ def svm_train(
     return SvmSummary(model, *counts, chosen, accuracy)
 
 
+@takes_encoding
 def svm_predict(
-    model: StrPath, data: StrPath, *, probabilities: bool = False, jobs: int | None = None
+    model: StrPath,
+    data: StrPath,
+    *,
+    probabilities: bool = False,
+    encoding: str | None = None,
+    jobs: int | None = None,
 ) -> SvmPredictions:
     """Classify the rows of a data file with a saved SVM.
 
@@ -217,6 +228,8 @@ def svm_predict(
     probabilities : bool, default False
         Whether to give class probabilities too. The model must have been trained with
         `probability=True`.
+    encoding : str, optional
+        The code page of text files that are not Unicode, such as "cp1252".
     jobs : int, optional
         The most cores to use; by default, all of them.
 

@@ -10,6 +10,7 @@ from typing import Any
 
 from phonokern.asr.base import acoustic_name
 from phonokern.asr.training import Recipe
+from phonokern.core.encoding import takes_encoding
 from phonokern.core.errors import PhonokernError, Problem, none_usable
 from phonokern.core.parallel import require_shared, workers
 from phonokern.core.progress import log
@@ -48,6 +49,7 @@ class Training:
     problems: tuple[Problem, ...]
 
 
+@takes_encoding
 def train(
     corpus: CorpusSource,
     model: StrPath | None = None,
@@ -61,6 +63,7 @@ def train(
     rate: int | None = None,
     topology: Topology = Topology(),  # noqa: B008
     tier: TierOption = None,
+    encoding: str | None = None,
     jobs: int | None = None,
     scheduler: str | None = None,
 ) -> Training:
@@ -92,6 +95,8 @@ def train(
         The shape of each phone's HMM in the recogniser.
     tier : str or sequence of str, optional
         The tiers to read, as for `read_corpus`.
+    encoding : str, optional
+        The code page of text files that are not Unicode, such as "cp1252".
     jobs : int, optional
         The cores to use. By default, all.
     scheduler : str, optional

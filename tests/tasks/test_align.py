@@ -57,7 +57,7 @@ def near(found, expected, seconds):
 
 
 def word_accuracy(model):
-    results = phonokern.align(model, CORPUS / "test").annotations
+    results = phonokern.align(model, CORPUS / "test", afresh=True).annotations
     found = [row for one in TEST for row in results[one.name].tier("words").intervals]
     return near(found, [row for one in TEST for row in truth(one)], 0.05)
 
@@ -140,7 +140,11 @@ def test_the_audio_chooses_among_pronunciations(model):
     first = text(one).split()[0]
     right = model.lexicon[first][0]
     lexicon = model.lexicon | {first: [model.lexicon["ship"][0], right, model.lexicon["goat"][0]]}
-    phones = phonokern.align(model, one.path, lexicon=lexicon).annotation.tier("phones").intervals
+    phones = (
+        phonokern.align(model, one.path, lexicon=lexicon, afresh=True)
+        .annotation.tier("phones")
+        .intervals
+    )
     assert tuple(row.label for row in phones[: len(right.phones)]) == right.phones
 
 
@@ -155,7 +159,7 @@ def test_a_phone_that_was_never_heard_is_placed_like_similar_phones(model):
 def test_wrong_transcripts_are_flagged_and_right_ones_are_not(model):
     pairs = zip(TEST, TEST[7:] + TEST[:7], strict=True)
     wrong = [phonokern.align(model, one.path, text=text(other)) for one, other in pairs]
-    right = phonokern.align(model, CORPUS / "test")
+    right = phonokern.align(model, CORPUS / "test", afresh=True)
     assert sum(bool(results.flagged) for results in wrong) >= len(TEST) - 3
     assert len(right.flagged) <= 1
     sure = [confidence for results in wrong for confidence in results.confidences.values()]
@@ -235,17 +239,18 @@ def test_an_aligner_keeps_the_front_end_and_settings_it_was_trained_with(model, 
             Aligner.from_arrays(arrays | {"settings": json_array(damaged)})
 
 
-def test_confidences_follow_the_stored_calibration(model):
+def test_confidences_follow_the_stored_calibration(model, tmp_path):
     arrays = model.aligner.to_arrays() | {"boundary_calibration": np.array([-1.0] + [0.0] * 7)}
-    checks = phonokern.align(with_aligner(model, Aligner.from_arrays(arrays)), TEST[0].path).checks
-    found = {check.confidence for check in checks if check.kind == "boundary"}
+    phonokern.align(with_aligner(model, Aligner.from_arrays(arrays)), TRAIN[0].path, tmp_path)
+    listed = table(tmp_path / f"{TRAIN[0].path.stem}.confidence.csv")
+    found = {float(row["confidence"]) for row in listed if row["kind"] == "boundary"}
     assert found == {round(1 / (1 + np.e), 3)}
 
 
 def test_letters_serve_as_phones_without_a_dictionary(tmp_path):
     corpus = phonokern.read_corpus(CORPUS / "train", need="text")
     model = phonokern.train(replace(corpus, recordings=TRAIN[:60]), acoustic="gmm").model
-    phones = phonokern.align(model, TEST[0].path).annotation.tier("phones").intervals
+    phones = phonokern.align(model, TEST[0].path, afresh=True).annotation.tier("phones").intervals
     assert "".join(row.label for row in phones) == text(TEST[0]).replace(" ", "")
     assert word_accuracy(model) > 0.7
 
@@ -275,7 +280,7 @@ def test_corrections_teach_a_labeller_s_habit_even_on_unfinished_tiers(model, tm
         put_grid(tmp_path / f"{one.path.stem}.TextGrid", tiers, one.duration)
 
     def lateness(model):
-        results = (phonokern.align(model, one.path).annotation for one in TEST[20:])
+        results = (phonokern.align(model, one.path, afresh=True).annotation for one in TEST[20:])
         found = [row.start for one in results for row in one.tier("words").intervals]
         return np.median(np.subtract(found, [row[0] for one in TEST[20:] for row in truth(one)]))
 
@@ -335,4 +340,4 @@ def test_a_transcript_that_is_now_refused_leaves_no_stale_result(model, tmp_path
     (corpus / "two.txt").write_text(text)
     assert len(phonokern.align(model, corpus, out, keep=False).problems) == 1
     left = {path.name for path in out.glob("[!.]*")}
-    assert left == {"check.csv", "one.TextGrid", "one.confidence.csv"}
+    assert left == {"check.csv", "check.praat", "one.TextGrid", "one.confidence.csv"}

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from phonokern.alignment.features import AlignerFeatures
 from phonokern.alignment.long_audio import TranscriptPiece, cut_into_pieces
 from phonokern.alignment.matching import MISMATCH_BELOW, match_score
 from phonokern.alignment.model import Aligner
@@ -86,12 +87,24 @@ def _align_piece(
     item: tuple[TranscriptPiece, Features, Words], aligner: Aligner, refiner: BoundaryRefiner
 ) -> AlignedPiece:
     piece, audio, words = item
-    features = aligner.transform.apply(audio)
+    return align_features(aligner, refiner, aligner.transform.apply(audio), words, piece)
+
+
+def align_features(
+    aligner: Aligner,
+    refiner: BoundaryRefiner,
+    features: AlignerFeatures,
+    words: Words,
+    piece: TranscriptPiece,
+    *,
+    verify: bool = True,
+) -> AlignedPiece:
+    """Align the `features` and `words` of a short `piece`; unless `verify`, assume they match."""
     path = best_path(refiner.models, features, words)
     if not len(path.phones):
-        return _spread_evenly(piece, words)
+        return spread_evenly(piece, words)
     positions, predictors = refiner.refine(features, path)
-    score = match_score(path, refiner.models)
+    score = match_score(path, refiner.models) if verify else None
     match = 1.0 if score is None else aligner.match_calibration.probability(score)
     support = (1 + np.tanh(0.5 * (path.mean_log_ratios - _NEUTRAL_LOG_RATIO))) / 2
     support[path.phones == FILLER] = _GARBAGE_SUPPORT
@@ -101,7 +114,8 @@ def _align_piece(
     return AlignedPiece(path.phones, owners, positions + piece.first, confidences, support, match)
 
 
-def _spread_evenly(piece: TranscriptPiece, words: Words) -> AlignedPiece:
+def spread_evenly(piece: TranscriptPiece, words: Words) -> AlignedPiece:
+    """Give each phone of `words` an equal share of `piece`, without listening."""
     numbered = enumerate(words, piece.first_word)
     rows = [(phone, word) for word, variants in numbered for phone in variants[0][0]]
     phones, owners = np.array(rows or [(SILENCE, NO_WORD)]).T

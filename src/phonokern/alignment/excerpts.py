@@ -94,7 +94,7 @@ def choose_excerpts(utterances: Iterable[TrainingExcerpt]) -> list[TrainingExcer
     short = [one for one in utterances if not (one.is_long or is_timed(one.utterance))]
     long = [one for one in utterances if one.is_long]
     share = max(_MOST_SECONDS / max(len(long), 1), _LEAST_OF_LONG)
-    return _up_to_limit(timed) + _up_to_limit(short + [one.beginning(share) for one in long])
+    return up_to_limit(timed) + up_to_limit(short + [one.beginning(share) for one in long])
 
 
 def read_excerpt(
@@ -128,7 +128,8 @@ def read_excerpt(
     return audio
 
 
-def _up_to_limit(excerpts: list[TrainingExcerpt]) -> list[TrainingExcerpt]:
+def up_to_limit(excerpts: list[TrainingExcerpt]) -> list[TrainingExcerpt]:
+    """A fixed random choice of `excerpts`, with as much speech as is worth learning from."""
     shuffled = [excerpts[place] for place in np.random.default_rng(0).permutation(len(excerpts))]
     ends = np.cumsum([excerpt.segment.duration for excerpt in shuffled])
     return shuffled[: np.searchsorted(ends, _MOST_SECONDS) + 1]

@@ -48,6 +48,11 @@ class AlignerFeatures(NamedTuple):
         """The number of fine frames."""
         return len(self.fine)
 
+    def between(self, first: int, end: int) -> "AlignerFeatures":
+        """The fine frames from `first` to before `end`, normalised as they are here."""
+        cepstra, fine = self.cepstra[first:end], self.fine[first:end]
+        return self._replace(cepstra=cepstra, fine=fine, change=self.change[first : end + 1])
+
     def coarse(self) -> Array:
         """The coarse frames, of shape (coarse frames, width)."""
         stride = self.settings.stride

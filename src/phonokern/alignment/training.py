@@ -84,6 +84,7 @@ def fit_aligner(
     transcribed: Sequence[TranscribedExample],
     timed: Sequence[TimedExample],
     earlier: Aligner | None = None,
+    corrected: Sequence[BoundaryExamples] = (),
 ) -> Aligner:
     """Train the phone models, the boundary model and the match calibration.
 
@@ -98,6 +99,8 @@ def fit_aligner(
         The training data; either may be empty.
     earlier : Aligner, optional
         An aligner to update. It keeps its calibrations.
+    corrected : sequence of BoundaryExamples, optional
+        Boundaries that the user placed, besides those of `timed`.
 
     Returns
     -------
@@ -111,6 +114,7 @@ def fit_aligner(
     )
     segments = [one.features for kind in (transcribed, timed) for one in kind]
     boundary_model = earlier.boundary_model if earlier else BoundaryModel.untrained(segments)
+    marked += corrected
     counts = [len(one.positions) for one in marked]
     if not earlier and sum(counts) < _ENOUGH_MARKED:
         # Self-training: the errors in the aligner's own boundaries vary, so they average out.

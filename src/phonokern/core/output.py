@@ -4,21 +4,37 @@ Each output folder has a hidden ledger of what was written there. A file is ours
 only while its name and the digest of its content are in that ledger.
 """
 
+import errno
 import hashlib
 import json
 import os
 import threading
+import time
+import unicodedata
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
+from typing import BinaryIO, TypeVar
 
 from phonokern.core.errors import FileError
 from phonokern.core.types import StrPath
 
 LEDGER_NAME = ".phonokern-written"
 
+T = TypeVar("T")
 Replaceable = Callable[[Path], bool]
+
+_LOCK_WAITS = (0.05, 0.2, 0.75)  # seconds; a virus scanner soon lets go of a file, and Excel never
+_LOCKED = (
+    "is locked or read-only; close it in Excel or whatever has it open, or wait for the virus "
+    "scanner, and run this again"
+)
+_READ_ONLY = "is read-only; choose another folder, or get permission to write to this one"
+
+
+class LockedFileError(FileError):
+    """A file that another program has open. The files beside it can still be written."""
 
 
 def check_output(path: StrPath, *, replaceable: Replaceable | None = None) -> None:
@@ -61,7 +77,7 @@ def check_folder(folder: Path) -> None:
     if not nearest.is_dir():
         raise FileError(nearest, "is not a folder, so nothing can be written under it")
     if not os.access(nearest, os.W_OK | os.X_OK):
-        raise FileError(nearest, "cannot be written to: permission denied")
+        raise FileError(nearest, _READ_ONLY)
 
 
 def write_output(
@@ -94,10 +110,9 @@ def write_output(
     with _writing(path):
         target = _behind_link(path)
         check_folder(target.parent)
-        target.parent.mkdir(parents=True, exist_ok=True)
         partial = target.with_name(f".phonokern-{os.urandom(6).hex()}.part")
         try:
-            with partial.open("xb") as file:
+            with _created(partial) as file:
                 file.write(data)
                 if target.exists():  # or a power cut could replace a good file with an empty one
                     file.flush()
@@ -107,31 +122,46 @@ def write_output(
                 # Entered first, so that a kill leaves either version of the file known as ours.
                 digest = hashlib.sha256(data).hexdigest()
                 _ledger(target.parent.absolute()).add(target.name, digest, stamp or "")
-            partial.replace(target)
+            _unlocked(target, lambda: partial.replace(target))
         except BaseException:
             with suppress(OSError):
                 partial.unlink()
             raise
 
 
-def written_stamp(path: Path) -> str | None:
+def remove_output(path: Path) -> None:
+    """Delete the file at `path`, which the caller knows to be ours, or raise FileError."""
+    with _writing(path):
+        _unlocked(path, path.unlink)
+
+
+def written_stamp(path: Path, content: bytes | None = None) -> str | None:
     """Look up the stamp that `write_output` kept for a file.
 
     Parameters
     ----------
     path : Path
         The output file.
+    content : bytes, optional
+        What to look up in place of the file's present content.
 
     Returns
     -------
     str or None
         The stamp, which may be empty. None if we did not write the file, or it has changed since.
+
+    Raises
+    ------
+    FileError
+        If the file is locked.
     """
     path = _behind_link(path)
     versions = _ledger(path.parent.absolute()).versions(path.name)
     if not versions or not path.is_file():
         return None
-    with path.open("rb") as file:
+    if content is not None:
+        return versions.get(hashlib.sha256(content).hexdigest())
+    with _unlocked(path, lambda: path.open("rb")) as file:
         return versions.get(hashlib.file_digest(file, "sha256").hexdigest())
 
 
@@ -169,6 +199,31 @@ def _guard(path: Path, replaceable: Replaceable | None) -> None:
         )
 
 
+def _created(path: Path) -> BinaryIO:
+    """Open a new file. Windows and network drives show only now that a folder is read-only."""
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        return path.open("xb")
+    except OSError as error:
+        if error.errno in (errno.EACCES, errno.EPERM, errno.EROFS):
+            raise FileError(path.parent, _READ_ONLY) from None
+        raise
+
+
+def _unlocked(path: Path, action: Callable[[], T]) -> T:
+    """Do something to a file. On Windows, one that another program has open denies permission."""
+    for seconds in (*_LOCK_WAITS, 0):
+        with suppress(PermissionError):
+            return action()
+        time.sleep(seconds)
+    raise LockedFileError(path, _LOCKED)
+
+
+def _composed(name: str) -> str:
+    """macOS and some network drives list a name with its accents apart from their letters."""
+    return unicodedata.normalize("NFC", name)
+
+
 def _behind_link(path: Path) -> Path:
     return Path(os.path.realpath(path)) if path.is_symlink() else path
 
@@ -197,11 +252,11 @@ class _Ledger:
         """The stamp of each content, by digest, that was written under `name`."""
         with self._lock:
             self._catch_up()
-            return dict(self._versions.get(name, {}))
+            return dict(self._versions.get(_composed(name), {}))
 
     def add(self, name: str, digest: str, stamp: str) -> None:
         if self.versions(name).get(digest) != stamp:
-            with self._lock, self._path.open("ab") as file:
+            with self._lock, _unlocked(self._path, lambda: self._path.open("ab")) as file:
                 # The leading newline separates this entry from one that a full disk cut short.
                 file.write(f"\n{json.dumps([name, digest, stamp])}\n".encode())
 
@@ -213,7 +268,7 @@ class _Ledger:
         if not self._path.is_file():
             self._forget()
             return
-        with self._path.open("rb") as file:
+        with _unlocked(self._path, lambda: self._path.open("rb")) as file:
             file.seek(self._offset - len(self._tail))
             if file.read(len(self._tail)) != self._tail:  # the ledger was deleted and restarted
                 self._forget()
@@ -225,7 +280,7 @@ class _Ledger:
         for line in filter(None, fresh.splitlines()):
             with suppress(ValueError, TypeError):
                 name, digest, stamp = json.loads(line)
-                self._versions.setdefault(name, {})[digest] = stamp
+                self._versions.setdefault(_composed(name), {})[digest] = stamp
 
 
 @lru_cache(maxsize=1024)

@@ -8,6 +8,7 @@ from typing import TypeAlias, get_args
 from phonokern.core.encoding import takes_encoding
 from phonokern.core.errors import FileError, PhonokernError, Problem
 from phonokern.core.types import StrPath
+from phonokern.corpus.corrections import separate_corrections
 from phonokern.corpus.folder import read_folder, read_single
 from phonokern.corpus.kaldi import read_kaldi
 from phonokern.corpus.manifest import MANIFEST_NAMES, MANIFEST_SUFFIXES, read_manifest
@@ -56,8 +57,9 @@ def read_corpus(
         as "ana/one" also gives the speaker.
     need : {"text", "audio", "phone_times"}, default "text"
         What an utterance must have to be kept. "audio" asks for nothing more, and takes only
-        speakers and their turns from the labels. "text" asks for a transcript or phone times.
-        "phone_times" asks for the times, whatever their labels.
+        speakers and their turns from the labels. "text" asks for a transcript or phone times,
+        and keeps of an earlier result's times only the user's corrections. "phone_times" asks for
+        the times, whatever their labels and whoever placed them.
     text : str or Annotation, optional
         The transcript or tiers of a single recording, in place of any files beside it.
     tier : str, sequence of str or dict, optional
@@ -91,7 +93,7 @@ def read_corpus(
             raise PhonokernError(f"a text is for one recording, and there are {count}")
         labelled = with_labels(corpus.recordings[0], text, need, choice)
         corpus = replace(corpus, recordings=(labelled,), problems=())
-    return _meeting(corpus, need)
+    return _meeting(separate_corrections(corpus) if need == "text" else corpus, need)
 
 
 def _as_corpus(source: CorpusSource, rate: int | None, need: Need, choice: TierChoice) -> Corpus:

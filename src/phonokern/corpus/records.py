@@ -13,6 +13,38 @@ Need: TypeAlias = Literal["audio", "text", "phone_times"]  # what a task needs o
 
 
 @dataclass(frozen=True)
+class Corrections:
+    """An utterance's timed tiers as the user left them, and which of their times are the user's.
+
+    Attributes
+    ----------
+    words, phones : tuple of Interval
+        The tiers, without silences.
+    word_times, phone_times : frozenset of float
+        The boundaries on each that the user placed or checked, in seconds.
+    checked : tuple of Interval
+        The stretches that the user has marked as right.
+    from_result : bool
+        Whether the tiers began as a result of phonokern's.
+    retyped : bool
+        Whether words from the tier have replaced some of the transcript's.
+    """
+
+    words: tuple[Interval, ...] = ()
+    phones: tuple[Interval, ...] = ()
+    word_times: frozenset[Seconds] = frozenset()
+    phone_times: frozenset[Seconds] = frozenset()
+    checked: tuple[Interval, ...] = ()
+    from_result: bool = True
+    retyped: bool = False
+
+    @property
+    def times(self) -> frozenset[Seconds]:
+        """The user's boundaries on either tier, in seconds."""
+        return self.word_times | self.phone_times
+
+
+@dataclass(frozen=True)
 class Utterance:
     """One speaker's stretch of a recording: the whole of it, unless the corpus gives times.
 
@@ -37,6 +69,10 @@ class Utterance:
         The line in `source`, if that file holds several transcripts.
     channel : int or None
         The speaker's own channel, counted from 0; None for the mix of all.
+    corrections : Corrections or None
+        What the user changed, where the tiers are an earlier result.
+    times_source : Path or None
+        The file that gave the tiers.
     """
 
     speaker: str
@@ -48,6 +84,8 @@ class Utterance:
     source: Path | None = field(default=None, compare=False)
     line: int | None = field(default=None, compare=False)
     channel: int | None = None
+    corrections: Corrections | None = None
+    times_source: Path | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True)

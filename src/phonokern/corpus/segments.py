@@ -1,5 +1,6 @@
 """Where the audio of a recording's utterances is."""
 
+import hashlib
 from collections.abc import Iterable
 
 from phonokern.corpus.records import Recording, Utterance
@@ -26,6 +27,17 @@ def segment_of(recording: Recording, utterance: Utterance | None = None) -> Segm
     return Segment(
         recording.path, utterance.start, utterance.end, utterance.channel, recording.audio
     )
+
+
+def audio_digest(recording: Recording) -> str:
+    """A hash of the audio of `recording`, whatever its file's dates; "" if that cannot be read."""
+    if recording.audio:
+        return str(recording.audio.digest)
+    try:
+        with recording.path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    except OSError:  # a task finds that out when it decodes the audio
+        return ""
 
 
 def segments_by_speaker(recordings: Iterable[Recording]) -> dict[str, list[Segment]]:

@@ -235,6 +235,7 @@ def _make_utterances(
                 phones=tuple(_clipped(phone_rows, start, end)),
                 words=tuple(_clipped(word_rows, start, end)),
                 source=own.source if span.label == own.text else path,
+                times_source=path,
             )
         )
     return utterances

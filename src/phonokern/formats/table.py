@@ -97,6 +97,11 @@ def dump_csv(
     return out.getvalue().encode("utf-8-sig" if bom else "utf-8", errors="replace")
 
 
+def unescaped_cell(cell: str) -> str:
+    """The text of a `cell` that `dump_csv` wrote, without any apostrophe that it put first."""
+    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell[1:]) else cell
+
+
 class NumberParser:
     """Reads a table's numbers, with a decimal point or comma and with or without thousands marks.
 

@@ -21,7 +21,7 @@ _ROLES: dict[Role, re.Pattern[str]] = {
         r"utt(erance)?s?|sentences?|phrases?|te?xt?|transcript(ion)?s?|ortho(graphy|graphic)?|trn"
     ),
     "notes": re.compile(
-        r"check|notes?|nt|comments?|remarks?|(free[ _-])?translations?|ft|gloss(es)?|ge|ref|"
+        r"check(ed)?|notes?|nt|comments?|remarks?|(free[ _-])?translations?|ft|gloss(es)?|ge|ref|"
         r"tones?|syllables?|silences?|events?|noises?|(.* )?\((overlap|points|original( \d+)?)\)"
     ),
 }

@@ -4,15 +4,18 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from statistics import fmean
 
-from phonokern.alignment.aligning import align_utterance
+from phonokern.alignment.anchored import AnchoredAligner
+from phonokern.alignment.corrected_words import with_corrected_words
 from phonokern.alignment.model import Aligner, check_phone_count
 from phonokern.core.encoding import takes_encoding
 from phonokern.core.errors import FileError, PhonokernError
-from phonokern.core.output import check_output, write_output
+from phonokern.core.output import LockedFileError, check_output
 from phonokern.core.parallel import workers
+from phonokern.core.progress import log
 from phonokern.core.types import StrPath
+from phonokern.corpus.corrections import corrections_of, times_of
 from phonokern.corpus.read import CorpusSource, TierOption, read_corpus
-from phonokern.corpus.records import Recording
+from phonokern.corpus.records import Corrections, Recording, Utterance
 from phonokern.corpus.segments import segment_of
 from phonokern.formats.labels import label_format
 from phonokern.formats.records import Annotation, Lexicon
@@ -21,12 +24,16 @@ from phonokern.lexicon.dictionary import RuleSource
 from phonokern.lexicon.warnings import warn_of_spelling
 from phonokern.search.vocabulary import Vocabulary
 from phonokern.tasks import align_checks
-from phonokern.tasks.align_checks import Check, doubtful, dump_checks
+from phonokern.tasks.align_checks import Check, ConfidenceTable, read_table
 from phonokern.tasks.align_input import words_of
+from phonokern.tasks.align_list import CheckList, audio_path
+from phonokern.tasks.align_places import checks_of
 from phonokern.tasks.align_tiers import timeline_of
 from phonokern.tasks.labelling import Labelling, Results, annotation_of
 from phonokern.tasks.model import SpeechModel, as_model, lexicon_for
 from phonokern.tasks.results import CONFIDENCE_TABLE
+
+_REFERENCE_SUFFIXES = (".phn", ".wrd")
 
 
 @dataclass
@@ -38,7 +45,7 @@ class Alignments(Results):
     confidences : dict of str to float
         The mean confidence of each recording's phones, by the recording's name.
     checks : list of Check
-        The places to check, the most urgent first.
+        The places worth opening in these recordings, the worst first.
     """
 
     confidences: dict[str, float] = field(default_factory=dict)
@@ -70,6 +77,8 @@ def align(
     g2p: RuleSource | None = None,
     format: str = "textgrid",
     check_tier: bool = False,
+    afresh: bool = False,
+    user_tiers: bool = True,
     report: StrPath | None = None,
     keep: bool = True,
     tier: TierOption = None,
@@ -86,8 +95,8 @@ def align(
     corpus : path, Corpus, Audio or ndarray
         A corpus in any layout, one audio file, or samples in memory; see `read_corpus`.
     out : path, optional
-        The folder for each recording's labels and confidences, and for `check.csv`. By default
-        nothing is written.
+        The folder for each recording's labels and confidences, `check.csv` and `check.praat`. By
+        default nothing is written.
     text : str or Annotation, optional
         The transcript or tiers of a single recording.
     rate : int, optional
@@ -100,6 +109,11 @@ def align(
         The format of the label files; docs/formats.md lists them.
     check_tier : bool, default=False
         Whether to add a tier of the places to check. The format must have tiers.
+    afresh : bool, default=False
+        Whether to place every boundary, as when measuring accuracy. Otherwise those that the user
+        has placed or corrected in the corpus's tiers are kept.
+    user_tiers : bool, default=True
+        Whether the files hold the user's own tiers after ours.
     report : path, optional
         An HTML page to write, which shows the alignments.
     keep : bool, default=True
@@ -127,12 +141,15 @@ def align(
     """
     model, results = as_model(model), Alignments()
     words = lexicon_for(model, lexicon, g2p)
-    source = read_corpus(corpus, text=text, rate=rate, tier=tier)
+    source = with_corrected_words(read_corpus(corpus, text=text, rate=rate, tier=tier), words)
     if check_tier and not label_format(format).tiered:
         raise PhonokernError(f"the format {format} has no tiers, so none for what to check")
-    listing = None if out is None else Path(out, align_checks.LIST_NAME)
+    if report:
+        check_output(report)
+    listing = None if out is None else CheckList(Path(out))
+    options = check_tier, afresh, user_tiers
     with workers(jobs, scheduler):
-        stamp = ascii((model.digest(), (lexicon or g2p) and words, check_tier)) if out else ""
+        stamp = ascii((model.digest(), (lexicon or g2p) and words, options)) if out else ""
         keep |= report is not None
         warn_of_spelling(source, words, lexicon)
         usable = drop_short_utterances(source, words)
@@ -148,18 +165,28 @@ def align(
             table=CONFIDENCE_TABLE,
             adapts=False,
         )
-        for path in filter(None, (listing, report)):
-            check_output(path)
-        if out is not None:
-            _note_finished(run, out, results)
-        work = _AlignmentContext(model, Vocabulary(model.aligner.labels, words), run, check_tier)
+        tables, kept = {} if out is None else _finished(run, Path(out)), 0
+        work = _AlignmentContext(model, Vocabulary(model.aligner.labels, words), run, afresh)
         for recording, (annotation, checks) in run.each(_align_recording, work, title="Aligning"):
-            run.deliver(recording, annotation, dump_checks(checks))
-            _note(results, checks)
-    results.checks = align_checks.ranked(results.checks)
-    if listing and (results.paths or listing.exists()):
-        write_output(listing, dump_checks(results.checks))
-    align_checks.warn(results.checks, listing)
+            if check_tier:
+                extra = align_checks.check_tier(checks)
+                annotation = replace(annotation, tiers=(*annotation.tiers, extra))
+            table = ConfidenceTable(checks, audio_path(recording, Path(out)) if out else "")
+            shown = recording if user_tiers else replace(recording, annotation=None)
+            run.deliver(shown, annotation, table.dump() if out else b"")
+            tables[recording.name] = table.places()
+            kept += _count_kept(recording, annotation, work)
+    results.confidences = {name: table.checks[0].confidence for name, table in tables.items()}
+    results.checks = align_checks.ranked(c for table in tables.values() for c in table.checks)
+    if kept:
+        log.info(f"Kept {kept:,} of your own boundaries; --afresh would place them again")
+    align_checks.warn(results.checks, listing.path if listing else None)
+    if listing and (results.paths or listing.path.exists()):
+        written = {name: table for name, table in tables.items() if name in results.paths}
+        try:
+            listing.write(written, script=format.lower() == "textgrid")
+        except LockedFileError as error:
+            results.problems.append(error.problem)
     if report and results.annotations:
         from phonokern.tasks.report import write_report  # slow to import
 
@@ -167,36 +194,41 @@ def align(
     return results
 
 
-def _note_finished(run: Labelling, out: StrPath, results: Alignments) -> None:
+def _finished(run: Labelling, out: Path) -> dict[str, ConfidenceTable]:
     """A recording that is not aligned again still has its places on the list."""
     waiting = {recording.name for recording in run.todo}
-    for name in [name for name in results.paths if name not in waiting]:
-        _note(results, list(align_checks.read_checks(Path(out, name + CONFIDENCE_TABLE), name)))
-
-
-def _note(results: Alignments, checks: list[Check]) -> None:
-    results.confidences[checks[0].recording] = checks[0].confidence
-    results.checks += doubtful(checks)
+    return {
+        one.name: read_table(out / (one.name + CONFIDENCE_TABLE), one.name)
+        .places()
+        ._replace(file=audio_path(one, out))
+        for one in run.corpus.recordings
+        if one.name in run.results.paths and one.name not in waiting
+    }
 
 
 class _AlignmentContext:
     """What all recordings share. Their words are looked up first, as they may bring new phones."""
 
     def __init__(
-        self,
-        model: SpeechModel,
-        vocabulary: Vocabulary,
-        run: Labelling,
-        check_tier: bool,
+        self, model: SpeechModel, vocabulary: Vocabulary, run: Labelling, afresh: bool
     ) -> None:
+        self.afresh = afresh
         for recording in run.corpus.recordings if run.todo else ():
             for utterance in recording.utterances:
                 words_of(utterance, vocabulary)
+                for phone in self.given(recording, utterance).phones:
+                    vocabulary.number(phone.label)
         check_phone_count(vocabulary.phones)
         self.aligner: Aligner = model.aligner
         self.refiner = model.aligner.refiner(vocabulary.phones)
         self.vocabulary = vocabulary
-        self.check_tier = check_tier
+
+    def given(self, recording: Recording, utterance: Utterance) -> Corrections:
+        """The times to keep. Those in TIMIT's files are a reference to measure against."""
+        suffix = utterance.times_source.suffix.lower() if utterance.times_source else ""
+        if self.afresh or (suffix in _REFERENCE_SUFFIXES and not utterance.corrections):
+            return Corrections()
+        return corrections_of(recording, utterance)
 
 
 def _align_recording(
@@ -207,22 +239,29 @@ def _align_recording(
     for one in recording.utterances:
         words, pronunciations = words_of(one, work.vocabulary)
         features = work.aligner.front_end.read(segment_of(recording, one))
-        pieces = align_utterance(work.aligner, work.refiner, features, pronunciations)
-        if len(recording.utterances) == 1 and all(piece.crowded for piece in pieces):
+        aligner = AnchoredAligner(work.aligner, work.refiner, work.vocabulary, one, features)
+        given = work.given(recording, one)
+        pieces, plan = aligner.align(words, pronunciations, given)
+        if len(recording.utterances) == 1 and all(timed.piece.crowded for timed in pieces):
             raise FileError(recording.path, "the transcript has more phones than there is time for")
-        timeline = timeline_of(pieces, words, work.vocabulary.phones, one, features.clock)
+        labels = work.vocabulary.phones
+        timeline = timeline_of(pieces, plan, words, labels, given, (recording, one))
         tiers.append(timeline.tiers())
-        checks += [
-            Check(recording.name, one.speaker, start, end, kind, label, confidence or 0.0)
-            for kind, rows in timeline.notes.items()
-            for start, end, label, confidence in rows
-        ]
+        checks += checks_of(timeline, given, recording.name, one.speaker)
     checks.sort(key=lambda check: check.start)
     mean = fmean([check.confidence for check in checks if check.kind == align_checks.PHONE] or [0])
     speakers = ", ".join(dict.fromkeys(one.speaker for one in recording.utterances))
     whole = 0.0, recording.duration, align_checks.RECORDING, "", round(mean, 3)
-    annotation = annotation_of(recording, tiers)
-    if work.check_tier:
-        extra = align_checks.check_tier(doubtful(checks))
-        annotation = replace(annotation, tiers=(*annotation.tiers, extra))
-    return annotation, [Check(recording.name, speakers, *whole), *checks]
+    return annotation_of(recording, tiers), [Check(recording.name, speakers, *whole), *checks]
+
+
+def _count_kept(recording: Recording, annotation: Annotation, work: _AlignmentContext) -> int:
+    """Count the user's boundaries in a result, and name any that it could not keep."""
+    found = times_of([row for tier in annotation.tiers for row in tier.intervals])
+    given = {time for one in recording.utterances for time in work.given(recording, one).times}
+    if lost := sorted(given - found):
+        log.warning(
+            f"{recording.name}: {len(lost):,} of your boundaries, the first at {lost[0]:.3f} s, "
+            "could not be kept, as the transcript's words do not fit around them"
+        )
+    return len(given & found)

@@ -1,21 +1,22 @@
-"""What `align` is unsure of: a table for each recording, and one ranked list of what to check."""
+"""What `align` is unsure of: the rows of each recording's table, and their rank."""
 
 import csv
 import io
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
+from phonokern.core.errors import FileError
 from phonokern.core.progress import log
+from phonokern.corpus.corrections import CHECK_TIER
 from phonokern.formats.records import Interval, Tier
-from phonokern.formats.table import dump_csv
+from phonokern.formats.table import dump_csv, unescaped_cell
+from phonokern.formats.text import decode_text, read_bytes
 
-LIST_NAME, TIER_NAME = "check.csv", "check"
-# The kinds of row that are always worth a look, from the gravest.
 MISMATCH, UNTRANSCRIBED, UNKNOWN = FAULTS = ("mismatch", "untranscribed", "unknown word")
 RECORDING, WORD, PHONE, BOUNDARY = "recording", "word", "phone", "boundary"
-_DOUBTFUL = 0.5  # a word or boundary with less confidence is listed
+_RELEASED_DOUBT = 0.5  # the tables of version 0.1.0 have no risks; a word below this was listed
 _RECORDINGS_NAMED, _WORDS_NAMED = 3, 5  # as examples in a warning
 
 
@@ -31,9 +32,13 @@ class Check(NamedTuple):
     kind : str
         "recording", "word", "phone", "boundary", "mismatch", "untranscribed" or "unknown word".
     label : str
-        The word or phone, the phones beside a boundary, or the first words of a mismatch.
+        The word or phone, what lies beside a boundary, or the first words of a mismatch.
     confidence : float
         From 0 to 1.
+    reason : str
+        Why the place is worth opening, or "" if it is not.
+    risk : float
+        From 0 to 1, for a place that has a reason. The list is ranked by it.
     """
 
     recording: str
@@ -43,62 +48,69 @@ class Check(NamedTuple):
     kind: str
     label: str
     confidence: float
-
-    @property
-    def is_doubtful(self) -> bool:
-        """Whether it belongs on the list of places to check."""
-        return self.kind in FAULTS or (
-            self.kind in (WORD, BOUNDARY) and self.confidence < _DOUBTFUL
-        )
+    reason: str = ""
+    risk: float = 0.0
 
 
-def doubtful(checks: list[Check]) -> list[Check]:
-    """Those of one recording's `checks` to list. A mismatch hides the doubts that lie within it."""
-    wrong = [check for check in checks if check.kind == MISMATCH]
-    return [
-        check
-        for check in checks
-        if check.is_doubtful
-        and (
-            check.kind in (MISMATCH, UNKNOWN)
-            or not any(
-                w.speaker == check.speaker and w.start <= check.start <= w.end for w in wrong
-            )
-        )
-    ]
+class ConfidenceTable(NamedTuple):
+    """The table that lies beside a result.
+
+    Attributes
+    ----------
+    checks : list of Check
+        Its rows, beginning with the recording's own.
+    file : str
+        The path of the audio from the folder of results, with forward slashes; "" if unknown.
+    """
+
+    checks: list[Check]
+    file: str
+
+    def places(self) -> "ConfidenceTable":
+        """The table with only the recording's row and the places worth opening."""
+        return self._replace(checks=[c for c in self.checks if c.reason or c.kind == RECORDING])
+
+    def dump(self) -> bytes:
+        """The contents of the CSV file."""
+        rows = [(*check[:-1], check.risk if check.reason else "", "") for check in self.checks]
+        rows[0] = *rows[0][:-1], self.file
+        return dump_csv([*Check._fields, "file"], rows, bom=True)
+
+
+def read_table(path: Path, recording: str) -> ConfidenceTable:
+    """Read the confidences of `recording` from `path`, raising FileError if they are damaged."""
+    try:
+        rows = list(csv.DictReader(io.StringIO(decode_text(read_bytes(path), path)), restval=""))
+        checks = [_check(row, recording) for row in rows]
+        return ConfidenceTable(checks, unescaped_cell(rows[0].get("file", "")))
+    except (csv.Error, LookupError, ValueError):
+        raise FileError(path, "is not a table of confidences as `align` wrote it") from None
+
+
+def _check(row: dict[str, str], recording: str) -> Check:
+    speaker, label = unescaped_cell(row["speaker"]), unescaped_cell(row["label"])
+    start, end, confidence = float(row["start"]), float(row["end"]), float(row["confidence"])
+    check = Check(recording, speaker, start, end, row["kind"], label, confidence)
+    if "risk" in row:
+        return check._replace(reason=row["reason"], risk=float(row["risk"] or 0))
+    if check.kind in FAULTS or (check.kind == WORD and confidence < _RELEASED_DOUBT):
+        return check._replace(reason="version 0.1.0 doubted it", risk=round(1 - confidence, 3))
+    return check
 
 
 def ranked(checks: Iterable[Check]) -> list[Check]:
-    """Sort `checks`: faults first, from the gravest, and then the least confident."""
-
-    def rank(check: Check) -> tuple[object, ...]:
-        gravity = FAULTS.index(check.kind) if check.kind in FAULTS else len(FAULTS)
-        return gravity, check.confidence, check
-
-    return sorted(checks, key=rank)
-
-
-def dump_checks(checks: Iterable[Check]) -> bytes:
-    """The contents of a CSV file with a row for each of `checks`."""
-    return dump_csv(Check._fields, checks, bom=True)
-
-
-def read_checks(path: Path, recording: str) -> Iterator[Check]:
-    """Yield the rows of `recording`'s table at `path`, which is just as `dump_checks` wrote it."""
-    _, *rows = csv.reader(io.StringIO(path.read_text("utf-8-sig")))
-    for _, speaker, start, end, kind, label, confidence in rows:
-        times = float(start), float(end)
-        yield Check(recording, speaker, *times, kind, label, float(confidence))
+    """Those of `checks` that are worth opening, the worst first."""
+    return sorted((check for check in checks if check.reason), key=lambda c: (-c.risk, c))
 
 
 def check_tier(checks: list[Check]) -> Tier:
-    """A point tier that marks the middle of each of `checks`, since their spans may overlap."""
+    """A point tier that marks the middle of each place among `checks`, as they may overlap."""
     labels: dict[float, list[str]] = {}
     for check in ranked(checks):
         time = (check.start + check.end) / 2
         labels.setdefault(time, []).append(f"{check.kind} {check.confidence:.2f}")
     points = (Interval(time, time, ", ".join(labels[time])) for time in sorted(labels))
-    return Tier(TIER_NAME, tuple(points), points=True)
+    return Tier(CHECK_TIER, tuple(points), points=True)
 
 
 def warn(checks: list[Check], listing: Path | None) -> None:

@@ -1,127 +1,177 @@
-"""From an utterance's aligned pieces to its intervals and confidences, in seconds."""
+"""From an utterance's aligned pieces to its words, phones and boundaries, with confidences."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from itertools import groupby
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import groupby, pairwise
 from statistics import fmean
+from typing import NamedTuple, Self
 
-import numpy as np
-
-from phonokern.alignment.aligning import AlignedPiece
-from phonokern.corpus.records import Utterance
+from phonokern.alignment.anchored import TimedPiece
+from phonokern.alignment.anchors import Anchoring
+from phonokern.core.types import Seconds
+from phonokern.corpus.records import Corrections, Recording, Utterance
 from phonokern.corpus.words import is_noise
 from phonokern.formats.records import Interval
-from phonokern.frontend.base import Clock
+from phonokern.formats.watermark import retimed, watermark
 from phonokern.lexicon.tokens import Word
 from phonokern.search.hmm import FILLER, SILENCE
-from phonokern.tasks.align_checks import BOUNDARY, MISMATCH, PHONE, UNKNOWN, UNTRANSCRIBED, WORD
+from phonokern.search.phone_graph import NO_WORD
 
-_SHORTEST_NOTED = 0.3  # seconds of untranscribed sound
+_SHORTEST_NOTED: Seconds = 0.3  # of untranscribed sound
 _QUOTED_WORDS = 8
 
 
-@dataclass
+class _Stretch(NamedTuple):
+    """A phone or pause, with the confidences of its two boundaries and of its sound."""
+
+    start: Seconds
+    end: Seconds
+    phone: int
+    word: int
+    label: str
+    opening: float
+    closing: float
+    support: float
+
+
+@dataclass(frozen=True)
 class Timeline:
-    """One utterance's words, phones, boundaries and faults.
+    """One utterance's alignment, in seconds from the start of the recording.
 
     Attributes
     ----------
-    notes : dict of str to list of Interval
-        The rows of each kind of `Check`. Every row has a confidence.
+    words, phones, boundaries : list of Interval
+        Each has a confidence. A boundary is labelled with the phones beside it.
+    unknown : list of Interval
+        The words that the dictionary lacks.
+    untranscribed, mismatches : list of Interval
+        Sound that the transcript lacks, and stretches that do not fit their words.
     """
 
-    notes: dict[str, list[Interval]] = field(default_factory=dict)
-
-    def add(self, kind: str, start: float, end: float, label: str, confidence: float) -> None:
-        """Add a row of that `kind` from `start` to `end` seconds, with `label` and `confidence`."""
-        self.notes.setdefault(kind, []).append(Interval(start, end, label, round(confidence, 3)))
+    words: list[Interval]
+    phones: list[Interval]
+    boundaries: list[Interval]
+    unknown: list[Interval]
+    untranscribed: list[Interval]
+    mismatches: list[Interval]
 
     def tiers(self) -> dict[str, list[Interval]]:
         """The rows of the word tier and the phone tier, by the tier's name."""
-        return {"words": self.notes.get(WORD, []), "phones": self.notes.get(PHONE, [])}
+        return {"words": self.words, "phones": self.phones}
+
+    def retimed(self, moved: Mapping[Seconds, Seconds]) -> Self:
+        """A copy with each time that is a key of `moved` replaced by its value."""
+        return type(self)(*(retimed(rows, moved) for rows in vars(self).values()))
 
 
 def timeline_of(
-    pieces: Sequence[AlignedPiece],
+    pieces: Sequence[TimedPiece],
+    anchoring: Anchoring,
     words: Sequence[Word],
     labels: Sequence[str],
-    utterance: Utterance,
-    clock: Clock,
+    given: Corrections,
+    place: tuple[Recording, Utterance],
 ) -> Timeline:
-    """Turn an utterance's alignment into labelled intervals.
+    """Turn an utterance's alignment into labelled intervals, with the watermark in our own times.
 
     Parameters
     ----------
-    pieces : sequence of AlignedPiece
+    pieces : sequence of TimedPiece
         The alignment.
+    anchoring : Anchoring
+        What the user had fixed in it.
     words : sequence of Word
         The transcript that the pieces' word numbers refer to.
     labels : sequence of str
         The label of each phone number.
-    utterance : Utterance
-        Gives the start and the end.
-    clock : Clock
-        The times of the fine frames.
+    given : Corrections
+        The user's tiers. Their boundaries have a confidence of 1.
+    place : (Recording, Utterance)
+        Gives the starts and the ends.
 
     Returns
     -------
     Timeline
-        In seconds from the start of the recording.
     """
-    timeline = Timeline()
-    for piece in pieces:
-        times = (utterance.start + clock.boundary_seconds(piece.positions)).round(6).tolist()
-        if piece is pieces[0]:
-            times[0] = utterance.start
-        if piece is pieces[-1]:
-            times[-1] = utterance.end
-        _add_piece(timeline, piece, times, words, labels)
-    return timeline
-
-
-def _add_piece(
-    timeline: Timeline,
-    piece: AlignedPiece,
-    times: list[float],
-    words: Sequence[Word],
-    labels: Sequence[str],
-) -> None:
-    phones, owners, at_boundary = (
-        piece.phones.tolist(),
-        piece.words.tolist(),
-        piece.confidences.tolist(),
-    )
-    of_phone = (np.minimum(piece.confidences[:-1], piece.confidences[1:]) * piece.support).tolist()
-    names = [
-        labels[p] if w >= 0 and p != SILENCE else "" for p, w in zip(phones, owners, strict=True)
-    ]
-    for place, (before, after) in enumerate(zip(["", *names], [*names, ""], strict=True)):
-        if before or after:
-            label = f"{before} | {after}".strip()
-            timeline.add(BOUNDARY, times[place], times[place], label, at_boundary[place])
-    said = []
-    for owner, group in groupby(range(len(phones)), owners.__getitem__):
-        places = list(group)
-        if owner < 0:
-            for place in places:
-                if phones[place] == FILLER and times[place + 1] - times[place] > _SHORTEST_NOTED:
-                    timeline.add(UNTRANSCRIBED, times[place], times[place + 1], "", 0.0)
-            continue
-        for place in places:
-            if names[place]:
-                timeline.add(PHONE, times[place], times[place + 1], names[place], of_phone[place])
-        spelling, keys = words[owner]
-        said.append(spelling)
-        row = (
-            times[places[0]],
-            times[places[-1] + 1],
-            spelling,
-            fmean([of_phone[p] for p in places]),
+    fixed, (recording, utterance) = given.times, place
+    stretches = [one for piece in pieces for one in _stretches(piece, labels, fixed)]
+    rows = {
+        word: _word_row(list(own), words[word].spelling, anchoring, fixed)
+        for word, own in groupby(
+            (one for one in stretches if one.word != NO_WORD), lambda one: one.word
         )
-        if spelling:
-            timeline.add(WORD, *row)
-            if not keys and not is_noise(spelling):
-                timeline.add(UNKNOWN, *row)
-    if piece.is_mismatch:
-        quote = " ".join(said[:_QUOTED_WORDS]) + " …" * (len(said) > _QUOTED_WORDS)
-        timeline.add(MISMATCH, times[0], times[-1], quote, piece.match)
+        if words[word].spelling
+    }
+    timeline = Timeline(
+        words=list(rows.values()),
+        phones=[
+            Interval(one.start, one.end, one.label, round(_confidence(one, fixed), 3))
+            for one in stretches
+            if one.label
+        ],
+        boundaries=list(_boundaries(stretches)),
+        unknown=[r for word, r in rows.items() if not (words[word].keys or is_noise(r.label))],
+        untranscribed=[
+            Interval(one.start, one.end, "", 0.0)
+            for one in stretches
+            if one.phone == FILLER and not one.label and one.end - one.start > _SHORTEST_NOTED
+        ],
+        mismatches=[_mismatch(one, words) for one in pieces if one.piece.is_mismatch],
+    )
+    moved = watermark(
+        timeline.words,
+        timeline.phones,
+        utterance.start,
+        utterance.end,
+        keep=fixed | {0.0, recording.duration},
+        users_phones={one.start for one in stretches if one.word in anchoring.users_words},
+        users_words=given.retyped,
+    )
+    return timeline.retimed(moved)
+
+
+def _stretches(
+    timed: TimedPiece, labels: Sequence[str], fixed: Collection[Seconds]
+) -> Iterator[_Stretch]:
+    piece, times = timed
+    sure = [
+        1.0 if time in fixed else confidence
+        for time, confidence in zip(times, piece.confidences.tolist(), strict=True)
+    ]
+    columns = piece.phones.tolist(), piece.words.tolist(), piece.support.tolist()
+    for n, (phone, word, support) in enumerate(zip(*columns, strict=True)):
+        is_blank = phone == SILENCE or (phone == FILLER and word == NO_WORD)
+        if times[n] < times[n + 1]:
+            what = phone, word, "" if is_blank else labels[phone]
+            yield _Stretch(times[n], times[n + 1], *what, sure[n], sure[n + 1], support)
+
+
+def _confidence(phone: _Stretch, fixed: Collection[Seconds]) -> float:
+    is_users = phone.start in fixed and phone.end in fixed
+    return 1.0 if is_users else min(phone.opening, phone.closing) * phone.support
+
+
+def _word_row(
+    own: list[_Stretch], spelling: str, anchoring: Anchoring, fixed: Collection[Seconds]
+) -> Interval:
+    """The user's times on the words tier hold even where those on the phones tier differ."""
+    start, end = anchoring.word_edges.get(own[0].word, (None, None))
+    start, end = own[0].start if start is None else start, own[-1].end if end is None else end
+    if start >= end:
+        start, end = own[0].start, own[-1].end
+    return Interval(start, end, spelling, round(fmean([_confidence(p, fixed) for p in own]), 3))
+
+
+def _boundaries(stretches: Sequence[_Stretch]) -> Iterator[Interval]:
+    first, last = stretches[0], stretches[-1]
+    before = first._replace(end=first.start, label="", closing=1.0)
+    for one, after in pairwise([before, *stretches, last._replace(label="", opening=1.0)]):
+        if one.label or after.label:
+            label = f"{one.label} | {after.label}".strip()
+            yield Interval(one.end, one.end, label, round(min(one.closing, after.opening), 3))
+
+
+def _mismatch(timed: TimedPiece, words: Sequence[Word]) -> Interval:
+    said = [words[n].spelling for n in dict.fromkeys(timed.piece.words.tolist()) if n != NO_WORD]
+    quote = " ".join(said[:_QUOTED_WORDS]) + " …" * (len(said) > _QUOTED_WORDS)
+    return Interval(timed.times[0], timed.times[-1], quote, round(timed.piece.match, 3))

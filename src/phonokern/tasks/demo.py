@@ -71,7 +71,7 @@ def demo(out: StrPath | None = None, *, jobs: int | None = None) -> Demo:
             write_output(copy, data)
     lexicon, unseen = folder / "lexicon.dict", folder / "test"
     training = train(folder / "train", folder / "synthetic.model", lexicon=lexicon, jobs=jobs)
-    aligned = align(training.model, unseen, folder / "aligned", jobs=jobs)
+    aligned = align(training.model, unseen, folder / "aligned", afresh=True, jobs=jobs)
     recognized = recognize(training.model, unseen, folder / "recognized", jobs=jobs)
     return Demo(
         folder,

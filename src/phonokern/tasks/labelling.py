@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from phonokern.core.errors import FileError, Problem
+from phonokern.core.output import LockedFileError
 from phonokern.core.parallel import parallel_map, require_shared
 from phonokern.core.progress import log
 from phonokern.core.types import StrPath
@@ -13,6 +14,7 @@ from phonokern.corpus.checks import drop_narrowband, upsampling_warnings
 from phonokern.corpus.records import Corpus, Recording, Utterance
 from phonokern.corpus.segments import segments_by_speaker
 from phonokern.formats.records import Annotation, Interval, Tier
+from phonokern.formats.watermark import retimed, watermark
 from phonokern.frontend.base import Clock, Segment
 from phonokern.search.paths import Span
 from phonokern.tasks.results import ResultFolder
@@ -83,7 +85,7 @@ class Labelling:
                 out, self.corpus, format, stamp, task=task, table=table, adapts=adapts
             )
             for name in self.corpus.left_out:
-                folder.discard(name)
+                self._discard(name)
             results.problems += folder.problems
             results.paths |= {recording.name: folder.path(recording) for recording in folder.done}
             self.todo = folder.todo + folder.done if keep else folder.todo
@@ -107,8 +109,7 @@ class Labelling:
                 yield recording, result
                 continue
             self.results.problems.append(result)
-            if self._folder:
-                self._folder.discard(recording.name)
+            self._discard(recording.name)
 
     def speakers(self) -> dict[str, list[Segment]]:
         """All the audio of each speaker with a recording to do, so a resumed run adapts alike."""
@@ -119,8 +120,20 @@ class Labelling:
         """Keep and write the `annotation` of `recording`, with its `table` if the task has one."""
         if self._keep:
             self.results.annotations[recording.name] = annotation
-        if self._folder:
-            self.results.paths[recording.name] = self._folder.write(recording, annotation, table)
+        try:
+            if self._folder:
+                path = self._folder.write(recording, annotation, table)
+                self.results.paths[recording.name] = path
+        except LockedFileError as error:
+            self.results.problems.append(error.problem)
+            self.results.paths.pop(recording.name, None)
+
+    def _discard(self, name: str) -> None:
+        try:
+            if self._folder:
+                self._folder.discard(name)
+        except FileError as error:
+            self.results.problems.append(error.problem)
 
 
 def intervals(
@@ -151,6 +164,15 @@ def intervals(
     inner = (utterance.start + clock.boundary_seconds(range(1, frames))).round(6).tolist()
     times = [utterance.start, *inner, utterance.end]
     return [Interval(times[start], times[end], labels[number]) for start, end, number in spans]
+
+
+def watermarked(
+    tiers: dict[str, list[Interval]], recording: Recording, utterance: Utterance
+) -> dict[str, list[Interval]]:
+    """The word and phone `tiers` of an `utterance` of `recording`, marked as phonokern's times."""
+    words, phones, ends = tiers.get("words", []), tiers.get("phones", []), (0, recording.duration)
+    moved = watermark(words, phones, utterance.start, utterance.end, keep=ends)
+    return {name: retimed(rows, moved) for name, rows in tiers.items()}
 
 
 def annotation_of(recording: Recording, found: Sequence[dict[str, list[Interval]]]) -> Annotation:

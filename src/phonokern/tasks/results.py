@@ -2,25 +2,38 @@
 
 import hashlib
 from collections import defaultdict
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from importlib.metadata import version
 from itertools import count
 from pathlib import Path
 
 from phonokern.core.errors import FileError, Problem
-from phonokern.core.output import check_folder, check_output, is_edited, write_output, written_stamp
+from phonokern.core.output import (
+    check_folder,
+    check_output,
+    is_edited,
+    remove_output,
+    write_output,
+    written_stamp,
+)
 from phonokern.core.progress import log
 from phonokern.core.types import StrPath
 from phonokern.corpus.records import Corpus, Recording
-from phonokern.formats.labels import label_format
+from phonokern.corpus.segments import audio_digest
+from phonokern.corpus.walk import composed_name
+from phonokern.corpus.words import is_silence
+from phonokern.formats.labels import label_format, read_labels
 from phonokern.formats.losses import losses
 from phonokern.formats.records import Annotation, Tier
+from phonokern.formats.text import read_bytes
 from phonokern.formats.tiers import parse_tier_name
 
 NBEST_TABLE, CONFIDENCE_TABLE = ".nbest.csv", ".confidence.csv"
 _CORRECTED = (
-    "has your corrections, so it is kept and will not be overwritten; `train` learns from such a "
-    "file where it lies beside its audio"
+    "has your corrections, so it is kept and will not be overwritten; with a copy beside its "
+    "audio, `train` learns from them, and `align` keeps them in a new result outside the corpus"
 )
 
 
@@ -85,11 +98,10 @@ class ResultFolder:
                     done.append(recording)
                 else:
                     for path in paths:
-                        check_output(path, replaceable=_is_result)
+                        check_output(path, replaceable=partial(self._may_replace, recording))
                     todo.append(recording)
             except FileError as error:
-                corrected = error.problem.path == paths[0] and is_edited(paths[0])
-                problems.append(Problem(paths[0], _CORRECTED) if corrected else error.problem)
+                problems.append(error.problem)
         self.todo: tuple[Recording, ...] = tuple(todo)
         self.done: tuple[Recording, ...] = tuple(done)
         self.problems: tuple[Problem, ...] = tuple(problems)
@@ -136,9 +148,11 @@ class ResultFolder:
         stamp, earlier = self._stamps[recording.name], written_stamp(path)
         for old in self._tables(recording.name):  # an old table would contradict the new result
             if earlier and written_stamp(old) == earlier:
-                old.unlink()
+                remove_output(old)
         for file, content in zip(self._files(recording.name), (data, table), strict=False):
-            write_output(file, content, replaceable=_is_result, stamp=stamp)
+            write_output(
+                file, content, replaceable=partial(self._may_replace, recording), stamp=stamp
+            )
         if not (self._losses_reported or self._format.tiered) and self._format.parse:
             self._losses_reported = True
             if lost := "; ".join(losses(annotation, data, self._format)):
@@ -158,18 +172,33 @@ class ResultFolder:
         """
         for path in (self._files(name)[0], *self._tables(name)):
             if (written_stamp(path) or "").startswith(self._task):
-                path.unlink()
+                remove_output(path)
+
+    def _may_replace(self, recording: Recording, path: Path) -> bool:
+        """`convert` leaves no stamp: what it wrote may be the only copy of the user's labels."""
+        stamp, is_labels = written_stamp(path), path.name.endswith(self._format.suffix)
+        sources = {one.times_source or one.source for one in recording.utterances}
+        read = [source for source in sources if source and source.is_file()]
+        if stamp is None and is_labels:
+            if any(not path.samefile(s) and read_bytes(s) == read_bytes(path) for s in read):
+                return True  # the user's work is safe beside the audio, and goes into the result
+            with suppress(FileError):  # it may only have been saved again, by another program
+                stamp = written_stamp(path, self._format.dump(read_labels(path), recording.name))
+            if not stamp and is_edited(path):
+                raise FileError(path, _CORRECTED)
+        task = (stamp or "").partition(":")[0]
+        # A draft gives way to the result that is made from it.
+        is_draft = task != "align" and any(map(path.samefile, read))
+        if stamp and not (stamp.startswith(self._task) or is_draft):
+            cause = f"is a result of `{task}`, so it will not be replaced; choose another folder"
+            raise FileError(path, cause)
+        return bool(stamp)
 
     def _files(self, name: str) -> list[Path]:
         return [self._out / (name + end) for end in (self._format.suffix, self._table) if end]
 
     def _tables(self, name: str) -> list[Path]:
         return [self._out / (name + end) for end in (NBEST_TABLE, CONFIDENCE_TABLE)]
-
-
-def _is_result(path: Path) -> bool:
-    """`convert` leaves no stamp: what it wrote may be the only copy of the user's labels."""
-    return bool(written_stamp(path))
 
 
 def _stamps(corpus: Corpus, task: str, adapts: bool) -> dict[str, str]:
@@ -187,17 +216,12 @@ def _stamps(corpus: Corpus, task: str, adapts: bool) -> dict[str, str]:
 
 
 def _inputs(recording: Recording) -> object:
-    try:
-        status = recording.path.stat()
-        audio = status.st_size, status.st_mtime_ns, status.st_ctime_ns
-    except OSError:  # the task finds that out when it reads the audio
-        audio = 0, 0, 0
     utterances = [
-        (u.speaker, u.channel, u.start, u.end, u.text, u.phones, u.words)
+        (u.speaker, u.channel, u.start, u.end, u.text, u.phones, u.words, u.corrections)
         for u in recording.utterances
     ]
-    source = recording.audio.digest if recording.audio else audio
-    return recording.name, source, utterances, recording.annotation, recording.speaker_tiers
+    name, audio = composed_name(recording.name), audio_digest(recording)
+    return name, audio, utterances, recording.annotation, recording.speaker_tiers
 
 
 def _digest(value: object) -> str:
@@ -205,21 +229,26 @@ def _digest(value: object) -> str:
 
 
 def _with_user_tiers(ours: tuple[Tier, ...], theirs: Annotation) -> tuple[Tier, ...]:
-    """A tier of the user's that means the same as one of ours gets "(original)" after its name."""
+    """A tier of the user's gets "(original)" after its name if it differs from ours of its kind."""
     tiers = list(ours)
-    our_labels = {tier.name: [row[:3] for row in tier.intervals] for tier in ours}
-    our_roles = {
-        parse_tier_name(tier.name) for tier in ours if parse_tier_name(tier.name).role != "notes"
-    }
+    places = {_meaning(tier): place for place, tier in enumerate(ours)}
     taken = {tier.name for tier in ours + theirs.tiers}
     for tier in theirs.tiers:
-        parsed = parse_tier_name(tier.name)
-        if tier.name in our_labels or (parsed.role and parsed in our_roles):
-            labels = [row[:3] for row in tier.intervals]
-            if labels == our_labels.get(tier.name) or not (labels or tier.blanks[1:]):
+        if (place := places.get(_meaning(tier))) is not None:
+            kept, labels = ({row[:3] for row in one.intervals} for one in (tiers[place], tier))
+            if kept and kept == {row for row in labels if not is_silence(row[2])}:
+                tiers[place] = replace(tier, name=ours[place].name)  # with its pauses as labelled
+                continue
+            if labels <= kept and (labels or not tier.blanks[1:]):
                 continue
             names = (f"{tier.name} (original{f' {n}' if n > 1 else ''})" for n in count(1))
             tier = replace(tier, name=next(name for name in names if name not in taken))
             taken.add(tier.name)
         tiers.append(tier)
     return tuple(tiers)
+
+
+def _meaning(tier: Tier) -> object:
+    """What two tiers have in common if they hold the same kind of label for the same speaker."""
+    parsed = parse_tier_name(tier.name)
+    return tier.name if parsed.role in (None, "notes") else parsed

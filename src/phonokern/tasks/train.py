@@ -8,6 +8,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+from phonokern.alignment.corrected_words import with_corrected_words
 from phonokern.asr.base import acoustic_name
 from phonokern.asr.training import Recipe
 from phonokern.core.encoding import takes_encoding
@@ -18,6 +19,8 @@ from phonokern.core.types import StrPath
 from phonokern.corpus.checks import drop_narrowband
 from phonokern.corpus.read import CorpusSource, TierOption, read_corpus
 from phonokern.corpus.records import Corpus
+from phonokern.corpus.segments import audio_digest
+from phonokern.corpus.walk import composed_name
 from phonokern.formats.checkpoints import Workspace
 from phonokern.formats.model_file import check_model_output
 from phonokern.formats.records import Lexicon
@@ -166,6 +169,7 @@ def _usable(
             drop_narrowband(corpus, earlier.rate),
             as_dictionary(earlier.lexicon) | words,
         )
+    corpus = with_corrected_words(corpus, words)
     warn_of_spelling(corpus, words, lexicon)
     corpus = drop_short_utterances(corpus, words)
     if not corpus.recordings:
@@ -184,14 +188,10 @@ def _common_rate(corpus: Corpus) -> int:
 
 def _identity(corpus: Corpus) -> list[object]:
     """Changes whenever a recording or a label does."""
-    in_memory = [(r.audio.digest, r.utterances) for r in corpus.recordings if r.audio]
-    files = [
-        (recording.path.absolute(), recording.utterances, s.st_size, s.st_mtime_ns, s.st_ctime_ns)
-        for recording in corpus.recordings
-        if not recording.audio
-        for s in [recording.path.stat()]
+    return [
+        (composed_name(str(one.path.absolute())), audio_digest(one), one.utterances)
+        for one in corpus.recordings
     ]
-    return [*in_memory, *files]
 
 
 def _tell_unknown_words(corpus: Corpus, lexicon: Lexicon) -> None:

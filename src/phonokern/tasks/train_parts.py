@@ -10,6 +10,7 @@ from phonokern.alignment.corpus_training import (
     has_long_utterances,
     train_aligner,
 )
+from phonokern.alignment.correction_training import learn_corrections
 from phonokern.alignment.model import Aligner
 from phonokern.asr.training import Recipe, train_recognizer
 from phonokern.classification.model import SegmentClassifier
@@ -93,6 +94,8 @@ class PartTrainer:
         def stage() -> Arrays:
             shared = self.corpus, self.lexicon, self.rate
             aligner, problems = train_aligner(*shared, earlier, self._cache)
+            aligner, unread = learn_corrections(aligner, self.corpus, self.lexicon, self._cache)
+            problems += unread
             if aligner is earlier:
                 log.warning(
                     "the corpus has nothing usable that the aligner has not already learned from"

@@ -14,7 +14,7 @@ from phonokern.corpus.segments import segment_of
 from phonokern.formats.records import Annotation
 from phonokern.frontend.vad import split_at_pauses
 from phonokern.search.paths import Span
-from phonokern.tasks.labelling import annotation_of, intervals
+from phonokern.tasks.labelling import annotation_of, intervals, watermarked
 from phonokern.tasks.second_pass import SecondPass
 
 
@@ -86,6 +86,7 @@ def transcribe(recording: Recording, how: Transcriber) -> tuple[Annotation, list
             if how.second_pass:
                 words, phones = how.second_pass.revised(recording, one, words, phones, posteriors)
             tiers.append({"words": words, "phones": phones})
+        tiers[-1] = watermarked(tiers[-1], recording, one)
         limits = intervals([Span(piece.start, piece.stop, 0) for piece in pieces], [""], *timing)
         alternatives += [
             Alternative(limit.start, limit.end, rank, " ".join(labels[word] for word in sentence))

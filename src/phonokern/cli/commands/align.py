@@ -15,6 +15,17 @@ from phonokern.cli import shared
 @shared.g2p_option
 @shared.format_option
 @click.option("--check-tier", is_flag=True, help="Add a tier of the places to check.")
+@click.option(
+    "--afresh", is_flag=True, help="Place every boundary, ignoring the times in CORPUS's tiers."
+)
+@click.option(
+    "--no-user-tiers",
+    "user_tiers",
+    is_flag=True,
+    flag_value=False,
+    default=True,
+    help="Leave your own tiers out of the results, as new-fave needs.",
+)
 @click.option("--report", type=shared.PATH, help="Write an HTML page of the results here.")
 @shared.tier_option
 @shared.jobs_option
@@ -22,8 +33,8 @@ from phonokern.cli import shared
 def command(model: Path, corpus: Path, out: Path, **options: Any) -> None:
     """Find the times of the words and phones in CORPUS's transcripts.
 
-    OUT gets a result and a table of confidences for each recording, and check.csv, which ranks
-    what to check.
+    OUT gets a result and a table of confidences for each recording; check.csv, which ranks
+    what to check; and check.praat, which steps through it. Your own boundaries are kept.
     """
     from phonokern import align
 

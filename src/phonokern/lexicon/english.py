@@ -8,6 +8,7 @@ from phonokern.corpus.words import fold
 from phonokern.formats.records import Lexicon, Pronunciation
 from phonokern.lexicon.cmudict import cmudict_phones
 from phonokern.lexicon.dictionary import Dictionary
+from phonokern.lexicon.english_g2p import guess_english
 from phonokern.lexicon.ipa import is_arpabet
 from phonokern.lexicon.numbers import readings
 from phonokern.lexicon.rules import SpellingRules
@@ -16,6 +17,11 @@ _VOWELS = "AA AE AH AO AW AY EH ER EY IH IY OW OY UH UW"
 _CONSONANTS = "B CH D DH F G HH JH K L M N NG P R S SH T TH V W Y Z ZH"
 ENGLISH_PHONES = (*(v + stress for v in _VOWELS.split() for stress in "012"), *_CONSONANTS.split())
 
+_S_AFTER: dict[str, tuple[str, ...]] = {
+    **dict.fromkeys(("P", "T", "K", "F", "TH"), ("S",)),
+    **dict.fromkeys(("S", "Z", "SH", "ZH", "CH", "JH"), ("IH0", "Z")),
+}
+_CLITICS = {"ll": ("AH0", "L"), "ve": ("AH0", "V"), "d": ("D",), "re": ("ER0",)}
 _MOST_VARIANTS = 16
 _LONGEST_INITIALISM = 6
 
@@ -45,7 +51,7 @@ class EnglishDictionary(Dictionary):
         if self.rules is not None:
             return super().guesses(spelling)
         word = _without_accents(fold(spelling))
-        ways = _guessed(word)
+        ways = guess_english(word)
         initials = word.replace(".", "")
         if spelling.isupper() and initials.isalpha() and len(initials) <= _LONGEST_INITIALISM:
             ways = [*_said(" ".join(f"{letter}." for letter in initials))[:1], *ways]
@@ -86,7 +92,8 @@ def english_lexicon() -> Dictionary:
 def _built_in(key: str) -> tuple[tuple[str, ...], ...]:
     if not key or key != key.lower():
         return ()
-    if listed := cmudict_phones(_without_accents(key)):
+    word = _without_accents(key)
+    if listed := cmudict_phones(word) or _with_clitic(word):
         return tuple(listed)
     # Every reading gets its main pronunciation before any gets a second.
     ways = chain.from_iterable(zip_longest(*map(_said, readings(key))))
@@ -94,14 +101,18 @@ def _built_in(key: str) -> tuple[tuple[str, ...], ...]:
 
 
 def _said(words: str) -> list[tuple[str, ...]]:
-    choices = [cmudict_phones(word) or _guessed(word) for word in words.split()]
+    choices = [cmudict_phones(word) or guess_english(word) for word in words.split()]
     return [tuple(chain(*way)) for way in islice(product(*choices), _MOST_VARIANTS)]
 
 
-def _guessed(word: str) -> list[tuple[str, ...]]:
-    from phonokern.lexicon.english_g2p import guess_english  # Numba is slow to import
-
-    return guess_english(word)
+def _with_clitic(word: str) -> list[tuple[str, ...]]:
+    """A listed word with an ending such as `'s`, or with `in'` for `ing`."""
+    if word.endswith("in'"):
+        return [(*way[:-1], "N") for way in cmudict_phones(word[:-1] + "g") if way[-1] == "NG"]
+    stem, _, clitic = word.rpartition("'")
+    if clitic == "s":
+        return [(*way, *_S_AFTER.get(way[-1], ("Z",))) for way in cmudict_phones(stem)]
+    return [(*way, *_CLITICS[clitic]) for way in cmudict_phones(stem) if clitic in _CLITICS]
 
 
 def _without_accents(word: str) -> str:

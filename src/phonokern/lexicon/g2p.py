@@ -72,7 +72,7 @@ class _ContextModel:
         self._phone_counts = np.zeros(len(self._text), np.int64)  # phones per letter
         self._positions: dict[int, Array] = {}
         if entries:
-            self._phone_counts[self._text > 0] = _phones_per_letter(
+            self._phone_counts[self._text > 0] = phones_per_letter(
                 entries, self._text[self._text > 0]
             )
         self._first_phones = self._phone_counts.cumsum() - self._phone_counts
@@ -111,8 +111,21 @@ def _code_points(words: Sequence[str]) -> Array:
     return np.frombuffer(joined.encode("utf-32-le", "surrogatepass"), np.uint32)
 
 
-def _phones_per_letter(entries: Sequence[tuple[str, tuple[str, ...]]], text: Array) -> Array:
-    """Align each letter to 0, 1 or 2 phones, by Viterbi training of P(phone | letter)."""
+def phones_per_letter(entries: Sequence[tuple[str, tuple[str, ...]]], text: Array) -> Array:
+    """Align each letter to 0, 1 or 2 phones, by Viterbi training of P(phone | letter).
+
+    Parameters
+    ----------
+    entries : sequence of tuple
+        Words of up to 40 letters, each with at most twice as many phones.
+    text : ndarray of shape (n_letters,)
+        The code points of all the words in a row.
+
+    Returns
+    -------
+    ndarray of shape (n_letters,)
+        The number of phones that each letter has.
+    """
     letter_ids = np.unique(text, return_inverse=True)[1]
     numbers: dict[str, int] = {}
     phone_ids = np.array([numbers.setdefault(p, len(numbers) + 1) for _, ps in entries for p in ps])

@@ -1,6 +1,7 @@
 import numpy as np
 import parselmouth
 import pytest
+from synthetic_vowels import vowel
 
 from phonokern.formats.audio import read_audio
 from phonokern.formats.records import Audio
@@ -54,3 +55,9 @@ def test_real_speech_agrees_with_praat(shared_data):
     errors = np.abs(np.array(ours) / theirs - 1)[np.isfinite(theirs)]
     assert np.isfinite(errors).mean() > 0.93
     assert np.nanmedian(errors) < 0.005 and np.mean(errors > 0.2) < 0.03
+
+
+@pytest.mark.parametrize("f0", [90, 114, 150, 230, 320])
+def test_a_vowel_with_no_pause_around_it_is_not_taken_for_noise(f0):
+    samples = vowel(f0, (500, 1500, 2500), np.random.default_rng(0))
+    assert track_pitch(Audio(samples, RATE)).f0[12] == pytest.approx(f0, rel=0.01)

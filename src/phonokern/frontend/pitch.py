@@ -23,11 +23,14 @@ LOWEST_F0, HIGHEST_F0 = 55.0, 800.0
 _RATE = 4000  # the harmonics below 2 kHz tell the period, and stand highest above noise
 _WINDOW, _FFT_SIZE = 180, 256
 _LAG_RATE = 12_000  # the autocorrelation is interpolated to this many lags a second
+_SHORTEST_LAG = int(_LAG_RATE / HIGHEST_F0)
 _RUMBLE_HZ = 60
 _BLOCK: Seconds = 20  # the noise and the level of speech are estimated anew this often
 _CANDIDATES = 6
 _NOISE_SHARE = 0.1  # of frames, the quietest, that show the noise
-_MAX_NOISE = 0.25  # of the power that loud frames have beyond the quietest
+_LOUDEST_NOISE, _LOUDEST_HUM = 0.2, 0.12  # of the power of loud frames
+_PERIODIC = 0.6
+_EDGE_FRAMES = 4  # are quiet because they reach beyond the audio
 _SILENCE = 3e-4  # of the power of loud frames
 _VOICING_THRESHOLD = 0.42
 _OCTAVE_COST = 0.02  # for each octave down, as two periods correlate as well as one
@@ -122,12 +125,17 @@ def _autocorrelation(frames: Array) -> Array:
     spectra = scipy.fft.rfft(frames * window, _FFT_SIZE)
     powers = (spectra.real**2 + spectra.imag**2) * weights
     totals = powers.sum(axis=1)
-    order = np.argsort(totals)
+    edge = min(len(totals) // 4, _EDGE_FRAMES)
+    order = edge + np.argsort(totals[edge : len(totals) - edge])
     loud = totals[order[int(0.98 * len(order))]] + np.float32(1e-20)
     order = order[min(np.count_nonzero(totals < 1e-9 * loud), len(order) - 1) :]  # digital silence
-    noise = powers[order[: int(_NOISE_SHARE * len(order)) + 1]].mean(axis=0)
-    # A clip that is all vowel has no pause to show the noise: its quietest frames are loud too.
-    noise *= min(1, _MAX_NOISE * (loud / (noise.sum() + 1e-20) - 1))
+    quiet = powers[order[: int(_NOISE_SHARE * len(order)) + 1]]
+    noise = quiet.mean(axis=0)
+    # In a clip with no pause, such as a held vowel, the quietest frames are the voice itself.
+    periodicity = (quiet @ to_lags)[:, _SHORTEST_LAG:].max(axis=1) / (quiet.sum(axis=1) + 1e-20)
+    if np.median(periodicity) > _PERIODIC and noise.sum() > _LOUDEST_HUM * loud:
+        noise[:] = 0
+    noise *= min(1, _LOUDEST_NOISE * loud / (noise.sum() + 1e-20))
     powers = np.maximum(powers - 2 * noise, 0.05 * powers)
     # What subtraction leaves of noise is a few tones. The floor keeps them from seeming a voice.
     floor = noise.sum() + _SILENCE * loud
@@ -143,7 +151,7 @@ def _peaks(correlations: Array) -> tuple[Array, Array]:
     for frame, row in enumerate(correlations):
         ranks[:] = -1.0
         ranks[0] = np.inf
-        for lag in range(int(_LAG_RATE / HIGHEST_F0), len(row) - 1):
+        for lag in range(_SHORTEST_LAG, len(row) - 1):
             before, here, after = row[lag - 1], row[lag], row[lag + 1]
             if here > 0.05 and before < here >= after:
                 shift = 0.5 * (before - after) / (before - 2 * here + after)

@@ -65,7 +65,9 @@ def first_minutes(recordings, minutes):
 
 def word_error(training, held_out, options):
     """The held-out word error, in percent, of a model trained under the rules in force."""
-    model = phonokern.train(training, lexicon=options.lexicon, only="recognizer").model
+    model = phonokern.train(
+        training, lexicon=options.lexicon, only="recognizer", encoder="none"
+    ).model
     results = phonokern.recognize(model, held_out, lm=options.lm).annotations
     tokeniser, errors, count = Tokeniser(model.lexicon), 0, 0
     for recording in held_out.recordings:

@@ -18,7 +18,7 @@ from phonokern.core.progress import display
 from phonokern.formats.model_file import read_model, write_model
 
 DEMO = Path(phonokern.__file__).parent / "demo_corpus"
-OPTIONS = {"lexicon": DEMO / "lexicon.dict", "jobs": 1}
+OPTIONS = {"lexicon": DEMO / "lexicon.dict", "encoder": "none", "jobs": 1}
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals and limits")
 
@@ -88,7 +88,7 @@ def test_training_starts_afresh_after_a_change_or_damage(corpus, tmp_path, chang
     elif change == "stage":
         next(tmp_path.glob(".m.*/monophones.stage")).write_bytes(b"")
     elif change == "frames":
-        next(tmp_path.glob(".m.*/*.cepstra.npy")).unlink()
+        next(tmp_path.glob(".m.*/*.values.npy")).unlink()
     with caplog.at_level(logging.INFO), watched(("Training monophones", 0)) as taken:
         phonokern.train(
             corpus, tmp_path / "m", rate=8000 if change == "setting" else None, **OPTIONS

@@ -14,7 +14,7 @@ from phonokern.cli.commands.classify import command
 @pytest.fixture(scope="module")
 def model(tmp_path_factory):
     folder = tmp_path_factory.mktemp("training")
-    train(write_tone_corpus(folder / "corpus"), folder / "model", acoustic="sme")
+    train(write_tone_corpus(folder / "corpus"), folder / "model", acoustic="sme", encoder="none")
     return folder / "model"
 
 
@@ -40,7 +40,7 @@ def with_wrong_labels(corpus):
 @pytest.mark.parametrize(("acoustic", "pause"), [(None, "h#"), ("sme", ""), ("kernel", "")])
 def test_a_new_speakers_segments_get_their_labels(model, corpus, acoustic, pause):
     if acoustic == "kernel":  # its time steps are longer than frames
-        model = train(model.with_name("corpus")).model
+        model = train(model.with_name("corpus"), encoder="none").model
     found = classify(model, corpus, acoustic=acoustic)
     expected = [label.replace("h#", pause) for label in said(corpus)]
     assert np.mean(np.array([one.label for one in found.segments]) == expected) > 0.9
@@ -60,7 +60,7 @@ def test_classify_gives_the_same_whatever_labels_the_corpus_holds(model, corpus,
 @pytest.mark.parametrize("sme", [{}, {"preset": "thesis"}, {"virtual": True, "feedback": True}])
 def test_recognize_gives_the_same_whatever_labels_the_corpus_holds(model, corpus, sme):
     if sme:
-        model = train(model.with_name("corpus"), acoustic="sme", sme=sme).model
+        model = train(model.with_name("corpus"), acoustic="sme", encoder="none", sme=sme).model
     right, wrong = (
         recognize(model, one, phones=True).annotations
         for one in (corpus, with_wrong_labels(corpus))
@@ -93,6 +93,6 @@ def test_a_coding_of_a_few_intervals_is_applied_to_the_rest(tmp_path):
         rows = [(p.start, p.end, coding[p.label]) for p in phones if p.label in coding]
         recording.path.with_suffix(".phn").unlink()
         put_grid(recording.path.with_suffix(".TextGrid"), {"phones": rows}, recording.duration)
-    model = train(folder / "speaker0", acoustic="gmm").model
+    model = train(folder / "speaker0", acoustic="gmm", encoder="none").model
     found = classify(model, folder / "speaker1").segments
     assert [one.label for one in found] == said(folder / "speaker1")

@@ -31,7 +31,9 @@ def test_one_part_works_alone_and_the_others_are_named_as_missing(name):
 
 def test_the_advised_command_adds_the_part_and_keeps_the_others(tmp_path):
     path = tmp_path / "my model"
-    aligner = phonokern.train(TRAIN, path, lexicon=LEXICON, only=["aligner"]).model.parts["aligner"]
+    aligner = phonokern.train(
+        TRAIN, path, lexicon=LEXICON, only=["aligner"], encoder="none"
+    ).model.parts["aligner"]
     with pytest.raises(phonokern.PhonokernError) as refusal:
         phonokern.recognize(path, TIMED)
     command = shlex.split(str(refusal.value).split("`")[1])[1:]
@@ -56,5 +58,5 @@ def test_training_computes_no_features_twice(monkeypatch):
         return read(front_end, segment, **options)
 
     monkeypatch.setattr(CepstralFrontEnd, "read", counted)
-    phonokern.train(TRAIN, lexicon=LEXICON, jobs=1)
+    phonokern.train(TRAIN, lexicon=LEXICON, encoder="none", jobs=1)
     assert set(reads.values()) == {1}

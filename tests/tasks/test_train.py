@@ -38,6 +38,7 @@ def test_the_demo_aligns_and_recognises_unseen_voices(demo):
 def test_pairwise_svms_recognise_from_the_command_line(tmp_path):
     model, out = tmp_path / "model", tmp_path / "out"
     options = "--lexicon", LEXICON, "--acoustic", "pairwise", "--states", "4", "--skips"
+    options += ("--encoder", "none")
     assert run("train", CORPUS / "train", model, *options).exit_code == 0
     assert run("recognize", model, CORPUS / "test", out).exit_code == 0
     assert word_error(phonokern.score(CORPUS / "test", out)) < 20
@@ -87,7 +88,7 @@ def test_tuning_on_unheard_speakers_improves_on_bad_weights(monkeypatch, tmp_pat
         return replace(scorer, weights=SearchWeights(0.25, 7.0), gaussian_share=0.06)
 
     monkeypatch.setattr(acoustic, "tuned", lambda scorer, *rest: tuned(bad(scorer), *rest))
-    model, errors = phonokern.train(CORPUS / "train", lexicon=LEXICON).model, []
+    model, errors = phonokern.train(CORPUS / "train", lexicon=LEXICON, encoder="none").model, []
     worse = replace(model.recognizer, scorer=bad(model.recognizer.scorer))
     for one in (model, replace(model, parts={"recognizer": worse.to_arrays()})):
         phonokern.recognize(one, CORPUS / "test", tmp_path)

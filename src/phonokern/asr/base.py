@@ -103,18 +103,19 @@ class MonophoneModel(AcousticModel, Protocol):
         """The model that `data` teaches."""
 
 
-def acoustic_name(name: str) -> str:
-    """The acoustic model that the user's `name` asks for. Raises PhonokernError if unknown."""
-    name = "network" if name == "kernel" else name
-    if name not in (*_MODELS, "gmm"):
-        choices = ", ".join([*_MODELS, "gmm"])
-        raise PhonokernError(f"unknown acoustic model {name!r}; choose from {choices}")
-    return name
+def acoustic_name(name: str, has_encoder: bool) -> str:
+    """The acoustic model that the user's `name` asks for. Raises PhonokernError if it is unknown.
+
+    The kernel machine needs an encoder, so unless `has_encoder` the network takes its place.
+    """
+    if name not in (choices := ("kernel", *_MODELS, "gmm")):
+        raise PhonokernError(f"unknown acoustic model {name!r}; choose from {', '.join(choices)}")
+    return "network" if name == "kernel" and not has_encoder else name
 
 
 def model_class(name: str) -> type[AcousticModel] | None:
     """The class of the acoustic model called `name`; None for the Gaussians alone."""
-    if (name := acoustic_name(name)) == "gmm":
+    if name == "gmm":
         return None
     module, attribute = _MODELS[name].split(":")
     return getattr(importlib.import_module(module), attribute)

@@ -1,4 +1,4 @@
-"""Reads every example's audio once, and stores its cepstra in chunks."""
+"""Reads every example's audio once, and stores its features in chunks."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -11,8 +11,7 @@ from phonokern.core.errors import FileError, Problem
 from phonokern.core.parallel import parallel_map
 from phonokern.core.stored import Arrays
 from phonokern.formats.checkpoints import Workspace, problem_arrays, stored_problems
-from phonokern.frontend.cepstral import CepstralFrontEnd
-from phonokern.frontend.cmvn import cmvn_stats
+from phonokern.frontend.cmvn import FrontEndWithVad, cmvn_stats
 from phonokern.frontend.normalise import Moments
 
 _CHUNK_SECONDS = 240
@@ -20,16 +19,24 @@ _FEWEST_FRAMES = 5
 
 
 def stored_chunks(
-    data: TrainingData, front_end: CepstralFrontEnd, workspace: Workspace
+    data: TrainingData,
+    front_end: FrontEndWithVad,
+    workspace: Workspace,
+    name: str,
+    prior_frames: float = 0,
 ) -> tuple[list[Chunk], list[Problem]]:
     """Compute every example's features, or find those of an interrupted run.
 
     Parameters
     ----------
     data : TrainingData
-    front_end : CepstralFrontEnd
+    front_end : FrontEnd
     workspace : Workspace
         Where the chunks' files go.
+    name : str
+        Names the stage and the files.
+    prior_frames : float, default=0
+        Draws each speaker's mean towards zero, by the weight of this many frames.
 
     Returns
     -------
@@ -38,8 +45,8 @@ def stored_chunks(
     problems : list of Problem
         The examples that are left out, as their audio is unusable.
     """
-    plan = _plan(data, workspace.folder)
-    found = workspace.stage("features", lambda: _extract(plan, front_end))
+    plan = _plan(data, workspace.folder / name)
+    found = workspace.stage(name, lambda: _extract(plan, front_end, prior_frames))
     lengths, chunks = iter(found["lengths"].tolist()), []
     for chunk in plan:
         examples, end = [], 0
@@ -52,7 +59,7 @@ def stored_chunks(
     return chunks, stored_problems(found)
 
 
-def _plan(data: TrainingData, folder: Path) -> list[Chunk]:
+def _plan(data: TrainingData, prefix: Path) -> list[Chunk]:
     by_speaker: dict[str, list] = {}
     for example, utterance in zip(data.examples, data.utterances, strict=True):
         by_speaker.setdefault(utterance.speaker, []).append(example)
@@ -62,11 +69,13 @@ def _plan(data: TrainingData, folder: Path) -> list[Chunk]:
         parts = np.ceil(ends / (ends[-1] + 1e-3) * np.ceil(ends[-1] / _CHUNK_SECONDS))
         for group in np.split(np.arange(len(examples)), np.flatnonzero(np.diff(parts)) + 1):
             members = tuple(examples[place] for place in group)
-            chunks.append(Chunk(folder / f"{len(chunks):06}", speaker, members, mean=np.zeros(1)))
+            chunks.append(
+                Chunk(Path(f"{prefix}{len(chunks):06}"), speaker, members, mean=np.zeros(1))
+            )
     return chunks
 
 
-def _extract(plan: list[Chunk], front_end: CepstralFrontEnd) -> Arrays:
+def _extract(plan: list[Chunk], front_end: FrontEndWithVad, prior_frames: float) -> Arrays:
     lengths, problems, totals = [], [], dict[int, Moments]()
     results = parallel_map(_extract_chunk, plan, front_end, title="Reading the audio")
     for chunk, (counts, moments, own_problems) in zip(plan, results, strict=True):
@@ -75,13 +84,15 @@ def _extract(plan: list[Chunk], front_end: CepstralFrontEnd) -> Arrays:
         totals[chunk.speaker] = totals.get(chunk.speaker, moments.weighing(0)) + moments
     return {
         "lengths": np.array(lengths),
-        "means": np.array([moments.mean for moments in totals.values()], np.float32),
+        "means": np.array(
+            [moments.shrunk_mean(prior_frames) for moments in totals.values()], np.float32
+        ),
         **problem_arrays(problems),
     }
 
 
 def _extract_chunk(
-    chunk: Chunk, front_end: CepstralFrontEnd
+    chunk: Chunk, front_end: FrontEndWithVad
 ) -> tuple[list[int], Moments, list[Problem]]:
     usable, lengths, problems = [], [], []
     for example in chunk.examples:
@@ -96,6 +107,6 @@ def _extract_chunk(
             usable.append(features)
             lengths.append(len(features))
     if usable:
-        chunk.save("cepstra", np.concatenate([features.values for features in usable]))
+        chunk.save("values", np.concatenate([features.values for features in usable]))
         chunk.save("energy", np.concatenate([features.energy for features in usable]))
     return lengths, cmvn_stats(front_end, usable), problems

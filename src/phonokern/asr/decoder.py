@@ -2,44 +2,33 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 
 from phonokern.asr.adaptation import AdaptationPass, SpeakerTransform, speaker_transforms
 from phonokern.asr.gmm.system import Frames
+from phonokern.asr.hypotheses import (
+    Hypothesis,
+    RecognisedWord,
+    labelled_posteriors,
+    phones_of_words,
+)
 from phonokern.asr.language import FINAL_PRUNING, FIRST_PRUNING, SECOND_PRUNING, Language
 from phonokern.asr.recognizer import Recognizer
 from phonokern.asr.scorer import Scorer
+from phonokern.core.parallel import parallel_map
 from phonokern.core.types import Array
-from phonokern.frontend.base import Segment
+from phonokern.frontend.base import Clock, Segment
+from phonokern.frontend.vad import split_at_pauses
 from phonokern.search.beam import Search, force_align
 from phonokern.search.graph import Expander, Graph
 from phonokern.search.lattice import Lattice
-from phonokern.search.paths import Span, StatePath
+from phonokern.search.paths import StatePath
 from phonokern.search.token_passing import Pruning
 
 # Seconds of each speaker that the passes of adaptation decode.
 _FIRST_PASS_SECONDS, _SECOND_PASS_SECONDS, _PHONE_LOOP_SECONDS = 100, 400, 150
-
-
-class Hypothesis(NamedTuple):
-    """What was recognised in one piece of an utterance. Frames count from the utterance's start.
-
-    Attributes
-    ----------
-    words, phones : list of Span
-        The best path's words, and its phones without silence.
-    posteriors : list of dict of int to float
-        For each word, the probability of every word that may be in its place.
-    sentences : list of tuple of int
-        The best word sequences, the best first.
-    """
-
-    words: list[Span]
-    phones: list[Span]
-    posteriors: list[dict[int, float]]
-    sentences: list[tuple[int, ...]]
 
 
 @dataclass(frozen=True)
@@ -114,18 +103,16 @@ class Decoder:
         path = search.best_path()
         lattice = Lattice(search, int(path.bounds[-1]))
         posteriors = lattice.word_posteriors(path.words())
-        best = tuple(word.number for word in path.words())
-        sentences = list(dict.fromkeys([best, *lattice.sentences(nbest)]))
+        labels, best = self.language.words, tuple(word.number for word in path.words())
+        sentences = list(dict.fromkeys([best, *lattice.sentences(nbest)]))[:nbest]
         bounds = np.minimum(self.scorer.hmm.topology.stride * path.bounds, len(frames.adapted))
         path = self._frame_aligned(path, frames) or replace(path, bounds=bounds)
-        words = path.words()
-        # A recording may break off inside a word; its phones go with it.
-        phones = [span for span in path.phones() if words and span.end <= words[-1].end]
-
-        def moved(spans: list[Span]) -> list[Span]:
-            return [Span(start + piece.start, end + piece.start, n) for start, end, n in spans]
-
-        return Hypothesis(moved(words), moved(phones), posteriors, sentences[:nbest])
+        words = []
+        for (start, end, number), own in zip(path.words(), posteriors, strict=True):
+            label, others = labels[number], labelled_posteriors(own, labels)
+            words.append(RecognisedWord(start, end, label, others.get(label, 0.0), others))
+        texts = [" ".join(labels[number] for number in sentence) for sentence in sentences]
+        return Hypothesis(piece, words, phones_of_words(path), texts)
 
     def contexts(self, frames: Frames) -> Array | None:
         """The (frames, 5) contexts of the best path through `frames`; None if none fits."""
@@ -144,13 +131,47 @@ class Decoder:
         return force_align(graph, lambda: self.aligner.blocks(frames, graph.states))
 
 
+@dataclass(frozen=True)
+class FmllrDecoder:
+    """A `SpeakerAdaptedDecoder` for the acoustic models over the GMM system's features.
+
+    Attributes
+    ----------
+    recognizer : Recognizer
+    decoder : Decoder
+        That of the last pass.
+    transforms : dict of str to SpeakerTransform
+        By speaker.
+    """
+
+    recognizer: Recognizer
+    decoder: Decoder
+    transforms: dict[str, SpeakerTransform]
+
+    @property
+    def clock(self) -> Clock:
+        """The times of its frames."""
+        return self.recognizer.front_end.clock
+
+    def transcribe(self, segment: Segment, speaker: str, nbest: int) -> list[Hypothesis]:
+        """Recognise one utterance of any length; see `SpeakerAdaptedDecoder.transcribe`."""
+        features = self.recognizer.front_end.read(segment)
+        frames = self.transforms[speaker].frames(features, self.recognizer.system)
+        pieces = split_at_pauses(features.energy, features.clock)
+        return list(parallel_map(_decode_piece, pieces, frames, self.decoder, nbest))
+
+
+def _decode_piece(piece: slice, utterance: Frames, decoder: Decoder, nbest: int) -> Hypothesis:
+    return decoder.decode(utterance, piece, nbest)
+
+
 def adapted_decoder(
     recognizer: Recognizer,
     scorer: Scorer,
     language: Language,
     stand_ins: Sequence[int],
     speakers: Mapping[str, Sequence[Segment]],
-) -> tuple[Decoder, dict[str, SpeakerTransform]]:
+) -> FmllrDecoder:
     """Adapt to each speaker in two passes, and make the decoder for the last pass.
 
     Parameters
@@ -167,8 +188,7 @@ def adapted_decoder(
 
     Returns
     -------
-    decoder : Decoder
-    transforms : dict of str to SpeakerTransform
+    FmllrDecoder
     """
     first = Decoder.first_pass(recognizer, language, stand_ins)
     final = replace(first, scorer=scorer, pruning=FINAL_PRUNING)
@@ -181,7 +201,8 @@ def adapted_decoder(
         AdaptationPass(first.contexts, _FIRST_PASS_SECONDS),
         AdaptationPass(replace(second, pruning=SECOND_PRUNING).contexts, _SECOND_PASS_SECONDS),
     ]
-    return final, speaker_transforms(recognizer, speakers, first.expand.hmm, passes)
+    transforms = speaker_transforms(recognizer, speakers, first.expand.hmm, passes)
+    return FmllrDecoder(recognizer, final, transforms)
 
 
 def phone_loop_transforms(

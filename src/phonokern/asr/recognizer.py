@@ -5,6 +5,7 @@ from typing import Self
 
 from phonokern.asr.base import acoustic_name
 from phonokern.asr.gmm.system import GaussianSystem
+from phonokern.asr.kernel.model import KernelRecognizer
 from phonokern.asr.scorer import Scorer
 from phonokern.core.errors import PhonokernError
 from phonokern.core.stored import Arrays, json_array, json_strings, json_value, nested, part
@@ -31,7 +32,9 @@ class Recognizer:
     acoustic : str
         The name of the acoustic model.
     scorer : Scorer
-        That model, with its HMM and search weights.
+        That model, with its HMM and search weights. For "kernel", the Gaussians.
+    kernel : KernelRecognizer or None
+        The kernel machine on an encoder's states, if that is the acoustic model.
     """
 
     front_end: CepstralFrontEnd
@@ -41,10 +44,15 @@ class Recognizer:
     system: GaussianSystem
     acoustic: str
     scorer: Scorer
+    kernel: KernelRecognizer | None = None
+
+    def kernel_for(self, acoustic: str | None) -> KernelRecognizer | None:
+        """The kernel machine, if there is one and `acoustic` asks for it or for the default."""
+        return self.kernel if acoustic in (None, "kernel") else None
 
     def scorer_for(self, acoustic: str | None) -> Scorer:
         """The scorer named `acoustic`: its own (also for None), or "gmm", which it always has."""
-        if acoustic is None or acoustic_name(acoustic) == self.acoustic:
+        if acoustic is None or acoustic_name(acoustic, self.kernel is not None) == self.acoustic:
             return self.scorer
         if acoustic != "gmm":
             raise PhonokernError(
@@ -60,6 +68,7 @@ class Recognizer:
             acoustic=self.scorer.to_arrays(),
             word_ngrams=ngram_arrays(self.word_ngrams),
             phone_ngrams=ngram_arrays(self.phone_ngrams),
+            kernel=self.kernel.to_arrays() if self.kernel else {},
         )
         return front_end_arrays(self.front_end) | names | parts
 
@@ -70,6 +79,9 @@ class Recognizer:
         system = GaussianSystem.from_arrays(part(arrays, "system"), front_end.width)
         if len(phones := json_strings(arrays, "phones")) != system.hmm.phone_count:
             raise ValueError("its phones are not those of its HMM")
+        kernel = (
+            KernelRecognizer.from_arrays(part(arrays, "kernel")) if acoustic == "kernel" else None
+        )
         return cls(
             front_end,
             phones,
@@ -77,5 +89,6 @@ class Recognizer:
             stored_ngrams(part(arrays, "phone_ngrams")),
             system,
             acoustic,
-            Scorer.from_arrays(part(arrays, "acoustic"), acoustic, system),
+            Scorer.from_arrays(part(arrays, "acoustic"), "gmm" if kernel else acoustic, system),
+            kernel,
         )

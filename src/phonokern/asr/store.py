@@ -8,10 +8,15 @@ from typing import Self
 import numpy as np
 
 from phonokern.core.types import Array
+from phonokern.formats.records import NgramModel
 from phonokern.frontend.base import Segment
 from phonokern.frontend.cache import save_array
+from phonokern.ngram.kneser_ney import estimate_ngrams
+from phonokern.search.hmm import FILLER, PHONE
+from phonokern.search.paths import phone_starts
 from phonokern.search.phone_graph import PhoneGraph
 
+_PHONE_NGRAM_FRAMES = 2_000_000
 UNALIGNED = -1  # fills the contexts of an example whose transcript did not fit
 
 
@@ -72,18 +77,22 @@ class Chunk:
         """Write `rows`, one for each frame, as the file of this `kind`."""
         save_array(self.stem.with_suffix(f".{kind}.npy"), rows)
 
+    def whole_file(self, kind: str) -> Array:
+        """The file of this `kind`, which has rows for examples that `keeping` dropped too."""
+        return np.asarray(np.load(self.stem.with_suffix(f".{kind}.npy")))
+
     def load(self, kind: str) -> Iterator[Array]:
         """Each example's rows of the file of this `kind`."""
-        rows = np.load(self.stem.with_suffix(f".{kind}.npy"))
+        rows = self.whole_file(kind)
         return (rows[example.first : example.end] for example in self.examples)
 
-    def cepstra(self) -> Iterator[Array]:
+    def normalised(self) -> Iterator[Array]:
         """Each example's features, less the speaker's mean."""
-        return (rows - self.mean for rows in self.load("cepstra"))
+        return (rows - self.mean for rows in self.load("values"))
 
     def aligned(self) -> Iterator[tuple[Array, Array]]:
-        """The cepstra and the latest contexts of each example that could be aligned."""
-        pairs = zip(self.cepstra(), self.load("contexts"), strict=True)
+        """The features and the latest contexts of each example that could be aligned."""
+        pairs = zip(self.normalised(), self.load("contexts"), strict=True)
         return ((rows, contexts) for rows, contexts in pairs if contexts[0, 0] != UNALIGNED)
 
     def aligned_contexts(self) -> Array:
@@ -114,3 +123,18 @@ def sample(chunks: Sequence[Chunk], frames: int) -> list[Chunk]:
     count = np.searchsorted(lengths[order].cumsum(), frames) + 1
     numbers = {examples[place].number for place in order[:count]}
     return [kept for chunk in chunks if (kept := chunk.keeping(numbers)).examples]
+
+
+def alignments(chunks: Sequence[Chunk]) -> Iterator[tuple[Example, Array]]:
+    """Yield each example of `chunks` with its latest contexts."""
+    for chunk in chunks:
+        yield from zip(chunk.examples, chunk.load("contexts"), strict=True)
+
+
+def phone_ngrams(chunks: Sequence[Chunk], phones: list[str]) -> NgramModel:
+    """A trigram of the aligned phones of `chunks`, whose labels are `phones`."""
+    sentences = (
+        [phones[phone] for phone in contexts[phone_starts(contexts), PHONE] if phone > FILLER]
+        for _, contexts in alignments(sample(chunks, _PHONE_NGRAM_FRAMES))
+    )
+    return estimate_ngrams(sentences, 3, phones[FILLER + 1 :])

@@ -1,6 +1,6 @@
 """Trains a recogniser, one resumable stage after another."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from phonokern.asr.acoustic_training import fit_scorer
@@ -11,23 +11,20 @@ from phonokern.asr.gmm.system import GaussianSystem
 from phonokern.asr.gmm.triphones import train_triphones
 from phonokern.asr.recognizer import Recognizer
 from phonokern.asr.scorer import Scorer
-from phonokern.asr.store import UNALIGNED, Chunk, Example, sample
+from phonokern.asr.store import UNALIGNED, alignments, phone_ngrams
 from phonokern.asr.training_data import TrainingData
 from phonokern.core.errors import Problem, none_usable
 from phonokern.core.stored import Arrays, nested, part
-from phonokern.core.types import Array
 from phonokern.corpus.records import Corpus
 from phonokern.formats.checkpoints import Workspace
-from phonokern.formats.records import Lexicon, NgramModel
+from phonokern.formats.records import Lexicon
 from phonokern.frontend.cepstral import DITHER, CepstralFrontEnd
 from phonokern.frontend.mfcc import MfccSettings
 from phonokern.frontend.vad import EnergyVad
 from phonokern.ngram.kneser_ney import estimate_ngrams
-from phonokern.search.hmm import FILLER, PHONE, Hmm, Topology
-from phonokern.search.paths import phone_starts
+from phonokern.search.hmm import Hmm, Topology
 from phonokern.stats.gmm import Gmm
 
-_PHONE_NGRAM_FRAMES = 2_000_000
 _TOO_MANY_PHONES = (
     "the transcript has more phones than the audio has time for; check that it is its own"
 )
@@ -43,12 +40,18 @@ class Recipe(NamedTuple):
     options : dict
         That model's own settings.
     topology : Topology
-        The shape of each phone's HMM.
+        The shape of each phone's HMM in the GMM system.
+    text : sequence of sequence of str
+        Further sentences in the language, as folded words.
+    is_open : bool
+        Whether a kernel machine spells its words rather than looks them up.
     """
 
     acoustic: str
     options: dict[str, Any]
     topology: Topology
+    text: Sequence[Sequence[str]] = ()
+    is_open: bool = False
 
 
 def default_front_end(rate: int) -> CepstralFrontEnd:
@@ -82,9 +85,9 @@ def train_recognizer(
     problems : list of Problem
         The utterances that could not be read or aligned.
     """
-    front_end, (acoustic, options, topology) = default_front_end(rate), recipe
+    front_end, (acoustic, options, topology, text, _) = default_front_end(rate), recipe
     data = TrainingData.of(corpus, lexicon, front_end.clock)
-    chunks, problems = stored_chunks(data, front_end, workspace)
+    chunks, problems = stored_chunks(data, front_end, workspace, "features")
     if not chunks:
         raise none_usable([*corpus.problems, *problems])
 
@@ -106,24 +109,11 @@ def train_recognizer(
     recognizer = Recognizer(
         front_end,
         data.phones,
-        estimate_ngrams(data.sentences, 3, lexicon),
-        _phone_ngrams(chunks, data.phones),
+        estimate_ngrams([*data.sentences, *text], 3, lexicon),
+        phone_ngrams(chunks, data.phones),
         system,
         acoustic,
         Scorer.from_arrays(scorer, acoustic, system),
     )
-    unaligned = (one for one, contexts in _alignments(chunks) if contexts[0, 0] == UNALIGNED)
+    unaligned = (one for one, contexts in alignments(chunks) if contexts[0, 0] == UNALIGNED)
     return recognizer, problems + [Problem(one.segment.path, _TOO_MANY_PHONES) for one in unaligned]
-
-
-def _alignments(chunks: Sequence[Chunk]) -> Iterator[tuple[Example, Array]]:
-    for chunk in chunks:
-        yield from zip(chunk.examples, chunk.load("contexts"), strict=True)
-
-
-def _phone_ngrams(chunks: Sequence[Chunk], phones: list[str]) -> NgramModel:
-    sentences = (
-        [phones[phone] for phone in contexts[phone_starts(contexts), PHONE] if phone > FILLER]
-        for _, contexts in _alignments(sample(chunks, _PHONE_NGRAM_FRAMES))
-    )
-    return estimate_ngrams(sentences, 3, phones[FILLER + 1 :])

@@ -1,5 +1,6 @@
 """What a corpus's transcripts and phone times teach: phones, pronunciations and examples."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -8,13 +9,13 @@ import numpy as np
 from phonokern.asr.store import Example
 from phonokern.core.types import Array
 from phonokern.corpus.phone_times import is_timed, timed_words
-from phonokern.corpus.records import Corpus, Utterance
+from phonokern.corpus.records import Corpus, Recording, Utterance
 from phonokern.corpus.segments import segment_of
 from phonokern.corpus.words import is_silence
 from phonokern.formats.records import Lexicon
 from phonokern.frontend.base import Clock
 from phonokern.lexicon.tokens import Tokeniser
-from phonokern.search.hmm import FINAL, INITIAL, INNER
+from phonokern.search.hmm import FILLER, FINAL, INITIAL, INNER
 from phonokern.search.vocabulary import RESERVED_PHONES, Vocabulary, tokens
 
 
@@ -80,6 +81,33 @@ class TrainingData:
                 graph = vocabulary.graph(utterance.text or "")
                 examples.append(Example(number, segment, graph))
         return cls(vocabulary.phones, lexicon, examples, utterances, list(map(tokens, transcripts)))
+
+    def first_spans(self, aligned: Sequence[Recording], clock: Clock) -> dict[int, Array]:
+        """Match an aligner's phones with the examples.
+
+        Parameters
+        ----------
+        aligned : sequence of Recording
+            Some of the corpus's utterances, with phone times.
+        clock : Clock
+            Turns those times into frames.
+
+        Returns
+        -------
+        dict of int to ndarray
+            The timed phones, as in `Example.supervision`, by the example's number.
+        """
+        numbers = {example.segment[:4]: example.number for example in self.examples}
+        vocabulary = Vocabulary(self.phones, self.lexicon)
+        found = {
+            numbers[key]: _spans(one, vocabulary, clock)
+            for recording in aligned
+            for one in recording.utterances
+            if (key := segment_of(recording, one)[:4]) in numbers and is_timed(one)
+        }
+        for spans in found.values():  # an aligner may guess phones that no known word has
+            spans[spans[:, 2] >= len(self.phones), 2] = FILLER
+        return found
 
 
 def _spans(utterance: Utterance, vocabulary: Vocabulary, clock: Clock) -> Array:

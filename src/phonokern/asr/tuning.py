@@ -91,9 +91,13 @@ def tuned(scorer: Scorer, held: TrainingSet, transcripts: TrainingData) -> Score
     errors = np.array(
         list(parallel_map(_errors, singles, *shared, title="Tuning on held-out speakers"))
     )
+    return trials[clearly_best(errors)]
+
+
+def clearly_best(errors: Array) -> int:
+    """The best column of (utterances, trials) `errors`; 0 unless another clearly beats that."""
     saved = errors[:, :1] - errors
-    margins = saved.sum(axis=0) - _EVIDENCE * np.sqrt((saved**2).sum(axis=0))
-    return trials[margins.argmax()]
+    return int((saved.sum(axis=0) - _EVIDENCE * np.sqrt((saved**2).sum(axis=0))).argmax())
 
 
 def _around(scorer: Scorer) -> list[Scorer]:
@@ -122,7 +126,7 @@ def _errors(
     references: dict[int, list[str]],
 ) -> Array:
     """The word errors of each trial on a chunk of one example."""
-    frames = data.system.frames(next(single.cepstra()), data.transforms[single.speaker])
+    frames = data.system.frames(next(single.normalised()), data.transforms[single.speaker])
     machine, gaussian = (
         np.concatenate(list(alone.blocks(frames, graph.states)))
         for alone in (replace(trials[0], gmm=None), replace(trials[0], model=None))

@@ -38,7 +38,7 @@ format_option = click.option(
     show_default=True,
     help="The format of the results.",
 )
-ACOUSTIC = click.Choice(["network", "kernel", "pairwise", "sme", "gmm"])
+ACOUSTIC = click.Choice(["kernel", "network", "pairwise", "sme", "gmm"])
 acoustic_option = click.option(
     "--acoustic", type=ACOUSTIC, help="The model's own, or gmm, which every model also holds."
 )

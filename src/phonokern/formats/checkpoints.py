@@ -15,7 +15,7 @@ from phonokern.formats.model_file import read_model, write_model
 
 _KIND = "training stage"
 _FRAMES = "*.*.npy"
-_FEATURES = ("*.cepstra.npy", "*.energy.npy")  # what finished stages rely on
+_FEATURES = ("*.values.npy", "*.energy.npy")  # what finished stages rely on
 _OURS = ("*.stage", _FRAMES, ".phonokern-*.part")  # stages first: none outlives its frames
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 

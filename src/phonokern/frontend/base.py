@@ -1,6 +1,6 @@
 """What every front end takes and gives: a segment of audio in, features with their clock out."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol, Self
@@ -109,6 +109,12 @@ class Features:
     values: Array
     energy: Array
     clock: Clock
+
+    @classmethod
+    def joined(cls, parts: Iterable[Self]) -> Self:
+        """One or more consecutive `parts` as one."""
+        values, energy, clocks = zip(*((p.values, p.energy, p.clock) for p in parts), strict=True)
+        return cls(np.concatenate(values), np.concatenate(energy), clocks[0])
 
     def __len__(self) -> int:
         return len(self.values)

@@ -1,20 +1,29 @@
 """Cepstral mean and variance normalisation (CMVN): the statistics of a speaker's speech."""
 
 from collections.abc import Iterable
+from typing import Protocol
 
 import numpy as np
 
-from phonokern.frontend.base import Features
-from phonokern.frontend.cepstral import CepstralFrontEnd
+from phonokern.frontend.base import Features, FrontEnd
 from phonokern.frontend.normalise import Moments
+from phonokern.frontend.vad import EnergyVad
 
 
-def cmvn_stats(front_end: CepstralFrontEnd, utterances: Iterable[Features]) -> Moments:
+class FrontEndWithVad(FrontEnd, Protocol):
+    """A front end that can tell which of its frames are speech."""
+
+    @property
+    def vad(self) -> EnergyVad:
+        """The detector."""
+
+
+def cmvn_stats(front_end: FrontEndWithVad, utterances: Iterable[Features]) -> Moments:
     """Sum the speech frames alone, so that a speaker's mean does not depend on their pauses.
 
     Parameters
     ----------
-    front_end : CepstralFrontEnd
+    front_end : FrontEndWithVad
         It computed the features, and its VAD finds the speech.
     utterances : iterable of Features
         Those of one speaker.

@@ -47,6 +47,10 @@ class Moments:
         """The mean of each column."""
         return self.sums / (self.count or 1)
 
+    def shrunk_mean(self, prior_frames: float) -> Array:
+        """The mean as if `prior_frames` more frames of zeros had been seen."""
+        return self.sums / (self.count + prior_frames or 1)
+
     @property
     def spread(self) -> Array:
         """The standard deviation of each column."""

@@ -7,10 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from phonokern.asr.decoder import phone_loop_transforms
-from phonokern.asr.recognizer import Recognizer
-from phonokern.asr.scorer import Scorer
-from phonokern.asr.segment_scores import segment_labels, segment_probabilities
+from phonokern.asr.segment_scores import FrameClassifier
 from phonokern.classification.model import SegmentClassifier
 from phonokern.classification.normalisation import (
     SpeakerWarp,
@@ -122,8 +119,8 @@ def classify(
     Classification
     """
     model = as_model(model)
-    scorer = model.recognizer.scorer_for(acoustic) if acoustic else None
-    labels = segment_labels(model.recognizer) if scorer else model.classifier.labels
+    by_frames = FrameClassifier(model.recognizer, acoustic) if acoustic else None
+    labels = (by_frames or model.classifier).labels
     results = Classification(labels=labels)
     with workers(jobs):
         timed = read_corpus(corpus, need="phone_times", text=text, tier=tier, rate=rate)
@@ -131,8 +128,9 @@ def classify(
         run = Labelling(corpus, model.rate, results, out, format, stamp="", keep=True, task=_STAMP)
         if out is not None:
             check_output(Path(out) / TABLE_NAME, replaceable=_is_ours)
-        if scorer:
-            found = _by_frames(run, model.recognizer, scorer)
+        if by_frames:
+            by_frames.adapt(run.speakers())
+            found = run.each(by_frames.probabilities, title="Classifying")
         else:
             found = _by_segments(run, model.classifier)
         for recording, probabilities in found:
@@ -199,8 +197,3 @@ def _segment_probabilities(
     recording: Recording, classifier: SegmentClassifier, warps: dict[str, SpeakerWarp]
 ) -> list[Array]:
     return [classifier.classify(recording, one, warps[one.speaker]) for one in recording.utterances]
-
-
-def _by_frames(run: Labelling, recognizer: Recognizer, scorer: Scorer) -> _Found:
-    transforms = phone_loop_transforms(recognizer, run.speakers())
-    return run.each(segment_probabilities, recognizer, scorer, transforms, title="Classifying")

@@ -70,7 +70,8 @@ def demo(out: StrPath | None = None, *, jobs: int | None = None) -> Demo:
         if not copy.is_file() or copy.read_bytes() != data:
             write_output(copy, data)
     lexicon, unseen = folder / "lexicon.dict", folder / "test"
-    training = train(folder / "train", folder / "synthetic.model", lexicon=lexicon, jobs=jobs)
+    model = folder / "synthetic.model"
+    training = train(folder / "train", model, lexicon=lexicon, encoder="none", jobs=jobs)
     aligned = align(training.model, unseen, folder / "aligned", afresh=True, jobs=jobs)
     recognized = recognize(training.model, unseen, folder / "recognized", jobs=jobs)
     return Demo(

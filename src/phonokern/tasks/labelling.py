@@ -15,8 +15,7 @@ from phonokern.corpus.records import Corpus, Recording, Utterance
 from phonokern.corpus.segments import segments_by_speaker
 from phonokern.formats.records import Annotation, Interval, Tier
 from phonokern.formats.watermark import retimed, watermark
-from phonokern.frontend.base import Clock, Segment
-from phonokern.search.paths import Span
+from phonokern.frontend.base import Segment
 from phonokern.tasks.results import ResultFolder
 
 _BAND_SAMPLES = 10  # recordings whose spectrum is looked at
@@ -134,36 +133,6 @@ class Labelling:
                 self._folder.discard(name)
         except FileError as error:
             self.results.problems.append(error.problem)
-
-
-def intervals(
-    spans: Sequence[Span],
-    labels: Sequence[str],
-    utterance: Utterance,
-    frames: int,
-    clock: Clock,
-) -> list[Interval]:
-    """Turn spans of frames into labelled intervals of seconds.
-
-    Parameters
-    ----------
-    spans : sequence of Span
-    labels : sequence of str
-        The label of each span's number.
-    utterance : Utterance
-        Its start and end become the outer edges of its first and last frames.
-    frames : int
-        The number of its frames.
-    clock : Clock
-        Their times.
-
-    Returns
-    -------
-    list of Interval
-    """
-    inner = (utterance.start + clock.boundary_seconds(range(1, frames))).round(6).tolist()
-    times = [utterance.start, *inner, utterance.end]
-    return [Interval(times[start], times[end], labels[number]) for start, end, number in spans]
 
 
 def watermarked(

@@ -117,8 +117,8 @@ def lm(
     vocabulary = [word for word in lexicon or () if word not in ("<sil>", "<eps>")]
     tokens = tokeniser(lexicon)
     problems: list[Problem] = []
-    sentences = _sentences(text, tokens, problems)
-    test_sentences = None if test is None else _sentences(test, tokens, problems)
+    sentences = read_sentences(text, tokens, problems)
+    test_sentences = None if test is None else read_sentences(test, tokens, problems)
 
     model = estimate_ngrams(sentences, order, vocabulary)
     if (size := sum(len(level.log10) for level in model.orders)) > limits.NGRAMS:
@@ -145,9 +145,24 @@ def lm(
     )
 
 
-def _sentences(
+def read_sentences(
     source: StrPath | Corpus, tokens: Callable[[str], list[str]], problems: list[Problem]
 ) -> list[list[str]]:
+    """Read the text that a language model is estimated from.
+
+    Parameters
+    ----------
+    source : path or Corpus
+        A file with a sentence on each line, or a corpus with transcripts.
+    tokens : callable
+        Cuts a sentence into words.
+    problems : list of Problem
+        Gains what a corpus left out.
+
+    Returns
+    -------
+    list of list of str
+    """
     lines: Iterable[str]
     if isinstance(source, Corpus) or _is_corpus(Path(source)):
         corpus = read_reference(source)

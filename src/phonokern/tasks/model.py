@@ -15,6 +15,7 @@ from phonokern.core.stored import Arrays, nested, part
 from phonokern.core.types import StrPath
 from phonokern.formats.model_file import read_model, write_model
 from phonokern.formats.records import Lexicon
+from phonokern.frontend.encoder.front_end import EncoderFrontEnd
 from phonokern.lexicon.dictionary import Dictionary, RuleSource, as_dictionary, as_lexicon
 from phonokern.lexicon.storage import dump_dictionary, load_dictionary
 
@@ -45,6 +46,8 @@ class SpeechModel:
         Its dictionary, keyed by folded words, with its spelling rules if it has any.
     parts : dict of str to dict of ndarray
         The stored arrays of each part that it has: "aligner", "recognizer" or "classifier".
+    encoder : EncoderFrontEnd or None
+        The pretrained encoder that it was trained with, which `train --from` goes on using.
     path : Path or None
         The file that it was loaded from, which messages name.
     """
@@ -53,6 +56,7 @@ class SpeechModel:
     phones: list[str]
     lexicon: Lexicon
     parts: dict[str, Arrays]
+    encoder: EncoderFrontEnd | None = None
     path: Path | None = None
 
     def __repr__(self) -> str:
@@ -117,11 +121,14 @@ class SpeechModel:
             parts = {name: part(arrays, name) for name in _strings(metadata["parts"])}
             if not isinstance(rate := metadata["rate"], int):
                 raise ValueError("it has no sample rate")
-            return cls(rate, _strings(metadata["phones"]), lexicon, parts, Path(path))
+            settings = metadata.get("encoder")
+            encoder = EncoderFrontEnd.from_settings(settings) if settings else None
+            return cls(rate, _strings(metadata["phones"]), lexicon, parts, encoder, Path(path))
 
     def _contents(self) -> tuple[dict[str, Any], Arrays]:
+        encoder = self.encoder and self.encoder.settings()
         fields = {"rate": self.rate, "phones": self.phones, **dump_dictionary(self.lexicon)}
-        return {"parts": sorted(self.parts), **fields}, nested(**self.parts)
+        return {"parts": sorted(self.parts), "encoder": encoder, **fields}, nested(**self.parts)
 
     def _unpacked(self, name: str, from_arrays: Callable[[Arrays], T]) -> T:
         if name not in self.parts:

@@ -1,10 +1,11 @@
 """`train`: from recordings, transcripts and a dictionary to a model."""
 
 import tempfile
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.metadata import version
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -21,15 +22,21 @@ from phonokern.corpus.read import CorpusSource, TierOption, read_corpus
 from phonokern.corpus.records import Corpus
 from phonokern.corpus.segments import audio_digest
 from phonokern.corpus.walk import composed_name
+from phonokern.corpus.words import is_noise
 from phonokern.formats.checkpoints import Workspace
 from phonokern.formats.model_file import check_model_output
 from phonokern.formats.records import Lexicon
+from phonokern.frontend.encoder.front_end import EncoderFrontEnd
+from phonokern.frontend.encoder.weights import EncoderUnavailableError
 from phonokern.lexicon.coverage import drop_short_utterances, unknown_words
 from phonokern.lexicon.dictionary import RuleSource, as_dictionary, as_lexicon
 from phonokern.lexicon.learning import prepare_for_training
+from phonokern.lexicon.tokens import Tokeniser
 from phonokern.lexicon.warnings import warn_of_spelling
 from phonokern.search.hmm import STATE_COUNT_RANGE, Topology
+from phonokern.search.vocabulary import tokens
 from phonokern.sme.settings import SmeSettings
+from phonokern.tasks.lm import read_sentences
 from phonokern.tasks.model import KIND, PARTS, SpeechModel, as_model
 from phonokern.tasks.train_parts import PartTrainer
 
@@ -61,6 +68,8 @@ def train(
     g2p: RuleSource | None = None,
     only: str | Collection[str] | None = None,
     start_from: StrPath | SpeechModel | None = None,
+    encoder: StrPath | None = None,
+    text: StrPath | Corpus | Sequence[StrPath] | None = None,
     acoustic: str | None = None,
     sme: Mapping[str, Any] | None = None,
     rate: int | None = None,
@@ -88,8 +97,15 @@ def train(
     start_from : str, path or SpeechModel, optional
         A model to build on. Its aligner and dictionary learn what is new in the corpus. Any other
         part is trained afresh if `only` names it, and is otherwise kept.
-    acoustic : {"network", "pairwise", "sme", "gmm"}, optional
-        The recogniser's acoustic model. By default, the residual network.
+    encoder : str or path, optional
+        The pretrained encoder: a name such as "whisper-small", a folder, or "none" for cepstra
+        alone. By default whisper-base, or none if that cannot be downloaded; with `start_from`,
+        that model's.
+    text : path, Corpus or sequence of paths, optional
+        More text in the language, with a sentence on each line, for the language model.
+    acoustic : {"kernel", "network", "pairwise", "sme", "gmm"}, optional
+        The recogniser's acoustic model. By default the kernel machine, or without an encoder the
+        residual network.
     sme : mapping, optional
         The settings of the "sme" model.
     rate : int, optional
@@ -111,11 +127,13 @@ def train(
         The model, and what was left out.
     """
     names = _part_names(only, default=PARTS if start_from is None else ["aligner"])
-    recipe = _recipe(acoustic, sme, topology)
-    if "recognizer" not in names and recipe != _recipe(None, None, Topology()):
+    _check_recognizer_settings(acoustic, sme, topology)
+    if "recognizer" not in names and (
+        text or acoustic not in (None, "kernel") or topology != Topology()
+    ):
         raise PhonokernError(
-            "the acoustic model and its HMM are the recognizer's; name that part with --only, or "
-            "leave those settings out"
+            "the acoustic model, its HMM and --text are the recognizer's; name that part with "
+            "--only, or leave those settings out"
         )
     if start_from is not None and rate is not None:
         raise PhonokernError("--from keeps that model's sample rate; leave --rate out")
@@ -123,20 +141,30 @@ def train(
     if model is not None:
         check_model_output(model, KIND)
     with workers(jobs, scheduler), ExitStack() as stack:
-        corpus, words = _usable(read_corpus(corpus, tier=tier), lexicon, g2p, earlier)
+        corpus, front_end = read_corpus(corpus, tier=tier), _encoder(encoder, earlier)
+        corpus, words = _usable(corpus, lexicon, g2p, earlier)
+        problems = list(corpus.problems)
+        recipe = Recipe(
+            acoustic_name(acoustic or "kernel", front_end is not None),
+            dict(sme or {}),
+            topology,
+            _extra_sentences(text, words, problems),
+            is_open=as_dictionary(words).spells,
+        )
         require_shared(*(one.path for one in corpus.recordings if not one.audio))
         rate = earlier.rate if earlier else rate or _common_rate(corpus)
+        front_end = front_end and replace(front_end, rate=min(rate, front_end.rate))
         place = model or Path(stack.enter_context(tempfile.TemporaryDirectory())) / "model"
-        settings = rate, recipe, earlier and earlier.digest()
+        settings = rate, recipe, front_end, earlier and earlier.digest()
         inputs = version("phonokern"), _identity(corpus), words, settings
         workspace = Workspace(Path(place), inputs)
-        trainer = PartTrainer(corpus, words, rate, recipe, workspace, earlier)
+        trainer = PartTrainer(corpus, words, rate, recipe, workspace, earlier, front_end)
         with workspace.in_use():
             trained = trainer.train(names)
         if model is not None:
             trained.save(model)
         workspace.clear()
-    return Training(trained, tuple(dict.fromkeys([*corpus.problems, *trainer.problems])))
+    return Training(trained, tuple(dict.fromkeys([*problems, *trainer.problems])))
 
 
 def _part_names(only: str | Collection[str] | None, default: Collection[str]) -> set[str]:
@@ -147,13 +175,39 @@ def _part_names(only: str | Collection[str] | None, default: Collection[str]) ->
     return names
 
 
-def _recipe(acoustic: str | None, sme: Mapping[str, Any] | None, topology: Topology) -> Recipe:
+def _check_recognizer_settings(
+    acoustic: str | None, sme: Mapping[str, Any] | None, topology: Topology
+) -> None:
+    acoustic_name(acoustic or "kernel", has_encoder=True)
     if sme and acoustic != "sme":
         raise PhonokernError("SME settings need --acoustic sme")
     SmeSettings.parse(sme or {})
     if not STATE_COUNT_RANGE[0] <= topology.states_per_phone <= STATE_COUNT_RANGE[1]:
         raise PhonokernError(f"a phone has from 3 to 5 states, not {topology.states_per_phone}")
-    return Recipe(acoustic_name(acoustic or "network"), dict(sme or {}), topology)
+
+
+def _encoder(name: StrPath | None, earlier: SpeechModel | None) -> EncoderFrontEnd | None:
+    if name is None and earlier:
+        return earlier.encoder
+    if name is not None:
+        return None if str(name).lower() == "none" else EncoderFrontEnd.named(name)
+    try:
+        return EncoderFrontEnd.named()
+    except EncoderUnavailableError as error:
+        log.warning(f"training goes on without an encoder, and less accurately, as {error}")
+        return None
+
+
+def _extra_sentences(
+    text: StrPath | Corpus | Sequence[StrPath] | None, lexicon: Lexicon, problems: list[Problem]
+) -> list[list[str]]:
+    sources = [text] if isinstance(text, str | PathLike | Corpus) else text or ()
+    tokeniser = Tokeniser(lexicon)
+
+    def words(line: str) -> list[str]:
+        return [word for word in tokens(tokeniser.words(line)) if not is_noise(word)]
+
+    return [sentence for one in sources for sentence in read_sentences(one, words, problems)]
 
 
 def _usable(

@@ -1,7 +1,7 @@
 """Trains the parts of a model in turn, each as a stage that an interrupted run keeps."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from phonokern.alignment.corpus_training import (
@@ -12,19 +12,22 @@ from phonokern.alignment.corpus_training import (
 )
 from phonokern.alignment.correction_training import learn_corrections
 from phonokern.alignment.model import Aligner
+from phonokern.asr.kernel.training import KernelTrainer
+from phonokern.asr.recognizer import Recognizer
 from phonokern.asr.training import Recipe, train_recognizer
 from phonokern.classification.model import SegmentClassifier
 from phonokern.core.errors import PhonokernError, Problem
 from phonokern.core.progress import log
 from phonokern.core.stored import Arrays, nested, part
 from phonokern.corpus.phone_times import is_timed
-from phonokern.corpus.records import Corpus
+from phonokern.corpus.records import Corpus, Recording
 from phonokern.formats.checkpoints import Workspace, problem_arrays, stored_problems
 from phonokern.formats.records import Lexicon
 from phonokern.frontend.cache import FeatureCache
+from phonokern.frontend.encoder.front_end import EncoderFrontEnd
 from phonokern.tasks.model import PARTS, SpeechModel
 
-_CLASSIFIER_SECONDS = 800  # of aligned speech, where the corpus has no times of its own
+_ALIGNED_SECONDS = 800  # that the aligner labels for other parts, where the corpus has no times
 
 
 @dataclass
@@ -45,6 +48,8 @@ class PartTrainer:
         Holds features and finished stages.
     earlier : SpeechModel or None
         The model to start from. Its aligner goes on learning, and parts not trained are kept.
+    encoder : EncoderFrontEnd or None
+        The pretrained encoder, if the parts are to use one.
     problems : list of Problem
         What has been left out so far.
     """
@@ -55,6 +60,7 @@ class PartTrainer:
     recipe: Recipe
     workspace: Workspace
     earlier: SpeechModel | None = None
+    encoder: EncoderFrontEnd | None = None
     problems: list[Problem] = field(default_factory=list)
 
     def train(self, names: Collection[str]) -> SpeechModel:
@@ -64,12 +70,7 @@ class PartTrainer:
         if "aligner" in names:
             parts["aligner"] = self._aligner.to_arrays()
         if "recognizer" in names:
-            corpus = self.corpus
-            if has_long_utterances(corpus):
-                corpus = cut_long_utterances(corpus, self.lexicon, self._aligner, self._cache)
-            shared = self.lexicon, self.rate, self.recipe, self.workspace
-            recognizer, left_out = train_recognizer(corpus, *shared)
-            self.problems += [*corpus.problems, *left_out]
+            recognizer = self._recognizer()
             parts["recognizer"], phones = recognizer.to_arrays(), recognizer.phones + phones
         if "classifier" in names:
             if classifier := self.workspace.stage("classifier", self._classifier):
@@ -80,7 +81,9 @@ class PartTrainer:
                 log.warning("no classifier is trained, as there are fewer than two labels")
         phones += self._aligner.labels if "aligner" in names else []
         ordered = {name: parts[name] for name in PARTS if name in parts}
-        return SpeechModel(self.rate, list(dict.fromkeys(phones)), self.lexicon, ordered)
+        return SpeechModel(
+            self.rate, list(dict.fromkeys(phones)), self.lexicon, ordered, self.encoder
+        )
 
     @property
     def _cache(self) -> FeatureCache:
@@ -108,11 +111,32 @@ class PartTrainer:
         self.problems += stored_problems(arrays)
         return Aligner.from_arrays(part(arrays, "aligner"))
 
+    def _recognizer(self) -> Recognizer:
+        corpus, recipe = self.corpus, self.recipe
+        if has_long_utterances(corpus):
+            corpus = cut_long_utterances(corpus, self.lexicon, self._aligner, self._cache)
+        # Beside a kernel machine, the Gaussians stay as the baseline.
+        own = recipe._replace(acoustic="gmm") if recipe.acoustic == "kernel" else recipe
+        found, left_out = train_recognizer(corpus, self.lexicon, self.rate, own, self.workspace)
+        self.problems += [*corpus.problems, *left_out]
+        if recipe.acoustic != "kernel" or self.encoder is None:
+            return found
+
+        def align(speech: Corpus, lexicon: Lexicon) -> list[Recording]:
+            return aligned_recordings(speech, lexicon, self._aligner, _ALIGNED_SECONDS, self._cache)
+
+        shared = recipe.is_open, recipe.text, self.encoder, self.workspace, align
+        kernel, left_out = KernelTrainer(corpus, self.lexicon, *shared).train()
+        self.problems += left_out
+        return replace(found, acoustic="kernel", kernel=kernel)
+
     def _classifier(self) -> Arrays:
         """It learns from the user's own segments if there are any, or else from aligned ones."""
         recordings = list(self.corpus.recordings)
         if not any(is_timed(one) for recording in recordings for one in recording.utterances):
             shared = self.corpus, self.lexicon, self._aligner
-            recordings = aligned_recordings(*shared, _CLASSIFIER_SECONDS, self._cache)
-        classifier = SegmentClassifier.fit(recordings, self._cache) if recordings else None
+            recordings = aligned_recordings(*shared, _ALIGNED_SECONDS, self._cache)
+        classifier = (
+            SegmentClassifier.fit(recordings, self._cache, self.encoder) if recordings else None
+        )
         return classifier.to_arrays() if classifier else {}

@@ -83,7 +83,7 @@ def train_monophones(
 def _align_and_sum(chunk: Chunk, expand: Expander, gmm: Gmm, flat: bool) -> Array:
     """The Gaussians' statistics and the states' durations, in one vector."""
     hmm, frames, contexts = expand.hmm, [], []
-    stored = zip(chunk.examples, chunk.cepstra(), chunk.load("energy"), strict=True)
+    stored = zip(chunk.examples, chunk.normalised(), chunk.load("energy"), strict=True)
     for example, cepstra, energy in stored:
         frames.append(DeltaView()(cepstra, chunk.speaker))
         if flat and isinstance(example.supervision, PhoneGraph):

@@ -209,7 +209,7 @@ def realign(chunks: Sequence[Chunk], view: View, hmm: Hmm, gmm: Gmm) -> Hmm:
 
 def _realign_chunk(chunk: Chunk, view: View, expand: Expander, gmm: Gmm) -> Array:
     contexts = np.full((chunk.examples[-1].end, 5), UNALIGNED, np.int16)
-    for example, cepstra in zip(chunk.examples, chunk.cepstra(), strict=True):
+    for example, cepstra in zip(chunk.examples, chunk.normalised(), strict=True):
         frames = view(cepstra, chunk.speaker)
         contexts[example.first : example.end] = align_example(example, frames, expand, gmm)
     chunk.save("contexts", contexts)

@@ -24,7 +24,20 @@ from phonokern.cli import shared
     help="Train only these of aligner,recognizer,classifier.  [default: all; with --from, aligner]",
 )
 @click.option(
-    "--acoustic", type=shared.ACOUSTIC, help="The recognizer's acoustic model.  [default: network]"
+    "--encoder",
+    metavar="NAME|FOLDER|none",
+    help="The pretrained encoder, downloaded once; none needs no network.  [default: whisper-base]",
+)
+@click.option(
+    "--text",
+    type=shared.PATH,
+    multiple=True,
+    help="More text in the language, a sentence on each line; may be repeated.",
+)
+@click.option(
+    "--acoustic",
+    type=shared.ACOUSTIC,
+    help="The recognizer's acoustic model.  [default: kernel; without an encoder, network]",
 )
 @click.option(
     "--sme",

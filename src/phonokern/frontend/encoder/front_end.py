@@ -136,11 +136,11 @@ class EncoderFrontEnd:
 
     def compute(self, audio: Audio) -> Features:
         """The features of `audio`, which is in memory and has any sample rate."""
-        return self._joined(self.stream([audio]))
+        return Features.joined(self.stream([audio]))
 
     def read(self, segment: Segment, *, allow_silence: bool = False) -> Features:
         """The features of a `segment`; see `FrontEnd.read`. An hour of them takes a gigabyte."""
-        return self._joined(self.stream(segment_blocks(segment, allow_silence)))
+        return Features.joined(self.stream(segment_blocks(segment, allow_silence)))
 
     def stream(self, blocks: Iterable[Audio]) -> Iterator[Features]:
         """Yield the features of consecutive `blocks` of audio, a window at a time."""
@@ -172,10 +172,6 @@ class EncoderFrontEnd:
                 yield waiting[: (lead + size + context) * _HOP], slice(lead, lead + size)
                 waiting, lead = waiting[(lead + size - context) * _HOP :], context
         yield waiting, slice(lead, None)
-
-    def _joined(self, windows: Iterable[Features]) -> Features:
-        values, energy = zip(*((one.values, one.energy) for one in windows), strict=True)
-        return Features(np.concatenate(values), np.concatenate(energy), self.clock)
 
 
 def _encode(window: tuple[Array, slice], front_end: EncoderFrontEnd) -> Features:

@@ -1,0 +1,1 @@
+"""The default recogniser: a kernel machine on the states of a pretrained encoder."""

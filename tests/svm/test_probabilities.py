@@ -8,7 +8,7 @@ from sklearn.metrics import log_loss
 from svm_problems import clouds
 
 from phonokern.svm import SVC
-from phonokern.svm.multiclass.calibration import fit_sigmoid
+from phonokern.svm.multiclass.calibration import FOLD, fit_sigmoid, held_out_sigmoid
 
 
 @pytest.mark.parametrize("scale", [1e-6, 1, 1e6])
@@ -95,3 +95,36 @@ def test_class_weights_reach_the_probabilities():
         for weight in (None, "balanced")
     )
     assert plain < 0.2 < 0.5 < balanced
+
+
+@pytest.mark.parametrize("class_weight", [None, "balanced"])
+@pytest.mark.parametrize("rare", [1, 4, 5, 20])
+def test_probabilities_never_overrule_the_svm_on_a_small_class(rare, class_weight):
+    X, y, new = clouds(400, classes=2, seed=rare, spread=0.7)
+    kept = np.r_[np.flatnonzero(y == 0), np.flatnonzero(y == 1)[:rare]]
+    plain, calibrated = (
+        SVC(probability=wanted, class_weight=class_weight).fit(X[kept], y[kept]).predict(new)
+        for wanted in (False, True)
+    )
+    np.testing.assert_array_equal(calibrated, plain)
+
+
+@pytest.mark.parametrize(("scheme", "classes"), [("ovo", 30), ("ovr", 30), ("joint", 6)])
+def test_probabilities_cost_no_accuracy_on_many_small_classes(scheme, classes):
+    X, y, new = clouds(60 * classes, 12, classes, spread=0.8)
+    kept = np.concatenate([np.flatnonzero(y == k)[: 3 + k % 9] for k in range(classes)])
+    settings = {"multi_class": scheme, "class_weight": "balanced", "C": 3}
+    plain, calibrated = (
+        SVC(probability=wanted, **settings).fit(X[kept], y[kept]).predict(new)
+        for wanted in (False, True)
+    )
+    np.testing.assert_array_equal(calibrated, plain)
+
+
+@pytest.mark.parametrize(("rows", "offset", "learnt"), [(4000, 1, 1), (4000, 0.02, 0), (90, 1, 0)])
+def test_only_a_threshold_that_many_rows_clearly_call_for_is_learnt(rows, offset, learnt):
+    rng = np.random.default_rng(0)
+    scores, folds = rng.normal(size=rows), np.ones(rows, FOLD)
+    signs = np.where(rng.random(rows) < expit(2 * scores - offset), 1.0, -1.0)
+    _, b = held_out_sigmoid(scores, signs, np.ones(rows), folds)
+    assert b == pytest.approx(learnt, rel=0.1)

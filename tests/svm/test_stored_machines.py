@@ -60,7 +60,7 @@ def test_damaged_arrays_are_refused_or_harmless(rows):
                 refused.add(name)
             else:
                 np.testing.assert_allclose(found.sum(axis=1), 1)
-    assert refused == arrays.keys() - {"hastie"}
+    assert refused == arrays.keys() - {"hastie", "votes_decide_small"}
 
 
 @pytest.mark.parametrize(

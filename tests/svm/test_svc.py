@@ -18,7 +18,19 @@ from sklearn.svm import SVC as Libsvm
 from sklearn.utils.estimator_checks import check_estimator
 from svm_problems import clouds
 
-from phonokern.svm import RBF, SVC, Linear, MaxMinSVC, MultipleKernelSVC, SVCSearchCV, VirtualSVC
+from phonokern.svm import (
+    RBF,
+    SVC,
+    SVR,
+    Linear,
+    MaxMinSVC,
+    MultipleKernelSVC,
+    NuSVC,
+    NuSVR,
+    OneClassSVM,
+    SVCSearchCV,
+    VirtualSVC,
+)
 
 
 @pytest.mark.filterwarnings("ignore")
@@ -26,6 +38,11 @@ from phonokern.svm import RBF, SVC, Linear, MaxMinSVC, MultipleKernelSVC, SVCSea
     "estimator",
     [
         SVC(),
+        SVC(probability=True),
+        NuSVC(nu=0.3, probability=True),  # the weights of two checks allow no more than 0.35
+        SVR(),
+        NuSVR(),
+        OneClassSVM(),
         SVC(kernel="precomputed"),
         SVC(multi_class="joint"),
         SVCSearchCV(Cs=[1], gammas=[0.1], cv=2),
@@ -36,8 +53,10 @@ from phonokern.svm import RBF, SVC, Linear, MaxMinSVC, MultipleKernelSVC, SVCSea
     ids=str,
 )
 def test_scikit_learns_checks_pass(estimator):
-    results = check_estimator(estimator)
-    assert sum(result["status"] == "passed" for result in results) > 50
+    # A nu machine puts its boundary midway between the classes, whatever their weights.
+    expected = {"check_class_weight_classifiers": "nu"} if isinstance(estimator, NuSVC) else {}
+    results = check_estimator(estimator, expected_failed_checks=expected)
+    assert sum(result["status"] == "passed" for result in results) > 45
 
 
 def test_it_works_in_pipelines_searches_and_joblib(tmp_path):

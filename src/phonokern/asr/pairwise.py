@@ -87,7 +87,8 @@ class PairwiseModel:
         classes = np.full(len(counts), -1, np.int32)
         classes[svc.classes_] = np.arange(len(svc.classes_))
         log_priors = np.log(statistics.counts[svc.classes_] / len(rows)).astype(np.float32)
-        return cls(projection, cast(PairwiseMachine, svc.machine_), classes, log_priors)
+        machine = cast(PairwiseMachine, svc.machine_).for_posteriors()
+        return cls(projection, machine, classes, log_priors)
 
     def scores(self, frames: Frames, states: Array) -> Array:
         """Score each frame by the log of a state's posterior over its prior.

@@ -93,7 +93,7 @@ class StateClassifier:
             # Keep the first fit's calibration: held-out copies of training rows would make
             # new sigmoids overconfident.
             machine = replace(svm.machine_, sigmoids=machine.sigmoids)
-        return cls(class_sizes, reduction, cast(PairwiseMachine, machine))
+        return cls(class_sizes, reduction, cast(PairwiseMachine, machine).for_posteriors())
 
     @property
     def class_count(self) -> int:

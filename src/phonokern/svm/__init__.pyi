@@ -1,10 +1,14 @@
 from .estimators.basis_classifier import BasisClassifier as BasisClassifier
 from .estimators.multiple_kernel import MaxMinSVC as MaxMinSVC
 from .estimators.multiple_kernel import MultipleKernelSVC as MultipleKernelSVC
+from .estimators.nu_svc import NuSVC as NuSVC
 from .estimators.risk import leave_one_out as leave_one_out
 from .estimators.risk import risks as risks
 from .estimators.risk import vc_bound as vc_bound
 from .estimators.search import SVCSearchCV as SVCSearchCV
+from .estimators.single_score import SVR as SVR
+from .estimators.single_score import NuSVR as NuSVR
+from .estimators.single_score import OneClassSVM as OneClassSVM
 from .estimators.svc import SVC as SVC
 from .estimators.virtual import VirtualSVC as VirtualSVC
 from .kernels.algebra import Conformal as Conformal

@@ -62,9 +62,12 @@ class SparseWeights(NamedTuple):
         SparseWeights
             The matrix.
         """
-        order = np.argsort(sources, kind="stable")
-        starts = np.searchsorted(sources[order], np.arange(shape[0] + 1))
-        return cls(starts, outputs[order].astype(np.int64), values[order], shape[1])
+        starts = np.zeros(shape[0] + 1, np.int64)
+        np.cumsum(np.bincount(sources, minlength=shape[0]), out=starts[1:])
+        matrix = cls(starts, np.empty(len(values), np.int64), np.empty(len(values)), shape[1])
+        entries = tuple(map(np.ascontiguousarray, (sources, outputs, values)))
+        _distribute(entries, starts.copy(), matrix.outputs, matrix.values)
+        return matrix
 
     @classmethod
     def column(cls, values: Array) -> "SparseWeights":
@@ -405,6 +408,15 @@ def _finite(values: Array) -> Array:
     if not np.isfinite(values).all():
         raise ValueError("the kernel gave NaN or infinity: check it, or scale the features")
     return values
+
+
+@compiled
+def _distribute(
+    entries: tuple[Array, Array, Array], places: Array, outputs: Array, values: Array
+) -> None:
+    for entry, source in enumerate(entries[0]):
+        outputs[places[source]], values[places[source]] = entries[1][entry], entries[2][entry]
+        places[source] += 1
 
 
 @compiled

@@ -1,4 +1,4 @@
-"""The fitted attributes of `sklearn.svm.SVC`, worked out when asked for."""
+"""The fitted attributes of `sklearn.svm`, worked out when asked for."""
 
 from typing import Any
 
@@ -12,10 +12,7 @@ from phonokern.svm.multiclass.training import TrainingResult
 
 
 class FittedAttributes:
-    """The fitted attributes of `SVC`, whose docstring gives their shapes.
-
-    With two classes, signs are reversed so that the second class is the positive one.
-    """
+    """The fitted attributes of every estimator. Its docstring gives their shapes."""
 
     _fit: TrainingResult
 
@@ -64,6 +61,28 @@ class FittedAttributes:
         return self._like_input(self._sign * expansions[0].normals.T)
 
     @property
+    def n_iter_(self) -> Any:
+        """The iterations that the solver took."""
+        return int(self._fit.steps[0])
+
+    @property
+    def fit_status_(self) -> int:
+        """1 if the solver stopped short, else 0."""
+        return int(not (self._fit.converged & self._fit.accurate).all())
+
+    @property
+    def _sign(self) -> int:
+        return 1
+
+    def _like_input(self, matrix: Any) -> Rows:
+        vectors = self._fit.vectors
+        return type(vectors)(matrix) if is_sparse(vectors) else as_dense(matrix)
+
+
+class ClassifierAttributes(FittedAttributes):
+    """Those of a classifier. With two classes, the second is the positive one."""
+
+    @property
     def probA_(self) -> Array:
         """The a of each sigmoid 1 / (1 + exp(a * score + b))."""
         return np.empty(0) if self.machine_.sigmoids is None else self.machine_.sigmoids[:, 0]
@@ -79,14 +98,5 @@ class FittedAttributes:
         return self._fit.steps
 
     @property
-    def fit_status_(self) -> int:
-        """1 if the solver stopped short, else 0."""
-        return int(not (self._fit.converged & self._fit.accurate).all())
-
-    @property
     def _sign(self) -> int:
         return -1 if len(self.machine_.bias) == 1 else 1
-
-    def _like_input(self, matrix: Any) -> Rows:
-        vectors = self._fit.vectors
-        return type(vectors)(matrix) if is_sparse(vectors) else as_dense(matrix)

@@ -9,19 +9,21 @@ from phonokern.core.parallel import stop_if_cancelled, workers
 from phonokern.core.types import Array
 from phonokern.svm.compute.points import GramPoints
 from phonokern.svm.estimators import kernel_learning
+from phonokern.svm.estimators.base import threads
+from phonokern.svm.estimators.classifier import TrainingTask
 from phonokern.svm.estimators.search import single_kernel_task
-from phonokern.svm.estimators.svc import SVC, TrainingTask, threads
+from phonokern.svm.estimators.svc import SVC
 from phonokern.svm.estimators.wrapper import SVCWrapper
 from phonokern.svm.kernels.algebra import weighted_sum
 from phonokern.svm.kernels.base import RBF, Kernel, Linear, Precomputed, Rows, require_positive
 from phonokern.svm.kernels.spectra import nearest_semidefinite
-from phonokern.svm.multiclass.calibration import held_out_sigmoid
+from phonokern.svm.multiclass.calibration import held_out_masks, held_out_sigmoid
 from phonokern.svm.multiclass.machine import Machine
 from phonokern.svm.multiclass.pairwise import PairwiseMachine
+from phonokern.svm.multiclass.results import ResultTable, SubproblemResult
 from phonokern.svm.multiclass.subproblems import BinarySubproblem, Scheduler, TrainingRows
 from phonokern.svm.multiclass.training import (
     KernelGroup,
-    SubproblemResult,
     assemble,
     degenerate_result,
 )
@@ -176,7 +178,7 @@ class MaxMinSVC(SVCWrapper):
             }
         kind = Machine if subproblems[0].second is None else PairwiseMachine
         self.estimator_ = svc._adopt(
-            assemble(kind, data, [KernelGroup(kernel, results)], folds is not None)
+            assemble(kind, data, [KernelGroup(kernel, ResultTable.of(results.items()))], folds)
         )
         return self
 
@@ -204,12 +206,10 @@ class MaxMinSVC(SVCWrapper):
         if folds is None:
             return result
         scores, folds = mean @ solution.beta + solution.bias, folds[ids]
-        for fold in range(folds.max() + 1):
-            rest = problem.solve(signs, np.where(folds == fold, 0, costs), solution)
-            scores[folds == fold] = mean[folds == fold] @ rest.beta + rest.bias
-        return result._replace(
-            sigmoid=held_out_sigmoid(scores, signs > 0, data.weights[ids], folds)
-        )
+        for held in held_out_masks(folds):
+            rest = problem.solve(signs, np.where(held, 0, costs), solution)
+            scores[held] = mean[held] @ rest.beta + rest.bias
+        return result._replace(sigmoid=held_out_sigmoid(scores, signs, data.weights[ids], folds))
 
 
 def _checked(kernels: Any) -> list[Kernel]:

@@ -1,9 +1,7 @@
-"""Checks `SVC`'s parameters, and turns them into kernels and subproblems."""
+"""Checks the estimators' parameters, and turns them into kernels and subproblems."""
 
 import math
-from collections import defaultdict
 from collections.abc import Callable, Mapping
-from itertools import combinations
 from numbers import Integral, Real
 from typing import Any
 
@@ -12,7 +10,8 @@ import numpy as np
 from phonokern.core.types import Array
 from phonokern.svm.kernels import base as kernels
 from phonokern.svm.kernels.base import Kernel, Rows, is_sparse
-from phonokern.svm.multiclass.subproblems import BinarySubproblem, TrainingRows
+from phonokern.svm.multiclass.pairwise import pair_number
+from phonokern.svm.multiclass.subproblems import Subproblems, TrainingRows
 from phonokern.svm.multiclass.training import Plan
 from phonokern.svm.solver.decomposition import SolverSettings
 
@@ -21,6 +20,14 @@ _Rule = tuple[str, Callable[[Any], bool]]
 _KERNELS = ("linear", "poly", "rbf", "sigmoid", "precomputed")
 _PER_PAIR = ("C", "kernel", "gamma", "degree", "coef0")
 _BLOCK_VALUES = 2**16
+# What stands in for the parameters of `SVC` that another estimator lacks.
+DEFAULTS = {
+    "C": 1.0,
+    "multi_class": "ovo",
+    "loss": "hinge",
+    "pair_params": None,
+    "decision_function_shape": "ovr",
+}
 
 
 def _is_among(value: Any, *choices: str) -> bool:
@@ -49,6 +56,8 @@ _RULES: dict[str, _Rule] = {
         lambda v: _is_among(v, "scale", "auto") or (_is_finite(v) and v >= 0),
     ),
     "coef0": ("a finite number", _is_finite),
+    "nu": ("above 0 and at most 1", lambda v: _is_finite(v) and 0 < v <= 1),
+    "epsilon": ("a finite number from 0", lambda v: _is_finite(v) and v >= 0),
     "shrinking": _FLAG,
     # scikit-learn's own default, which arrives with `SVC(**theirs.get_params())`
     "probability": (_FLAG[0], lambda v: _FLAG[1](v) or _is_among(v, "deprecated")),
@@ -75,20 +84,22 @@ def _is_count(value: Any) -> bool:
     return isinstance(value, Integral) and value != 0
 
 
-def check_parameters(given: Parameters) -> None:
+def check_parameters(given: Parameters, owner: str) -> None:
     """Check each parameter, and that they fit together.
 
     Parameters
     ----------
     given : mapping
-        The parameters of `SVC`, by name.
+        The estimator's parameters, by name.
+    owner : str
+        The name of the estimator's class, for the message.
 
     Raises
     ------
     ValueError
         With the name of a wrong parameter and the values that it may take.
     """
-    _check_each(given)
+    _check_each(given, owner)
     scheme = given["multi_class"]
     if scheme != "ovo" and (given["pair_params"] or given["decision_function_shape"] == "ovo"):
         raise ValueError("pair_params and decision_function_shape='ovo' need multi_class='ovo'")
@@ -97,16 +108,18 @@ def check_parameters(given: Parameters) -> None:
     for pair, own in (given["pair_params"] or {}).items():
         if not isinstance(own, dict) or own.keys() - _PER_PAIR:
             raise ValueError(f"pair_params[{pair!r}] must be a dict of {', '.join(_PER_PAIR)}")
-        _check_each(own)
+        _check_each(own, owner)
         if is_precomputed(given | own) != is_precomputed(given):  # type: ignore[operator]
             raise ValueError("either all pairs have a precomputed kernel, or none")
 
 
-def _check_each(given: Parameters) -> None:
+def _check_each(given: Parameters, owner: str) -> None:
     for name in given.keys() & _RULES.keys():
         wanted, holds = _RULES[name]
         if not holds(given[name]):
-            raise ValueError(f"The {name!r} parameter of SVC must be {wanted}, not {given[name]!r}")
+            raise ValueError(
+                f"The {name!r} parameter of {owner} must be {wanted}, not {given[name]!r}"
+            )
 
 
 def is_precomputed(given: Parameters) -> bool:
@@ -115,7 +128,7 @@ def is_precomputed(given: Parameters) -> bool:
     Parameters
     ----------
     given : mapping
-        The parameters of `SVC`, by name.
+        The estimator's parameters, by name.
 
     Returns
     -------
@@ -131,7 +144,7 @@ def solver_settings(given: Parameters) -> SolverSettings:
     Parameters
     ----------
     given : mapping
-        The parameters of `SVC`, by name.
+        The estimator's parameters, by name.
 
     Returns
     -------
@@ -153,7 +166,7 @@ def kernel_of(given: Parameters, scale: Callable[[], float], features: int) -> K
     Parameters
     ----------
     given : mapping
-        The parameters of `SVC`, by name.
+        The estimator's parameters, by name.
     scale : callable
         Computes the value of gamma="scale".
     features : int
@@ -183,7 +196,7 @@ def plan_of(
     Parameters
     ----------
     given : mapping
-        The parameters of `SVC`, by name.
+        The estimator's parameters, by name.
     data : TrainingRows
         The training rows, with their classes and weights.
     classes : ndarray of shape (n_classes,)
@@ -193,47 +206,45 @@ def plan_of(
 
     Returns
     -------
-    list of (Kernel, list of BinarySubproblem)
+    list of (Kernel, Subproblems)
         The subproblems, grouped by kernel.
     """
     cost, features = float(given["C"]), data.rows.shape[1]
     common = kernel_of(given, scale, features)
     if given["multi_class"] != "ovo" and len(classes) > 2:
-        return [
-            (common, [BinarySubproblem(first, first, None, cost) for first in range(len(classes))])
-        ]
+        return [(common, Subproblems.of_classes(len(classes), cost))]
+    pairs = Subproblems.of_pairs(len(classes), cost)
+    if not given["pair_params"]:
+        return [(common, pairs)]
     numbers = {label: number for number, label in enumerate(classes.tolist())}
-    special, distinct, groups = {}, [common], defaultdict(list)
-    for pair, own in (given["pair_params"] or {}).items():
+    distinct, places = [common], np.zeros(len(pairs), np.int64)
+    for pair, own in given["pair_params"].items():
         if not isinstance(pair, tuple) or len(pair) != 2 or len(numbers.keys() & set(pair)) != 2:
             raise ValueError(f"pair_params has {pair!r}, which is not a pair of classes in y")
         merged = {**given, **own}
         if (kernel := kernel_of(merged, scale, features)) not in distinct:
             distinct.append(kernel)
         first, second = sorted(numbers[label] for label in pair)
-        special[first, second] = distinct.index(kernel), float(merged["C"])
-    for number, pair in enumerate(combinations(range(len(classes)), 2)):
-        place, own_cost = special.get(pair, (0, cost))
-        groups[place].append(BinarySubproblem(number, *pair, own_cost))
-    return [(distinct[place], subproblems) for place, subproblems in groups.items()]
+        number = pair_number(first, second, len(classes))
+        places[number], pairs.costs[number] = distinct.index(kernel), merged["C"]
+    return [(distinct[place], pairs.select(places == place)) for place in np.unique(places)]
 
 
-def scale_gamma(rows: Rows, weights: Array) -> float:
+def scale_gamma(rows: Rows, repeats: Array) -> float:
     """Compute gamma="scale".
 
     Parameters
     ----------
     rows : {ndarray, sparse matrix} of shape (n_rows, n_features)
         The samples, one in each row.
-    weights : ndarray of shape (n_rows,)
-        The sample weights. They count only if all are whole numbers, as repeats of their rows.
+    repeats : ndarray of shape (n_rows,)
+        The number of rows that each stands for.
 
     Returns
     -------
     float
         1 / (n_features * variance), or 1 if the values do not vary.
     """
-    repeats = weights.clip(0) if (weights % 1 == 0).all() else np.ones(len(weights))
     count = repeats.sum() * rows.shape[1]
     if is_sparse(rows):
         shares = np.repeat(repeats, np.diff(rows.indptr))

@@ -11,7 +11,9 @@ from sklearn.exceptions import ConvergenceWarning
 from phonokern.core.parallel import spread, workers
 from phonokern.core.progress import track
 from phonokern.core.types import Array
-from phonokern.svm.estimators.svc import SVC, TrainingTask, threads
+from phonokern.svm.estimators.base import threads
+from phonokern.svm.estimators.classifier import TrainingTask
+from phonokern.svm.estimators.svc import SVC
 from phonokern.svm.estimators.wrapper import SVCWrapper
 from phonokern.svm.kernels.base import (
     RBF,

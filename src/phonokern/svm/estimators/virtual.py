@@ -75,7 +75,9 @@ class VirtualSVC(SVCWrapper):
         grown = TrainingRows(rows, data.labels[sources], weights, data.classes)
         # A copy is held out with its source, or the probabilities would be overconfident.
         folds = svc._folds(data)
-        folds = None if folds is None else folds[sources]
+        if folds is not None:
+            folds = folds[sources]
+            folds["distinct"][count:] = 0
         self.estimator_ = svc._train(task._replace(data=grown), folds, first.starts(count))
         return self
 

@@ -20,12 +20,12 @@ from phonokern.core.types import Array
 from phonokern.svm.compute.lanes import padded
 from phonokern.svm.compute.points import Points, SparseWeights, by_row
 from phonokern.svm.kernels.base import Kernel
-from phonokern.svm.multiclass.calibration import held_out_sigmoid
+from phonokern.svm.multiclass.calibration import held_out_masks, held_out_sigmoid
 from phonokern.svm.multiclass.machine import Machine
+from phonokern.svm.multiclass.results import ResultTable, SubproblemResult
 from phonokern.svm.multiclass.subproblems import TrainingRows
 from phonokern.svm.multiclass.training import (
     KernelGroup,
-    SubproblemResult,
     TrainingResult,
     WarmStart,
     assemble,
@@ -66,7 +66,7 @@ def train_joint(
     settings : SolverSettings
         The solver's tolerance and limits.
     folds : ndarray of shape (n_rows,), optional
-        The fold in which each row is held out to fit the sigmoids; None fits no sigmoids.
+        What `calibration_folds` gave; None fits no sigmoids.
     starts : sequence of WarmStart, optional
         For each score, the row numbers and dual coefficients to start from.
 
@@ -93,12 +93,11 @@ def train_joint(
     beta = np.where(beta > 0, beta * alpha.sum(axis=0) / gains.clip(1e-300), beta)
     results = results_by_class(beta, bias, steps, converged)
     if folds is not None:
-        for fold in range(folds.max() + 1):
-            held = folds == fold
+        for held in held_out_masks(folds):
             scores[held] = dual.solve(np.where(held, 0, costs), alpha, bias)[1][held]
         results = with_sigmoids(results, scores, data, folds)
-    part = KernelGroup(kernel, results, np.float64, linear_origin(points))
-    return assemble(Machine, data, [part], calibrated=folds is not None)
+    part = KernelGroup(kernel, ResultTable.of(results.items()), np.float64, linear_origin(points))
+    return assemble(Machine, data, [part], folds)
 
 
 def results_by_class(
@@ -151,9 +150,12 @@ def with_sigmoids(
     """
     used = data.weights > 0
     scores, labels, folds = scores[used], data.labels[used], folds[used]
+    weights = data.weights[used]
     return {
         k: result._replace(
-            sigmoid=held_out_sigmoid(scores[:, k], labels == k, data.weights[used], folds)
+            sigmoid=held_out_sigmoid(
+                scores[:, k].copy(), np.where(labels == k, 1.0, -1.0), weights, folds
+            )
         )
         for k, result in results.items()
     }

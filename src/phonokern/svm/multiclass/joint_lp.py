@@ -9,8 +9,10 @@ import numpy as np
 from phonokern.core.parallel import stop_if_cancelled
 from phonokern.core.types import Array
 from phonokern.svm.kernels.base import Kernel, Precomputed, as_dense
+from phonokern.svm.multiclass.calibration import held_out_masks
 from phonokern.svm.multiclass.joint import MARGIN, results_by_class, with_sigmoids
 from phonokern.svm.multiclass.machine import Machine
+from phonokern.svm.multiclass.results import ResultTable
 from phonokern.svm.multiclass.subproblems import TrainingRows
 from phonokern.svm.multiclass.training import KernelGroup, TrainingResult, assemble
 
@@ -33,7 +35,7 @@ def train_joint_lp(
     cost : float
         The penalty C.
     folds : ndarray of shape (n_rows,) or None
-        The fold in which each row is held out to fit the sigmoids; None fits no sigmoids.
+        What `calibration_folds` gave; None fits no sigmoids.
 
     Returns
     -------
@@ -48,11 +50,11 @@ def train_joint_lp(
     results = results_by_class(beta, bias, 1, converged=True)
     if folds is not None:
         scores = gram @ beta + bias
-        for fold in range(folds.max() + 1):
-            beta, bias = _solve(gram, data, np.where(folds == fold, 0, costs))
-            scores[folds == fold] = gram[folds == fold] @ beta + bias
+        for held in held_out_masks(folds):
+            beta, bias = _solve(gram, data, np.where(held, 0, costs))
+            scores[held] = gram[held] @ beta + bias
         results = with_sigmoids(results, scores, data, folds)
-    return assemble(Machine, data, [KernelGroup(kernel, results)], calibrated=folds is not None)
+    return assemble(Machine, data, [KernelGroup(kernel, ResultTable.of(results.items()))], folds)
 
 
 def _solve(gram: Array, data: TrainingRows, costs: Array) -> tuple[Array, Array]:

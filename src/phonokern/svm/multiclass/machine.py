@@ -41,6 +41,7 @@ class Machine:
     sigmoids: Array | None = None
 
     scheme: ClassVar[str] = "classes"
+    fewest_classes: ClassVar[int] = 2
 
     @property
     def classes(self) -> int:
@@ -218,7 +219,7 @@ class Machine:
     def _from_arrays(cls, arrays: dict[str, Array]) -> Self:
         require(arrays["scheme"].tobytes() == cls.scheme.encode(), f"it is not of {cls.scheme}")
         sizes, counts = arrays["class_sizes"], arrays["counts"]
-        require(sizes.ndim == 1 and len(sizes) > 1, "it needs two classes or more")
+        require(sizes.ndim == 1 and len(sizes) >= cls.fewest_classes, "it has too few classes")
         require(sizes.dtype.kind == "i" and sizes.min() >= 0, "a class's size is wrong")
         require(counts.shape == (2,) and counts.min() > 0, "its counts are wrong")
         scores, (features, parts) = cls.score_count(len(sizes)), map(int, counts)

@@ -1,7 +1,7 @@
 """The fitted one-vs-one classifier, free of scikit-learn."""
 
 from dataclasses import dataclass, replace
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -11,6 +11,9 @@ from phonokern.svm.compute.points import SparseWeights
 from phonokern.svm.kernels.base import Rows
 from phonokern.svm.multiclass.coupling import couple_hastie, couple_wu, vote
 from phonokern.svm.multiclass.machine import Machine
+
+SMALL_CLASS = 50  # with fewer rows, a class's sigmoids decide worse than the SVM itself
+_LEAD = 1e-4  # of the class with most votes, over those with which it shares its probability
 
 
 @dataclass(eq=False)
@@ -22,9 +25,13 @@ class PairwiseMachine(Machine):
     coupling : {"wu", "hastie"}, default="wu"
         How the probabilities of the pairs become those of the classes. The other parameters are
         those of `Machine`, and come first.
+    votes_decide_small : bool, default=False
+        Whether the class with most votes is made the most probable, wherever it or the class that
+        it displaces has fewer than `SMALL_CLASS` training rows.
     """
 
     coupling: str = "wu"
+    votes_decide_small: bool = False
 
     scheme: ClassVar[str] = "pairs"
 
@@ -113,7 +120,7 @@ class PairwiseMachine(Machine):
         ValueError
             If the machine has no sigmoids.
         """
-        sigmoids = self._fitted_sigmoids()
+        sigmoids, is_small = self._fitted_sigmoids(), self.class_sizes < SMALL_CLASS
 
         def couple(scores: Array) -> Array:
             out = np.empty((len(scores), self.classes, LANES))
@@ -121,9 +128,15 @@ class PairwiseMachine(Machine):
                 couple_hastie(scores, sigmoids, self.class_sizes.astype(np.float64), out)
             else:
                 couple_wu(scores, sigmoids, self.classes, out)
+            if self.votes_decide_small and self.classes > 2 and is_small.any():
+                _follow_votes(out, scores, is_small)
             return out
 
         return self._each_block(X, self.classes, couple)
+
+    def for_posteriors(self) -> Self:
+        """Return the machine with plain coupling, for probabilities that feed a later decision."""
+        return replace(self, votes_decide_small=False)
 
     def _count_votes(self, X: Rows, margin_share: float) -> Array:
         def count(scores: Array) -> Array:
@@ -135,14 +148,35 @@ class PairwiseMachine(Machine):
 
     def to_arrays(self) -> dict[str, Array]:
         """Store the machine and its coupling; see `Machine.to_arrays`."""
-        marks = {"hastie": np.ones(1, np.uint8)} if self.coupling == "hastie" else {}
-        return super().to_arrays() | marks
+        marks = {"hastie": self.coupling == "hastie", "votes_decide_small": self.votes_decide_small}
+        return super().to_arrays() | {name: np.ones(1, np.uint8) for name in marks if marks[name]}
 
     @classmethod
     def from_arrays(cls, arrays: dict[str, Array]) -> Self:
         """Rebuild the machine and its coupling; see `Machine.from_arrays`."""
-        machine = super().from_arrays(arrays)
-        return replace(machine, coupling="hastie") if "hastie" in arrays else machine
+        return replace(
+            super().from_arrays(arrays),
+            coupling="hastie" if "hastie" in arrays else "wu",
+            votes_decide_small="votes_decide_small" in arrays,
+        )
+
+
+def _follow_votes(probabilities: Array, scores: Array, is_small: Array) -> None:
+    """Pool the winner's probability with those that exceed it, in (panel, class, lane) arrays."""
+    votes = np.empty_like(probabilities)
+    vote(scores, len(is_small), 0.0, votes)
+    winners, likeliest = votes.argmax(axis=1), probabilities.argmax(axis=1)
+    panels, lanes = np.nonzero((winners != likeliest) & (is_small[winners] | is_small[likeliest]))
+    rows, own = probabilities[panels, :, lanes], (np.arange(len(lanes)), winners[panels, lanes])
+    ahead = rows >= rows[own][:, None]
+    rows = np.where(ahead, rows.mean(axis=1, where=ahead, keepdims=True), rows)
+    rows[own] *= 1 + _LEAD
+    probabilities[panels, :, lanes] = rows / rows.sum(axis=1, keepdims=True)
+
+
+def pair_number(first: Any, second: Any, classes: int) -> Any:
+    """Return the position of a pair's score, or those of arrays of pairs; `first` < `second`."""
+    return first * (2 * classes - first - 1) // 2 + second - first - 1
 
 
 def class_layout(weights: SparseWeights, classes: int) -> tuple[Array, Array]:
@@ -190,8 +224,7 @@ def from_class_layout(owners: Array, table: Array) -> SparseWeights:
     sources, columns = np.nonzero(table)
     own = owners[sources]
     other = columns + (columns >= own)
-    first, second = np.minimum(own, other), np.maximum(own, other)
-    pairs = first * (2 * classes - first - 1) // 2 + second - first - 1
+    pairs = pair_number(np.minimum(own, other), np.maximum(own, other), classes)
     shape = len(table), PairwiseMachine.score_count(classes)
     return SparseWeights.of_entries(sources, pairs, table[sources, columns], shape)
 

@@ -18,8 +18,9 @@ from phonokern.svm.solver.decomposition import DualProblem, SolverSettings
 from phonokern.svm.solver.row_cache import CacheMemory, Tables
 
 R = TypeVar("R")
+ALL_OTHERS = -1
 _BATCHES_PER_WORKER = 16
-_BYTES_PER_ROW = 200
+_BYTES_PER_ROW = 240
 _OVERHEAD = 1e7  # of one subproblem, in multiply-adds
 _TINY_WORK = 1.25 * _OVERHEAD
 
@@ -38,12 +39,22 @@ class TrainingRows:
         Multiplies C for each row. Rows of weight 0 take no part.
     classes : int
         The number of classes.
+    sample_weights : ndarray of shape (n_rows,), optional
+        The part of `weights` that does not come from the classes' weights; by default 1.
     """
 
     rows: Rows
     labels: Array
     weights: Array
     classes: int
+    sample_weights: Array | None = None
+
+    @cached_property
+    def repeats(self) -> Array:
+        """The number of rows that each stands for: its sample weight, if all are whole numbers."""
+        given = self.sample_weights
+        is_whole = given is not None and (given == np.floor(given)).all()
+        return np.maximum(given, 0) if is_whole else np.ones(len(self.labels))  # type: ignore[arg-type]
 
     @cached_property
     def members(self) -> list[Array]:
@@ -72,12 +83,15 @@ class BinarySubproblem(NamedTuple):
         The negative class; None for all others.
     cost : float
         The penalty C.
+    nu : float, default=0.0
+        The nu of nu-SVC, under which `cost` only scales the weights; 0 for C-SVC.
     """
 
     number: int
     first: int
     second: int | None
     cost: float
+    nu: float = 0.0
 
     def ids(self, data: TrainingRows) -> Array:
         """Return the numbers of the rows of `data` that take part, class by class."""
@@ -89,6 +103,48 @@ class BinarySubproblem(NamedTuple):
         if self.second is None:
             return int(data.sizes.sum())
         return len(data.members[self.first]) + len(data.members[self.second])
+
+
+@dataclass(frozen=True, eq=False)
+class Subproblems:
+    """Binary subproblems as arrays, since thousands of classes make millions of them.
+
+    Each array holds one field of `BinarySubproblem`. In `seconds`, `ALL_OTHERS` stands for None.
+    """
+
+    numbers: Array
+    firsts: Array
+    seconds: Array
+    costs: Array
+    nus: Array
+
+    @classmethod
+    def of_pairs(cls, classes: int, cost: float) -> "Subproblems":
+        """Make one for each pair of so many classes, in the order (0, 1), (0, 2) ... (1, 2) ..."""
+        numbers = np.arange(classes)
+        firsts, seconds = np.nonzero(numbers[:, None] < numbers)
+        count = len(firsts)
+        return cls(np.arange(count), firsts, seconds, np.full(count, cost), np.zeros(count))
+
+    @classmethod
+    def of_classes(cls, classes: int, cost: float) -> "Subproblems":
+        """Make one for each of so many classes, against all others."""
+        numbers, others = np.arange(classes), np.full(classes, ALL_OTHERS)
+        return cls(numbers, numbers, others, np.full(classes, cost), np.zeros(classes))
+
+    def select(self, chosen: Array) -> "Subproblems":
+        """Return those that a mask or an array of positions picks."""
+        return Subproblems(*(column[chosen] for column in vars(self).values()))
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    def __getitem__(self, place: int) -> BinarySubproblem:
+        number, first, second, cost, nu = (column[place].item() for column in vars(self).values())
+        return BinarySubproblem(number, first, None if second == ALL_OTHERS else second, cost, nu)
+
+    def __iter__(self) -> Iterator[BinarySubproblem]:
+        return map(self.__getitem__, range(len(self)))
 
 
 # Solves one subproblem. The array holds each row's sign, +1 or -1.
@@ -119,9 +175,7 @@ class Scheduler:
     memory: CacheMemory = field(default_factory=CacheMemory)
     tables: dict[Any, Array] = field(default_factory=dict)
 
-    def run(
-        self, solve: SubproblemSolver[R], subproblems: Sequence[BinarySubproblem]
-    ) -> dict[int, R]:
+    def run(self, solve: SubproblemSolver[R], subproblems: Subproblems) -> dict[int, R]:
         """Solve subproblems in parallel.
 
         Any so large that it would keep other cores waiting comes first, and runs on all cores.
@@ -130,7 +184,7 @@ class Scheduler:
         ----------
         solve : callable
             Called as ``solve(subproblem, dual_problem, signs, data)`` for each.
-        subproblems : sequence of BinarySubproblem
+        subproblems : Subproblems
             The binary subproblems to solve.
 
         Returns
@@ -143,7 +197,7 @@ class Scheduler:
             self.tables = class_tables(
                 self.points, self.data.members, self.settings.cache_bytes // 4
             )
-        large, batches = _schedule(subproblems, self.data, self.points.cost, jobs)
+        large, batches = _schedule(list(subproblems), self.data, self.points.cost, jobs)
 
         def solved_batches() -> Iterator[dict[int, R]]:
             for subproblem in large:

@@ -10,92 +10,28 @@ import numpy as np
 from phonokern.core.types import Array
 from phonokern.svm.compute.points import SparseWeights
 from phonokern.svm.kernels.base import Kernel, Precomputed, Rows
-from phonokern.svm.multiclass.calibration import held_out_sigmoid
+from phonokern.svm.multiclass.calibration import held_out_masks, held_out_sigmoid, pooled
 from phonokern.svm.multiclass.expansion import Expansion
 from phonokern.svm.multiclass.machine import Machine
 from phonokern.svm.multiclass.pairwise import PairwiseMachine
-from phonokern.svm.multiclass.subproblems import BinarySubproblem, Scheduler, TrainingRows
-from phonokern.svm.solver.decomposition import DualProblem, Solution, SolverSettings
+from phonokern.svm.multiclass.results import ResultTable, SubproblemResult
+from phonokern.svm.multiclass.small_pairs import solve_small_pairs
+from phonokern.svm.multiclass.subproblems import (
+    BinarySubproblem,
+    Scheduler,
+    Subproblems,
+    SubproblemSolver,
+    TrainingRows,
+)
+from phonokern.svm.solver.decomposition import DualProblem, SolverSettings
 from phonokern.svm.solver.precision import (
     embed_for_training,
     fastest_points,
-    is_accurate,
     linear_origin,
 )
 
-Plan = Sequence[tuple[Kernel, list[BinarySubproblem]]]
+Plan = Sequence[tuple[Kernel, Subproblems]]
 WarmStart = tuple[Array, Array]  # row numbers, and a guess at their beta
-
-
-class SubproblemResult(NamedTuple):
-    """The solution of one binary subproblem, reduced to its support vectors.
-
-    Parameters
-    ----------
-    support : ndarray of shape (n_SV,)
-        Their training row numbers.
-    beta : ndarray of shape (n_SV,)
-        Their dual coefficients, y * alpha.
-    bias : float
-        The bias of the decision function.
-    steps : int, default=0
-        The number of iterations.
-    converged : bool, default=True
-        Whether the solver reached the tolerance.
-    accurate : bool, default=True
-        Whether rounding errors stayed within the tolerance.
-    sigmoid : (float, float), default=(0.0, 0.0)
-        The (a, b) of Platt's sigmoid, if one was fitted.
-    """
-
-    support: Array
-    beta: Array
-    bias: float
-    steps: int = 0
-    converged: bool = True
-    accurate: bool = True
-    sigmoid: tuple[float, float] = (0.0, 0.0)
-
-    @classmethod
-    def of(cls, problem: DualProblem, solution: Solution, rows: Rows) -> "SubproblemResult":
-        """Keep the support vectors of a solution, and check its rounding.
-
-        Parameters
-        ----------
-        problem : DualProblem
-            The problem that was solved.
-        solution : Solution
-            Its solution.
-        rows : ndarray or sparse matrix
-            The original rows, to check the kernel values against.
-
-        Returns
-        -------
-        SubproblemResult
-            The result, without a sigmoid.
-        """
-        (support,) = solution.beta.nonzero()
-        figures = solution.bias, solution.steps, solution.converged
-        accurate = is_accurate(problem, solution, rows)
-        return cls(problem.ids[support], solution.beta[support], *figures, accurate)
-
-
-class SolvedSubproblems(NamedTuple):
-    """What `solve_subproblems` returns.
-
-    Parameters
-    ----------
-    results : dict[int, list[SubproblemResult]]
-        The results of each subproblem, by its number.
-    precision : {np.float32, np.float64}
-        The precision of the kernel values.
-    origin : ndarray of shape (n_features,) or None
-        The point on which the rows were centred, under the linear kernel.
-    """
-
-    results: dict[int, list[SubproblemResult]]
-    precision: Any
-    origin: Array | None
 
 
 @dataclass(eq=False)
@@ -164,12 +100,12 @@ def train(
     ----------
     data : TrainingRows
         The training rows, with their classes and weights.
-    plan : sequence of (Kernel, list of BinarySubproblem)
+    plan : sequence of (Kernel, Subproblems)
         The binary subproblems, grouped by kernel.
     settings : SolverSettings
         The solver's tolerance and limits.
     folds : ndarray of shape (n_rows,), optional
-        The fold in which each row is held out to fit the sigmoids; None fits no sigmoids.
+        What `calibration_folds` gave; None fits no sigmoids.
     starts : sequence of WarmStart, optional
         For each score, the row numbers and dual coefficients to start from.
 
@@ -178,54 +114,11 @@ def train(
     TrainingResult
         The machine, with a score for each subproblem.
     """
-    solve = partial(_solve_subproblem, folds=folds, starts=starts)
-    parts = []
-    for kernel, subproblems in plan:
-        solved = solve_subproblems(data, kernel, subproblems, settings, solve)
-        results = {number: result for number, (result,) in solved.results.items()}
-        parts.append(KernelGroup(kernel, results, solved.precision, solved.origin))
+    solve = partial(solve_binary, folds=folds, starts=starts)
+    small = None if starts else partial(solve_small_pairs, folds=folds)
+    parts = [solve_subproblems(data, *group, settings, solve, small) for group in plan]
     kind = Machine if plan[0][1][0].second is None else PairwiseMachine
-    return assemble(kind, data, parts, calibrated=folds is not None)
-
-
-def solve_subproblems(
-    data: TrainingRows,
-    kernel: Kernel,
-    subproblems: list[BinarySubproblem],
-    settings: SolverSettings,
-    solve: Callable[[BinarySubproblem, DualProblem, Array, TrainingRows], list[SubproblemResult]],
-) -> SolvedSubproblems:
-    """Solve in float32 where that may suffice, and again in float64 where it did not.
-
-    Parameters
-    ----------
-    data : TrainingRows
-        The training rows, with their classes and weights.
-    kernel : Kernel
-        The kernel.
-    subproblems : list of BinarySubproblem
-        The binary subproblems to solve.
-    settings : SolverSettings
-        The solver's tolerance and limits.
-    solve : callable
-        Solves one subproblem, as `Scheduler.run` calls it, and returns one result or more.
-
-    Returns
-    -------
-    SolvedSubproblems
-        The results, and the precision that a machine made of them needs.
-    """
-    least_cost = min(subproblem.cost for subproblem in subproblems) * data.weights.max()
-    points, solver_settings = fastest_points(kernel, data.rows, least_cost, settings)
-    results = Scheduler(data, points, solver_settings).run(solve, subproblems)
-    inaccurate = [
-        c for c in subproblems if not all(result.accurate for result in results[c.number])
-    ]
-    if inaccurate and points.dtype == np.float32:
-        del points
-        points, solver_settings = embed_for_training(kernel, data.rows, np.float64, settings)
-        results |= Scheduler(data, points, solver_settings).run(solve, inaccurate)
-    return SolvedSubproblems(results, points.dtype, linear_origin(points))
+    return assemble(kind, data, parts, folds)
 
 
 class KernelGroup(NamedTuple):
@@ -235,8 +128,8 @@ class KernelGroup(NamedTuple):
     ----------
     kernel : Kernel
         The kernel.
-    results : dict[int, SubproblemResult]
-        The result behind each score, by the number of the score.
+    results : ResultTable
+        The result behind each score.
     precision : {np.float32, np.float64}, default=np.float64
         The precision of the kernel values.
     origin : ndarray of shape (n_features,), optional
@@ -244,66 +137,119 @@ class KernelGroup(NamedTuple):
     """
 
     kernel: Kernel
-    results: dict[int, SubproblemResult]
+    results: ResultTable
     precision: Any = np.float64
     origin: Array | None = None
 
 
+def solve_subproblems(
+    data: TrainingRows,
+    kernel: Kernel,
+    subproblems: Subproblems,
+    settings: SolverSettings,
+    solve: SubproblemSolver[list[SubproblemResult]],
+    solve_small: Callable[[Scheduler, Subproblems], list[ResultTable]] | None = None,
+) -> KernelGroup:
+    """Solve in float32 where that may suffice, and again in float64 where it did not.
+
+    Parameters
+    ----------
+    data : TrainingRows
+        The training rows, with their classes and weights.
+    kernel : Kernel
+        The kernel.
+    subproblems : Subproblems
+        The binary subproblems to solve.
+    settings : SolverSettings
+        The solver's tolerance and limits.
+    solve : callable
+        Solves one subproblem, as `Scheduler.run` calls it, and returns one result or more.
+    solve_small : callable, optional
+        Solves those that it can in bulk, first; see `solve_small_pairs`.
+
+    Returns
+    -------
+    KernelGroup
+        The results, and the precision that a machine made of them needs. Those of one subproblem
+        are adjacent, and in the order that `solve` gave.
+    """
+
+    def solved(scheduler: Scheduler, wanted: Subproblems) -> ResultTable:
+        tables = solve_small(scheduler, wanted) if solve_small else []
+        if tables:
+            done = np.concatenate([table.numbers for table in tables])
+            wanted = wanted.select(~np.isin(wanted.numbers, done))
+        if len(wanted):
+            found = scheduler.run(solve, wanted)
+            tables.append(ResultTable.of((n, own) for n in sorted(found) for own in found[n]))
+        return ResultTable.joined(tables)
+
+    least_cost = subproblems.costs.min() * data.weights.max()
+    points, left = fastest_points(kernel, data.rows, least_cost, settings)
+    results = solved(Scheduler(data, points, left), subproblems)
+    if points.dtype == np.float32 and not results.accurate.all():
+        del points
+        points, left = embed_for_training(kernel, data.rows, np.float64, settings)
+        inaccurate = results.numbers[~results.accurate]
+        again = subproblems.select(np.isin(subproblems.numbers, inaccurate))
+        kept = results.select(~np.isin(results.numbers, inaccurate))
+        results = ResultTable.joined([kept, solved(Scheduler(data, points, left), again)])
+    return KernelGroup(kernel, results, points.dtype, linear_origin(points))
+
+
 def assemble(
-    kind: type[Machine], data: TrainingRows, parts: list[KernelGroup], calibrated: bool
+    kind: type[Machine], data: TrainingRows, parts: list[KernelGroup], folds: Array | None = None
 ) -> TrainingResult:
     """Join the results of subproblems into one machine.
 
     Parameters
     ----------
     kind : type
-        `Machine` or `PairwiseMachine`.
+        `Machine` or a subclass.
     data : TrainingRows
         The training rows, with their classes and weights.
     parts : list of KernelGroup
         The results, grouped by kernel.
-    calibrated : bool
-        Whether their sigmoids have been fitted.
+    folds : ndarray of shape (n_rows,), optional
+        The folds on which their sigmoids were fitted, if they were.
 
     Returns
     -------
     TrainingResult
         The machine, and the facts about its training.
     """
-    by_number = {n: result for part in parts for n, result in part.results.items()}
-    results = [by_number[number] for number in range(len(by_number))]
-    bias, expansions = np.array([result.bias for result in results]), []
+    results = ResultTable.joined([part.results for part in parts])
+    width, expansions = len(results.numbers), []
+    order = np.empty(width, np.int64)
+    order[results.numbers] = np.arange(width)
+    bias = results.bias[order].astype(np.float64)
     for part in parts:
-        support, vectors, weights = _support_vectors(data, part.kernel, part.results, len(results))
+        support, vectors, weights = _support_vectors(data, part.kernel, part.results, width)
         expansions.append(Expansion(part.kernel, vectors, weights, part.precision))
         if part.origin is not None:
             bias -= part.origin @ expansions[-1].normals
     if len(parts) > 1:
-        support, vectors, weights = _support_vectors(data, parts[0].kernel, by_number, len(results))
-    sigmoids = np.array([result.sigmoid for result in results]) if calibrated else None
+        support, vectors, weights = _support_vectors(data, parts[0].kernel, results, width)
+    sigmoids = None
+    if folds is not None:
+        sigmoids = pooled(results.sigmoids[order], folds, data, kind is PairwiseMachine)
     machine = kind(data.sizes, data.rows.shape[1], expansions, bias, sigmoids)
-    reports = zip(*((o.steps, o.converged, o.accurate) for o in results), strict=True)
-    return TrainingResult(
-        machine, support, data.labels[support], vectors, weights, *map(np.array, reports)
-    )
+    reports = results.steps[order], results.converged[order], results.accurate[order]
+    return TrainingResult(machine, support, data.labels[support], vectors, weights, *reports)
 
 
 def _support_vectors(
-    data: TrainingRows, kernel: Kernel, results: dict[int, SubproblemResult], width: int
+    data: TrainingRows, kernel: Kernel, results: ResultTable, width: int
 ) -> tuple[Array, Rows, SparseWeights]:
-    numbers = sorted(results)
-    rows = np.concatenate([results[number].support for number in numbers])
     used = np.zeros(len(data.labels), bool)
-    used[rows] = True
+    used[results.support] = True
     ordered = np.concatenate(data.members)
     support = ordered[used[ordered]]
     position = np.empty(len(data.labels), np.int64)
     position[support] = np.arange(len(support))
+    outputs = np.repeat(results.numbers, results.counts)
     weights = SparseWeights.of_entries(
-        position[rows],
-        np.repeat(numbers, [len(results[number].support) for number in numbers]),
-        np.concatenate([results[number].beta for number in numbers]),
-        (len(support), width),
+        position[results.support], outputs, results.beta, (len(support), width)
     )
     vectors = support[:, None] if isinstance(kernel, Precomputed) else data.rows[support]
     return support, vectors, weights
@@ -351,27 +297,27 @@ def start_on_rows(start: WarmStart, ids: Array, rows: int) -> Array:
     return beta[ids]
 
 
-def _solve_subproblem(
+def solve_binary(
     subproblem: BinarySubproblem,
     problem: DualProblem,
     signs: Array,
     data: TrainingRows,
-    folds: Array | None,
-    starts: Sequence[WarmStart] | None,
+    folds: Array | None = None,
+    starts: Sequence[WarmStart] | None = None,
 ) -> list[SubproblemResult]:
+    """Solve one subproblem for `Scheduler.run`; `folds` and `starts` are those of `train`."""
     if result := degenerate_result(signs):
         return [result]
     ids, costs = problem.ids, subproblem.cost * data.weights[problem.ids]
     initial_beta = (
         start_on_rows(starts[subproblem.number], ids, len(data.labels)) if starts else None
     )
-    solution = problem.solve(signs, costs, initial_beta)
+    solution = problem.solve(signs, costs, initial_beta, subproblem.nu)
     result = SubproblemResult.of(problem, solution, data.rows)
     if folds is None or (not result.accurate and problem.points.dtype == np.float32):
         return [result]
     scores, folds = solution.sums + solution.bias, folds[ids]
-    for fold in range(folds.max() + 1):
-        held = folds == fold
-        rest = problem.solve(signs, np.where(held, 0, costs), solution)
+    for held in held_out_masks(folds):
+        rest = problem.solve(signs, np.where(held, 0, costs), solution, subproblem.nu)
         scores[held] = rest.sums[held] + rest.bias
-    return [result._replace(sigmoid=held_out_sigmoid(scores, signs > 0, data.weights[ids], folds))]
+    return [result._replace(sigmoid=held_out_sigmoid(scores, signs, data.weights[ids], folds))]

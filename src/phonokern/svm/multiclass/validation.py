@@ -4,7 +4,8 @@ Within a subproblem, all folds and all values share one cache of kernel rows: a 
 merely has cost 0. Each value starts from the solution for the one below it.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -14,18 +15,21 @@ from phonokern.core.types import Array
 from phonokern.svm.kernels.base import Kernel
 from phonokern.svm.multiclass.machine import Machine
 from phonokern.svm.multiclass.pairwise import majority_vote
-from phonokern.svm.multiclass.subproblems import BinarySubproblem, TrainingRows
+from phonokern.svm.multiclass.results import SubproblemResult
+from phonokern.svm.multiclass.small_pairs import is_small_pair, solve_small_pairs
+from phonokern.svm.multiclass.subproblems import BinarySubproblem, Subproblems, TrainingRows
 from phonokern.svm.multiclass.training import (
     KernelGroup,
-    SubproblemResult,
     assemble,
     degenerate_result,
+    solve_binary,
     solve_subproblems,
 )
 from phonokern.svm.solver.decomposition import DualProblem, Solution, SolverSettings
 
 Split = tuple[Array, Array]  # the row numbers for training and for testing
 Metric = Callable[[Array, Array], float]  # of true and guessed class numbers
+_MOSTLY_SMALL = 0.8  # of the pairs
 
 
 def splits_of(cv: Any, data: TrainingRows, groups: Any) -> list[Split]:
@@ -73,7 +77,7 @@ def accuracy(truth: Array, predicted: Array) -> float:
 def cross_validate(
     data: TrainingRows,
     kernel: Kernel,
-    subproblems: list[BinarySubproblem],
+    subproblems: Subproblems,
     settings: SolverSettings,
     costs: Sequence[float],
     splits: list[Split],
@@ -87,7 +91,7 @@ def cross_validate(
         The training rows, with their classes and weights.
     kernel : Kernel
         The kernel.
-    subproblems : list of BinarySubproblem
+    subproblems : Subproblems
         The binary subproblems to solve.
     settings : SolverSettings
         The solver's tolerance and limits.
@@ -106,28 +110,64 @@ def cross_validate(
         Whether every solution converged, with rounding errors within the tolerance.
     """
     repeats_by_fold = [np.bincount(train, minlength=len(data.labels)) for train, _ in splits]
-    subproblems = [subproblem._replace(cost=costs[0]) for subproblem in subproblems]
-    solve = partial(_solve_subproblem, repeats_by_fold=repeats_by_fold, costs=costs)
-    solved = solve_subproblems(data, kernel, subproblems, settings, solve)
-    scores, is_pairwise = np.empty((len(costs), len(splits))), subproblems[0].second is not None
-    for fold, (_, test) in enumerate(splits):
-        results = {
-            place * len(subproblems) + number: own[fold * len(costs) + place]
-            for number, own in solved.results.items()
-            for place in range(len(costs))
-        }
-        part = KernelGroup(kernel, results, solved.precision, solved.origin)
-        machine = assemble(Machine, data, [part], calibrated=False).machine
-        predicted = []
-        for rows in np.array_split(test, len(test) * len(results) // 2**20 + 1):
-            found = machine.scores(data.rows[rows]).reshape(-1, len(subproblems))
+    machines = _warm_machines
+    if is_small_pair(data, subproblems).mean() > _MOSTLY_SMALL:
+        machines = _cold_machines
+    scores, trusted = np.empty((len(costs), len(splits))), True
+    found = machines(data, kernel, subproblems, settings, costs, repeats_by_fold)
+    for fold, (part, (_, test)) in enumerate(zip(found, splits, strict=True)):
+        trusted &= bool((part.results.converged & part.results.accurate).all())
+        machine, predicted = assemble(Machine, data, [part]).machine, []
+        for rows in np.array_split(
+            test, min(len(test) * len(machine.bias) // 2**20 + 1, len(test))
+        ):
+            values = machine.scores(data.rows[rows]).reshape(-1, len(subproblems))
+            is_pairwise = subproblems[0].second is not None
             predicted.append(
-                majority_vote(found, data.classes) if is_pairwise else found.argmax(axis=1)
+                majority_vote(values, data.classes) if is_pairwise else values.argmax(axis=1)
             )
         by_cost = np.concatenate(predicted).reshape(len(test), len(costs)).T
         scores[:, fold] = [metric(data.labels[test], own) for own in by_cost]
-    everything = (result for own in solved.results.values() for result in own)
-    return scores, all(result.converged and result.accurate for result in everything)
+    return scores, trusted
+
+
+def _warm_machines(
+    data: TrainingRows,
+    kernel: Kernel,
+    subproblems: Subproblems,
+    settings: SolverSettings,
+    costs: Sequence[float],
+    repeats_by_fold: list[Array],
+) -> Iterator[KernelGroup]:
+    """For each fold, the scores of all costs in turn. A subproblem's solutions share a cache."""
+    solve = partial(_solve_subproblem, repeats_by_fold=repeats_by_fold, costs=costs)
+    solved = solve_subproblems(data, kernel, _at_cost(subproblems, costs[0]), settings, solve)
+    runs = np.arange(len(solved.results.numbers)) % (len(repeats_by_fold) * len(costs))
+    folds, places = np.divmod(runs, len(costs))
+    results = solved.results._replace(numbers=solved.results.numbers + places * len(subproblems))
+    for fold in range(len(repeats_by_fold)):
+        yield solved._replace(results=results.select(folds == fold))
+
+
+def _cold_machines(
+    data: TrainingRows,
+    kernel: Kernel,
+    subproblems: Subproblems,
+    settings: SolverSettings,
+    costs: Sequence[float],
+    repeats_by_fold: list[Array],
+) -> Iterator[KernelGroup]:
+    """The same, with each solved afresh, which is quicker for pairs that are solved in bulk."""
+    places = np.repeat(np.arange(len(costs)), len(subproblems))
+    tiled = subproblems.select(np.tile(np.arange(len(subproblems)), len(costs)))
+    tiled = replace(tiled, numbers=np.arange(len(tiled)), costs=np.array(costs, float)[places])
+    for repeats in repeats_by_fold:
+        part = replace(data, weights=data.weights * repeats)
+        yield solve_subproblems(part, kernel, tiled, settings, solve_binary, solve_small_pairs)
+
+
+def _at_cost(subproblems: Subproblems, cost: float) -> Subproblems:
+    return replace(subproblems, costs=np.full(len(subproblems), float(cost)))
 
 
 def _solve_subproblem(

@@ -1,4 +1,4 @@
-"""The two-class solver: SMO on blocks that fit in memory, and matrix products between them.
+"""The solver of every `Dual`: SMO on blocks that fit in memory, and matrix products between them.
 
 A block is improved in one of three ways, until no gap is wider than the tolerance:
 by SMO on all of it; by solving only the rows that can still move (shrinking); or, if it is
@@ -7,7 +7,7 @@ other rows are updated in one pass that needs no cache and runs on all cores.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,14 +15,20 @@ import numpy as np
 from phonokern.core.parallel import stop_if_cancelled
 from phonokern.core.types import Array
 from phonokern.svm.compute.points import Points, SparseWeights
+from phonokern.svm.solver import duals
+from phonokern.svm.solver.duals import LOWER, RIDGE, UPPER, Dual, beta_of
 from phonokern.svm.solver.row_cache import RowCache, Tables
-from phonokern.svm.solver.smo import BETA, LOWER, RIDGE, UPPER, gap_and_bias, new_dual
 
 _WORKING_SET = 2048
 _SHRUNK_GAP, _WORKING_GAP = 0.03, 0.25  # a part is solved to this share of the overall gap
 _VALUES_PER_SLICE = 4e8  # SMO returns to Python after scanning so many, about 0.1 s
 _DEFAULT_MAX_STEPS = 20_000_000  # steps, where no limit is set
 _MAX_ROUNDING = 100  # give up when the rounding error is this many times the tolerance
+_SMO_SHARE = 0.99  # of the tolerance, so that SMO's rounding does not leave the gap just above it
+_IDLE_STEPS = 100_000  # what a run of SMO counts as if it finds no step to take
+_WORTH_A_SAMPLE, _SAMPLED = 2048, 8  # from so many rows on, a nu machine first solves an eighth
+_SAMPLE_TOLERANCE = 100  # times the tolerance
+LEAST_MARGIN = 1e-12  # nu-SVC has none if nu is too small for the classes' overlap
 POLISH_ROWS = 64  # problems this small are solved on to POLISH_TOLERANCE, as that costs little
 POLISH_TOLERANCE, POLISH_STEPS = 1e-11, 20_000
 
@@ -67,6 +73,8 @@ class Solution(NamedTuple):
         The number of iterations.
     converged : bool
         Whether the tolerance was reached.
+    travel : float
+        How far the residuals had to move, which bounds the rounding of each step.
     """
 
     beta: Array
@@ -74,6 +82,23 @@ class Solution(NamedTuple):
     bias: float
     steps: int
     converged: bool
+    travel: float
+
+
+class _Progress(NamedTuple):
+    """How far a dual is from its optimum."""
+
+    ranges: list[tuple[float, float]]  # each side's top and bottom gradients
+    gap: float
+    bias: float
+    margin: float  # what nu-SVC's solution is divided by; 1 for the other machines
+
+    @classmethod
+    def of(cls, dual: Dual, residual: Array) -> "_Progress":
+        found = [duals.gap_and_bias(dual.variables, residual, side) for side in dual.sides]
+        gap, first, last = max(top - bottom for top, bottom, _ in found), found[0][2], found[-1][2]
+        margin = (last - first) / 2 if dual.is_scaled else 1.0
+        return cls([side[:2] for side in found], gap, (first + last) / 2, margin)
 
 
 class _RowSubset:
@@ -85,7 +110,7 @@ class _RowSubset:
 
 
 class DualProblem:
-    """The SVM dual on some rows, to be solved for one or more sets of signs and costs.
+    """The SVM dual on some rows, to be solved for one or more sets of targets and costs.
 
     Parameters
     ----------
@@ -108,8 +133,10 @@ class DualProblem:
         self._whole = _RowSubset(ids, buffer, tables)
         self._steps_left = 0
 
-    def solve(self, signs: Array, costs: Array, start: Solution | Array | None = None) -> Solution:
-        """Solve the dual.
+    def solve(
+        self, signs: Array, costs: Array, start: Solution | Array | None = None, nu: float = 0.0
+    ) -> Solution:
+        """Solve the dual of a two-class machine.
 
         Parameters
         ----------
@@ -120,76 +147,136 @@ class DualProblem:
             value.
         start : Solution or ndarray, optional
             A solution for the same signs and other costs, or any estimate of beta.
+        nu : float, default=0.0
+            The nu of nu-SVC, for which `costs` are weights; 0 asks for C-SVC.
 
         Returns
         -------
         Solution
             The dual coefficients, the decision values and the bias.
         """
-        dual = new_dual(signs, costs, self.settings.squared_slack)
+        dual = duals.classification(signs, costs, self.settings.squared_slack, nu)
         if start is None:
-            residual = signs.copy()
-        else:
-            residual = signs - self._resume(dual, signs, start) - dual[RIDGE] * dual[BETA]
-        limit, tolerance = self.settings.max_steps, self.settings.tolerance
-        self._steps_left = allowed = (
-            max(_DEFAULT_MAX_STEPS, 200 * len(costs)) if limit is None else limit
-        )
-        gap, bias = self._optimise(self._whole, dual, residual, tolerance)
-        steps = allowed - self._steps_left
-        if self.points.count <= POLISH_ROWS and limit is None:
-            self._steps_left = POLISH_STEPS
-            _, bias = self._optimise(self._whole, dual, residual, min(tolerance, POLISH_TOLERANCE))
-        sums = signs - residual - dual[RIDGE] * dual[BETA]
-        return Solution(dual[BETA], sums, bias, steps, converged=not gap > tolerance)
-
-    def _resume(self, dual: Array, signs: Array, start: Solution | Array) -> Array:
-        """Set beta as near to `start` as is allowed, and return its kernel sums."""
-        initial_beta, before, sums = (
+            return self.solve_dual(dual)
+        beta, before, sums = (
             (start.beta, *start[:2]) if isinstance(start, Solution) else (start, 0, 0)
         )
-        allowed = np.minimum(np.maximum(initial_beta, dual[LOWER]), dual[UPPER])
-        dual[BETA] = beta = _balanced(allowed, signs - sums)
-        change = beta - before
-        (moved,) = change.nonzero()
+        if nu:
+            _refill(dual, np.argsort(-abs(beta), kind="stable"))
+            return self._solve_from(dual, self._sums_of(beta_of(dual.variables)))
+        allowed = np.minimum(np.maximum(beta, dual.variables[LOWER]), dual.variables[UPPER])
+        beta = _balanced(allowed, signs - sums)
+        duals.set_beta(dual.variables, beta)
+        return self._solve_from(dual, sums + self._sums_of(beta - before))
+
+    def solve_dual(self, dual: Dual) -> Solution:
+        """Solve the dual of any machine.
+
+        Parameters
+        ----------
+        dual : Dual
+            The problem on these rows. Its variables are changed in place.
+
+        Returns
+        -------
+        Solution
+            The dual coefficients, the decision values and the bias.
+        """
+        if dual.sides != (duals.BOTH,) and len(self.ids) >= _WORTH_A_SAMPLE:
+            self._start_from_sample(dual)
+        return self._solve_from(dual, self._sums_of(beta_of(dual.variables)))
+
+    def _start_from_sample(self, dual: Dual) -> None:
+        """Let a solution on a few rows guess which rows of a nu machine end at their bounds."""
+        sample = np.random.default_rng(0).permutation(len(self.ids))[: len(self.ids) // _SAMPLED]
+        variables = dual.variables.take(sample, axis=1)
+        for side in dual.sides:
+            # Each side keeps its sum, so the bounds grow as the rows become fewer.
+            capacity = variables[UPPER + side].sum()
+            if not capacity:
+                return
+            variables[UPPER + side] *= dual.variables[UPPER + side].sum() / capacity
+            duals.fill_side(
+                variables, side, abs(dual.variables[side].sum()), np.arange(len(sample))
+            )
+        tolerance = _SAMPLE_TOLERANCE * self.settings.tolerance
+        settings = replace(self.settings, tolerance=tolerance, max_steps=2 * len(sample))
+        problem = DualProblem(
+            self.points, self.ids[sample], settings, self._whole.buffer, (None, None)
+        )
+        beta = problem.solve_dual(Dual(variables, dual.targets[sample], dual.sides)).beta
+        self._whole.cache = None  # its memory has been overwritten
+        (support,) = beta.nonzero()
+        residual = dual.targets - self._sums(problem.ids[support], beta[support], self.ids)
+        order = np.argsort(residual, kind="stable")
+        _refill(dual, order[::-1].copy(), order)
+
+    def _solve_from(self, dual: Dual, sums: Array) -> Solution:
+        ridge = dual.variables[RIDGE]
+        residual = dual.targets - sums - ridge * beta_of(dual.variables)
+        limit, tolerance = self.settings.max_steps, self.settings.tolerance
+        self._steps_left = allowed = (
+            max(_DEFAULT_MAX_STEPS, 200 * len(residual)) if limit is None else limit
+        )
+        first = _Progress.of(dual, residual)
+        progress = self._optimise(self._whole, dual, residual, tolerance, first)
+        steps, converged = allowed - self._steps_left, _is_solved(progress, tolerance)
+        if self.points.count <= POLISH_ROWS and limit is None:
+            self._steps_left, tolerance = POLISH_STEPS, min(tolerance, POLISH_TOLERANCE)
+            progress = self._optimise(self._whole, dual, residual, tolerance, progress)
+        beta, scale = beta_of(dual.variables), 1.0
+        sums = dual.targets - residual - ridge * beta
+        if dual.is_scaled:
+            scale = max(progress.margin, progress.gap, LEAST_MARGIN)
+            converged &= scale == progress.margin
+        travel = max(first.gap, 0) / scale
+        return Solution(beta / scale, sums / scale, progress.bias / scale, steps, converged, travel)
+
+    def _sums_of(self, beta: Array) -> Array:
+        """The kernel sums of some coefficients, for all rows."""
+        (used,) = beta.nonzero()
+        if not len(used):
+            return np.zeros(len(beta))
         cache = None if self.points.sums_are_cheap else self._whole.cache
-        shift = cache.sums(moved, change[moved]) if cache else None
-        if shift is None:
-            shift = self._sums(self.ids[moved], change[moved], self.ids)
-        return sums + shift
+        sums = cache.sums(used, beta[used]) if cache else None
+        return self._sums(self.ids[used], beta[used], self.ids) if sums is None else sums
 
     def _sums(self, sources: Array, weights: Array, targets: Array) -> Array:
         sums = self.points.sums(sources, SparseWeights.column(weights), self.points, targets)
         return sums.ravel()[: len(targets)]
 
     def _optimise(
-        self, block: _RowSubset, dual: Array, residual: Array, tolerance: float
-    ) -> tuple[float, float]:
-        """Improve `dual` and `residual` in place; return the gap that is left and the bias."""
+        self, block: _RowSubset, dual: Dual, residual: Array, tolerance: float, now: _Progress
+    ) -> _Progress:
+        """Improve `dual` and `residual` in place, from how they stand `now`."""
         size, held = len(residual), self.settings.cache_bytes // self.points.dtype.itemsize
         fits = size <= _WORKING_SET or (size <= 4 * _WORKING_SET and size * size <= held)
         if fits:
-            self._smo(block, dual, residual, tolerance)
+            now = self._smo(block, dual, residual, tolerance, now)
         recent = np.empty(0, np.int64)
-        while True:
-            top, bottom, bias = gap_and_bias(dual, residual)
-            if (
-                not top - bottom > tolerance
-                or self._steps_left <= 0
-                or self._rounding_dominates(dual[BETA])
-            ):
-                return top - bottom, bias
+        while not (
+            _is_solved(now, tolerance)
+            or self._steps_left <= 0
+            or self._rounding_dominates(beta_of(dual.variables))
+        ):
             stop_if_cancelled()
-            rising = (dual[BETA] < dual[UPPER]) & (residual >= bottom)
-            falling = (dual[BETA] > dual[LOWER]) & (residual <= top)
-            chosen, share = np.flatnonzero(rising | falling), _SHRUNK_GAP
+            violations = [
+                line
+                for side, (top, bottom) in zip(dual.sides, now.ranges, strict=True)
+                for line in duals.violations(dual.variables, residual, side, top, bottom)
+            ]
+            can_move = np.logical_or.reduce([line >= 0 for line in violations])
+            chosen, share = np.flatnonzero(can_move), _SHRUNK_GAP
             if len(chosen) > size // 2 or not self.settings.shrinking:
                 if fits:
-                    self._smo(block, dual, residual, tolerance)
+                    now = self._smo(block, dual, residual, tolerance, now)
                     continue
-                chosen, recent = _working_set(residual, rising, falling, recent)
+                chosen, recent = _working_set(violations, recent)
                 share = _WORKING_GAP
-            self._solve_part(block, dual, residual, chosen, max(tolerance, share * (top - bottom)))
+            goal = max(tolerance * max(now.margin, 1), share * now.gap)
+            self._solve_part(block, dual, residual, chosen, goal, now)
+            now = _Progress.of(dual, residual)
+        return now
 
     def _rounding_dominates(self, beta: Array) -> bool:
         """Whether rounding has grown so far past the tolerance that more steps are useless."""
@@ -200,7 +287,9 @@ class DualProblem:
             rounding_error(self.points.dtype, scale, beta) > _MAX_ROUNDING * self.settings.tolerance
         )
 
-    def _smo(self, block: _RowSubset, dual: Array, residual: Array, tolerance: float) -> None:
+    def _smo(
+        self, block: _RowSubset, dual: Dual, residual: Array, tolerance: float, now: _Progress
+    ) -> _Progress:
         """Run SMO for a while: long enough to repay the kernel values that shrinking recomputes."""
         size = len(residual)
         steps = max(int(size * max(2, self.points.cost / 30)), 5000)
@@ -208,19 +297,44 @@ class DualProblem:
             self.points, block.ids, block.buffer[: len(block.buffer) * 7 // 8], block.tables
         )
         steps = min(steps, self._steps_left, int(_VALUES_PER_SLICE / size) + 1)
-        self._steps_left -= block.cache.optimise(dual, residual, tolerance, steps)
+        bias = now.bias if math.isfinite(now.bias) else 0.0
+        goal = _SMO_SHARE * tolerance * max(now.margin, 1)
+        taken = block.cache.optimise(dual, residual, bias, goal, steps)
+        # A gap that rounding hides from SMO must not make the callers loop for ever.
+        self._steps_left -= taken or (0 if _is_solved(now, tolerance) else _IDLE_STEPS)
+        return _Progress.of(dual, residual)
 
     def _solve_part(
-        self, block: _RowSubset, dual: Array, residual: Array, chosen: Array, tolerance: float
+        self,
+        block: _RowSubset,
+        dual: Dual,
+        residual: Array,
+        chosen: Array,
+        tolerance: float,
+        now: _Progress,
     ) -> None:
         buffer = block.buffer[len(block.cache.values) :] if block.cache else block.buffer
-        part, part_residual = dual.take(chosen, axis=1), residual[chosen]
-        self._optimise(_RowSubset(block.ids[chosen], buffer), part, part_residual, tolerance)
-        change = part[BETA] - dual[BETA, chosen]
-        dual[BETA, chosen], residual[chosen] = part[BETA], part_residual
+        variables, part_residual = dual.variables.take(chosen, axis=1), residual[chosen]
+        part, before = Dual(variables, dual.targets[chosen], dual.sides), beta_of(variables)
+        subset = _RowSubset(block.ids[chosen], buffer)
+        self._optimise(subset, part, part_residual, tolerance, now._replace(margin=1.0))
+        change = beta_of(variables) - before
+        dual.variables[:2, chosen], residual[chosen] = variables[:2], part_residual
         moved, others = np.flatnonzero(change), np.ones(len(residual), bool)
         others[chosen] = False
         residual[others] -= self._sums(block.ids[chosen[moved]], change[moved], block.ids[others])
+
+
+def _is_solved(progress: _Progress, tolerance: float) -> bool:
+    """A margin above 1 shrinks nu-SVC's errors when the solution is divided by it."""
+    return not progress.gap > tolerance * max(progress.margin, 1)
+
+
+def _refill(dual: Dual, *orders: Array) -> None:
+    """Give each side's sum to the rows that come first in its order, or in the only one."""
+    for side in dual.sides:
+        total = abs(dual.variables[side].sum())
+        duals.fill_side(dual.variables, side, total, orders[side % len(orders)])
 
 
 def rounding_error(dtype: Any, magnitude: float, beta: Array) -> float:
@@ -243,25 +357,23 @@ def rounding_error(dtype: Any, magnitude: float, beta: Array) -> float:
     return (2.0**-24 if dtype.itemsize == 4 else 2.0**-53) * magnitude * math.sqrt(beta @ beta)
 
 
-def _working_set(
-    residual: Array, rising: Array, falling: Array, recent: Array
-) -> tuple[Array, Array]:
+def _working_set(violations: list[Array], recent: Array) -> tuple[Array, Array]:
     """Choose the rows that most violate optimality, and keep those new to the last set.
 
     Returns the working set, and its new rows to pass as `recent` next time.
     """
-    taken = np.zeros(len(residual), bool)
+    taken = np.zeros(len(violations[0]), bool)
     taken[recent] = True
-    each = (_WORKING_SET - len(recent)) // 2
+    each = (_WORKING_SET - len(recent)) // len(violations)
     fresh = []
-    for able, sign in ((rising, -1), (falling, 1)):
-        rows = np.flatnonzero(able & ~taken)
+    for line in violations:
+        rows = np.flatnonzero((line >= 0) & ~taken)
         if len(rows) > each:
-            rows = rows[np.argpartition(sign * residual[rows], each)[:each]]
+            rows = rows[np.argpartition(-line[rows], each)[:each]]
         taken[rows] = True
         fresh.append(rows)
-    half = _WORKING_SET // 4
-    return np.flatnonzero(taken), np.concatenate([rows[:half] for rows in fresh])
+    kept = _WORKING_SET // 2 // len(violations)
+    return np.flatnonzero(taken), np.concatenate([rows[:kept] for rows in fresh])
 
 
 def _balanced(beta: Array, residual: Array) -> Array:

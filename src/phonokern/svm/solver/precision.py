@@ -118,7 +118,7 @@ def is_accurate(problem: DualProblem, solution: Solution, rows: Rows) -> bool:
         if not _is_radial(points.kernel) or rounding_error(points.dtype, 1, beta) > tolerance:
             return False
         return _largest_error(problem, solution, rows, len(beta)) < 10 * tolerance
-    if bound < tolerance / 4 and solution.steps < 100_000:  # each step rounds the residuals
+    if is_surely_accurate(bound, solution.steps, solution.travel, tolerance):
         return True
     if not solution.converged:
         return bound < tolerance
@@ -127,6 +127,28 @@ def is_accurate(problem: DualProblem, solution: Solution, rows: Rows) -> bool:
     return (
         single < 4 * tolerance and _largest_error(problem, solution, rows, _SAMPLE) < tolerance / 2
     )
+
+
+def is_surely_accurate(bound: Any, steps: Any, travel: Any, tolerance: float) -> Any:
+    """Tell from bounds alone that float32 was good enough, for one solution or an array of them.
+
+    Parameters
+    ----------
+    bound : float or ndarray
+        The `rounding_error` of the kernel values.
+    steps : int or ndarray
+        The iterations, each of which rounded the residuals.
+    travel : float or ndarray
+        How far the residuals had to move.
+    tolerance : float
+        The solver's tolerance.
+
+    Returns
+    -------
+    bool or ndarray
+        True where the errors are well within the tolerance.
+    """
+    return (bound < tolerance / 4) & (2.0**-24 * travel * steps**0.5 < tolerance / 25)
 
 
 def _is_radial(kernel: Kernel) -> bool:

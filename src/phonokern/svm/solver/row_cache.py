@@ -13,6 +13,7 @@ from phonokern.svm.compute.dense import DensePoints
 from phonokern.svm.compute.lanes import LANES, aligned_empty, load, padded, splat, store
 from phonokern.svm.compute.points import Points
 from phonokern.svm.solver import smo
+from phonokern.svm.solver.duals import Dual
 
 _THREADED_BATCH = 48
 _WORK_BETWEEN_CHECKS = 4e9  # multiply-adds, after which Python gets a chance to see Ctrl-C
@@ -80,10 +81,10 @@ class RowCache:
             capacity = min(len(ids), 2 * batch)
             buffer = aligned_empty(capacity * size, points.dtype)
         self.values = buffer[: capacity * size]
-        self.state = aligned_empty(5 * size, points.dtype).reshape(5, size)
-        self.slots, self.owners = np.empty(size, np.int64), np.empty(capacity, np.int64)
-        smo.empty_cache(self.state, self.slots, self.owners)
-        self.counters, self.wanted = np.zeros(3, np.int64), np.empty(batch, np.int64)
+        self.state = aligned_empty(smo.STATE_ROWS * size, points.dtype).reshape(-1, size)
+        self.state[smo.UNCACHED] = 0
+        self.slots, self.owners = np.full(size, -1), np.full(capacity, -1)
+        self.counters, self.wanted = np.zeros(5, np.int64), np.empty(batch, np.int64)
         self.diagonal = points.diagonal[ids]
         self._advance: Callable[[Any, float], bool]
         if isinstance(points, DensePoints) and not is_threaded:
@@ -96,15 +97,19 @@ class RowCache:
         else:
             self._advance = _fetching(points, ids)
 
-    def optimise(self, dual: Array, residual: Array, tolerance: float, steps: int) -> int:
+    def optimise(
+        self, dual: Dual, residual: Array, bias: float, tolerance: float, steps: int
+    ) -> int:
         """Run SMO in place.
 
         Parameters
         ----------
-        dual : ndarray of shape (4, n_rows)
-            The variables and their bounds, as `smo.new_dual` lays them out.
+        dual : Dual
+            The problem on these rows.
         residual : ndarray of shape (n_rows,)
-            Each row's label less its decision value without the bias.
+            Each row's target less its decision value without the bias.
+        bias : float
+            Roughly the bias. Residuals are measured from it, so that float32 keeps their digits.
         tolerance : float
             The optimality gap at which to stop.
         steps : int
@@ -115,12 +120,15 @@ class RowCache:
         int
             The iterations taken.
         """
-        smo.load_state(dual, residual, self.diagonal, self.state)
-        self.counters[smo.STEPS_LEFT] = steps
-        block = self.state, dual, self.values, self.slots, self.owners, self.counters, self.wanted
+        variables, counters = dual.variables, self.counters
+        counters[smo.STEPS_LEFT] = steps
+        counters[smo.SIDE], counters[smo.SIDES] = dual.sides[0], len(dual.sides)
+        smo.load_state(variables, residual, bias, self.diagonal, self.state, counters)
+        block = self.state, variables, self.values, self.slots, self.owners, counters, self.wanted
         while not self._advance(block, tolerance):
             stop_if_cancelled()
         residual[:] = self.state[smo.RESIDUAL, : len(residual)]
+        residual += bias
         return steps - int(self.counters[smo.STEPS_LEFT])
 
     def sums(self, rows: Array, weights: Array) -> Array | None:

@@ -1,13 +1,13 @@
 """Sequential minimal optimisation on one block of a problem (Fan, Chen and Lin 2005).
 
-The variables are beta = y * alpha, with lower <= beta <= upper and a fixed sum. The residual of
-a row is y minus its decision value without the bias. A row that can rise must not have a larger
-residual than one that can fall; the widest such gap measures what is left to do.
+`duals` describes the variables. On each side, a row that can rise must not have a larger gradient
+than one that can fall; the widest such gap measures what is left to do. Two sides take turns.
 
 Which kernel rows happen to be cached never changes a step, only the time that it takes.
 """
 
 import numpy as np
+from numba.extending import register_jitable
 
 from phonokern.core.compiled import compiled
 from phonokern.core.types import Array
@@ -22,13 +22,22 @@ from phonokern.svm.compute.lanes import (
     store,
     where,
 )
+from phonokern.svm.solver.duals import (
+    BOTH,
+    LOWER,
+    NEGATIVE,
+    POSITIVE,
+    RIDGE,
+    UPPER,
+    move_costs,
+)
 
-# Rows of `state`. The three masks hold 0, or -inf where a row must not be chosen.
-RESIDUAL, CAN_RISE, CAN_FALL, DIAGONAL, UNCACHED = range(5)
-# Rows of `dual`.
-BETA, LOWER, UPPER, RIDGE = range(4)
-# Entries of `counters`.
-STEPS_LEFT, NEXT_SLOT, SPLIT = range(3)  # rows fetched together lie on one side of SPLIT
+# Rows of `state`. UNCACHED is 0 or -inf. RISE and FALL hold `move_costs`, and follow once more
+# for the NEGATIVE side.
+RESIDUAL, DIAGONAL, UNCACHED, RISE, FALL = range(5)
+STATE_ROWS = 7
+# Entries of `counters`. Rows that are fetched together are all before SPLIT, or all after.
+STEPS_LEFT, NEXT_SLOT, SPLIT, SIDE, SIDES = range(5)
 _MIN_CURVATURE = 1e-12  # stands in for the curvature between identical rows
 _OVER_RELAXATION = 1.3  # any factor below 2 converges; this one saves a fifth of the steps
 
@@ -50,9 +59,10 @@ def advance(
     them in `wanted` and return their number: the caller fills them and calls again.
     """
     size = state.shape[1]
-    rise, fall, diagonal = CAN_RISE * size, CAN_FALL * size, DIAGONAL * size
-    step, at_i, at_j = 0.0, 0, 0
+    step, at_i, at_j, closed, diagonal = 0.0, 0, 0, 0, DIAGONAL * size
     while True:
+        side = counters[SIDE]
+        rise, fall = (RISE + 2 * (side & 1)) * size, (FALL + 2 * (side & 1)) * size
         best, best_at, low_residual = splat(state, -np.inf), splat(state, 0), splat(state, -np.inf)
         numbers, steps = lane_numbers(state), splat(state, step)
         for t in range(0, size, LANES):
@@ -67,7 +77,11 @@ def advance(
             numbers += LANES
         top, bottom = largest(best), -largest(low_residual)
         if not np.float64(top) - bottom > tolerance or counters[STEPS_LEFT] <= 0:
-            return 0
+            step, closed = 0.0, closed + 1
+            if closed == counters[SIDES]:
+                return 0
+            counters[SIDE] = 1 - side
+            continue
         missing = i = int(largest(where(best == top, best_at, 0)))
         if slots[i] < 0:
             break
@@ -76,7 +90,7 @@ def advance(
         best, numbers = splat(state, 0), lane_numbers(state)
         own = state[DIAGONAL, i]
         for t in range(0, size, LANES):
-            gap = np.maximum(top - load(state, t) + load(state, fall + t), 0)
+            gap = np.maximum(top + (load(state, fall + t) - load(state, t)), 0)
             curvature = load(state, diagonal + t) + own - 2 * load(cache, at_i + t)
             gain = gap * gap / np.maximum(curvature, _MIN_CURVATURE)
             best_at = where(gain > best, numbers, best_at)
@@ -88,25 +102,21 @@ def advance(
 
         at_j = slots[j] * size
         pair_curvature = np.float64(own) + state[DIAGONAL, j] - 2.0 * cache[at_i + j]
-        room_i, room_j = dual[UPPER, i] - dual[BETA, i], dual[BETA, j] - dual[LOWER, j]
+        pair_gap = top + (state[FALL + 2 * (side & 1), j] - state[RESIDUAL, j])
         step = (
-            _OVER_RELAXATION
-            * (top - state[RESIDUAL, j])
-            / (pair_curvature if pair_curvature > 0 else _MIN_CURVATURE)
+            _OVER_RELAXATION * pair_gap / (pair_curvature if pair_curvature > 0 else _MIN_CURVATURE)
         )
-        step = min(step, min(room_i, room_j))
-        dual[BETA, i] = dual[UPPER, i] if step == room_i else dual[BETA, i] + step
-        dual[BETA, j] = dual[LOWER, j] if step == room_j else dual[BETA, j] - step
+        step = _move(dual, i, j, side, step)
         state[RESIDUAL, i] -= step * dual[RIDGE, i]
         state[RESIDUAL, j] += step * dual[RIDGE, j]
-        for t in (i, j):
-            state[CAN_RISE, t] = 0 if dual[BETA, t] < dual[UPPER, t] else -np.inf
-            state[CAN_FALL, t] = 0 if dual[BETA, t] > dual[LOWER, t] else -np.inf
+        _mark(state, dual, i, side)
+        _mark(state, dual, j, side)
         counters[STEPS_LEFT] -= 1
+        counters[SIDE], closed = side if counters[SIDES] == 1 else 1 - side, 0
 
     split = counters[SPLIT]
     span = (0, split) if missing < split else (split, size)
-    count = _likely_rows(state, missing, (top + bottom) / 2, span, wanted)
+    count = _likely_rows(state, (rise, fall), missing, (top + bottom) / 2, span, wanted)
     for number in range(count):
         slot = counters[NEXT_SLOT] % len(owners)
         if owners[slot] == i:
@@ -117,9 +127,33 @@ def advance(
     return count
 
 
+@register_jitable(forceinline=True)
+def _move(dual: Array, i: int, j: int, side: int, step: float) -> float:
+    """Raise row i and lower row j by `step`, or as far as they can go; return how far."""
+    up = side if side != BOTH else NEGATIVE if dual[NEGATIVE, i] < 0 else POSITIVE
+    down = side if side != BOTH else POSITIVE if dual[POSITIVE, j] > 0 else NEGATIVE
+    ceiling = dual[UPPER, i] if up == POSITIVE else 0.0
+    floor = dual[LOWER, j] if down == NEGATIVE else 0.0
+    room_i, room_j = ceiling - dual[up, i], dual[down, j] - floor
+    step = min(step, min(room_i, room_j))
+    dual[up, i] = ceiling if step == room_i else dual[up, i] + step
+    dual[down, j] = floor if step == room_j else dual[down, j] - step
+    return step
+
+
+@register_jitable(forceinline=True)
+def _mark(state: Array, dual: Array, t: int, side: int) -> None:
+    state[RISE + 2 * (side & 1), t], state[FALL + 2 * (side & 1), t] = move_costs(dual, t, side)
+
+
 @compiled
 def _likely_rows(
-    state: Array, missing: int, middle: float, span: tuple[int, int], wanted: Array
+    state: Array,
+    masks: tuple[int, int],
+    missing: int,
+    middle: float,
+    span: tuple[int, int],
+    wanted: Array,
 ) -> int:
     """List `missing`, then the uncached rows that lie furthest on the wrong side of `middle`."""
     size, first = state.shape[1], span[0] // LANES * LANES
@@ -129,7 +163,7 @@ def _likely_rows(
         for t in range(first, span[1], LANES):
             above = load(state, t) - middle
             violation = np.maximum(
-                load(state, CAN_RISE * size + t) + above, load(state, CAN_FALL * size + t) - above
+                load(state, masks[0] + t) + above, load(state, masks[1] + t) - above
             ) + load(state, UNCACHED * size + t)
             violation = where(
                 numbers < span[0], -np.inf, where(numbers < span[1], violation, -np.inf)
@@ -201,48 +235,18 @@ def _copy(source: Array, target: Array, count: int) -> None:
 
 
 @compiled
-def new_dual(signs: Array, costs: Array, squared_slack: bool) -> Array:
-    """Return the (4, n_rows) array of BETA, LOWER, UPPER and RIDGE, with beta at 0.
+def load_state(
+    dual: Array, residual: Array, centre: float, diagonal: Array, state: Array, counters: Array
+) -> None:
+    """Set `state` for a new problem on the same rows, with the residuals less `centre`.
 
-    Squared slack is solved as a hard margin, with RIDGE = 1 / 2C added to the kernel's diagonal.
+    The padding lanes are kept from ever being chosen. UNCACHED is left as it is.
     """
-    dual = np.empty((4, len(signs)))
-    for t, cost in enumerate(costs):
-        is_soft = squared_slack and cost > 0
-        limit = signs[t] * (np.inf if is_soft else cost)
-        dual[BETA, t], dual[RIDGE, t] = 0, 0.5 / cost if is_soft else 0
-        dual[LOWER, t], dual[UPPER, t] = min(limit, 0), max(limit, 0)
-    return dual
-
-
-@compiled
-def empty_cache(state: Array, slots: Array, owners: Array) -> None:
-    """Mark every row as not cached, and keep the padding lanes from ever being chosen."""
-    for t in range(len(slots)):
-        state[RESIDUAL, t] = state[DIAGONAL, t] = state[UNCACHED, t] = 0
-        state[CAN_RISE, t] = state[CAN_FALL, t] = -np.inf
-        slots[t] = -1
-    for slot in range(len(owners)):
-        owners[slot] = -1
-
-
-@compiled
-def load_state(dual: Array, residual: Array, diagonal: Array, state: Array) -> None:
-    """Set `state` for a new problem on the same rows."""
     for t in range(len(residual)):
-        state[RESIDUAL, t], state[DIAGONAL, t] = residual[t], diagonal[t] + dual[RIDGE, t]
-        state[CAN_RISE, t] = 0 if dual[BETA, t] < dual[UPPER, t] else -np.inf
-        state[CAN_FALL, t] = 0 if dual[BETA, t] > dual[LOWER, t] else -np.inf
-
-
-@compiled
-def gap_and_bias(dual: Array, residual: Array) -> tuple[float, float, float]:
-    """Return the top residual that can rise, the bottom one that can fall, and the bias."""
-    top, bottom, total, free = -np.inf, np.inf, 0.0, 0
-    for t in range(len(residual)):
-        rises, falls = dual[BETA, t] < dual[UPPER, t], dual[BETA, t] > dual[LOWER, t]
-        top = max(top, residual[t] if rises else -np.inf)
-        bottom = min(bottom, residual[t] if falls else np.inf)
-        total += residual[t] if rises & falls else 0.0
-        free += rises & falls
-    return top, bottom, total / free if free else (top + bottom) / 2
+        state[RESIDUAL, t], state[DIAGONAL, t] = residual[t] - centre, diagonal[t] + dual[RIDGE, t]
+    for side in range(counters[SIDE], counters[SIDE] + counters[SIDES]):
+        for t in range(len(residual)):
+            _mark(state, dual, t, side)
+    for row in range(STATE_ROWS):
+        for t in range(len(residual), state.shape[1]):
+            state[row, t] = 0 if row < RISE else -np.inf

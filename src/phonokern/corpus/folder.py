@@ -9,8 +9,8 @@ from phonokern.core.errors import FileError, Problem
 from phonokern.corpus.librispeech import TRANSCRIPT_LIST, read_transcript_list
 from phonokern.corpus.near_names import NearNames
 from phonokern.corpus.records import Corpus, Need, Recording, Utterance
-from phonokern.corpus.roles import TierChoice
 from phonokern.corpus.sidecars import LABEL_SUFFIXES, LabelFile, attach_labels
+from phonokern.corpus.tier_choice import TierChoice
 from phonokern.corpus.walk import (
     UNDECODABLE,
     Folder,
@@ -101,8 +101,9 @@ def read_single(path: Path, need: Need, choice: TierChoice) -> Corpus:
 
 
 def _unlabelled(path: Path, name: str, speaker: str) -> Recording:
-    seconds, rate, _ = audio_info(path)
-    return Recording(path, name, seconds, rate, (Utterance(speaker, 0.0, seconds),))
+    seconds, rate, channels = audio_info(path)
+    whole = Utterance(speaker, 0.0, seconds)
+    return Recording(path, name, seconds, rate, (whole,), channels=channels)
 
 
 def _with_labels(
@@ -113,8 +114,6 @@ def _with_labels(
     need: Need,
     choice: TierChoice,
 ) -> Recording:
-    if need == "audio":
-        return recording
     return attach_labels(
         recording, folder.label_files(stem) + lists.take(folder, stem), need, choice
     )

@@ -1,11 +1,13 @@
 """Kaldi data directories: wav.scp, with segments, text and utt2spk where they exist."""
 
+from collections import Counter
 from pathlib import Path
 
 from phonokern.core.errors import FileError, Problem
 from phonokern.corpus.listing import AudioFinder, ListedUtterance, build_corpus
 from phonokern.corpus.records import Corpus, Need
-from phonokern.corpus.roles import TierChoice
+from phonokern.corpus.tier_choice import TierChoice
+from phonokern.formats.channels import channel_numbers
 from phonokern.formats.text import filled_lines, read_text, shown
 from phonokern.formats.tiers import parse_time
 
@@ -40,10 +42,10 @@ def read_kaldi(folder: Path, need: Need, choice: TierChoice) -> Corpus:
         if listing.name == "segments"
         else {name: (line, f"{name} 0 -1") for name, (line, _) in scripts.items()}
     )
-    entries = []
+    entries, sides = [], _sides(folder / "reco2file_and_channel", audio)
     for name, (line, segment) in segments.items():
         try:
-            recording, start, end = _segment(segment, scripts, listing, line)
+            recording, start, end, channel = _segment(segment, scripts, listing, line)
         except FileError as error:
             problems.append(error.problem)
             continue
@@ -58,7 +60,10 @@ def read_kaldi(folder: Path, need: Need, choice: TierChoice) -> Corpus:
                     listing, f"{shown(name)} has no line in `text`; add one", line
                 )
                 entry = entry._replace(untranscribed=no_transcript)
-            entries.append(entry._replace(start=start, end=end, timed_at=(listing, line)))
+            entry = entry._replace(start=start, end=end, timed_at=(listing, line), key=name)
+            entries.append(
+                entry._replace(channel=sides.get(recording) if channel is None else channel)
+            )
     problems += [
         Problem(folder / "text", f"{shown(name)} is not in {listing.name}; add it there", line)
         for name, (line, _) in texts.items()
@@ -95,11 +100,30 @@ def _audio(scp: Path, scripts: _Table, problems: list[Problem]) -> dict[str, Pat
     return audio
 
 
-def _segment(row: str, scripts: _Table, path: Path, line: int) -> tuple[str, float, float | None]:
+def _segment(
+    row: str, scripts: _Table, path: Path, line: int
+) -> tuple[str, float, float | None, int | None]:
     fields = row.split()
-    if len(fields) != 3:
-        raise FileError(path, "expected an utterance, a recording, a start and an end", line)
+    if len(fields) not in (3, 4):
+        raise FileError(
+            path, "expected an utterance, a recording, a start, an end and perhaps a channel", line
+        )
     if fields[0] not in scripts:
         raise FileError(path, f"the recording {shown(fields[0])} is not in wav.scp; add it", line)
     end = parse_time(fields[2], path, line)
-    return fields[0], parse_time(fields[1], path, line), None if end == -1 else end
+    channel = channel_numbers(["0", *fields[3:]]).get("".join(fields[3:]))  # Kaldi counts from 0
+    if fields[3:] and channel is None:
+        raise FileError(path, f"{shown(fields[3])} is no channel; use 0 or 1", line)
+    return fields[0], parse_time(fields[1], path, line), None if end == -1 else end, channel
+
+
+def _sides(path: Path, audio: dict[str, Path]) -> dict[str, int]:
+    """The channel of each recording that is one side of a file, which the other side names too."""
+    table = _table(path) if path.exists() else {}
+    sides = {name: rest.split()[-1] for name, (_, rest) in table.items() if rest and name in audio}
+    numbers, uses = channel_numbers(sides.values()), Counter(audio.values())
+    return {
+        name: numbers[side]
+        for name, side in sides.items()
+        if side in numbers and uses[audio[name]] > 1
+    }

@@ -2,22 +2,24 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from functools import cache
-from pathlib import Path
-from typing import NamedTuple
+from pathlib import Path, PurePath
+from typing import NamedTuple, TypeVar
 
 from phonokern.core.errors import FileError, Problem
 from phonokern.core.types import Seconds
 from phonokern.corpus.near_names import NearNames
 from phonokern.corpus.records import Corpus, Need, Recording, Utterance
-from phonokern.corpus.roles import TierChoice
 from phonokern.corpus.sidecars import attach_phone_times
-from phonokern.corpus.utterances import UTTERANCE_OVERRUN
-from phonokern.corpus.walk import absolute, composed_name, list_folder, speaker_names
+from phonokern.corpus.tier_choice import TierChoice
+from phonokern.corpus.utterances import is_past_end
+from phonokern.corpus.walk import absolute, composed_name, list_folder, portable_name, speaker_names
 from phonokern.formats.audio import AUDIO_SUFFIXES, audio_info
 from phonokern.formats.text import shown
+
+P = TypeVar("P", bound=PurePath)
 
 
 class ListedUtterance(NamedTuple):
@@ -43,6 +45,10 @@ class ListedUtterance(NamedTuple):
         The file and line that gave its times, if not `source`.
     untranscribed : Problem or None
         If it lacks a transcript that is needed, the problem to report as it is left out.
+    channel : int or None
+        Its channel, counted from 0, if the list states one.
+    key : str or None
+        Its identifier in a Kaldi data directory.
     """
 
     audio: Path
@@ -54,6 +60,8 @@ class ListedUtterance(NamedTuple):
     end: Seconds | None = None
     timed_at: tuple[Path, int] | None = None
     untranscribed: Problem | None = None
+    channel: int | None = None
+    key: str | None = None
 
 
 class AudioFinder:
@@ -136,7 +144,7 @@ def build_corpus(
         The utterances.
     root : Path
         The folder that recordings are named from. If some audio lies outside it, the common parent
-        of all the audio is used.
+        of all the audio is used, or the drives' letters if it has none.
     need : {"audio", "text", "phone_times"}
         What the task needs of each recording; see `read_corpus`.
     choice : TierChoice
@@ -153,44 +161,75 @@ def build_corpus(
     for entry in entries:
         by_audio[absolute(entry.audio)].append(entry)
     folders = {path.parent for path in by_audio}
-    if not all(folder.is_relative_to(absolute(root)) for folder in folders):
-        root = Path(os.path.commonpath(list(folders)))
-    speakers, base = speaker_names(folders, root), absolute(root)
+    base, names = recording_names(by_audio, absolute(root))
+    root = root if base in (None, absolute(root)) else Path(base or "")
+    speakers = speaker_names(folders, root)
     recordings: dict[str, Recording] = {}
     listed = cache(list_folder)
-    names = {path: path.relative_to(base).with_suffix("").as_posix() for path in by_audio}
     for path, rows in by_audio.items():
         audio, name = rows[0].audio, names[path]
         try:
             if name in recordings:
                 raise FileError(audio, f"has the same name as {recordings[name].path}; rename one")
-            seconds, rate, _ = audio_info(audio)
+            seconds, rate, channels = audio_info(audio)
             whole = Utterance(speakers[path.parent], 0.0, seconds)
-            if not (utterances := _utterances(rows, whole, problems)):
+            if not (utterances := _utterances(rows, whole, channels, problems)):
                 continue
+            order = tuple(dict.fromkeys(row.speaker for row in rows if row.speaker))
             several = len({utterance.speaker for utterance in utterances}) > 1
             recording = Recording(audio, name, seconds, rate, utterances, None, several)
-            if need != "audio":
-                sources = listed(audio.parent).label_files(composed_name(audio.stem))
-                recording = attach_phone_times(recording, sources, need, choice)
-            recordings[name] = recording
+            recording = replace(recording, channels=channels, speaker_order=order)
+            sources = listed(audio.parent).label_files(composed_name(audio.stem))
+            recordings[name] = attach_phone_times(recording, sources, need, choice)
         except FileError as error:
             problems.append(error.problem)
     left_out = tuple(name for name in names.values() if name not in recordings)
     return Corpus(root, tuple(recordings.values()), problems=tuple(problems), left_out=left_out)
 
 
+def recording_names(paths: Collection[P], root: P) -> tuple[P | None, dict[P, str]]:
+    """Name audio files by their paths from a folder that holds them all.
+
+    Parameters
+    ----------
+    paths : collection of path
+        The files' absolute paths.
+    root : path
+        The folder to count from, if it holds them all.
+
+    Returns
+    -------
+    base : path or None
+        The folder that was counted from. Files on several Windows drives have none, so a name
+        starts with its drive, as in `D/field/one`.
+    names : dict of path to str
+        Each file's name, with forward slashes and no suffix.
+    """
+    folders = {path.parent for path in paths}
+    some = next(iter(folders), root)
+    holders = (root, some, *some.parents)
+    base = next((top for top in holders if all(f.is_relative_to(top) for f in folders)), None)
+    names = {path: path if base is None else path.relative_to(base) for path in paths}
+    return base, {path: portable_name(name.with_suffix("")) for path, name in names.items()}
+
+
 def _utterances(
-    rows: list[ListedUtterance], whole: Utterance, problems: list[Problem]
+    rows: list[ListedUtterance], whole: Utterance, channels: int, problems: list[Problem]
 ) -> tuple[Utterance, ...]:
-    found: dict[tuple[Seconds, Seconds, str], Utterance] = {}
+    found: dict[tuple[Seconds, Seconds, str, int], Utterance] = {}
+    used = {row.channel for row in rows}
     for row in rows:
         if row.untranscribed:
             problems.append(row.untranscribed)
             continue
         end = whole.end if row.end is None else row.end
-        key = row.start, min(end, whole.end), row.speaker or whole.speaker
-        if end > whole.end + UTTERANCE_OVERRUN or row.start >= whole.end:
+        channel = row.channel if channels > 1 else None
+        side = f" {channel + 1}" if channel is not None and len(used) > 1 else ""
+        speaker = whole.speaker + side if row.speaker is None else row.speaker
+        key = row.start, min(end, whole.end), speaker, channel or 0
+        if (row.channel or 0) >= channels:
+            cause = f"{shown(row.audio.name)} has {channels} channel(s), so not this one"
+        elif is_past_end(row.start, end, whole.end):
             cause = f"the times run past the end of {shown(row.audio.name)} ({whole.end:g} s)"
         elif not 0 <= row.start < end:
             cause = f"the stretch from {row.start:g} s to {end:g} s holds no audio"
@@ -205,6 +244,8 @@ def _utterances(
                 text=row.text,
                 source=row.source,
                 line=row.line,
+                channel=channel,
+                key=row.key,
             )
             continue
         source, line = row.timed_at or (row.source, row.line)

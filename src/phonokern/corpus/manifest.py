@@ -6,10 +6,12 @@ from pathlib import Path
 from phonokern.core.errors import FileError, Problem
 from phonokern.corpus.listing import AudioFinder, ListedUtterance, build_corpus
 from phonokern.corpus.records import Corpus, Need
-from phonokern.corpus.roles import TierChoice
+from phonokern.corpus.tier_choice import TierChoice
+from phonokern.formats.audio import AUDIO_SUFFIXES
+from phonokern.formats.channels import channel_numbers
 from phonokern.formats.table import TableRow, parse_table
 from phonokern.formats.text import read_text, shown
-from phonokern.formats.tiers import parse_time
+from phonokern.formats.tiers import parse_clock
 
 MANIFEST_SUFFIXES = (".csv", ".tsv")
 MANIFEST_NAMES = ("manifest.csv", "manifest.tsv")  # these make a folder a manifest corpus
@@ -22,8 +24,11 @@ _HEADINGS = {
     "speaker": "speaker speakerid speakername spk spkid talker participant clientid",
     "start": "start starts startsec startseconds starttime starttimes begin begintime onset tmin",
     "end": "end ends endsec endseconds endtime endtimes stop tmax",
+    "channel": "channel chan",
 }
-_CLOCK = re.compile(r"(?:(\d{1,3}):)?(\d{1,4}):(\d\d(?:[.,]\d+)?)")
+_SWALLOWED_ROW = re.compile(
+    rf"(?i)\n[^\n]*(?:{'|'.join(map(re.escape, AUDIO_SUFFIXES))})\s*(?:[,;|]|$)"
+)
 
 
 def read_manifest(path: Path, need: Need, choice: TierChoice) -> Corpus:
@@ -33,7 +38,7 @@ def read_manifest(path: Path, need: Need, choice: TierChoice) -> Corpus:
     ----------
     path : Path
         The CSV or TSV file. It has columns for the audio's path and the text, and perhaps for the
-        speaker, start and end.
+        speaker, start, end and channel.
     need : {"audio", "text", "phone_times"}
         What the task needs of each recording; see `read_corpus`.
     choice : TierChoice
@@ -61,10 +66,14 @@ def read_manifest(path: Path, need: Need, choice: TierChoice) -> Corpus:
     folder = path.parent
     finder = AudioFinder([folder, *(folder / name for name in ("wav", "wavs", "audio", "clips"))])
     entries, problems = [], list[Problem]()
+    column = columns.get("channel")
+    channels = channel_numbers(
+        row.cells[column] for row in rows if column is not None and row.cells[column:]
+    )
     for row in rows:
         if row.line > header.line and row.cells != header.cells:
             try:
-                entries.append(_entry(row, header, columns, finder, path, need))
+                entries.append(_entry(row, header, columns, channels, finder, path, need))
             except FileError as error:
                 problems.append(error.problem)
     return build_corpus(entries, folder, need, choice, problems)
@@ -92,6 +101,7 @@ def _entry(
     row: TableRow,
     header: TableRow,
     columns: dict[str, int],
+    channels: dict[str, int],
     finder: AudioFinder,
     path: Path,
     need: Need,
@@ -102,6 +112,9 @@ def _entry(
     cells = {name: "".join(row.cells[index : index + 1]) for name, index in columns.items()}
     if not cells["audio"]:
         raise FileError(path, "the row names no audio file; fill it in or remove it", row.line)
+    if any(_SWALLOWED_ROW.search(cell) for cell in row.cells):
+        cause = 'a quote (") opens here and takes in the rows below; double it, or close it'
+        raise FileError(path, cause, row.line)
     audio = finder.find(cells["audio"], path, row.line)
     if need == "text" and not cells["text"]:
         no_transcript = Problem(
@@ -110,12 +123,12 @@ def _entry(
         return ListedUtterance(audio, path, row.line, untranscribed=no_transcript)
     start, end = (_seconds(cells.get(name, ""), path, row.line) for name in ("start", "end"))
     text = cells.get("text") if need != "audio" else None
-    return ListedUtterance(
-        audio, path, row.line, text or None, cells.get("speaker") or None, start or 0.0, end
-    )
+    if (channel := cells.get("channel")) and channel not in channels:
+        raise FileError(path, f"{shown(channel)} is no channel; use 1, 2, left or right", row.line)
+    speaker = cells.get("speaker") or None
+    entry = ListedUtterance(audio, path, row.line, text or None, speaker, start or 0.0, end)
+    return entry._replace(channel=channels.get(channel or ""))
 
 
 def _seconds(cell: str, path: Path, line: int) -> float | None:
-    if clock := _CLOCK.fullmatch(cell):
-        return int(clock[1] or 0) * 3600 + int(clock[2]) * 60 + parse_time(clock[3], path, line)
-    return parse_time(cell, path, line) if cell else None
+    return parse_clock(cell, path, line) if cell else None

@@ -9,8 +9,8 @@ from typing import Any, TypeAlias
 from phonokern.core.errors import PhonokernError
 from phonokern.core.types import Array
 from phonokern.corpus.records import Corpus, Need, Recording, Utterance
-from phonokern.corpus.roles import TierChoice
 from phonokern.corpus.sidecars import LabelFile, attach_labels
+from phonokern.corpus.tier_choice import TierChoice
 from phonokern.formats.records import Annotation, Audio
 from phonokern.formats.samples import as_audio
 from phonokern.formats.text import composed
@@ -90,8 +90,13 @@ def with_labels(recording: Recording, labels: Labels, need: Need, choice: TierCh
         if not labels.strip():
             raise PhonokernError("the text is empty; give the words that are said")
         labels = Annotation((), 0.0, text=composed(labels, recording.path))
-    whole = Utterance(recording.utterances[0].speaker, 0.0, recording.duration)
-    bare = replace(recording, utterances=(whole,), annotation=None, speaker_tiers=False)
+    speaker = (
+        recording.path.absolute().parent.name if recording.speakers[1:] else recording.speakers[0]
+    )
+    whole = (Utterance(speaker, 0.0, recording.duration),)
+    bare = replace(
+        recording, utterances=whole, annotation=None, speaker_tiers=False, warnings=(), problems=()
+    )
     return attach_labels(bare, [LabelFile(recording.path, labels=labels)], need, choice)
 
 

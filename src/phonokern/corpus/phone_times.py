@@ -7,7 +7,7 @@ from itertools import groupby
 from phonokern.corpus.records import Recording, Utterance
 from phonokern.corpus.words import is_silence
 from phonokern.formats.records import Interval
-from phonokern.formats.tiers import parse_tier_name
+from phonokern.formats.tiers import tier_meaning
 
 
 def is_timed(utterance: Utterance) -> bool:
@@ -44,9 +44,7 @@ def marked_phones(recording: Recording, utterance: Utterance) -> list[Interval]:
     rows: Sequence[Interval] = utterance.phones
     if not rows and recording.annotation:
         own = (("phones", None), ("phones", utterance.speaker))
-        tiers = (
-            t for t in recording.annotation.tiers if parse_tier_name(t.name) in own and not t.points
-        )
+        tiers = (t for t in recording.annotation.tiers if tier_meaning(t) in own and not t.points)
         rows = next((tier.intervals for tier in tiers if tier.intervals), ())
         first, end = (bisect_left(rows, (time,)) for time in (utterance.start, utterance.end))
         rows = [row._replace(label="".join(row.label.split())) for row in rows[first:end]]

@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import TypeAlias, get_args
 
 from phonokern.core.encoding import takes_encoding
-from phonokern.core.errors import FileError, PhonokernError, Problem
+from phonokern.core.errors import FileError, PhonokernError, Problem, none_usable
+from phonokern.core.progress import log
 from phonokern.core.types import StrPath
 from phonokern.corpus.corrections import separate_corrections
 from phonokern.corpus.folder import read_folder, read_single
@@ -14,13 +15,16 @@ from phonokern.corpus.kaldi import read_kaldi
 from phonokern.corpus.manifest import MANIFEST_NAMES, MANIFEST_SUFFIXES, read_manifest
 from phonokern.corpus.memory import InMemory, read_memory, with_labels
 from phonokern.corpus.records import Corpus, Need, Recording
-from phonokern.corpus.roles import NO_CHOICE, TierChoice, TierOption
+from phonokern.corpus.speaker_channels import with_speaker_channels
+from phonokern.corpus.speaker_labels import with_speaker_labels
 from phonokern.corpus.sphinx import read_sphinx
+from phonokern.corpus.tier_choice import NO_CHOICE, TierChoice, TierOption
 from phonokern.corpus.utterances import meets_need
 from phonokern.corpus.walk import absolute, walk
 from phonokern.formats.records import Annotation
 from phonokern.formats.text import file_size, unreadable
 
+_MOST_WARNINGS = 3
 _LACKING = {
     "text": "has no transcript; put its words in a .txt file of the same name beside it",
     "phone_times": "has no phone times; add a TextGrid with a tier named phones, or a .phn file",
@@ -39,6 +43,7 @@ def read_corpus(
     tier: TierOption = None,
     rate: int | None = None,
     encoding: str | None = None,
+    warn: bool = True,
 ) -> Corpus:
     """Read a corpus's audio headers, transcripts and labels, or make a corpus of samples.
 
@@ -70,6 +75,8 @@ def read_corpus(
         The sample rate of an array, in Hz.
     encoding : str, optional
         The code page of text files that are not Unicode, such as "cp1252".
+    warn : bool, default True
+        Whether to log the first few of the recordings' `warnings`.
 
     Returns
     -------
@@ -90,9 +97,13 @@ def read_corpus(
         corpus = _as_corpus(source, rate, "audio", NO_CHOICE)
         if len(corpus.recordings) != 1:
             count = len(corpus.recordings)
+            if corpus.problems and not count:
+                raise none_usable(corpus.problems)
             raise PhonokernError(f"a text is for one recording, and there are {count}")
         labelled = with_labels(corpus.recordings[0], text, need, choice)
         corpus = replace(corpus, recordings=(labelled,), problems=())
+    if text is not None or not isinstance(source, Corpus | Recording):
+        corpus = _finished(corpus, choice, warn)
     return _meeting(separate_corrections(corpus) if need == "text" else corpus, need)
 
 
@@ -108,6 +119,27 @@ def _as_corpus(source: CorpusSource, rate: int | None, need: Need, choice: TierC
     if choice != NO_CHOICE:
         raise PhonokernError("this corpus is read already; give the tiers to read_corpus")
     return source
+
+
+def _finished(corpus: Corpus, choice: TierChoice, warn: bool) -> Corpus:
+    """Do what is the same for every layout."""
+    recordings = [with_speaker_channels(with_speaker_labels(one)) for one in corpus.recordings]
+    tiers = [one.annotation.tiers for one in recordings if one.annotation]
+    if recordings and (unknown := set(choice.roles).difference(*map(choice.matches, tiers))):
+        present = ", ".join(dict.fromkeys(tier.name or "" for own in tiers for tier in own))
+        raise PhonokernError(
+            f"no recording has a tier {min(unknown)!r}; there are {present or 'none'}"
+        )
+    warnings = [warning for one in recordings for warning in one.warnings] if warn else []
+    for warning in warnings[:_MOST_WARNINGS]:
+        log.warning(str(warning))
+    if more := len(warnings[_MOST_WARNINGS:]):
+        log.warning(f"there are {more:,} more such warnings; `phonokern check` lists them all")
+    return replace(
+        corpus,
+        recordings=tuple(replace(one, problems=()) if one.problems else one for one in recordings),
+        problems=(*corpus.problems, *(problem for one in recordings for problem in one.problems)),
+    )
 
 
 def _meeting(corpus: Corpus, need: Need) -> Corpus:
@@ -139,7 +171,7 @@ def _read_layout(path: Path, need: Need, choice: TierChoice) -> Corpus:
     except OSError as error:
         raise unreadable(Path(error.filename or path), error) from None
     if not corpus.recordings and not corpus.problems:
-        raise FileError(path, "holds no recordings (WAV, FLAC, AIFF, SPHERE, Ogg, Opus or MP3)")
+        raise FileError(path, "holds no recordings (WAV, FLAC, MP3, M4A, video or the like)")
     return corpus
 
 

@@ -73,6 +73,8 @@ class Utterance:
         What the user changed, where the tiers are an earlier result.
     times_source : Path or None
         The file that gave the tiers.
+    key : str or None
+        Its identifier in a Kaldi data directory.
     """
 
     speaker: str
@@ -86,6 +88,7 @@ class Utterance:
     channel: int | None = None
     corrections: Corrections | None = None
     times_source: Path | None = field(default=None, compare=False)
+    key: str | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True)
@@ -111,6 +114,16 @@ class Recording:
         Whether results go on the tiers `<speaker> - words` and `<speaker> - phones`.
     audio : Audio or None
         The samples, if they are in memory and in no file.
+    channels : int
+        The number of channels in the file.
+    speaker_order : tuple of str
+        The speakers as the user's tiers or rows list them.
+    label_file : Path or None
+        The file that gave its tiers; the first, if several did.
+    warnings : tuple of Problem
+        What was read in a way that the user should know of.
+    problems : tuple of Problem
+        Its utterances that were left out, until `read_corpus` lists them with the corpus's.
     """
 
     path: Path
@@ -121,6 +134,17 @@ class Recording:
     annotation: Annotation | None = None
     speaker_tiers: bool = False
     audio: Audio | None = field(default=None, repr=False)
+    channels: int = 1
+    speaker_order: tuple[str, ...] = ()
+    label_file: Path | None = field(default=None, compare=False)
+    warnings: tuple[Problem, ...] = ()
+    problems: tuple[Problem, ...] = ()
+
+    @property
+    def speakers(self) -> tuple[str, ...]:
+        """The names of those who have utterances, in the order of the input."""
+        heard = dict.fromkeys(utterance.speaker for utterance in self.utterances)
+        return tuple(name for name in dict.fromkeys([*self.speaker_order, *heard]) if name in heard)
 
 
 @dataclass(frozen=True)

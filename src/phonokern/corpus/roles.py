@@ -1,222 +1,352 @@
-"""Which of a recording's tiers hold its phones, words and utterances, and whose they are."""
+"""Which of a recording's tiers hold its phones, words and utterances, and whose they are.
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from itertools import pairwise
+A name suggests a role, and the labels confirm it or not. The test of a speaker is that the tier has
+times of its own: words, phones and translations lie within someone's utterances.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
 from statistics import median
-from typing import Self, TypeAlias, get_args
 
-from phonokern.corpus.words import fold, is_silence
-from phonokern.formats.records import Interval, Tier
-from phonokern.formats.tiers import Role, parse_tier_name
+from phonokern.core.types import Seconds
+from phonokern.corpus import tier_content as content
+from phonokern.corpus.records import Need
+from phonokern.corpus.tier_choice import NO_CHOICE, TierChoice
+from phonokern.corpus.tier_names import tier_hints
+from phonokern.formats.records import Interval, Role, Tier, TierReading
 
-BySpeaker = dict[str | None, Tier]
-TierOption: TypeAlias = str | Sequence[str] | Mapping[str, str] | None
-
-
-@dataclass(frozen=True)
-class TierChoice:
-    """What the user has said about tiers, with `--tier`.
-
-    Attributes
-    ----------
-    roles : dict of str to str
-        The role of each tier that was named.
-    """
-
-    roles: dict[str, str] = field(default_factory=dict)
-
-    @classmethod
-    def parse(cls, option: TierOption) -> Self:
-        """Read an `option` of one or more `NAME` or `NAME=ROLE`, or of roles by name."""
-        if isinstance(option, Mapping):
-            return cls(dict(option))
-        roles: dict[str, str] = {}
-        for one in [option] if isinstance(option, str) else option or ():
-            name, _, role = one.rpartition("=")
-            roles |= {name: role} if role in get_args(Role) else {one: "utterances"}
-        return cls(roles)
-
-    def apply(self, tiers: Sequence[Tier]) -> list[Tier]:
-        """The chosen `tiers`, under names that say their roles; all of them if none is chosen."""
-        return [
-            replace(tier, name=f"{tier.name} - {self.roles[tier.name]}")
-            for tier in tiers
-            if tier.name in self.roles
-        ] or list(tiers)
+TURN_PAUSE: Seconds = 1.0  # of silence, which ends a speaker's turn
+_LONGEST_USUAL_PHONE: Seconds = 0.14
+_FEWEST_PARALLEL = 4  # two people do not start and stop together so often
+_LEAST_PHRASES = 0.3  # the share of labels with several words, on a tier of utterances
 
 
-NO_CHOICE = TierChoice()
-
-
-def infer_role(tier: Tier, text: str | None = None) -> Role:
-    """Infer what an unnamed tier holds, from the spelling and duration of its labels.
+def read_tiers(
+    tiers: Sequence[Tier],
+    text: str | None = None,
+    need: Need = "text",
+    choice: TierChoice = NO_CHOICE,
+) -> tuple[Tier, ...]:
+    """Decide what each of a recording's tiers holds, and whose it is.
 
     Parameters
     ----------
-    tier : Tier
-        The tier.
+    tiers : sequence of Tier
+        The recording's named tiers.
     text : str, optional
-        The recording's transcript. Labels that are words of it make a word tier.
+        The content of its transcript file, which is preferred unless the tiers name speakers.
+    need : {"audio", "text", "phone_times"}, default "text"
+        What the task needs of each recording; see `read_corpus`.
+    choice : TierChoice, optional
+        What the user has said about tiers.
 
     Returns
     -------
-    {"phones", "words", "utterances", "notes"}
-        The role; "notes" for a point tier or one with nothing to go by.
+    tuple of Tier
+        The same tiers, each with its `reading`. A speaker has at most one tier of words and one of
+        phones.
     """
-    rows = [row for row in tier.intervals if not is_silence(row.label)] or tier.blanks
-    if not rows or tier.points:
-        return "notes"
-    if any(" " in row.label for row in rows):
-        return "utterances"
-    if text and _are_words_of(rows, text) and len(rows) < 1.5 * len(text.split()):
-        return "words"
-    length = median(row.end - row.start for row in rows)
-    pauses = [after.start - row.end for row, after in pairwise(rows)]
-    if length > 1.5 or median(pauses or [0]) > 0.3:
-        return "utterances"
-    # Phone labels have few letters. Count those below U+02B0 (Latin and IPA), which leaves out
-    # diacritics. A CJK character, above U+2E80, is a whole syllable and counts as two.
-    letters = [
-        sum(2 if c > "\u2e80" else c.isalpha() and c < "\u02b0" for c in r.label) for r in rows
-    ]
-    short = sum(count <= 2 for count in letters) >= 0.75 * len(rows)
-    ideographic = any(row.label > "\u2e80" for row in rows)
-    return "phones" if length < 0.11 or (length < 0.25 and short and not ideographic) else "words"
+    reader = _TierReader(tiers, text)
+    reader.read(need, choice)
+    return tuple(replace(tier, reading=reader.readings[n]) for n, tier in enumerate(tiers))
 
 
-def interval_tiers(tiers: Sequence[Tier]) -> list[Tier]:
-    """Drop point tiers and empty tiers.
-
-    Parameters
-    ----------
-    tiers : sequence of Tier
-        A recording's tiers.
-
-    Returns
-    -------
-    list of Tier
-        The interval tiers that have a label or a boundary.
-    """
-    return [tier for tier in tiers if not tier.points and (tier.intervals or tier.blanks[1:])]
-
-
-def with_role(tiers: Sequence[Tier], role: Role) -> BySpeaker:
-    """Find each speaker's tier of one role.
-
-    Parameters
-    ----------
-    tiers : sequence of Tier
-        A recording's tiers.
-    role : str
-        "phones", "words" or "utterances".
-
-    Returns
-    -------
-    dict of (str or None) to Tier
-        The tier by speaker, with None for one that names no speaker. Of two for one speaker, the
-        first that has labels is used.
-    """
-    found: BySpeaker = {}
-    for tier in sorted(tiers, key=lambda tier: not tier.intervals):
-        if (parsed := parse_tier_name(tier.name)).role == role:
-            found.setdefault(parsed.speaker, tier)
+def with_role(tiers: Sequence[Tier], role: Role) -> dict[str | None, list[Tier]]:
+    """The `tiers` that were read as `role`, by speaker; None stands for one who is not named."""
+    found: dict[str | None, list[Tier]] = {}
+    for tier in tiers:
+        if tier.reading and tier.reading.role == role:
+            found.setdefault(tier.reading.speaker, []).append(tier)
     return found
 
 
-def is_lone_phone_tier(tiers: Sequence[Tier]) -> bool:
-    """Test whether a file's only tier holds phones, although its name does not say so.
+class _TierReader:
+    """Settles the tiers one after another, the clearest first. Tiers go by their index."""
 
-    Parameters
-    ----------
-    tiers : sequence of Tier
-        A recording's interval tiers.
+    def __init__(self, tiers: Sequence[Tier], text: str | None) -> None:
+        self.tiers, self.text, self.hints = tiers, text, tier_hints(tiers)
+        self.rows = [content.spoken(tier.intervals) for tier in tiers]
+        self.readings: dict[int, TierReading] = {}
+        self.roles = [self._confirmed_role(n) for n in range(len(tiers))]
+        self.chosen: list[int] = []
 
-    Returns
-    -------
-    bool
-        True for a single tier of phone-like labels, most of which touch their neighbours.
-    """
-    if (
-        len(tiers) != 1
-        or parse_tier_name(tiers[0].name).role
-        or len(rows := tiers[0].intervals) < 3
-    ):
-        return False
-    joined = sum(row.end == after.start for row, after in pairwise(rows))
-    return joined >= 0.7 * (len(rows) - 1) and infer_role(tiers[0]) == "phones"
+    def read(self, need: Need, choice: TierChoice) -> None:
+        self._take_choice(need, choice)
+        for n in self._open():
+            tier = self.tiers[n]
+            if tier.points:
+                self._leave(n, "it holds points")
+            elif self.roles[n] == "notes" and not self._may_be_speaker(n):
+                self._leave(n, "its name marks it as notes")
+            elif self.roles[n] in (None, "utterances") and self._only_segments(n):
+                self._leave(n, "it holds the segments of the tiers under it")
+        self._infer_timed_roles()
+        for role in ("words", "phones"):
+            self._settle_timed(role)
+        exclusive = any(choice.roles[name] is None for name in choice.matches(self.tiers))
+        exclusive = exclusive and any(self.roles[n] == "utterances" for n in self.chosen)
+        for n in sorted(self._open(), key=self._rank):
+            if exclusive and n not in self.chosen:
+                self._leave(n, "--tier names others")
+            else:
+                self._settle_utterances(n)
+        if exclusive:
+            self._drop_others_times()
+        self._weigh_transcript()
+        self._name_speakers()
 
+    def _confirmed_role(self, n: int) -> Role | None:
+        """The role of the name, unless the labels deny it. None may be a speaker's name."""
+        tier, (role, _, is_code) = self.tiers[n], self.hints[n]
+        is_capital = is_code and not (tier.name or "").islower()
+        if role == "utterances":
+            return None if is_capital else role
+        if role not in ("phones", "words"):
+            return role
+        if is_code and content.share_of_phrases(tier) >= _LEAST_PHRASES:
+            return None
+        if content.share_of_phrases(tier, 3) >= 0.5 or (role == "words" and not tier.timed):
+            return "utterances"
+        return role if tier.timed else "notes"
 
-def turn_tiers(
-    tiers: Sequence[Tier], phones: BySpeaker, words: BySpeaker, text: str | None
-) -> BySpeaker:
-    """Find the tiers whose intervals are utterances.
+    def _take_choice(self, need: Need, choice: TierChoice) -> None:
+        for name, places in choice.matches(self.tiers).items():
+            for n in places:
+                role, tier = choice.roles[name], self.tiers[n]
+                if role == "notes":
+                    self._leave(n, "--tier says so")
+                    continue
+                if not role and self.roles[n] not in ("words", "phones"):
+                    has_phrases = content.share_of_phrases(tier, 3) >= 0.5
+                    wants_phones = need == "phone_times" and not has_phrases
+                    role = "phones" if wants_phones else self._timed_role(n) or "utterances"
+                if role == "utterances" and not self.hints[n].speaker and self._is_own_name(n):
+                    self.hints[n] = self.hints[n]._replace(speaker=tier.name)
+                self.roles[n] = role or self.roles[n]
+                self.chosen.append(n)
 
-    As in MFA, a tier whose name gives no role can be the utterances of the speaker of that name.
+    def _is_own_name(self, n: int) -> bool:
+        """Whether the tier's name, which the user says is of utterances, is a speaker's."""
+        role, _, is_code = self.hints[n]
+        return not self.tiers[n].parent and (
+            not role or (is_code and self.roles[n] != "utterances")
+        )
 
-    Parameters
-    ----------
-    tiers : sequence of Tier
-        A recording's interval tiers.
-    phones : dict of (str or None) to Tier
-        Its phone tiers, from `with_role`.
-    words : dict of (str or None) to Tier
-        Its word tiers, likewise.
-    text : str or None
-        The content of its transcript file, which is preferred unless the phone or word tiers name
-        speakers.
+    def _may_be_speaker(self, n: int) -> bool:
+        return self.hints[n].is_code and bool(self.rows[n]) and not self._only_segments(n)
 
-    Returns
-    -------
-    dict of (str or None) to Tier
-        The utterance tier by speaker.
-    """
-    named = {speaker for speaker in (*phones, *words) if speaker}
-    if text and not named:
-        return {}
-    tiers = [tier for tier in tiers if tier.intervals]
-    turns = with_role(tiers, "utterances")
-    others: BySpeaker = {}
-    for tier in tiers:
-        if parse_tier_name(tier.name).role is None and not tier.dependent:
-            earlier = others[tier.name].intervals if tier.name in others else ()
-            others[tier.name] = Tier(
-                tier.name, tuple(sorted(earlier + tier.intervals, key=lambda row: row.start))
-            )
-    if named:
-        return {name: tier for name, tier in (others | turns).items() if name in named}
-    if None in words:  # another tier may be the utterances, or a translation, or anything else
-        matching = [
-            t
-            for t in (turns or others).items()
-            if _are_words_of(words[None].intervals, text_of(t[1].intervals))
+    def _only_segments(self, n: int) -> bool:
+        """Whether the tier is a parent that only numbers or marks the stretches of speech."""
+        tier = self.tiers[n]
+        children = [
+            m for m, other in enumerate(self.tiers) if other.parent and other.parent == tier.name
         ]
-        return dict(matching[:1])
-    return turns if phones else turns or others
+        if n in self.chosen or not children:
+            return False
+        if tier.intervals:
+            return content.holds_identifiers(tier)
+        return any(
+            self.roles[m] == "utterances" or (self.roles[m] is None and self.rows[m])
+            for m in children
+        )
 
+    def _timed_role(self, n: int) -> Role | None:
+        tier = self.tiers[n]
+        if not (tier.timed and content.is_contiguous(tier)):
+            return None
+        role = content.infer_role(tier, self.text)
+        return role if role in ("words", "phones") else None
 
-def _are_words_of(rows: Sequence[Interval], text: str) -> bool:
-    """Whether most of the labels are words of the text."""
+    def _infer_timed_roles(self) -> None:
+        """Find words and phones under other names, and speakers under those names."""
+        unknown = [n for n in self._open() if self.roles[n] is None]
+        used = [n for n in self._open() if self.rows[n]]
+        phrases = [n for n in used if content.share_of_phrases(self.tiers[n]) >= _LEAST_PHRASES]
+        texts = [self.text or "", *(content.text_of(self.rows[n]) for n in phrases)]
+        looks = {n: role for n in unknown if (role := self._timed_role(n))}
+        for n, role in sorted(looks.items(), key=lambda look: look[1]):  # phones first
+            labels = [row.label for row in self.rows[n]]
+            others = [row for m in used if m != n for row in self.rows[m]]
+            within = content.share_inside(self.rows[n], others) >= 0.9
+            if any(content.are_words_of(labels, text) for text in texts) and (within or self.text):
+                self.roles[n] = "words"
+            elif role == "phones" and role not in self.roles:
+                usual = median(row.end - row.start for row in self.rows[n])
+                is_lone = used == [n] and not self.text
+                self.roles[n] = role if is_lone or usual < _LONGEST_USUAL_PHONE else None
+            elif role == "words" and role not in self.roles and not phrases:
+                self.roles[n] = role if "phones" in self.roles else None
+        speech = [
+            row for n in unknown if self.roles[n] is None and n in phrases for row in self.rows[n]
+        ]
+        for n in used:
+            is_doubted = self.hints[n].is_code and n not in self.chosen and bool(speech)
+            if is_doubted and self.roles[n] in ("words", "phones"):
+                is_apart = content.share_inside(self.rows[n], speech) < 0.5
+                if is_apart and not content.is_contiguous(self.tiers[n]):
+                    self.roles[n] = None
 
-    def bare(word: str) -> str:
-        return "".join(filter(str.isalnum, fold(word)))
+    def _settle_timed(self, role: Role) -> None:
+        def rank(n: int) -> tuple[bool, bool, bool]:
+            is_plain = (self.tiers[n].name or "").rpartition(" - ")[2] == role
+            return n not in self.chosen, not self.tiers[n].intervals, not is_plain
 
-    typed = set(map(bare, text.split()))
-    labels = [bare(row.label) for row in rows if not is_silence(row.label)]
-    return sum(label in typed for label in labels) >= 0.7 * len(labels) > 0
+        for n in sorted((n for n in self._open() if self.roles[n] == role), key=rank):
+            tier, speaker = self.tiers[n], self.hints[n].speaker
+            rivals = [
+                m
+                for m in self._settled(role)
+                if self._speaker(m) == speaker
+                or (m in self.chosen and n not in self.chosen and not self._speaker(m))
+            ]
+            if not (tier.intervals or tier.blanks[1:]):
+                self._leave(n, "it is empty")
+            elif rivals:
+                self._leave(n, f"{self.tiers[rivals[0]].name} gives the {role}")
+            else:
+                self.readings[n] = TierReading(role, speaker)
 
+    def _rank(self, n: int) -> tuple[bool, bool, int]:
+        tier = self.tiers[n]
+        if self.roles[n] == "utterances":
+            kind = 0 if self.hints[n].role == "utterances" else 3
+        else:
+            kind = 4 if self.roles[n] == "notes" else 2 if tier.parent else 1
+        return n not in self.chosen, not self.rows[n], kind
 
-def text_of(rows: Sequence[Interval]) -> str:
-    """Make a transcript from labels.
+    def _settle_utterances(self, n: int) -> None:
+        tier, speaker = self.tiers[n], self.hints[n].speaker
+        is_own_name = self.roles[n] != "utterances" and not tier.parent
+        speaker = speaker or (tier.name if is_own_name else None)
+        if self.roles[n] == "notes" and tier.name and tier.name.islower():
+            people = [
+                m for m in self._settled("utterances") if self._speaker(m) == self.tiers[m].name
+            ]
+            if not people:
+                return self._leave(n, "its name marks it as notes")
+        same = [m for m in self._settled("utterances") if self._speaker(m) == speaker]
+        if not self.rows[n]:
+            # ELAN's empty annotations are stretches that are still to be transcribed.
+            is_template = tier.linguistic_type is not None and (tier.blanks or tier.parent)
+            if same or not is_template or (tier.parent and self.roles[n] is None):
+                return self._leave(n, "it is empty")
+        elif n not in self.chosen and (reason := self._why_not_speech(n, speaker, same)):
+            return self._leave(n, reason, doubtful=self._looks_like_speech(n))
+        if any(self.tiers[m].name != tier.name for m in same) and (is_own_name or not speaker):
+            speaker = tier.name  # it takes turns with a tier of the same participant, or of none
+        self.readings[n] = TierReading("utterances", speaker)
+        if matched := [m for m in self._settled("words") if self._has_words(n, m)]:
+            owner = self._speaker(matched[0])
+            taken = {self._speaker(m) for m in self._settled("utterances")}
+            if owner and owner not in taken and speaker not in map(self._speaker, self._timed()):
+                self.readings[n] = TierReading("utterances", owner)
 
-    Parameters
-    ----------
-    rows : sequence of Interval
-        Words or utterances, in time order.
+    def _why_not_speech(self, n: int, speaker: str | None, same: list[int]) -> str | None:
+        tier, rows, settled = self.tiers[n], self.rows[n], self._settled("utterances")
+        for m in same:
+            is_repeat = content.share_inside(rows, self.rows[m]) >= 0.5
+            is_repeat = is_repeat and self.tiers[m].name != tier.name
+            if is_repeat or (tier.parent and self.roles[n] is None):
+                return f"{self.tiers[m].name} gives the utterances"
+        timed = self._timed()
+        if speaker and speaker in map(self._speaker, timed):
+            is_word_list = not self._has_phrases(n) and bool(tier.parent) and not self.roles[n]
+            return "it depends on another tier" if is_word_list else None
+        words = self._settled("words")
+        if any(self._has_words(n, m) for m in words):
+            return None
+        is_named = self.roles[n] == "utterances"
+        for m in words if is_named else timed:
+            runs = content.joined_runs(self.rows[m], TURN_PAUSE)
+            is_other = is_named and speaker and self._speaker(m)
+            if not is_other and content.share_inside(rows, runs) >= 0.5:
+                return f"it lies over {self.tiers[m].name}, and has other words"
+        if is_named:
+            return None
+        for m in settled:
+            name, theirs = self.tiers[m].name, self.rows[m]
+            alike = min(
+                content.share_coinciding(rows, theirs), content.share_coinciding(theirs, rows)
+            )
+            if alike >= 0.9 and len(rows) >= _FEWEST_PARALLEL:
+                return f"it has the times of {name}, as a translation would"
+        has_participant = bool(self.hints[n].speaker)
+        rivals = [m for m in settled if self.roles[m] == "utterances" or self.roles[n] == "notes"]
+        rivals = [m for m in rivals if m not in self.chosen]
+        if not has_participant and content.share_inside(rows, self._rows_of(rivals)) >= 0.6:
+            return f"it lies over {self.tiers[rivals[0]].name}"
+        is_person = has_participant or self.hints[n].is_code or self._has_phrases(n)
+        if (timed or rivals or tier.parent) and not is_person:
+            return "it holds no sentences"
+        return None
 
-    Returns
-    -------
-    str
-        Their labels, without silences, joined by spaces.
-    """
-    return " ".join(row.label for row in rows if not is_silence(row.label))
+    def _has_phrases(self, n: int) -> bool:
+        return content.share_of_phrases(self.tiers[n]) >= _LEAST_PHRASES
+
+    def _has_words(self, n: int, words: int) -> bool:
+        labels = (row.label for row in content.inside(self.rows[words], self.rows[n]))
+        return content.are_words_of(labels, content.text_of(self.rows[n]))
+
+    def _looks_like_speech(self, n: int) -> bool:
+        """Whether leaving the tier out may lose a speaker, so that the user must be told."""
+        if self.tiers[n].parent:
+            return False
+        used = self._rows_of([*self._settled("utterances"), *self._timed()])
+        if content.share_inside(self.rows[n], content.joined_runs(used, TURN_PAUSE)) < 0.5:
+            return True
+        by_word = content.share_coinciding(self.rows[n], self._rows_of(self._settled("words")))
+        is_usual_code = self.roles[n] == "notes" and (self.tiers[n].name or "").islower()
+        return self._has_phrases(n) and by_word < 0.5 and not is_usual_code
+
+    def _drop_others_times(self) -> None:
+        """Where --tier picks the speech, the words and phones of other speech do not count."""
+        turns = self._settled("utterances")
+        speakers = {None, *map(self._speaker, turns)}
+        speakers -= {
+            self._speaker(m)
+            for m in self._settled("words")
+            if m not in self.chosen and not any(self._has_words(n, m) for n in turns)
+        }
+        for m in self._timed():
+            if self._speaker(m) not in speakers and m not in self.chosen:
+                self._leave(m, "--tier names others")
+
+    def _weigh_transcript(self) -> None:
+        """A transcript file comes first, unless the tiers share its words out among speakers."""
+        turns = [n for n in self._settled("utterances") if self.rows[n]]
+        if not self.text or any(map(self._speaker, self._timed())) or set(turns) & {*self.chosen}:
+            return
+        agree = {
+            n: content.are_words_of(content.text_of(self.rows[n]).split(), self.text) for n in turns
+        }
+        if len(set(map(self._speaker, turns))) > 1 and all(agree.values()):
+            return
+        for n in self._settled("utterances"):
+            doubtful = not agree.get(n, True) and self._has_phrases(n)
+            self._leave(n, "the transcript file is used instead", doubtful=doubtful)
+
+    def _name_speakers(self) -> None:
+        """`TX` is someone's name only beside another speaker."""
+        turns = self._settled("utterances")
+        for n in turns:
+            if len(turns) == 1 and self.hints[n].role == "utterances":
+                owner = self._speaker(n) if any(map(self._speaker, self._timed())) else None
+                self.readings[n] = TierReading("utterances", self.hints[n].speaker or owner)
+
+    def _leave(self, n: int, reason: str, *, doubtful: bool = False) -> None:
+        self.readings[n] = TierReading("notes", self.hints[n].speaker, reason, doubtful)
+
+    def _open(self) -> list[int]:
+        return [n for n in range(len(self.tiers)) if n not in self.readings]
+
+    def _settled(self, role: Role) -> list[int]:
+        return [n for n, reading in self.readings.items() if reading.role == role]
+
+    def _timed(self) -> list[int]:
+        return [*self._settled("words"), *self._settled("phones")]
+
+    def _speaker(self, n: int) -> str | None:
+        return self.readings[n].speaker
+
+    def _rows_of(self, places: Sequence[int]) -> list[Interval]:
+        return [row for n in places for row in self.rows[n]]

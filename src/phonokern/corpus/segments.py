@@ -44,6 +44,8 @@ def segments_by_speaker(recordings: Iterable[Recording]) -> dict[str, list[Segme
     """The audio of each speaker's utterances in `recordings`, in order, by the speaker's name."""
     found: dict[str, list[Segment]] = {}
     for recording in recordings:
+        for speaker in recording.speakers:
+            found.setdefault(speaker, [])
         for one in recording.utterances:
-            found.setdefault(one.speaker, []).append(segment_of(recording, one))
+            found[one.speaker].append(segment_of(recording, one))
     return found

@@ -5,15 +5,18 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from phonokern.core.errors import FileError
+from phonokern.core.errors import FileError, Problem
 from phonokern.corpus.records import Need, Recording, Utterance
-from phonokern.corpus.roles import NO_CHOICE, TierChoice, infer_role
+from phonokern.corpus.roles import read_tiers, with_role
+from phonokern.corpus.tier_choice import NO_CHOICE, TierChoice
+from phonokern.corpus.tier_content import infer_role
 from phonokern.corpus.utterances import add_times, cut_utterances, meets_need
 from phonokern.formats import audacity, timit
 from phonokern.formats.labels import format_by_content, read_labels
 from phonokern.formats.records import Annotation, AudioInfo, Tier
-from phonokern.formats.text import decode_text, read_bytes
-from phonokern.formats.tiers import parse_tier_name
+from phonokern.formats.text import decode_text, read_bytes, shown
+from phonokern.formats.tiers import parse_tier_name, tier_meaning
+from phonokern.formats.turn_table import is_turn_table
 
 # Where two files give the same thing, the earlier suffix wins.
 LABEL_SUFFIXES = (".textgrid", ".eaf", ".phn", ".wrd", ".lab", ".txt", ".rec", ".ctm", ".mlf")
@@ -61,15 +64,49 @@ def attach_labels(
     Returns
     -------
     Recording
-        A copy with its utterances and annotation filled in.
+        A copy with its utterances and annotation filled in. If only audio is needed, the utterances
+        have speakers and times, and no labels.
     """
     own = [source for source in sources if not source.is_result]
+    if need == "audio":
+        return _with_turns(recording, own, choice)
     found = _from_sources(recording, own, need, choice)
     if len(own) < len(sources) and not any(meets_need(one, need) for one in found.utterances):
         return _from_results(recording, sources, need, choice)
     if need == "text" and own and not any(meets_need(one, need) for one in found.utterances):
+        tiers = found.annotation.tiers if found.annotation else ()
+        if unused := ", ".join(tier.name or "" for tier in tiers if tier.intervals):
+            cause = (
+                f"no tier was taken for the transcript; name it with --tier (there are {unused})"
+            )
+            raise FileError(found.label_file or own[0].path, cause)
         raise FileError(own[0].path, "the transcript is empty; type the words that are said")
     return found
+
+
+def _with_turns(recording: Recording, own: Sequence[LabelFile], choice: TierChoice) -> Recording:
+    """Only tiers that say who speaks when are used, so that a reference cannot guide a result."""
+    try:
+        found = _from_sources(recording, own, "audio", choice)
+    except FileError as error:
+        return _with_unread_tiers(recording, error, choice)
+    if found.annotation is None:
+        return recording
+    turns = with_role(found.annotation.tiers, "utterances")
+    to_fill = any(t.blanks and t.linguistic_type is not None for own in turns.values() for t in own)
+    if len(found.speakers) > 1 or (turns and (any(turns) or to_fill or choice != NO_CHOICE)):
+        return found
+    return replace(recording, annotation=found.annotation if found.annotation.document else None)
+
+
+def _with_unread_tiers(recording: Recording, error: FileError, choice: TierChoice) -> Recording:
+    """A task that needs only audio goes on without a label file that it cannot read."""
+    if choice != NO_CHOICE:
+        raise error
+    if error.problem.path.suffix.lower() not in (".textgrid", ".eaf"):
+        return recording
+    warning = replace(error.problem, cause=f"its tiers are not used: {error.problem.cause}")
+    return replace(recording, warnings=(*recording.warnings, warning))
 
 
 def _from_results(
@@ -80,7 +117,7 @@ def _from_results(
         user_tiers = (
             t
             for t in found.annotation.tiers
-            if t.name != "check" and parse_tier_name(t.name).role not in ("words", "phones")
+            if t.name != "check" and tier_meaning(t).role not in ("words", "phones")
         )
         found = replace(found, annotation=replace(found.annotation, tiers=tuple(user_tiers)))
     if need == "phone_times":
@@ -112,15 +149,18 @@ def attach_phone_times(
     Recording
         The recording with those times and tiers.
     """
-    timed = (".textgrid", ".eaf", ".phn", ".wrd")
+    timed = (".eaf",) if need == "audio" else (".textgrid", ".eaf", ".phn", ".wrd")
     own = [s for s in sources if s.path.suffix.lower() in timed and not s.is_result]
-    if (merged := _merged(_read_all(recording, own), recording, None)) is None:
-        return recording
-    annotation, path = merged
-    utterances = add_times(
-        recording.utterances, choice.apply(annotation.tiers), recording.duration, need, path
-    )
-    return replace(recording, utterances=utterances, annotation=annotation)
+    try:
+        found = _annotated(recording, _read_all(recording, own), None, need, choice)
+    except FileError as error:
+        if need != "audio":
+            raise
+        return _with_unread_tiers(recording, error, choice)
+    if not (found.annotation and found.label_file) or need == "audio":
+        return found
+    tiers, path = found.annotation.tiers, found.label_file
+    return replace(found, utterances=add_times(found.utterances, tiers, found.duration, need, path))
 
 
 def _from_sources(
@@ -132,13 +172,10 @@ def _from_sources(
         if labels.text:
             whole = replace(whole, text=labels.text, source=source.path, line=source.line)
             break
-    if (merged := _merged(files, recording, whole.text)) is None:
-        return replace(recording, utterances=(whole,))
-    annotation, path = merged
-    utterances, speaker_tiers = cut_utterances(choice.apply(annotation.tiers), whole, need, path)
-    return replace(
-        recording, utterances=utterances, annotation=annotation, speaker_tiers=speaker_tiers
-    )
+    found = _annotated(replace(recording, utterances=(whole,)), files, whole.text, need, choice)
+    if not (found.annotation and found.label_file):
+        return found
+    return cut_utterances(found, found.annotation.tiers, need, found.label_file)
 
 
 def _read_all(
@@ -149,19 +186,47 @@ def _read_all(
     return [(source, source.labels or read_sidecar(source.path, audio)) for source in ranked]
 
 
-def _merged(
-    files: list[tuple[LabelFile, Annotation]], recording: Recording, text: str | None
-) -> tuple[Annotation, Path] | None:
-    """The tiers of all the files, and the first file that has any."""
+def _annotated(
+    recording: Recording,
+    files: list[tuple[LabelFile, Annotation]],
+    text: str | None,
+    need: Need,
+    choice: TierChoice,
+) -> Recording:
+    """The recording with the tiers of all its files, each of them read for its role."""
     tiers: list[Tier] = []
     for source, labels in files:
         earlier = {tier.name for tier in tiers if tier.intervals}
         named = named_tiers(labels.tiers, source.path, text, recording.path.stem)
         tiers += [tier for tier in named if tier.name not in earlier]
     if not tiers:
-        return None
+        return recording
     source, labels = next(file for file in files if file[1].tiers)
-    return Annotation(tuple(tiers), labels.end, labels.start), source.path
+    wanted = [name for name, role in choice.roles.items() if role is None]
+    if wanted and not choice.matches(tiers).keys() - {
+        n for n, r in choice.roles.items() if r == "notes"
+    }:
+        present = ", ".join(tier.name or "" for tier in tiers)
+        raise FileError(
+            source.path, f"has no tier {' or '.join(map(shown, wanted))}; it has {present}"
+        )
+    read = read_tiers(tiers, text, need, choice)
+    doubts = (
+        Problem(
+            source.path,
+            f"the tier {shown(tier.name or '')} is not used, as {tier.reading.reason}; "
+            "if it holds speech, name it with --tier",
+        )
+        for tier in read
+        if tier.reading and tier.reading.doubtful
+    )
+    document = next((own.document for _, own in files if own.document), None)
+    return replace(
+        recording,
+        annotation=Annotation(read, labels.end, labels.start, document=document),
+        label_file=source.path,
+        warnings=(*recording.warnings, *doubts),
+    )
 
 
 def read_sidecar(path: Path, audio: AudioInfo) -> Annotation:
@@ -183,7 +248,7 @@ def read_sidecar(path: Path, audio: AudioInfo) -> Annotation:
         return read_labels(path, audio)
     data = read_bytes(path)
     text = decode_text(data, path)
-    if format_by_content(data) or audacity.is_label_track(text):
+    if format_by_content(data) or is_turn_table(text) or audacity.is_label_track(text):
         return read_labels(path)
     if text.startswith("{\\rtf"):
         raise FileError(path, "is rich text (RTF); save it as plain text")

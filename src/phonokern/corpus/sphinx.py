@@ -7,7 +7,7 @@ from pathlib import Path
 from phonokern.core.errors import FileError, Problem
 from phonokern.corpus.listing import AudioFinder, ListedUtterance, build_corpus
 from phonokern.corpus.records import Corpus, Need
-from phonokern.corpus.roles import TierChoice
+from phonokern.corpus.tier_choice import TierChoice
 from phonokern.formats.lexicon import read_lexicon
 from phonokern.formats.records import Lexicon
 from phonokern.formats.text import filled_lines, read_text, shown

@@ -6,25 +6,19 @@ from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 
-from phonokern.core.errors import FileError
+from phonokern.core.errors import FileError, Problem
 from phonokern.core.types import Seconds
-from phonokern.corpus.records import Need, Utterance
-from phonokern.corpus.roles import (
-    interval_tiers,
-    is_lone_phone_tier,
-    text_of,
-    turn_tiers,
-    with_role,
-)
+from phonokern.corpus.records import Need, Recording, Utterance
+from phonokern.corpus.roles import TURN_PAUSE, with_role
+from phonokern.corpus.tier_content import apart_from, joined_runs, spoken, text_of
 from phonokern.corpus.words import is_silence
-from phonokern.formats.records import Interval, Tier
+from phonokern.formats.records import Interval, Role, Tier
 from phonokern.formats.text import shown
 from phonokern.formats.tiers import split_overlaps
 
 # Seconds by which a label may pass the audio's end. Beyond that, the files do not belong together.
 PHONE_OVERRUN = 0.05
-UTTERANCE_OVERRUN = 0.5
-_TURN_PAUSE = 1.0  # seconds of silence that end a speaker's turn
+_UTTERANCE_OVERRUN = 0.5
 _TURN_MARGIN = 0.1  # seconds kept on either side of a turn
 
 
@@ -46,18 +40,22 @@ def meets_need(utterance: Utterance, need: Need) -> bool:
     return need == "audio" or bool(utterance.phones or (need == "text" and utterance.text))
 
 
+def is_past_end(start: Seconds, end: Seconds, duration: Seconds) -> bool:
+    """Whether audio of that `duration` lacks too much of an utterance from `start` to `end`."""
+    return end > duration + _UTTERANCE_OVERRUN or (start + end) / 2 > duration
+
+
 def cut_utterances(
-    tiers: Sequence[Tier], whole: Utterance, need: Need, path: Path
-) -> tuple[tuple[Utterance, ...], bool]:
+    recording: Recording, tiers: Sequence[Tier], need: Need, path: Path
+) -> Recording:
     """Cut a recording into utterances by its tiers.
 
     Parameters
     ----------
+    recording : Recording
+        Its one utterance spans it, with its folder's speaker and its transcript file's text.
     tiers : sequence of Tier
-        The recording's named tiers.
-    whole : Utterance
-        An utterance that spans the recording, with its folder's speaker and its transcript file's
-        text.
+        Its tiers, from `read_tiers`.
     need : {"audio", "text", "phone_times"}
         What the task needs of each recording; see `read_corpus`.
     path : Path
@@ -65,40 +63,56 @@ def cut_utterances(
 
     Returns
     -------
-    utterances : tuple of Utterance
-        At least one, in time order, each with the phone and word times that lie in it.
-    speaker_tiers : bool
-        Whether each speaker has tiers of their own.
+    Recording
+        With at least one utterance, each with the phone and word times that lie in it, and with a
+        problem for each that the audio does not hold.
     """
-    tiers = interval_tiers(tiers)
-    phones, words = with_role(tiers, "phones"), with_role(tiers, "words")
-    if not (phones or words or whole.text) and is_lone_phone_tier(tiers):
-        phones = {None: tiers[0]}
-    turns = turn_tiers(tiers, phones, words, whole.text)
-    speakers = list(dict.fromkeys([*turns, *words, *phones])) or [None]
-    if len(speakers) == 2 and None in speakers and not (None in turns and len(turns) > 1):
-        # One speaker, whom only some of the tiers name.
+    (whole,) = recording.utterances
+    problems: list[Problem] = []
+    phones, words = _by_speaker(tiers, "phones"), _by_speaker(tiers, "words")
+    turns = {
+        speaker: _audible(rows, whole.end, path, problems)
+        for speaker, own in with_role(tiers, "utterances").items()
+        if (rows := _turns(own, tiers, need))
+    }
+    readings = [(tier, tier.reading) for tier in tiers if tier.reading]
+    used = [(tier, own.speaker) for tier, own in readings if own.role != "notes"]
+    speakers = [s for s in dict.fromkeys(s for _, s in used) if s in turns | words | phones]
+    if None in speakers and None not in turns and speakers[1:]:  # only some tiers name a speaker
         speakers.remove(None)
-        turns, words, phones = (
-            dict(zip(speakers, by.values(), strict=False)) for by in (turns, words, phones)
-        )
+        for by_speaker in (phones, words):
+            _share_out(by_speaker, speakers, turns)
+    elif len(speakers) == 2 and list(turns) == [None] and None not in words | phones:
+        speakers.remove(None)
+        turns = {speakers[0]: turns[None]}
+    channels = {s: t.channel for t, s in used if 1 < recording.channels > (t.channel or 0)}
     utterances = []
-    for speaker in speakers:
-        own = replace(whole, speaker=speaker or whole.speaker)
+    for speaker in speakers or [None]:
+        own = replace(whole, speaker=speaker or whole.speaker, channel=channels.get(speaker))
         phone_rows, word_rows = _times(
             phones.get(speaker), words.get(speaker), whole.end, need, path
         )
         if speaker in turns:
-            spoken = [row for row in turns[speaker].intervals if not is_silence(row.label)]
-            spans = _within_audio(spoken, whole.end, UTTERANCE_OVERRUN, path)
+            spans = turns[speaker]
         elif len(speakers) > 1:
             spans = _speech_runs(word_rows or phone_rows, whole.end)
         else:
             spans = [Interval(whole.start, whole.end, whole.text or "")]
-        utterances += _make_utterances(own, spans, phone_rows, word_rows, need, path)
+        if need == "audio":  # no label may reach a task that is to find it
+            utterances += [replace(own, start=s.start, end=s.end, text=None) for s in spans]
+        else:
+            utterances += _make_utterances(own, spans, phone_rows, word_rows, need, path)
+    if problems and not utterances:
+        raise FileError(path, problems[0].cause)
     utterances.sort(key=lambda utterance: utterance.start)
     prefixed = any(" - " in (t.name or "") for t in (*phones.values(), *words.values()))
-    return tuple(utterances) or (whole,), len(speakers) > 1 or prefixed
+    return replace(
+        recording,
+        utterances=tuple(utterances) or (whole,),
+        speaker_tiers=len(speakers) > 1 or prefixed,
+        speaker_order=tuple(speaker or whole.speaker for speaker in speakers),
+        problems=(*recording.problems, *problems),
+    )
 
 
 def add_times(
@@ -115,7 +129,7 @@ def add_times(
     utterances : sequence of Utterance
         The utterances of one recording.
     tiers : sequence of Tier
-        The recording's named tiers.
+        The recording's tiers, from `read_tiers`.
     duration : float
         The recording's length in seconds.
     need : {"audio", "text", "phone_times"}
@@ -128,11 +142,11 @@ def add_times(
     tuple of Utterance
         The utterances in time order, each widened to hold its phones and words whole.
     """
-    phones, words = (with_role(interval_tiers(tiers), role) for role in ("phones", "words"))
+    phones, words = _by_speaker(tiers, "phones"), _by_speaker(tiers, "words")
     speakers = dict.fromkeys(utterance.speaker for utterance in utterances)
     found = []
     for speaker in speakers:
-        key = None if len(speakers) == 1 and speaker not in phones else speaker
+        key = None if len(speakers) == 1 and speaker not in phones | words else speaker
         own = [utterance for utterance in utterances if utterance.speaker == speaker]
         spans = [Interval(one.start, one.end, one.text or "") for one in own]
         assigned = (
@@ -145,6 +159,75 @@ def add_times(
             )
             found += _make_utterances(utterance, [span], phone_rows, word_rows, need, path)
     return tuple(sorted(found, key=lambda utterance: utterance.start))
+
+
+def _by_speaker(tiers: Sequence[Tier], role: Role) -> dict[str | None, Tier]:
+    return {speaker: own[0] for speaker, own in with_role(tiers, role).items()}
+
+
+def _turns(own: list[Tier], tiers: Sequence[Tier], need: Need) -> list[Interval]:
+    """One speaker's utterances. A task that needs no text gets ELAN's empty annotations too."""
+    rows: list[Interval] = []
+    for tier in own:
+        # Words that only divide their parent's time are one utterance.
+        rows += spoken(tier.intervals) if tier.timed else _whole_utterances(tier, tiers)
+    if need == "audio":
+        for tier in own:
+            parent = next((t for t in tiers if tier.parent and t.name == tier.parent), None)
+            marked = [tier.blanks] if tier.linguistic_type is not None else []
+            for more in (*marked, *([parent.intervals + parent.blanks] if parent else [])):
+                rows += apart_from(more, rows)
+    return sorted(rows, key=lambda row: row[:2])
+
+
+def _whole_utterances(tier: Tier, tiers: Sequence[Tier]) -> list[Interval]:
+    parent = next((other for other in tiers if other.name == tier.parent and other.timed), None)
+    if parent is None:
+        return joined_runs(spoken(tier.intervals))
+    spans = sorted(parent.intervals + parent.blanks, key=lambda row: row[:2])
+    parts = zip(spans, _assign_to_spans(spoken(tier.intervals), spans), strict=True)
+    return [span._replace(label=text_of(rows)) for span, rows in parts if rows]
+
+
+def _audible(
+    rows: list[Interval], duration: Seconds, path: Path, problems: list[Problem]
+) -> list[Interval]:
+    """The utterances that the audio holds. Each of the others adds a problem."""
+    kept = []
+    for row in rows:
+        what = f"the utterance {shown(row.label)}" if row.label else "the utterance"
+        if is_past_end(row.start, row.end, duration):
+            cause = f"ends at {row.end:g} s, past the end of the audio ({duration:g} s)"
+            problems.append(Problem(path, f"{what} {cause}; check that the two belong together"))
+        elif clipped := _clipped([row], 0, duration):
+            kept += clipped
+        else:
+            problems.append(Problem(path, f"{what} at {row.start:g} s has no length; give it one"))
+    return kept
+
+
+def _share_out(
+    tiers: dict[str | None, Tier],
+    speakers: list[str | None],
+    turns: dict[str | None, list[Interval]],
+) -> None:
+    """Give the rows of the tier that names no speaker to those whose utterances are nearest."""
+    if (shared := tiers.pop(None, None)) is None:
+        return
+    lacking = [speaker for speaker in speakers if speaker not in tiers]
+    owned = sorted(((r, s) for s in lacking for r in turns.get(s, ())), key=lambda o: o[0][:2])
+    if len(lacking) == 1 or not owned:
+        tiers |= dict.fromkeys(lacking[:1], shared)
+        return
+    spans = [row for row, _ in owned]
+    labelled, blank = (_assign_to_spans(list(r), spans) for r in (shared.intervals, shared.blanks))
+    for speaker in lacking:
+        places = [place for place, (_, owner) in enumerate(owned) if owner == speaker]
+        intervals, blanks = (
+            tuple(dict.fromkeys(row for place in places for row in rows[place]))
+            for rows in (labelled, blank)
+        )
+        tiers[speaker] = replace(shared, intervals=intervals, blanks=blanks)
 
 
 def _times(
@@ -200,7 +283,7 @@ def _speech_runs(rows: Sequence[Interval], duration: Seconds) -> list[Interval]:
     for row in [row for row in rows if not is_silence(row.label)] or rows:
         start = (
             runs.pop().start
-            if runs and row.start - runs[-1].end < _TURN_PAUSE
+            if runs and row.start - runs[-1].end < TURN_PAUSE
             else row.start - _TURN_MARGIN
         )
         runs.append(Interval(start, row.end + _TURN_MARGIN, ""))
@@ -257,11 +340,11 @@ def _assign_to_spans(rows: list[Interval], spans: list[Interval]) -> list[list[I
 
 def _covers_words(phones: list[Interval], words: list[Interval]) -> bool:
     """False if some word has no phones: the tier is unfinished, so its blanks are not silence."""
-    spoken = [row for row in phones if not is_silence(row.label)]
-    ends = [row.end for row in spoken]
+    said = spoken(phones)
+    ends = [row.end for row in said]
     for word in words:
         following = bisect_right(ends, word.start)
-        bare = following == len(spoken) or spoken[following].start >= word.end
+        bare = following == len(said) or said[following].start >= word.end
         if (
             bare
             and word.end - word.start > 0.15
@@ -269,4 +352,4 @@ def _covers_words(phones: list[Interval], words: list[Interval]) -> bool:
             and not is_silence(word.label)
         ):
             return False
-    return bool(spoken)
+    return bool(said)

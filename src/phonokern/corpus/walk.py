@@ -6,7 +6,7 @@ import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from pathlib import Path
+from pathlib import Path, PurePath
 
 from phonokern.core.errors import FileError, Problem
 from phonokern.core.output import LEDGER_NAME, written_stamp
@@ -137,10 +137,23 @@ def speaker_names(folders: set[Path], root: Path) -> dict[Path, str]:
         folder: composed_name(
             folder.name or "speaker"
             if uses[composed_name(folder.name)] == 1
-            else Path(os.path.relpath(folder, root)).as_posix()
+            else _path_from(root, folder)
         )
         for folder in folders
     }
+
+
+def portable_name(path: PurePath) -> str:
+    """A `path` with forward slashes, in which a Windows drive or share becomes a folder."""
+    drive = re.findall(r"[^\\/:?]+", path.drive)
+    return "/".join([*drive, *path.parts[bool(path.anchor) :]])
+
+
+def _path_from(root: Path, folder: Path) -> str:
+    try:
+        return Path(os.path.relpath(folder, root)).as_posix()
+    except ValueError:  # on another Windows drive
+        return portable_name(folder)
 
 
 def composed_name(name: str) -> str:

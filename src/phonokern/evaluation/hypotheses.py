@@ -17,7 +17,7 @@ from phonokern.formats import audacity
 from phonokern.formats.labels import read_labels
 from phonokern.formats.records import Annotation, AudioInfo, Interval, Tier
 from phonokern.formats.text import read_text
-from phonokern.formats.tiers import Role, parse_tier_name
+from phonokern.formats.tiers import ANNOTATOR, Role, parse_tier_name
 
 _NAMED_TIERS = (".textgrid", ".eaf")
 
@@ -105,7 +105,8 @@ def split_by_utterance(
     """
     utterances = recording.utterances
     tiers: dict[str | None, Tier] = {}
-    for tier in annotation.tiers:
+    # An ELAN result holds the user's own tiers too, under their own names.
+    for tier in [t for t in annotation.tiers if t.annotator == ANNOTATOR] or annotation.tiers:
         if (tier_meaning := parse_tier_name(tier.name)).role == role and not tier.points:
             tiers.setdefault(tier_meaning.speaker, tier)
     if len(tiers) == 1 and len({utterance.speaker for utterance in utterances}) == 1:

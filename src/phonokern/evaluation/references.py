@@ -7,9 +7,9 @@ from phonokern.core.errors import FileError, Problem
 from phonokern.core.types import StrPath
 from phonokern.corpus.read import TierOption, read_corpus
 from phonokern.corpus.records import Corpus, Recording, Utterance
-from phonokern.corpus.roles import TierChoice
 from phonokern.corpus.sidecars import LABEL_SUFFIXES, LabelFile, attach_labels
 from phonokern.corpus.sphinx import read_transcription
+from phonokern.corpus.tier_choice import TierChoice
 from phonokern.evaluation.label_files import find_label_files
 from phonokern.formats import limits, timit
 from phonokern.formats.labels import read_labels

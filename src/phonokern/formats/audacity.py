@@ -14,6 +14,7 @@ from phonokern.formats.tiers import (
     one_line,
     parse_interval,
 )
+from phonokern.formats.turn_table import is_turn_table, parse_turn_table
 
 _NUMBER = r"-?\d++(?:[.,]\d*+)?(?:[eE][-+]?\d++)?"
 _DECIMAL = r"-?\d++[.,]\d++"
@@ -39,7 +40,7 @@ def is_label_track(text: str) -> bool:
 
 
 def parse_audacity(data: bytes, path: Path) -> Annotation:
-    """Parse an Audacity label track.
+    """Parse an Audacity label track, or a table of speakers' turns, which is also named .txt.
 
     Parameters
     ----------
@@ -51,10 +52,12 @@ def parse_audacity(data: bytes, path: Path) -> Annotation:
     Returns
     -------
     Annotation
-        One tier, without a name.
+        One tier without a name, or one for each speaker of a table.
     """
-    rows = []
-    for number, line in filled_lines(decode_text(data, path)):
+    text, rows = decode_text(data, path), []
+    if is_turn_table(text):
+        return parse_turn_table(text, path)
+    for number, line in filled_lines(text):
         if line[0] == "\\":  # the frequency range of the label above
             continue
         if line[0] == '"':  # saved again by a spreadsheet

@@ -113,6 +113,12 @@ def read_blocks(
             position = stop
 
 
+def read_channels(path: Path, start: Seconds, end: Seconds) -> Array:
+    """The samples at `path` from `start` to `end` seconds, of shape (n_samples, n_channels)."""
+    channels = range(audio_info(path).channels)
+    return np.column_stack([read_audio(path, start, end, n).samples for n in channels])
+
+
 def sample_range(
     path: Path, length: int, rate: int, start: Seconds, end: Seconds | None
 ) -> tuple[int, int]:

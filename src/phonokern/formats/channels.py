@@ -1,4 +1,4 @@
-"""Mixing a recording's channels into one."""
+"""A recording's channels: their names, and how they are mixed into one."""
 
 from collections.abc import Iterable
 
@@ -12,6 +12,33 @@ _LEAST_FRAMES = 10
 _SPEECH_RANGE, _STEADY_RANGE = 10 ** (10 / 10), 10 ** (5 / 10)
 _QUIETEST_POWER = 1e-9  # that of 16-bit dither
 _OPPOSED_CORRELATION = -0.3
+_CHANNEL_NAMES = {
+    **dict(zip("abcdefgh", range(8), strict=True)),
+    "l": 0,
+    "left": 0,
+    "r": 1,
+    "right": 1,
+}
+
+
+def channel_numbers(names: Iterable[str]) -> dict[str, int]:
+    """Interpret a file's names for channels.
+
+    Parameters
+    ----------
+    names : iterable of str
+        All that the file uses: letters from A, left and right, or numbers. Numbers count from 1,
+        unless 0 is among them.
+
+    Returns
+    -------
+    dict of str to int
+        The channel of each name that has one, counted from 0.
+    """
+    used = set(names)
+    first = 0 if "0" in used else 1
+    numbers = {str(first + number): number for number in range(64)} | _CHANNEL_NAMES
+    return {name: numbers[name.lower()] for name in used if name.lower() in numbers}
 
 
 def mixing_weights(blocks: Iterable[Array], rate: int) -> Array:

@@ -1,30 +1,27 @@
-"""ELAN annotation documents (.eaf)."""
+"""Reading ELAN annotation documents (.eaf)."""
 
-import re
 from collections import defaultdict
-from collections.abc import Iterator
-from datetime import UTC, datetime
+from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
-from xml.etree.ElementTree import Element, ParseError, SubElement, fromstring, indent, tostring
+from xml.etree.ElementTree import (
+    Element,
+    ParseError,
+    TreeBuilder,
+    XMLParser,
+    fromstring,
+)
 
 from phonokern.core.errors import FileError
-from phonokern.formats.records import Annotation, Interval, Tier
+from phonokern.formats.records import Annotation, ElanDocument, Interval, Tier
 from phonokern.formats.text import composed, decode_text, shown
 from phonokern.formats.tiers import (
     make_annotation,
     make_tier,
-    overlap_tier_name,
     parse_time,
-    split_overlaps,
 )
 
 _Span = tuple[float, float]
-_NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
-_SCHEMA = {
-    "xmlns:xsi": "http://www.w3.org/2001/XMLSchema-instance",
-    "xsi:noNamespaceSchemaLocation": "http://www.mpi.nl/tools/elan/EAFv3.0.xsd",
-}
 
 
 def parse_elan(data: bytes, path: Path) -> Annotation:
@@ -43,11 +40,11 @@ def parse_elan(data: bytes, path: Path) -> Annotation:
         All its tiers, dependent ones included. The media offset is added, so that times count from
         the start of the audio file.
     """
-    document = _document(data, path)
-    tiers = document.findall("TIER")
-    spans = _aligned_spans(document, _slot_times(document, path), path)
-    _add_referring_spans(document, spans)
-    offset = _media_offset(document, path)
+    document = parse_document(data, path)
+    spans, offset = annotation_spans(document, path), media_offset(document, path)
+    unaligned = {
+        s.get("TIME_SLOT_ID") for s in document.iter("TIME_SLOT") if not s.get("TIME_VALUE")
+    }
 
     def interval(element: Element) -> Interval:
         if (span := spans.get(name := element.get("ANNOTATION_ID", ""))) is None:
@@ -55,85 +52,49 @@ def parse_elan(data: bytes, path: Path) -> Annotation:
         label = composed(element.findtext("ANNOTATION_VALUE", ""), path).strip()
         return Interval((span[0] + offset) / 1000, (span[1] + offset) / 1000, label)
 
-    return make_annotation(
-        make_tier(
-            composed(tier.get("TIER_ID", ""), path),
-            [interval(element) for wrapper in tier for element in wrapper],
-            points=False,
-            dependent="PARENT_REF" in tier.attrib,
+    def tier_of(tier: Element) -> Tier:
+        def attribute(key: str) -> str | None:
+            return composed(tier.get(key, ""), path) or None
+
+        elements = annotations_of(tier)
+        shared = sum(
+            "PREVIOUS_ANNOTATION" in e.attrib or e.get("TIME_SLOT_REF1", "") in unaligned
+            for e in elements
         )
-        for tier in tiers
-    )
+        return replace(
+            make_tier(attribute("TIER_ID") or "", map(interval, elements), points=False),
+            parent=attribute("PARENT_REF"),
+            participant=(attribute("PARTICIPANT") or "").strip() or None,
+            annotator=attribute("ANNOTATOR"),
+            linguistic_type=attribute("LINGUISTIC_TYPE_REF") or "",
+            timed=not shared,
+        )
+
+    annotation = make_annotation(map(tier_of, document.findall("TIER")))
+    return replace(annotation, document=ElanDocument(data, path.absolute()))
 
 
-def dump_elan(annotation: Annotation, name: str) -> bytes:
-    """Write an ELAN document of independent tiers, with times in whole milliseconds.
-
-    Parameters
-    ----------
-    annotation : Annotation
-        The labels to write. ELAN has no points, so each becomes an interval of one millisecond.
-    name : str
-        The recording's name, which this format does not hold.
-
-    Returns
-    -------
-    bytes
-        The file's content, in UTF-8.
-    """
-    today = datetime.now(UTC).strftime("%Y-%m-%dT00:00:00Z")
-    document = Element(
-        "ANNOTATION_DOCUMENT", _SCHEMA, AUTHOR="", DATE=today, FORMAT="3.0", VERSION="3.0"
-    )
-    header = SubElement(document, "HEADER", MEDIA_FILE="", TIME_UNITS="milliseconds")
-    if annotation.media:
-        media = Path(annotation.media)
-        kind = "audio/x-wav" if media.suffix.lower() == ".wav" else "audio/*"
-        SubElement(header, "MEDIA_DESCRIPTOR", MEDIA_URL=media.as_uri(), MIME_TYPE=kind)
-    tiers = list(_writable_tiers(annotation.tiers))
-    times = sorted(
-        (row[i], t, r, i)
-        for t, (_, rows) in enumerate(tiers)
-        for r, row in enumerate(rows)
-        for i in (0, 1)
-    )
-    order, slots = SubElement(document, "TIME_ORDER"), {}
-    for number, (time, *owner) in enumerate(times, 1):
-        slots[tuple(owner)] = f"ts{number}"
-        SubElement(order, "TIME_SLOT", TIME_SLOT_ID=f"ts{number}", TIME_VALUE=str(time))
-    count = 0
-    for t, (tier_name, rows) in enumerate(tiers):
-        tier = SubElement(document, "TIER", LINGUISTIC_TYPE_REF="default-lt", TIER_ID=tier_name)
-        for r, row in enumerate(rows):
-            count += 1
-            element = SubElement(
-                SubElement(tier, "ANNOTATION"),
-                "ALIGNABLE_ANNOTATION",
-                ANNOTATION_ID=f"a{count}",
-                TIME_SLOT_REF1=slots[t, r, 0],
-                TIME_SLOT_REF2=slots[t, r, 1],
-            )
-            SubElement(element, "ANNOTATION_VALUE").text = _NOT_IN_XML.sub("\ufffd", row.label)
-    SubElement(header, "PROPERTY", NAME="lastUsedAnnotationId").text = str(count)
-    SubElement(
-        document,
-        "LINGUISTIC_TYPE",
-        GRAPHIC_REFERENCES="false",
-        LINGUISTIC_TYPE_ID="default-lt",
-        TIME_ALIGNABLE="true",
-    )
-    indent(document, "    ")
-    return bytes(tostring(document, encoding="UTF-8", xml_declaration=True)) + b"\n"
+def annotations_of(tier: Element) -> list[Element]:
+    """The ALIGNABLE_ANNOTATION and REF_ANNOTATION elements of a `tier`."""
+    return [*tier.iter("ALIGNABLE_ANNOTATION"), *tier.iter("REF_ANNOTATION")]
 
 
-def _document(data: bytes, path: Path) -> Element:
+def annotation_spans(document: Element, path: Path) -> dict[str, _Span]:
+    """The milliseconds of each annotation in the `document` read from `path`, by identifier."""
+    spans = _aligned_spans(document, _slot_times(document, path), path)
+    _add_referring_spans(document, spans)
+    return spans
+
+
+def parse_document(data: bytes, path: Path, *, comments: bool = False) -> Element:
+    """The XML in `data`, which is from `path`, with or without its `comments`."""
     # Decoded as any text is, since editors change the encoding but not its declaration.
     # The entity keeps a label's leading combining mark from composing with the ">" before it.
     text = decode_text(data.replace(b">\xcc\xb8", b">&#x338;"), path).lstrip()
     if "<!DOCTYPE" in text:  # the only place where entities, and so their expansion, can begin
         raise FileError(path, "declares a DOCTYPE or XML entities, as ELAN never does; remove them")
     try:
-        document = fromstring(text)
+        document = fromstring(text, XMLParser(target=TreeBuilder(insert_comments=comments)))
     except ParseError as error:
         cause = f"the XML is truncated or damaged ({str(error).partition(':')[0]})"
         raise FileError(path, cause, error.position[0]) from None
@@ -142,7 +103,8 @@ def _document(data: bytes, path: Path) -> Element:
     return document
 
 
-def _media_offset(document: Element, path: Path) -> float:
+def media_offset(document: Element, path: Path) -> float:
+    """The milliseconds of audio that precede time 0 in the `document` read from `path`."""
     media = document.findall("HEADER/MEDIA_DESCRIPTOR")
     audio = [item for item in media if item.get("MIME_TYPE", "").startswith("audio")] or media
     same_name = [item for item in audio if Path(item.get("MEDIA_URL", "")).stem == path.stem]
@@ -241,23 +203,3 @@ def _in_sequence(elements: list[Element]) -> list[str]:
     while (name := after.pop(names[-1] if names else None, None)) is not None:
         names.append(name)
     return names if len(names) == len(elements) else [n.get("ANNOTATION_ID", "") for n in elements]
-
-
-def _writable_tiers(tiers: tuple[Tier, ...]) -> Iterator[tuple[str, list[Interval]]]:
-    """Tiers as ELAN can hold them: with distinct names, no overlaps and no negative times."""
-    taken: set[str] = set()
-    for number, tier in enumerate(tiers, 1):
-        rows = [
-            Interval(
-                start := max(0, round(row.start * 1000)),
-                max(start + 1, round(row.end * 1000)),
-                row.label,
-            )
-            for row in tier.intervals
-        ]
-        for i, lane in enumerate(split_overlaps(rows)):
-            name = overlap_tier_name(_NOT_IN_XML.sub("\ufffd", tier.name or f"tier {number}"), i)
-            while name in taken:
-                name += f" {len(taken) + 1}"
-            taken.add(name)
-            yield name, lane

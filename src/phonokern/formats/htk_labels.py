@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from phonokern.core.errors import FileError
+from phonokern.formats.esps_labels import is_esps, parse_esps
 from phonokern.formats.records import Annotation, Interval
 from phonokern.formats.text import decode_text, filled_lines, shown
 from phonokern.formats.tiers import (
@@ -25,6 +26,7 @@ _FIELD = re.compile(
 )
 _ESCAPE = re.compile(r"((?:\\[0-3][0-7][0-7])+)|\\([\\\"' ])")
 _NUMBER = re.compile(r"[-+]?(?:\d++[.,]?\d*+|\.\d++)(?:[eE][-+]?\d++)?")
+_STATE = re.compile(r"(?:(.+)_)?s([0-9]{1,2})|(.+)\[([0-9]{1,2})\]")
 _FIRST_ROW = re.compile(r"\s*+(\d++(?:[.,]\d++)?)[ \t]++(\d++(?:[.,]\d++)?)[ \t]++\S.*+\s*+(\d)?")
 
 
@@ -51,7 +53,7 @@ def is_timed(text: str) -> bool:
 
 
 def parse_htk(data: bytes, path: Path) -> Annotation:
-    """Parse an HTK label file, or a transcript named .lab.
+    """Parse an HTK label file, or the ESPS labels or transcript that are also named .lab.
 
     Parameters
     ----------
@@ -64,10 +66,14 @@ def parse_htk(data: bytes, path: Path) -> Annotation:
     -------
     Annotation
         An unnamed tier for each level, smallest units first; or only `text` if there are no times.
+        Labels of HMM states give the tiers `phones`, `words` and `states`.
     """
     text = decode_text(data, path)
+    if is_esps(text):
+        return parse_esps(text, path)
     if text.strip() and not is_timed(text):
-        return Annotation((), 0.0, text=one_line(text))
+        lines = (one_line(line) for _, line in filled_lines(text))
+        return Annotation((), 0.0, text="\n".join(lines))
     return _annotation(list(filled_lines(text)), path)
 
 
@@ -216,7 +222,33 @@ def _annotation(lines: list[tuple[int, str]], path: Path) -> Annotation:
         if len(names) > _MOST_LEVELS:
             raise FileError(path, f"more than the limit of {_MOST_LEVELS} labels in a row", number)
         _add_row(levels, row, [_name(field, path) for field in names] or [""])
+    if levels[0] and all(_STATE.fullmatch(row.label) for row in levels[0]):
+        states, *upper = levels
+        # The model's name is on the next level, unless the state's own name holds it.
+        if len(upper) < 2 and (phones := _models(states)):
+            upper = [phones] if upper and _labels(upper[0]) == _labels(phones) else [phones, *upper]
+        if upper:
+            named = [*zip(("phones", "words"), upper, strict=False), ("states", states)]
+            return make_annotation(make_tier(name, level) for name, level in named)
     return make_annotation(make_tier(None, level) for level in levels)
+
+
+def _models(states: list[Interval]) -> list[Interval]:
+    """The phones of states named as `ah_s2` or `ah[2]`; none if the names are only `s2`."""
+    phones, last = list[Interval](), 0
+    for row in states:
+        match = _STATE.fullmatch(row.label)
+        if not match or not (name := match[1] or match[3]):
+            return []
+        number = int(match[2] or match[4])
+        goes_on = phones and phones[-1].label == name and number > last
+        phones.append(Interval(phones.pop().start if goes_on else row.start, row.end, name))
+        last = number
+    return phones
+
+
+def _labels(rows: list[Interval]) -> list[str]:
+    return [row.label for row in rows]
 
 
 def _add_row(levels: list[list[Interval]], row: Interval, names: list[str]) -> None:

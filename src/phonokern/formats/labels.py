@@ -8,7 +8,16 @@ from pathlib import Path
 from phonokern.core.encoding import takes_encoding
 from phonokern.core.errors import FileError, PhonokernError
 from phonokern.core.types import StrPath
-from phonokern.formats import audacity, ctm, elan, htk_labels, subtitles, textgrid, timit
+from phonokern.formats import (
+    audacity,
+    ctm,
+    elan,
+    elan_writing,
+    htk_labels,
+    subtitles,
+    textgrid,
+    timit,
+)
 from phonokern.formats.records import Annotation, AudioInfo
 from phonokern.formats.text import collector_paused, read_bytes
 
@@ -40,7 +49,7 @@ class LabelFormat:
 
 LABEL_FORMATS = {
     "textgrid": LabelFormat(".TextGrid", textgrid.dump_textgrid, textgrid.parse_textgrid, True),
-    "eaf": LabelFormat(".eaf", elan.dump_elan, elan.parse_elan, True),
+    "eaf": LabelFormat(".eaf", elan_writing.dump_elan, elan.parse_elan, True),
     "audacity": LabelFormat(".txt", audacity.dump_audacity, audacity.parse_audacity),
     "htk": LabelFormat(".lab", htk_labels.dump_htk, htk_labels.parse_htk),
     "mlf": LabelFormat(".mlf", htk_labels.dump_mlf, htk_labels.parse_mlf),

@@ -3,9 +3,12 @@
 import hashlib
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple, TypeAlias
+from pathlib import Path
+from typing import Literal, NamedTuple, TypeAlias
 
 from phonokern.core.types import Array, Seconds
+
+Role: TypeAlias = Literal["phones", "words", "utterances", "notes"]
 
 
 class Interval(NamedTuple):
@@ -29,6 +32,42 @@ class Interval(NamedTuple):
     confidence: float | None = None
 
 
+class TierReading(NamedTuple):
+    """How a tier of a corpus was read.
+
+    Attributes
+    ----------
+    role : {"phones", "words", "utterances", "notes"}
+        What it holds. Notes are not used.
+    speaker : str or None
+        Whose it is, if the file says.
+    reason : str
+        Why it is not used.
+    doubtful : bool
+        Whether it is not used although it may hold speech.
+    """
+
+    role: Role
+    speaker: str | None = None
+    reason: str = ""
+    doubtful: bool = False
+
+
+class ElanDocument(NamedTuple):
+    """An ELAN file as it was read, so that it can be written again with nothing lost.
+
+    Attributes
+    ----------
+    data : bytes
+        Its content.
+    path : Path
+        Its absolute path, from which its relative links count.
+    """
+
+    data: bytes
+    path: Path
+
+
 @dataclass(frozen=True)
 class Tier:
     """Labelled intervals or points in time order.
@@ -44,15 +83,27 @@ class Tier:
     blanks : tuple of Interval
         Intervals that the file lists without a label. They are kept so that the boundaries which a
         user placed between them are written back.
-    dependent : bool
-        Whether the tier has a parent tier in ELAN.
+    parent, participant, annotator, linguistic_type : str or None
+        Its attributes in ELAN. The parent is a tier's name.
+    timed : bool
+        False if its times are only shares of its parent's, as in an ELAN symbolic subdivision.
+    channel : int or None
+        The audio channel that it labels, counted from 0, if that is known.
+    reading : TierReading or None
+        How it was read, if it comes from a corpus.
     """
 
     name: str | None
     intervals: tuple[Interval, ...]
     points: bool = False
     blanks: tuple[Interval, ...] = field(default=(), compare=False)
-    dependent: bool = field(default=False, compare=False)
+    parent: str | None = field(default=None, compare=False)
+    participant: str | None = field(default=None, compare=False)
+    annotator: str | None = field(default=None, compare=False)
+    linguistic_type: str | None = field(default=None, compare=False)
+    timed: bool = field(default=True, compare=False)
+    channel: int | None = field(default=None, compare=False)
+    reading: TierReading | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True)
@@ -73,6 +124,10 @@ class Annotation:
         The sample rate in Hz, for formats that count time in samples.
     media : str or None
         The audio file's absolute path, if known.
+    document : ElanDocument or None
+        The ELAN file that the tiers came from.
+    folder : str or None
+        The folder that it is to be written to, from which ELAN's relative links count.
     """
 
     tiers: tuple[Tier, ...]
@@ -81,6 +136,8 @@ class Annotation:
     text: str | None = None
     rate: int = field(default=16000, compare=False)
     media: str | None = field(default=None, compare=False)
+    document: ElanDocument | None = field(default=None, compare=False, repr=False)
+    folder: str | None = field(default=None, compare=False)
 
     def tier(self, name: str) -> Tier | None:
         """Find a tier by name.

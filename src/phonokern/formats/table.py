@@ -5,6 +5,7 @@ import io
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
@@ -55,19 +56,16 @@ def parse_table(text: str, path: Path) -> list[TableRow]:
         text, delimiter = text[stated.end() :], stated[1].replace('"', ",").replace(" ", ",")
     else:
         delimiter = max(_DELIMITERS, key=lambda mark: _delimiter_score(text[: 2**18], mark))
-    # The added blank line is read as an empty row, unless a quote was left open before it.
-    reader = csv.reader(io.StringIO(text + "\n\n"), delimiter=delimiter, skipinitialspace=True)
-    rows, line, cells = [], 1, [""]
-    try:
-        for cells in reader:
-            if any(stripped := list(map(str.strip, cells))):
-                rows.append(TableRow(line, stripped))
-            line = reader.line_num + 1
-    except csv.Error as error:
-        raise FileError(path, f"is not a readable table: {error}", line) from None
-    if cells:
-        cause = 'a quote (") opens here and never closes; double it, or close it'
-        raise FileError(path, cause, rows[-1].line if rows else None)
+    lines = text.split("\n")
+    rows, number = [], 0
+    while number < len(lines):
+        if '"' in lines[number]:
+            cells, count = _quoted_row(lines, number, delimiter, path)
+        else:
+            cells, count = lines[number].split(delimiter), 1
+        if any(stripped := list(map(str.strip, cells))):
+            rows.append(TableRow(number + 1, stripped))
+        number += count
     return rows
 
 
@@ -193,8 +191,32 @@ class NumberParser:
         return cls._GROUPING.sub("", cell.translate(cls._SPELLING))
 
 
+def _quoted_row(lines: list[str], first: int, delimiter: str, path: Path) -> tuple[list[str], int]:
+    """The cells of a row that holds quotes, and its number of lines.
+
+    Quotes that do not enclose a whole cell are the user's own, as in `"Hello," she said`.
+    """
+    following = (lines[number] + "\n" for number in range(first, len(lines)))
+    reader = csv.reader(following, delimiter=delimiter, skipinitialspace=True, strict=True)
+    with suppress(csv.Error):
+        cells = next(reader)
+        # A cell may have several lines, but one with a tab among them has swallowed a row.
+        if delimiter != "\t" or not any("\n" in cell and "\t" in cell for cell in cells):
+            return cells, reader.line_num
+    mark = re.escape(delimiter)
+    cell = re.compile(rf'{mark}(?: *+"((?:[^"]|"")*+)" *+(?={mark}|$)|([^{mark}]*))')
+    found = cell.findall(delimiter + lines[first])
+    if delimiter != "\t" and any(
+        bare.lstrip().startswith('"') and bare.count('"') == 1 for _, bare in found
+    ):
+        cause = 'a quote (") opens here and never closes with its cell; double it, or close it'
+        raise FileError(path, cause, first + 1)
+    return [bare or quoted.replace('""', '"') for quoted, bare in found], 1
+
+
 def _delimiter_score(sample: str, delimiter: str) -> int:
     """How many rows agree on a width of two or more."""
+    sample = sample.replace('"', "") if delimiter == "\t" else sample  # they may be stray
     rows = csv.reader(io.StringIO(sample), delimiter=delimiter, skipinitialspace=True)
     widths = Counter(len(row) for row in islice(rows, 200) if len(row) > 1)
     return widths.total() + max(widths.values(), default=0)

@@ -5,26 +5,30 @@ import re
 from collections.abc import Iterable
 from operator import itemgetter
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from phonokern.core.errors import FileError
 from phonokern.formats import limits
-from phonokern.formats.records import Annotation, Interval, Tier
+from phonokern.formats.records import Annotation, Interval, Role, Tier
 from phonokern.formats.text import shown
 
-Role = Literal["phones", "words", "utterances", "notes"]
+ANNOTATOR = "phonokern"  # marks our tiers in ELAN
 
 _ROLES: dict[Role, re.Pattern[str]] = {
     "phones": re.compile(r"phon(e|eme|em|ème)?s?|phn|ph|seg(ment)?s?|mau|fon(em[ao]?|e|o)s?"),
     "words": re.compile(r"words?|wrd|wd|ort(-mau)?|mots?|w[oö]rter|wort|palabras?"),
     "utterances": re.compile(
-        r"utt(erance)?s?|sentences?|phrases?|te?xt?|transcript(ion)?s?|ortho(graphy|graphic)?|trn"
+        r"utt(erance)?s?|sentences?|phrases?|te?xt?|transcript(ion)?s?|trn|default|"
+        r"orth(o|ography|ographic)?|transcripci[oó]n|transcrição|transkription"
     ),
     "notes": re.compile(
         r"check(ed)?|notes?|nt|comments?|remarks?|(free[ _-])?translations?|ft|gloss(es)?|ge|ref|"
+        r"gls|lit|segnum|title|style|states|"
+        r"morph(eme)?s?|traduc(tion|ci[oó]n)|tradução|übersetzung|"
         r"tones?|syllables?|silences?|events?|noises?|(.* )?\((overlap|points|original( \d+)?)\)"
     ),
 }
+_CLOCK = re.compile(r"(?:(\d{1,3}):)?(\d{1,4}):(\d\d(?:[.,]\d+)?)")
 _TIME = itemgetter(0, 1)
 
 
@@ -66,12 +70,16 @@ def parse_tier_name(name: str | None) -> TierName:
     return TierName(None, None)
 
 
+def tier_meaning(tier: Tier) -> TierName:
+    """The role and speaker of `tier`: as a corpus read it, or else as its name says."""
+    return TierName(*tier.reading[:2]) if tier.reading else parse_tier_name(tier.name)
+
+
 def make_tier(
     name: str | None,
     rows: Iterable[Interval],
     *,
     points: bool | None = None,
-    dependent: bool = False,
 ) -> Tier:
     """Make a tier from intervals in any order.
 
@@ -83,8 +91,6 @@ def make_tier(
         The intervals. Those without a label become the tier's `blanks`.
     points : bool, optional
         Whether it is a point tier. By default it is one if every interval has zero length.
-    dependent : bool, default False
-        Whether it has a parent tier in ELAN.
 
     Returns
     -------
@@ -95,7 +101,7 @@ def make_tier(
     if points is None:
         points = bool(rows) and all(row[0] == row[1] for row in rows)
     labelled = tuple([row for row in rows if row[2]])
-    return Tier(name, labelled, points, tuple([row for row in rows if not row[2]]), dependent)
+    return Tier(name, labelled, points, tuple([row for row in rows if not row[2]]))
 
 
 def make_annotation(tiers: Iterable[Tier]) -> Annotation:
@@ -148,6 +154,13 @@ def parse_time(field: str, path: Path, line: int | None, per_second: float = 1.0
     return seconds + 0.0  # never -0
 
 
+def parse_clock(field: str, path: Path, line: int) -> float:
+    """Parse a `field` of seconds or `[hours:]minutes:seconds`, from that `line` of `path`."""
+    if clock := _CLOCK.fullmatch(field):
+        return int(clock[1] or 0) * 3600 + int(clock[2]) * 60 + parse_time(clock[3], path, line)
+    return parse_time(field, path, line)
+
+
 def parse_interval(
     start: str, end: str, label: str, path: Path, line: int | None, per_second: float = 1.0
 ) -> Interval:
@@ -196,11 +209,18 @@ def main_intervals(annotation: Annotation, *roles: Role) -> list[Interval]:
         The intervals of all tiers that have the first role present, in time order. If no role is
         present, those of the first tier that has labels.
     """
+    tiers = main_tiers(annotation, *roles)
+    return sorted((row for tier in tiers for row in tier.intervals), key=_TIME)
+
+
+def main_tiers(annotation: Annotation, *roles: Role) -> list[Tier]:
+    """The tiers of `annotation` whose labels `main_intervals` gives for these `roles`."""
     filled = [tier for tier in annotation.tiers if tier.intervals]
     for role in roles:
-        if chosen := [tier for tier in filled if parse_tier_name(tier.name).role == role]:
-            return sorted((row for tier in chosen for row in tier.intervals), key=_TIME)
-    return list(filled[0].intervals) if filled else []
+        if chosen := [tier for tier in filled if tier_meaning(tier).role == role]:
+            return chosen
+    # The channels of a CTM file have no roles, and belong together.
+    return filled if all(tier.channel is not None for tier in filled) else filled[:1]
 
 
 def split_overlaps(rows: Iterable[Interval]) -> list[list[Interval]]:

@@ -9,6 +9,7 @@ from phonokern.core.parallel import parallel_map, workers
 from phonokern.core.types import Seconds, StrPath
 from phonokern.corpus import checks
 from phonokern.corpus.read import CorpusSource, TierOption, read_corpus
+from phonokern.corpus.tier_uses import TierUse, tier_uses
 from phonokern.formats.lexicon import read_lexicon
 from phonokern.formats.model_file import read_model
 from phonokern.formats.records import Annotation, Lexicon
@@ -43,6 +44,8 @@ class CheckReport:
         Phones that the model lacks, commonest first; empty if no model was given.
     words_checked : bool
         Whether there was a dictionary to look words up in.
+    tiers : tuple of TierUse
+        How the tiers were read.
     """
 
     recordings: int
@@ -54,12 +57,16 @@ class CheckReport:
     unknown_words: tuple[UnknownToken, ...]
     unknown_phones: tuple[UnknownToken, ...]
     words_checked: bool
+    tiers: tuple[TierUse, ...] = ()
 
     def __str__(self) -> str:
         lines = [
             f"Usable: {self.recordings:,} recording(s), {self.timed_recordings:,} with phone "
             f"times; {self.speakers:,} speaker(s); {self.seconds / 60:,.1f} minutes."
         ]
+        if self.tiers:
+            lines += ["", "How the tiers were read; --tier changes it:"]
+            lines += [f"  {use}" for use in self.tiers]
         sections = {
             "Problems, which leave files out": list(map(str, self.problems)),
             "Warnings": list(map(str, self.warnings)),
@@ -74,7 +81,7 @@ class CheckReport:
             if rows:
                 lines += ["", f"{title} ({len(rows):,}):", *(f"  {row}" for row in rows)]
         if not any(sections.values()):
-            lines.append("No problems found.")
+            lines += [""] * bool(self.tiers) + ["No problems found."]
         if not self.words_checked:
             lines += ["", "Words were not looked up; give a dictionary or a model for that."]
         return "\n".join(lines)
@@ -129,7 +136,7 @@ def check(
     PhonokernError
         If the corpus as a whole, or the model, cannot be read.
     """
-    found = read_corpus(corpus, text=text, tier=tier, rate=rate)
+    found = read_corpus(corpus, text=text, tier=tier, rate=rate, warn=False)
     problems: list[Problem] = []
     phones, folded = None, as_lexicon(found.lexicon or {})
     if model:
@@ -147,6 +154,7 @@ def check(
     problems += kept.problems
     warnings, usable = checks.mixed_rate_warnings(found), []
     warnings += spelling_warnings(found, folded, lexicon)
+    warnings += [warning for recording in found.recordings for warning in recording.warnings]
     with workers(jobs):
         warnings += checks.upsampling_warnings(kept.recordings)
         checked = parallel_map(checks.check_audio, kept.recordings, title="Reading audio")
@@ -168,6 +176,7 @@ def check(
         unknown_words=tuple(coverage.unknown_words(found, folded) if folded else ()),
         unknown_phones=tuple(coverage.unknown_phones(found, folded, phones) if phones else ()),
         words_checked=bool(folded),
+        tiers=tier_uses(found.recordings),
     )
 
 

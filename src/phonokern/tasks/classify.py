@@ -124,7 +124,7 @@ def classify(
     results = Classification(labels=labels)
     with workers(jobs):
         timed = read_corpus(corpus, need="phone_times", text=text, tier=tier, rate=rate)
-        corpus = _times_alone(timed)
+        corpus = _times_alone(timed, elan=format.lower() == "eaf")
         run = Labelling(corpus, model.rate, results, out, format, stamp="", keep=True, task=_STAMP)
         if out is not None:
             check_output(Path(out) / TABLE_NAME, replaceable=_is_ours)
@@ -161,15 +161,24 @@ def _is_ours(path: Path) -> bool:
     return written_stamp(path) == _STAMP
 
 
-def _times_alone(corpus: Corpus) -> Corpus:
+def _times_alone(corpus: Corpus, elan: bool) -> Corpus:
     """With every label and transcript gone, none can reach a result."""
 
     def blank(one: Utterance) -> Utterance:
         phones = tuple(Interval(phone.start, phone.end, "") for phone in one.phones)
         return Utterance(one.speaker, one.start, one.end, phones=phones, channel=one.channel)
 
+    def kept(recording: Recording) -> Annotation | None:
+        """An ELAN result is the user's document, which is written again and never looked at."""
+        labels = recording.annotation
+        return labels if elan and labels and labels.document else None
+
     recordings = (
-        replace(recording, utterances=tuple(map(blank, recording.utterances)), annotation=None)
+        replace(
+            recording,
+            utterances=tuple(map(blank, recording.utterances)),
+            annotation=kept(recording),
+        )
         for recording in corpus.recordings
     )
     return replace(corpus, recordings=tuple(recordings))

@@ -158,12 +158,17 @@ def annotation_of(recording: Recording, found: Sequence[dict[str, list[Interval]
     Annotation
     """
     tiers: dict[str, list[Interval]] = {}
-    for utterance, named in zip(recording.utterances, found, strict=True):
+    channels: dict[str, int | None] = {}
+    places = {speaker: place for place, speaker in enumerate(recording.speakers)}
+    pairs = zip(recording.utterances, found, strict=True)
+    for utterance, named in sorted(pairs, key=lambda pair: places[pair[0].speaker]):
         prefix = f"{utterance.speaker} - " if recording.speaker_tiers else ""
         for name, rows in named.items():
             tiers.setdefault(prefix + name, []).extend(rows)
+            channels[prefix + name] = utterance.channel
     joined = (
-        Tier(name, tuple(sorted(rows, key=lambda row: row[:2]))) for name, rows in tiers.items()
+        Tier(name, tuple(sorted(rows, key=lambda row: row[:2])), channel=channels[name])
+        for name, rows in tiers.items()
     )
     return Annotation(tuple(joined), recording.duration)
 

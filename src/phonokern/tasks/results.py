@@ -6,7 +6,6 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from importlib.metadata import version
-from itertools import count
 from pathlib import Path
 
 from phonokern.core.errors import FileError, Problem
@@ -22,13 +21,12 @@ from phonokern.core.progress import log
 from phonokern.core.types import StrPath
 from phonokern.corpus.records import Corpus, Recording
 from phonokern.corpus.segments import audio_digest
+from phonokern.corpus.user_tiers import with_user_tiers
 from phonokern.corpus.walk import composed_name
-from phonokern.corpus.words import is_silence
 from phonokern.formats.labels import label_format, read_labels
 from phonokern.formats.losses import losses
-from phonokern.formats.records import Annotation, Tier
+from phonokern.formats.records import Annotation
 from phonokern.formats.text import read_bytes
-from phonokern.formats.tiers import parse_tier_name
 
 NBEST_TABLE, CONFIDENCE_TABLE = ".nbest.csv", ".confidence.csv"
 _CORRECTED = (
@@ -138,12 +136,11 @@ class ResultFolder:
         Path
             The label file.
         """
-        if self._format.tiered and recording.annotation:
-            annotation = replace(
-                annotation, tiers=_with_user_tiers(annotation.tiers, recording.annotation)
-            )
+        if self._format.tiered:
+            annotation = with_user_tiers(annotation, recording, elan=self._format.suffix == ".eaf")
         media = None if recording.audio else str(recording.path.absolute())
-        annotation = replace(annotation, rate=recording.rate, media=media)
+        folder = str(self.path(recording).absolute().parent)
+        annotation = replace(annotation, rate=recording.rate, media=media, folder=folder)
         path, data = self.path(recording), self._format.dump(annotation, recording.name)
         stamp, earlier = self._stamps[recording.name], written_stamp(path)
         for old in self._tables(recording.name):  # an old table would contradict the new result
@@ -221,34 +218,10 @@ def _inputs(recording: Recording) -> object:
         for u in recording.utterances
     ]
     name, audio = composed_name(recording.name), audio_digest(recording)
-    return name, audio, utterances, recording.annotation, recording.speaker_tiers
+    labels = recording.annotation
+    document = labels and labels.document and hashlib.sha256(labels.document.data).digest()
+    return name, audio, utterances, labels, document, recording.speaker_tiers
 
 
 def _digest(value: object) -> str:
     return hashlib.sha256(ascii(value).encode()).hexdigest()[:32]
-
-
-def _with_user_tiers(ours: tuple[Tier, ...], theirs: Annotation) -> tuple[Tier, ...]:
-    """A tier of the user's gets "(original)" after its name if it differs from ours of its kind."""
-    tiers = list(ours)
-    places = {_meaning(tier): place for place, tier in enumerate(ours)}
-    taken = {tier.name for tier in ours + theirs.tiers}
-    for tier in theirs.tiers:
-        if (place := places.get(_meaning(tier))) is not None:
-            kept, labels = ({row[:3] for row in one.intervals} for one in (tiers[place], tier))
-            if kept and kept == {row for row in labels if not is_silence(row[2])}:
-                tiers[place] = replace(tier, name=ours[place].name)  # with its pauses as labelled
-                continue
-            if labels <= kept and (labels or not tier.blanks[1:]):
-                continue
-            names = (f"{tier.name} (original{f' {n}' if n > 1 else ''})" for n in count(1))
-            tier = replace(tier, name=next(name for name in names if name not in taken))
-            taken.add(tier.name)
-        tiers.append(tier)
-    return tuple(tiers)
-
-
-def _meaning(tier: Tier) -> object:
-    """What two tiers have in common if they hold the same kind of label for the same speaker."""
-    parsed = parse_tier_name(tier.name)
-    return tier.name if parsed.role in (None, "notes") else parsed

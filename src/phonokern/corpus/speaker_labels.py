@@ -1,0 +1,71 @@
+"""Speakers' names that are typed before their words, as in `JOHN: We saw the boat.`"""
+
+import re
+from dataclasses import replace
+
+from phonokern.core.errors import Problem
+from phonokern.corpus.records import Recording
+
+_LABEL = re.compile(
+    r"""^[^\S\n]*
+    (?:[\[(]?\d+:\d\d[\d:.,]*[\])]?[^\S\n]*)?                # a time stamp
+    \*?(?P<name>[^\W\d_][^\s:：,;!?]{0,29}(?:\ [^\s:：,;!?]{1,30}){0,2}?)
+    (?:[^\S\n]*[\[(][^\n\[\]()]{1,20}[\])])?                 # a time stamp or remark
+    [^\S\n]?(?::(?:[^\S\n]+|$)|：[^\S\n]*)""",
+    re.MULTILINE | re.VERBOSE,
+)
+_LENGTH_MARK = re.compile(r"[^\W\d_]:[^\W\d_]")
+
+
+def with_speaker_labels(recording: Recording) -> Recording:
+    """Take speakers' names out of a recording's transcripts.
+
+    Parameters
+    ----------
+    recording : Recording
+        The recording.
+
+    Returns
+    -------
+    Recording
+        Where it had one speaker, an utterance that begins with a name is that speaker's. Any other
+        names are removed with a warning, as there are no times to part the speakers by.
+    """
+    texts = [one.text or "" for one in recording.utterances]
+    if not any(":" in text or "：" in text for text in texts):
+        return recording
+    if not (names := _names("\n".join(texts))):
+        return recording
+    found = [[m["name"] for m in _LABEL.finditer(text) if m["name"] in names] for text in texts]
+    can_part = len(recording.speakers) == 1 and all(len(set(own)) <= 1 for own in found)
+    can_part = can_part and len(names) > 1
+    utterances, speaker = [], recording.utterances[0].speaker
+    for one, text, own in zip(recording.utterances, texts, found, strict=True):
+        bare = _LABEL.sub(lambda m: "" if m["name"] in names else m[0], text).strip()
+        speaker = next(iter(own), speaker) if can_part else one.speaker
+        utterances.append(replace(one, text=bare or None, speaker=speaker))
+    if can_part:
+        return replace(recording, utterances=tuple(utterances), speaker_tiers=True)
+    cause = f"{', '.join(names[:5])}: a name and colon that begin a line are not taken for speech"
+    if len(names) > 1:
+        cause += "; to keep the speakers apart, give each a tier with times"
+    warning = Problem(recording.utterances[0].source or recording.path, cause)
+    return replace(recording, utterances=tuple(utterances), warnings=(*recording.warnings, warning))
+
+
+def _names(text: str) -> list[str]:
+    """The labels that are names, and not words with a length mark or the start of a sentence."""
+    labels = [match["name"] for match in _LABEL.finditer(text)]
+    rest = _LABEL.sub("", text)
+    marks_length = bool(_LENGTH_MARK.search(rest))
+    titled = [name for name in labels if not any(word[0].islower() for word in name.split())]
+    is_dialogue = len(titled) > 1 and not marks_length
+    lines = sum(bool(line.strip()) for line in text.split("\n"))
+    is_script = len(labels) == lines > 1 and ":" not in rest and not any(" " in n for n in labels)
+    return [
+        name
+        for name in dict.fromkeys(labels)
+        if (name.isupper() and not rest.isupper() and (len(name) > 1 or not marks_length))
+        or (is_dialogue and name in titled)
+        or is_script
+    ]

@@ -1,0 +1,107 @@
+"""Transcripts as tables: FAVE's `code, name, start, end, text`, and ELAN's tab-delimited export."""
+
+import re
+from collections import defaultdict
+from pathlib import Path
+from statistics import median
+
+from phonokern.core.errors import FileError
+from phonokern.formats.records import Annotation, Interval, Tier
+from phonokern.formats.table import TableRow, parse_table
+from phonokern.formats.text import shown
+from phonokern.formats.tiers import make_annotation, make_tier, parse_clock
+
+_TIME = r"-?(?:\d++:){0,2}\d++(?:[.,]\d*+)?"
+_IS_TIME = re.compile(_TIME)
+_CELL = r' *"?{0}"? *'
+_ROW = re.compile(
+    "|".join(
+        rf'^(?!"?\d++[.,]\d++"?{mark})(?:[^{mark}\n]*+{mark}){{1,2}}'
+        rf"(?:{_CELL.format(time)}{mark}){{2}}"
+        for mark, time in (("\t", _TIME), (";", _TIME), (",", r"(?:\d++:){0,2}\d++\.\d++"))
+    ),
+    re.MULTILINE,
+)
+_LONGEST_USUAL_TURN = 200  # whole numbers that are further apart count milliseconds
+
+
+def is_turn_table(text: str) -> bool:
+    """Whether the early lines of `text` give a speaker, a start, an end and words."""
+    head = text[:4000]
+    lines = sum(bool(line.strip("\t;, ")) for line in head.split("\n"))
+    return len(_ROW.findall(head)) >= max(1, (lines - 4) / 2)
+
+
+def parse_turn_table(text: str, path: Path) -> Annotation:
+    """Parse a table with a row for each utterance.
+
+    Parameters
+    ----------
+    text : str
+        The file's text. Each row has a speaker's code or name or both, a start, an end, perhaps
+        more times, and the words. Headings may come first.
+    path : Path
+        The file, which error messages name.
+
+    Returns
+    -------
+    Annotation
+        A tier for each speaker, in the order of their first rows.
+    """
+    rows = parse_table(text, path)
+    top = next((n for n, row in enumerate(rows) if _time_columns(row.cells)), None)
+    if top is None or not (columns := _time_columns(rows[top].cells)):
+        raise FileError(path, "expected rows of a speaker, a start, an end and the words")
+    headings = [row.cells for row in rows[:top]]
+    rows = [row for row in rows[top:] if row.cells not in headings]
+    start, end, words = columns
+    turns: dict[tuple[str, str], list[Interval]] = defaultdict(list)
+    for row in rows:
+        turns[row.cells[0], row.cells[1] if start > 1 and row.cells[1:] else ""].append(
+            _turn(row, start, end, words, path)
+        )
+    whole = all(row.cells[start].isdecimal() and row.cells[end].isdecimal() for row in rows)
+    lengths = (turn.end - turn.start for own in turns.values() for turn in own)
+    if whole and median(lengths) > _LONGEST_USUAL_TURN:
+        for own in turns.values():
+            own[:] = [Interval(one.start / 1000, one.end / 1000, one.label) for one in own]
+    return make_annotation(_tiers(turns))
+
+
+def _time_columns(cells: list[str]) -> tuple[int, int, int] | None:
+    """The columns of the start, the end and the words."""
+    timed = [bool(_IS_TIME.fullmatch(cell)) for cell in cells]
+    is_numbered = len(cells) > 4 and cells[1].isdecimal() and not cells[2].isdecimal()
+    start = 1 if timed[1:2] == [True] and not is_numbered else 2
+    words = next((n for n in range(start, len(cells)) if not timed[n]), len(cells) - 1)
+    # ELAN may give each time in several forms, one after another.
+    forms = [(":" in cell, cell.isdecimal()) for cell in cells]
+    alike = [n for n in range(start + 1, words) if forms[n] == forms[start]]
+    end = alike[0] if alike and words - start > 3 else start + 1
+    return (start, end, words) if words > end else None
+
+
+def _turn(row: TableRow, start: int, end: int, words: int, path: Path) -> Interval:
+    if len(row.cells) <= end:
+        cause = f"expected a speaker, a start, an end and the words: {shown(' '.join(row.cells))}"
+        raise FileError(path, cause, row.line)
+    first, last = (parse_clock(row.cells[n], path, row.line) for n in (start, end))
+    if last < first:
+        raise FileError(path, "the utterance ends before it starts; correct its times", row.line)
+    return Interval(first, last, " ".join(filter(None, row.cells[words:])))
+
+
+def _tiers(turns: dict[tuple[str, str], list[Interval]]) -> list[Tier]:
+    if len(turns) > 2 and all(
+        c.isdecimal() and not n and len(own) == 1 for (c, n), own in turns.items()
+    ):
+        return [make_tier("utterances", (own[0] for own in turns.values()), points=False)]
+    names: dict[str, str] = {}
+    for code, name in turns:
+        names[code] = names.get(code) or name
+    joined: dict[str, list[Interval]] = defaultdict(list)
+    for (code, name), own in turns.items():
+        name = name or names[code]
+        is_shared = sum(other == name for other in names.values()) > 1
+        joined[(name if name and not is_shared else code) or "utterances"] += own
+    return [make_tier(name, own, points=False) for name, own in joined.items()]

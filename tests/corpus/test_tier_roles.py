@@ -1,0 +1,161 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from recordings import annotation, put, put_audio, put_grid
+
+from phonokern import PhonokernError, check, read_corpus
+from phonokern.corpus.roles import read_tiers
+
+FIRST, SECOND = [(0.1, 2, "we saw the boat")], [(2.2, 4, "she found apples")]
+WORDS = [(0.2, 0.5, "we"), (0.5, 0.9, "saw"), (0.9, 1.2, "the"), (1.2, 1.8, "boat")]
+PHONES = [(n / 10, (n + 1) / 10, phone) for n, phone in enumerate("wisoðəbout", 2)]
+STORY = [(n, n + 0.8, f"part {n} of it") for n in range(4)]
+
+
+def roles(tiers, **attributes):
+    """Each tier's role and speaker. `attributes` gives ELAN's, by the tier's place."""
+    made = list(annotation(tiers).tiers)
+    for key, values in attributes.items():
+        made = [replace(tier, **{key: value}) for tier, value in zip(made, values, strict=True)]
+    readings = (tier.reading for tier in read_tiers(made))
+    return [None if one.role == "notes" else one[:2] for one in readings]
+
+
+def said(tmp_path, tiers, **options):
+    put_grid(tmp_path / "s" / "a.TextGrid", tiers, 5)
+    corpus = read_corpus(put_audio(tmp_path / "s" / "a.wav", 5), **options)
+    return [(u.speaker, u.text) for r in corpus.recordings for u in r.utterances]
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "MOT",
+        "GE",
+        "PH",
+        "WD",
+        "TX",
+        "NT",
+        "FT",
+        "MAU",
+        "REF",
+        "Tone",
+        "Ort",
+        "mot",
+        "ge",
+        "ph",
+    ],
+)
+@pytest.mark.parametrize("turn", [SECOND, [(2.2, 2.6, "yes"), (3.4, 4, "no")]])
+def test_a_short_name_is_a_speakers_if_its_tier_takes_turns(name, turn):
+    assert roles({name: turn, "CHI": FIRST}) == [("utterances", name), ("utterances", "CHI")]
+
+
+@pytest.mark.parametrize(
+    ("tiers", "wanted"),
+    [
+        ({"ana": FIRST, "mot": WORDS, "ph": PHONES}, "utterances words phones"),
+        ({"ana": FIRST, "MOT": WORDS, "PH": PHONES}, "utterances words phones"),
+        ({"ana": FIRST, "2": WORDS, "3": PHONES}, "utterances words phones"),
+        ({"ORT": WORDS, "KAN": [(*w[:2], "a b") for w in WORDS], "MAU": PHONES}, "words - phones"),
+        ({"TX": FIRST, "FT": [(0.1, 2, "on a vu le bateau")]}, "utterances -"),
+        ({"ana": FIRST, "ge": [(0.1, 2, "1PL see.PST DEF boat")]}, "utterances -"),
+        ({"Mboshi": STORY, "French": [(*row[:2], "la la") for row in STORY]}, "utterances -"),
+        ({"segments": FIRST + SECOND}, "utterances"),
+        ({"text": FIRST, "Interviewer": SECOND}, "utterances utterances"),
+        ({"ana - words": WORDS, "bo": SECOND}, "words utterances"),
+        ({"phones": PHONES, "creak": [(2, 3, "c")]}, "phones -"),
+        ({"phones": [(0, 1, "creaky voice"), (1, 2, "modal voice")]}, "phones"),
+        ({"ana": FIRST, "translation (fr)": SECOND, "comments": SECOND}, "utterances - -"),
+    ],
+)
+def test_roles_follow_from_names_and_labels(tiers, wanted):
+    assert " ".join(role[0] if role else "-" for role in roles(tiers)) == wanted
+
+
+def test_elan_tiers_belong_to_their_participants_and_ancestors():
+    flex = {
+        "A_phrase-segnum-en": [(0.1, 2, "1")],
+        "A_phrase-txt-mdw": FIRST,
+        "A_phrase-gls-en": FIRST,
+        "Bo": [(2.2, 4, "")],
+        "Mboshi": SECOND,
+    }
+    parents = [None, "A_phrase-segnum-en", "A_phrase-segnum-en", None, "Bo"]
+    found = roles(flex, parent=parents, participant=["Ana", None, None, None, None])
+    assert found == [None, ("utterances", "Ana"), None, None, ("utterances", "Bo")]
+    copies = {"transcription": FIRST, "transcription-cp": SECOND}
+    assert roles(copies, participant=["Ana", "Bo"]) == [("utterances", "Ana"), ("utterances", "Bo")]
+    assert len(set(roles(copies))) == 2
+    assert len(set(roles({"A": FIRST, "B": SECOND}, participant=["unknown"] * 2))) == 2
+
+
+def test_words_that_only_divide_an_utterance_give_no_times():
+    timed = {"timed": [True, False], "parent": [None, "tx@A"]}
+    assert roles({"tx@A": FIRST, "words@A": WORDS}, **timed) == [("utterances", "A"), None]
+
+
+@pytest.mark.parametrize(
+    ("tier", "wanted"),
+    [
+        (None, "ana bo"),
+        ("bo", "bo"),
+        (["ANA", "translation"], "ana s"),
+        ("ana=notes", "bo"),
+        ({"translation": "utterances"}, "ana s bo"),
+        ("3", "s"),
+    ],
+)
+def test_the_option_settles_which_tiers_are_speech(tmp_path, tier, wanted):
+    tiers = {"ana": FIRST, "bo": SECOND, "translation": FIRST}
+    assert " ".join(speaker for speaker, _ in said(tmp_path, tiers, tier=tier)) == wanted
+
+
+@pytest.mark.parametrize("tier", ["cy", ["ana", "cy"], "cy=phones"])
+def test_a_tier_that_is_not_there_is_an_error(tmp_path, tier):
+    with pytest.raises(PhonokernError, match=r"tier 'cy'.*ana"):
+        said(tmp_path, {"ana": FIRST}, tier=tier)
+
+
+def test_any_tier_can_be_chosen_for_its_times(tmp_path):
+    put_grid(tmp_path / "a.TextGrid", {"phones": PHONES, "codes": [(2, 3, "creaky")]}, 5)
+    corpus = read_corpus(put_audio(tmp_path / "a.wav", 5), need="phone_times", tier="codes")
+    assert [row.label for row in corpus.recordings[0].utterances[0].phones if row.label] == [
+        "creaky"
+    ]
+
+
+def test_check_shows_each_tier_and_warns_of_one_that_may_be_speech(tmp_path):
+    said(tmp_path, {"text": FIRST, "Bo": [(0.5, 1.5, "over and above")], "notes": SECOND})
+    report = check(tmp_path)
+    assert [use[:2] for use in report.tiers] == [
+        ("text", "utterances"),
+        ("Bo", "notes"),
+        ("notes", "notes"),
+    ]
+    assert "Bo: not used, as it lies over text (s/a)" in str(report)
+    assert [
+        "'Bo'" in warning.cause for warning in report.warnings if "--tier" in warning.cause
+    ] == [True]
+
+
+def test_a_transcript_file_does_not_hide_the_speakers_of_its_words(tmp_path):
+    put(tmp_path / "s" / "a.txt", "We saw the boat. She found apples.")
+    assert [row[0] for row in said(tmp_path, {"ana": FIRST, "bo": SECOND})] == ["ana", "bo"]
+
+
+@pytest.mark.parametrize("tiers", [{"words": WORDS, "phones": PHONES}, {"sentence": FIRST}])
+def test_a_reference_does_not_guide_recognition(tiers):
+    (one,) = read_corpus((np.zeros(80000), 16000, annotation(tiers)), need="audio").recordings
+    assert [(u.start, u.end, u.text, u.words) for u in one.utterances] == [(0, 5, None, ())]
+    assert one.annotation is None
+
+
+@pytest.mark.parametrize("late", [(5.05, 5.4), (4.95, 5.4), (4, 9), (20, 21)])
+def test_an_utterance_past_the_end_is_listed_and_the_rest_are_used(tmp_path, late):
+    put_grid(tmp_path / "a.TextGrid", {"ana": [*FIRST, (*late, "yes")]}, 30)
+    corpus = read_corpus(put_audio(tmp_path / "a.wav", 5))
+    assert [one.text for one in corpus.recordings[0].utterances] == ["we saw the boat"]
+    (problem,) = read_corpus(corpus).problems
+    assert "'yes'" in problem.cause and "past the end" in problem.cause

@@ -1,11 +1,14 @@
 import re
 import shutil
 import subprocess
+from functools import partial
 
 import kaldialign
 import numpy as np
 import pytest
+from rapidfuzz.distance import Levenshtein
 
+from phonokern.evaluation import edits
 from phonokern.evaluation.edits import GAP, align_tokens
 
 
@@ -30,6 +33,39 @@ def test_the_number_of_edits_is_the_levenshtein_distance(count, longest):
             sum(edit_counts(reference, hypothesis))
             == kaldialign.edit_distance(reference, hypothesis)["total"]
         )
+
+
+@pytest.mark.parametrize(
+    ("error", "gap"), [(0, 0), (0.2, 0), (0.2, 900), (0.2, -2500), (0.7, 0), (1, 300)]
+)
+def test_long_sequences_are_cut_without_adding_an_edit(monkeypatch, error, gap):
+    monkeypatch.setattr("phonokern.evaluation.edits._WINDOW", 3000)
+    rng = np.random.default_rng(0)
+    reference = rng.integers(40, size=12_000)
+    hypothesis = np.where(rng.random(12_000) < error, rng.integers(40, 80, 12_000), reference)
+    hypothesis = np.repeat(
+        hypothesis, rng.choice(3, 12_000, p=[error / 8, 1 - error / 4, error / 8])
+    )
+    extra = rng.integers(40, size=max(gap, 0))
+    hypothesis = np.concatenate([hypothesis[:4000], extra, hypothesis[4000 + max(-gap, 0) :]])
+    sides = [list(map(str, side)) for side in (reference, hypothesis)]
+    assert sum(edit_counts(*sides)) == Levenshtein.distance(*sides)
+
+
+def test_the_work_on_long_sequences_grows_with_their_length(monkeypatch):
+    cells = []
+
+    def counted(real, ref, hyp, *more):
+        cells[-1] += len(ref) * len(hyp)
+        return real(ref, hyp, *more)
+
+    for name in ("_path", "_aligned"):
+        monkeypatch.setattr(edits, name, partial(counted, getattr(edits, name)))
+    for length in (50_000, 200_000):
+        reference = np.random.default_rng(0).choice(list("abcdefghij"), length).tolist()
+        cells.append(0)
+        align_tokens(reference, [label for n, label in enumerate(reference) if n % 9])
+    assert cells[1] < 6 * cells[0]
 
 
 @pytest.mark.skipif(not shutil.which("sctk"), reason="needs sclite, from the sctk package")

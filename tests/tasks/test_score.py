@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -9,10 +10,12 @@ import soundfile
 from click.testing import CliRunner
 
 from phonokern.cli.main import main
-from phonokern.core.errors import FileError
+from phonokern.core.errors import FileError, PhonokernError
+from phonokern.core.output import write_output
 from phonokern.corpus.read import read_corpus
 from phonokern.formats.labels import LABEL_FORMATS
 from phonokern.formats.records import Annotation, Interval, Tier
+from phonokern.formats.watermark import retimed, watermark
 from phonokern.tasks.score import score
 
 
@@ -21,11 +24,13 @@ def evenly(labels, start=0.1, step=0.1):
     return tuple(map(Interval, times, times[1:], labels.split()))
 
 
-def write(stem, tiers, form="textgrid", end=3.0):
+def write(stem, tiers, form="textgrid", end=3.0, ours=False, age=0):
     annotation = Annotation(tuple(Tier(name, rows) for name, rows in tiers.items()), end)
     path = stem.with_name(stem.name + LABEL_FORMATS[form].suffix)
     path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_bytes(LABEL_FORMATS[form].dump(annotation, stem.name))
+    data = LABEL_FORMATS[form].dump(annotation, stem.name)
+    write_output(path, data, stamp="recognize:1") if ours else path.write_bytes(data)
+    os.utime(path, (0, path.stat().st_mtime - age))
 
 
 def record(stem, text=None):
@@ -116,7 +121,7 @@ def test_another_number_of_phones_misses_every_boundary_but_matched_phones_still
 def test_timit_labels_are_folded_and_its_dialect_sentences_left_out(ref, out):
     for name in ("sa1", "sx1"):
         write(ref / "ann" / name, {"phones": evenly("h# q ix tcl t ao h#")}, "timit")
-    write(out / "ann/sx1", {"phones": evenly("IH cl T AA")})
+    write(out / "ann/sx1", {"phones": evenly("IH cl T AA1")})
     scores = score(ref, out)
     assert (counts(scores.overall.phones), scores.missing) == ((3, 0, 0, 0), ())
 
@@ -153,6 +158,124 @@ def test_results_that_cannot_be_scored_get_a_clear_error(ref, out):
     write(out / "one", {"phones": evenly("a b")})
     with pytest.raises(FileError, match="nothing to compare"):
         score(ref, out)
+
+
+@pytest.mark.parametrize("form", ["eaf", "ctm", "txt", "wrd", "htk", "mlf", "audacity"])
+@pytest.mark.parametrize("older_is_ours", [False, True])
+def test_the_result_just_written_is_scored_and_not_an_older_textgrid(ref, out, form, older_is_ours):
+    record(ref / "one", "a b")
+    write(out / "one", {"words": evenly("a b")}, ours=older_is_ours, age=60)
+    write(out / "one", {"words": evenly("a x")}, form, ours=True)
+    scores = score(ref, out)
+    assert scores.overall.words.percent.value == 50
+    assert "one.TextGrid is not" in str(scores)
+
+
+def test_an_older_textgrid_does_not_stand_in_for_subtitles(ref, out):
+    record(ref / "one", "a b")
+    write(out / "one", {"words": evenly("a b")}, age=60)
+    write(out / "one", {"words": evenly("a x")}, "srt", ours=True)
+    with pytest.raises(PhonokernError, match=r"one\.srt: is the latest result"):
+        score(ref, out)
+
+
+def test_results_beside_the_reference_are_told_from_it_whichever_is_newer(ref):
+    for name in ("one", "two"):
+        record(ref / name, "a b")
+        write(ref / name, {"words": evenly("a b")})
+    write(ref / "one", {"words": evenly("a x")}, "ctm", ours=True, age=60)
+    scores = score(ref, ref)
+    assert (counts(scores.overall.words), scores.missing) == ((4, 1, 2, 0), ("two",))
+
+
+@pytest.mark.parametrize("has_audio", [False, True])
+def test_our_own_output_is_no_reference(ref, out, has_audio):
+    for name in ("one", "two"):
+        if has_audio:
+            record(ref / name)
+        for folder in (ref, out):
+            write(folder / name, {"words": evenly("a b")}, ours=True)
+    with pytest.raises(FileError, match="own uncorrected output"):
+        score(ref, out)
+    write(ref / "two", {"words": evenly("a x")})
+    scores = score(ref, out)
+    assert counts(scores.overall.words) == (2, 1, 0, 0)
+    assert [problem.path.name for problem in scores.problems] == ["one.TextGrid"]
+
+
+def marked_words(labels):
+    words = evenly(labels, step=0.37)
+    return tuple(retimed(words, watermark(words, [], 0, 3)))
+
+
+@pytest.mark.parametrize("form", ["textgrid", "ctm", "eaf"])
+def test_a_copy_of_our_output_is_no_reference_either(ref, out, form):
+    for folder in (ref, out):
+        write(folder / "one", {"words": marked_words("a b c d e f g")}, form)
+    with pytest.raises(FileError, match="own uncorrected output"):
+        score(ref, out)
+
+
+def test_a_corrected_draft_gives_its_words_and_only_its_checked_times(ref, out):
+    draft = marked_words("a b c d e f g")
+    write(out / "one", {"words": draft})
+    moved = draft[0]._replace(start=0.05), *draft[1:]
+    write(ref / "one", {"words": moved})
+    with pytest.raises(FileError, match="own uncorrected output"):
+        score(ref, out)
+    write(ref / "one", {"words": (*moved[:-1], moved[-1]._replace(label="x"))})
+    scores = score(ref, out)
+    assert (scores.figures, counts(scores.overall.words)) == (("words",), (7, 1, 0, 0))
+    assert "only the words are scored" in str(scores)
+    write(ref / "one", {"words": moved, "checked": (Interval(0, 1.4, "ok"),)})
+    overall = score(ref, out).overall
+    assert (counts(overall.words), overall.word_boundaries.percent.value) == ((3, 0, 0, 0), 75)
+
+
+def test_the_users_tier_that_a_result_hands_on_is_not_scored(ref, out):
+    phones = evenly("t a k", step=0.3)
+    write(ref / "one", {"words": evenly("tak", step=0.9), "phones": phones})
+    write(out / "one", {"words": evenly("tat", step=0.9), "phones": phones}, ours=True)
+    assert score(ref, out).figures == ("words",)
+
+
+def test_an_alignment_leads_with_matched_phones_and_marks_the_worst_speaker(ref, out):
+    for speaker, late in (("ann", 0.01), ("bob", 0.04)):
+        words = evenly("taks", step=0.4)
+        write(ref / speaker / "one", {"words": words, "phones": evenly("t a k s")})
+        write(out / speaker / "one", {"words": words, "phones": evenly("t a k", 0.1 + late)})
+    scores = score(ref, out)
+    lines = str(scores).splitlines()
+    assert lines[1].startswith("Matched phones within 20 ms: 50.0%")
+    assert "6 of 10 boundaries" in lines[2]
+    assert "Phone boundaries" not in str(scores)
+    assert (
+        [line.split()[0] for line in lines if "worst" in line] == [scores.worst_speaker] == ["bob"]
+    )
+
+
+def test_a_recognition_leads_with_word_error(ref, out):
+    write(ref / "one", {"words": evenly("a b c")})
+    write(out / "one", {"words": evenly("a b x", 0.11)})
+    assert score(ref, out).figures == ("words", "word_boundaries")
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("map.txt", "ʃ SH\nã\tAH0 AH1\n\nʔ\nŋ NG\n"),
+        ("map.csv", "\ufeffSH;ʃ\r\nAH0;a\u0303\r\nAH1;ã\r\nʔ;\r\nŋ;NG"),
+    ],
+)
+def test_a_phone_map_joins_two_phone_sets(tmp_path, ref, out, name, text):
+    write(ref / "one", {"phones": evenly("ʃ ã ʃ ã ʔ")})
+    write(out / "one", {"phones": evenly("SH AH0 SH AH1", 0.11)})
+    assert "only the results have SH AH0 AH1. Say which" in str(score(ref, out))
+    (tmp_path / name).write_text(text, encoding="utf-8")
+    scores = score(ref, out, phone_map=tmp_path / name)
+    assert counts(scores.overall.phones) == (4, 0, 0, 0)
+    assert scores.overall.matched_boundaries.percent.value == 100
+    assert "on neither side: ŋ NG" in str(scores)
 
 
 def spoil(corpus, out):

@@ -25,7 +25,7 @@ def quiet_interrupts() -> Iterator[None]:
     def interrupt(*_: object) -> None:
         nonlocal interrupted
         interrupted = True
-        sys.excepthook = sys.unraisablehook = threading.excepthook = lambda *_: None
+        sys.excepthook = sys.unraisablehook = threading.excepthook = _ignore
         raise KeyboardInterrupt
 
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:  # a background job ignores it
@@ -40,6 +40,10 @@ def quiet_interrupts() -> Iterator[None]:
         if interrupted:
             raise KeyboardInterrupt from None
         raise
+
+
+def _ignore(*_: object) -> None:
+    pass
 
 
 def _watch(signals: socket.socket) -> None:

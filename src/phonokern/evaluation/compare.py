@@ -10,17 +10,16 @@ from phonokern.corpus.words import fold, is_silence
 from phonokern.evaluation.confusion import NOTHING
 from phonokern.evaluation.edits import GAP, align_tokens
 from phonokern.evaluation.hypotheses import split_by_utterance
+from phonokern.evaluation.phone_classes import PhoneClass, phone_classes
 from phonokern.evaluation.tokens import tokeniser
 from phonokern.formats.records import Annotation, Interval
 from phonokern.formats.tiers import parse_tier_name
-from phonokern.sme.phone_sets import SILENCE, fold_39
+from phonokern.sme.phone_sets import SILENCE
 
 Pairs = list[tuple[str, str]]  # (reference, hypothesis), either of which may be NOTHING
 
 MISPLACED_SECONDS = 0.05
 
-_CLOSURES = frozenset(["bcl", "dcl", "gcl", "pcl", "tcl", "kcl"])
-_KALDI_CLOSURES = ("cl", "vcl")  # of the 48 classes that systems are often trained on
 _DIALECT_SENTENCES = ("sa1", "sa2")  # TIMIT's two dialect sentences, which are never scored
 
 
@@ -33,10 +32,13 @@ class BoundaryOffsets(NamedTuple):
         Hypothesis time minus reference time for each paired boundary, so positive where late.
     total : int
         The number of boundaries that count, including those that could not be paired.
+    unmatched : int
+        The number of further boundaries, which do not count as their labels were not found.
     """
 
     milliseconds: list[float]
     total: int
+    unmatched: int = 0
 
 
 @dataclass
@@ -64,13 +66,14 @@ class Comparison:
     boundaries : BoundaryOffsets, optional
         With phones paired in order. None are paired if the numbers of phones differ.
     matched_boundaries : BoundaryOffsets, optional
-        Of the correctly recognised phones only.
+        Of the correctly recognised phones. All count as missed if the hypothesis has no phones.
     word_boundaries : BoundaryOffsets, optional
         Of the correctly recognised words. All count as missed if the hypothesis has no words.
     wrong : set[Interval]
         The hypothesis intervals that are substitutions or insertions.
-    misplaced : set[Interval]
-        The correct phones that have a boundary over `MISPLACED_SECONDS` off.
+    misplaced : dict[Interval, float]
+        The correct words and phones that have a boundary over `MISPLACED_SECONDS` off, and by how
+        many seconds.
     """
 
     recording: Recording
@@ -84,24 +87,7 @@ class Comparison:
     matched_boundaries: BoundaryOffsets | None = None
     word_boundaries: BoundaryOffsets | None = None
     wrong: set[Interval] = field(default_factory=set)
-    misplaced: set[Interval] = field(default_factory=set)
-
-
-def is_timit(recordings: Sequence[Recording]) -> bool:
-    """Tell whether a corpus uses TIMIT's phone labels.
-
-    Parameters
-    ----------
-    recordings : sequence of Recording
-        The reference's recordings.
-
-    Returns
-    -------
-    bool
-        True if `h#` occurs, or at least three of TIMIT's closure labels.
-    """
-    labels = {row.label.lower() for r in recordings for one in r.utterances for row in one.phones}
-    return "h#" in labels or len(labels & _CLOSURES) > 2
+    misplaced: dict[Interval, float] = field(default_factory=dict)
 
 
 def without_dialect_sentences(recordings: Sequence[Recording]) -> list[Recording]:
@@ -127,6 +113,7 @@ def compare(
     *,
     word_errors: bool = True,
     sclite: bool = False,
+    phone_class: PhoneClass | None = None,
 ) -> list[Comparison]:
     """Compare every utterance of the reference with its hypothesis.
 
@@ -140,6 +127,8 @@ def compare(
         Whether to count word errors, which mean nothing for an aligner.
     sclite : bool, default=False
         Align with sclite's weights and keep hyphens, so that the counts equal sclite's.
+    phone_class : callable, optional
+        From `phone_classes`; by default, that of `recordings` with no map.
 
     Returns
     -------
@@ -151,7 +140,7 @@ def compare(
         parse_tier_name(tier.name).role for result in results.values() for tier in result.tiers
     }
     has_text = "words" in roles or any(result.text is not None for result in results.values())
-    comparer = _Comparer(_timit_class if is_timit(recordings) else _own_class, tokeniser(), sclite)
+    comparer = _Comparer(phone_class or phone_classes(recordings), tokeniser(), sclite)
     comparisons = []
     for recording in recordings:
         result = results.get(recording.name, Annotation((), 0.0))
@@ -175,16 +164,15 @@ def compare(
 
 @dataclass(frozen=True)
 class _Comparer:
-    phone_class: Callable[[str], str | None]  # None: the phone is not scored
+    phone_class: PhoneClass
     tokens: Callable[[str], list[str]]
     sclite: bool
 
     def words(self, one: Comparison, hypothesis_text: str | None) -> None:
         ref = self._words(one.utterance.text or "")
         # `pau` and `sp` mark pauses, except in a language where they are words.
-        rows = [
-            row for row in one.hypothesis_words if not is_silence(row.label) or row.label in ref
-        ]
+        said = set(ref)
+        rows = [r for r in one.hypothesis_words if not is_silence(r.label) or r.label in said]
         hyp = [(word, row) for row in rows for word in self._words(row.label)]
         one.words = self._edits(
             ref, self._words(hypothesis_text or "") or [word for word, _ in hyp]
@@ -194,22 +182,19 @@ class _Comparer:
 
     def word_times(self, one: Comparison) -> None:
         ref, hyp = (_without_silence(one.utterance.words), _without_silence(one.hypothesis_words))
-        offsets = _offsets(ref, self._matches(ref, hyp, fold))
-        one.word_boundaries = offsets._replace(total=len(offsets.milliseconds)) if hyp else offsets
+        matches = self._matches(ref, hyp, fold)
+        one.word_boundaries = _matched_offsets(ref, matches, bool(hyp))
+        one.misplaced |= _misplaced(ref, matches)
 
     def phones(self, one: Comparison, has_result: bool) -> None:
         ref, hyp = (_without_silence(one.utterance.phones), _without_silence(one.hypothesis_phones))
         one.phones = self._edits(self._classes(ref), self._classes(hyp))
         one.boundaries = _offsets(ref, dict(enumerate(hyp)) if len(ref) == len(hyp) else {})
         matches = self._matches(ref, hyp, lambda label: self.phone_class(label) or label)
-        offsets = _offsets(ref, matches)
-        one.matched_boundaries = offsets._replace(total=len(offsets.milliseconds))
-        one.wrong |= set(hyp) - set(matches.values())
-        one.misplaced = {
-            row
-            for i, row in matches.items()
-            if max(abs(row.start - ref[i].start), abs(row.end - ref[i].end)) > MISPLACED_SECONDS
-        }
+        one.matched_boundaries = _matched_offsets(ref, matches, bool(hyp))
+        scored = (row for row in hyp if self.phone_class(row.label) not in (None, SILENCE))
+        one.wrong |= set(scored) - set(matches.values())
+        one.misplaced |= _misplaced(ref, matches)
         one.segments = self._segments(one, has_result)
 
     def _words(self, text: str) -> list[str]:
@@ -249,15 +234,6 @@ class _Comparer:
         return {i: hyp[j] for i, j in pairs if GAP not in (i, j) and left[i] == right[j]}
 
 
-def _own_class(label: str) -> str:
-    return SILENCE if is_silence(label) else "".join(label.split())
-
-
-def _timit_class(label: str) -> str | None:
-    label = _own_class(label).lower()
-    return SILENCE if label in _KALDI_CLOSURES else fold_39(label)
-
-
 def _without_silence(rows: Sequence[Interval]) -> list[Interval]:
     return [row for row in rows if not is_silence(row.label)]
 
@@ -269,6 +245,23 @@ def _offsets(ref: list[Interval], matches: dict[int, Interval]) -> BoundaryOffse
     offsets += [row.end - ref[i].end for i, row in matches.items() if ref[i].end not in starts]
     total = len(ref) + sum(row.end not in starts for row in ref)
     return BoundaryOffsets([1000 * offset for offset in offsets], total)
+
+
+def _matched_offsets(
+    ref: list[Interval], matches: dict[int, Interval], has_hypothesis: bool
+) -> BoundaryOffsets:
+    milliseconds, total, _ = _offsets(ref, matches)
+    counted = len(milliseconds) if has_hypothesis else total
+    return BoundaryOffsets(milliseconds, counted, total - counted)
+
+
+def _misplaced(ref: list[Interval], matches: dict[int, Interval]) -> dict[Interval, float]:
+    return {
+        row: seconds
+        for i, row in matches.items()
+        if (seconds := max(abs(row.start - ref[i].start), abs(row.end - ref[i].end)))
+        > MISPLACED_SECONDS + 1e-9
+    }
 
 
 def _as_one_utterance(recording: Recording) -> Recording:

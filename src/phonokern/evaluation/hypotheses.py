@@ -1,17 +1,18 @@
 """Reading a system's hypotheses, and splitting them among a recording's utterances."""
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from itertools import accumulate
 from pathlib import Path
 from typing import NamedTuple
-
-import numpy as np
 
 from phonokern.core.errors import FileError, Problem
 from phonokern.corpus.records import Recording, Utterance
 from phonokern.corpus.sidecars import LabelFile
 from phonokern.corpus.words import fold
-from phonokern.evaluation.label_files import find_label_files, match_names
+from phonokern.evaluation.label_files import match_names
+from phonokern.evaluation.result_files import chosen_files, is_result
 from phonokern.evaluation.tokens import tokeniser
 from phonokern.formats import audacity
 from phonokern.formats.labels import read_labels
@@ -29,18 +30,21 @@ class Hypotheses(NamedTuple):
     ----------
     annotations : dict[str, Annotation]
         Each hypothesis, by the reference's name for the recording.
-    folders : dict[str, str]
-        The name of the folder that held each hypothesis, by the same key.
+    paths : dict[str, Path]
+        The file that held each hypothesis, by the same key.
     unmatched : list of str
         The names of hypotheses for recordings that the reference does not have.
     problems : list of Problem
         The files that could not be read.
+    notes : list of str
+        Sentences on the files and tiers that were passed over.
     """
 
     annotations: dict[str, Annotation]
-    folders: dict[str, str]
+    paths: dict[str, Path]
     unmatched: list[str]
     problems: list[Problem]
+    notes: list[str]
 
 
 def read_hypotheses(out: Path, recordings: Sequence[Recording]) -> Hypotheses:
@@ -59,10 +63,7 @@ def read_hypotheses(out: Path, recordings: Sequence[Recording]) -> Hypotheses:
         What was read, and what could not be used.
     """
     problems: list[Problem] = []
-    files = find_label_files(out, problems)
-    # Beside timed results, a .txt is the reference transcript and would score as perfect.
-    timed = {name: [s for s in sources if not _is_txt(s)] for name, sources in files.items()}
-    files = {name: sources for name, sources in timed.items() if sources} or files
+    files, notes = chosen_files(out, recordings, problems)
     matches = match_names((recording.name for recording in recordings), files)
     read: dict[str, list[tuple[str, Annotation]]] = {}
     for recording in recordings:
@@ -73,11 +74,19 @@ def read_hypotheses(out: Path, recordings: Sequence[Recording]) -> Hypotheses:
             except FileError as error:
                 problems.append(error.problem)
     role_of = _infer_roles(recordings, [file for own in read.values() for file in own])
+    annotations = {name: _merged(own, role_of) for name, own in read.items()}
+    ours = {name: annotations[name] for name in read if is_result(files[matches[name]][0].path)}
+    if role := _copied_role(ours, recordings):
+        notes.append(f"The results' {role} tier is a copy of the reference's, and is not scored.")
+        for name, one in ours.items():
+            kept = (tier for tier in one.tiers if parse_tier_name(tier.name).role != role)
+            annotations[name] = replace(one, tiers=tuple(kept))
     return Hypotheses(
-        {name: _merged(own, role_of) for name, own in read.items()},
-        {name: files[match][0].path.absolute().parent.name for name, match in matches.items()},
+        annotations,
+        {name: files[match][0].path for name, match in matches.items()},
         sorted(files.keys() - matches.values()),
         problems,
+        notes,
     )
 
 
@@ -130,23 +139,38 @@ def _by_overlap(
     if all(one.start <= 0 and one.end >= recording.duration for one in utterances):
         return [list(rows) for _ in utterances]
     by_utterance: list[list[Interval]] = [[] for _ in utterances]
-    starts, ends = np.array([(one.start, one.end) for one in utterances]).T
+    places = sorted(range(len(utterances)), key=lambda place: utterances[place].start)
+    starts = [utterances[place].start for place in places]
+    latest_ends = list(accumulate((utterances[place].end for place in places), max))
     for row in rows:
-        overlaps = np.minimum(ends, row.end) - np.maximum(starts, row.start)
-        if overlaps[best := overlaps.argmax()] > 0:
+        best, most = 0, 0.0
+        for place in places[bisect_right(latest_ends, row.start) : bisect_left(starts, row.end)]:
+            one = utterances[place]
+            if (overlap := min(one.end, row.end) - max(one.start, row.start)) > most:
+                best, most = place, overlap
+        if most:
             by_utterance[best].append(row)
     return by_utterance
 
 
-def _is_txt(source: LabelFile) -> bool:
-    return source.path.suffix.lower() == ".txt"
+def _copied_role(results: dict[str, Annotation], recordings: Sequence[Recording]) -> str | None:
+    """Our results hand on the user's tiers, such as the phones beside recognised words."""
+    is_copy: dict[str, bool] = {}
+    for recording in recordings:
+        given = recording.annotation.tiers if recording.annotation else ()
+        for tier in results[recording.name].tiers if recording.name in results else ():
+            if (role := parse_tier_name(tier.name).role) in ("words", "phones") and tier.intervals:
+                same = any(tier.intervals == other.intervals for other in given)
+                is_copy[role] = is_copy.get(role, True) and same
+    copies = [role for role, same in is_copy.items() if same]
+    return copies[0] if len(copies) == 1 < len(is_copy) else None
 
 
 def _read(source: LabelFile, audio: AudioInfo) -> tuple[str, Annotation]:
     suffix = source.path.suffix.lower()
     if source.labels:
         return suffix, source.labels
-    if _is_txt(source) and not audacity.is_label_track(text := read_text(source.path)):
+    if suffix == ".txt" and not audacity.is_label_track(text := read_text(source.path)):
         return suffix, Annotation((), 0.0, text=text)
     return suffix, read_labels(source.path, audio)
 

@@ -63,12 +63,16 @@ class BoundaryErrors:
     unpaired_utterances : int
         The number of utterances whose boundaries could not be paired, and so count as outside every
         tolerance.
+    unmatched : int
+        The number of further reference boundaries, which do not count as the result lacks their
+        word or phone.
     """
 
     within_ms: dict[int, Estimate]
     mean_ms: float | None
     boundaries: int
     unpaired_utterances: int
+    unmatched: int = 0
 
     @property
     def percent(self) -> Estimate:
@@ -80,7 +84,8 @@ class BoundaryErrors:
         """The other tolerances and the mean error, as one line of text."""
         parts = [f"{self.within_ms[ms].value:.1f}% within {ms} ms" for ms in (10, 50)]
         parts += [] if self.mean_ms is None else [f"mean error {self.mean_ms:.1f} ms"]
-        return f"{', '.join(parts)}; {self.boundaries:,} boundaries"
+        share = f" of {self.boundaries + self.unmatched:,}" if self.unmatched else ""
+        return f"{', '.join(parts)}; {self.boundaries:,}{share} boundaries"
 
 
 @dataclass(frozen=True)
@@ -105,15 +110,6 @@ class Accuracy:
 
 
 Measure = ErrorRate | BoundaryErrors | Accuracy
-
-TITLES = {
-    "words": "Word error",
-    "phones": "Phone error",
-    "boundaries": "Phone boundaries within 20 ms",
-    "matched_boundaries": "Matched phones within 20 ms",
-    "word_boundaries": "Word boundaries within 20 ms",
-    "segments": "Segment accuracy",
-}
 
 
 @dataclass(frozen=True)
@@ -229,6 +225,32 @@ def speaker_metrics(comparisons: Sequence[Comparison], overall: Metrics) -> dict
     }
 
 
+def point_figure(comparisons: Sequence[Comparison], name: str) -> float | None:
+    """Compute one measure quickly, with no interval.
+
+    Parameters
+    ----------
+    comparisons : sequence of Comparison
+        The utterances.
+    name : str
+        An attribute of `Metrics`.
+
+    Returns
+    -------
+    float or None
+        The measure's `percent`, or None if it does not apply.
+    """
+    count = total = 0
+    for found in filter(None, (getattr(one, name) for one in comparisons)):
+        if isinstance(found, BoundaryOffsets):
+            count, total = count + count_within(found, 20), total + found.total
+        else:
+            tokens, *edits = edit_counts(found)
+            count += tokens - sum(edits) if name == "segments" else sum(edits)
+            total += tokens
+    return 100 * count / total if total else None
+
+
 def edit_counts(pairs: Pairs) -> tuple[int, int, int, int]:
     """Count the edits of an alignment.
 
@@ -304,7 +326,8 @@ def _boundary_errors(
     }
     errors = np.abs([offset for own in offsets for offset in own.milliseconds])
     mean = float(errors.mean()) if len(errors) else None
-    return BoundaryErrors(within, mean, sum(totals), sum(map(_is_unpaired, offsets)))
+    unpaired, unmatched = sum(map(_is_unpaired, offsets)), sum(own.unmatched for own in offsets)
+    return BoundaryErrors(within, mean, sum(totals), unpaired, unmatched)
 
 
 def _accuracy(pairs: Sequence[Pairs], groups: Sequence[Any]) -> Accuracy | None:

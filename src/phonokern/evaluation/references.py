@@ -11,6 +11,7 @@ from phonokern.corpus.sidecars import LABEL_SUFFIXES, LabelFile, attach_labels
 from phonokern.corpus.sphinx import read_transcription
 from phonokern.corpus.tier_choice import TierChoice
 from phonokern.evaluation.label_files import find_label_files
+from phonokern.evaluation.result_files import is_result
 from phonokern.formats import limits, timit
 from phonokern.formats.labels import read_labels
 
@@ -67,7 +68,10 @@ def has_audio(recording: Recording) -> bool:
     bool
         False if it was read from labels or a transcription alone.
     """
-    return recording.path.suffix.lower() not in LABEL_SUFFIXES + TRANSCRIPTIONS
+    return (
+        bool(recording.audio)
+        or recording.path.suffix.lower() not in LABEL_SUFFIXES + TRANSCRIPTIONS
+    )
 
 
 def _whole_corpus(fileids: Path) -> Corpus | None:
@@ -98,6 +102,7 @@ def _from_label_files(place: Path, tier: TierOption) -> Corpus:
 
 
 def _labelled(name: str, sources: list[LabelFile], choice: TierChoice) -> Recording:
+    sources = [source._replace(is_result=is_result(source.path)) for source in sources]
     sources = [
         source
         if source.labels or source.path.suffix.lower() == ".txt"

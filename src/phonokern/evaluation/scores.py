@@ -6,22 +6,13 @@ from dataclasses import asdict, dataclass
 
 from phonokern.core.errors import Problem
 from phonokern.evaluation.compare import Comparison
+from phonokern.evaluation.figures import FIGURES, figure_notes, shown_figures, worst_speaker
 from phonokern.evaluation.metrics import (
-    TITLES,
     Metrics,
     overall_metrics,
     resampling_unit,
     speaker_metrics,
 )
-
-HEADINGS = {
-    "words": "word error",
-    "phones": "phone error",
-    "boundaries": "phones in 20 ms",
-    "matched_boundaries": "matched in 20 ms",
-    "word_boundaries": "words in 20 ms",
-    "segments": "segments",
-}
 
 
 @dataclass(frozen=True)
@@ -44,6 +35,10 @@ class Scores:
         Sentences on how the figures were reached.
     problems : tuple[Problem, ...]
         The files that could not be used.
+    figures : tuple[str, ...]
+        The names of the measures that mean something for these results, the headline first.
+    worst_speaker : str or None
+        The speaker who fares worst by the headline figure; None if all fare alike.
     """
 
     overall: Metrics
@@ -53,6 +48,8 @@ class Scores:
     missing: tuple[str, ...]
     notes: tuple[str, ...]
     problems: tuple[Problem, ...]
+    figures: tuple[str, ...]
+    worst_speaker: str | None
 
     @classmethod
     def of(
@@ -71,7 +68,7 @@ class Scores:
         missing : sequence of str
             The names of recordings without a readable hypothesis, which count as wrong.
         notes : sequence of str, default=()
-            Sentences for the reader. More are added for missing hypotheses and unpaired boundaries.
+            Sentences for the reader. More are added for missing hypotheses and unmatched phones.
         problems : sequence of Problem, default=()
             The files that could not be used.
 
@@ -81,22 +78,21 @@ class Scores:
             The metrics, overall and by speaker.
         """
         overall, notes = overall_metrics(comparisons), list(notes)
+        figures = shown_figures(overall, comparisons)
+        speakers = speaker_metrics(comparisons, overall)
         if missing and overall.measures():
             notes.append(f"{len(missing):,} recording(s) have no result and count as wrong.")
-        if overall.boundaries and (unpaired := overall.boundaries.unpaired_utterances):
-            notes.append(
-                f"In {unpaired:,} utterance(s) the number of phones differs from the reference's, "
-                "so all their phone boundaries count as missed. The figure for matched phones "
-                "takes only the phones that both sides have."
-            )
+        notes += figure_notes(overall, comparisons)
         return cls(
             overall,
-            speaker_metrics(comparisons, overall),
+            speakers,
             len({one.recording.name for one in comparisons}),
             resampling_unit(comparisons),
             tuple(missing),
             tuple(notes),
             tuple(problems),
+            figures,
+            worst_speaker(speakers, figures[0]) if figures else None,
         )
 
     def __str__(self) -> str:
@@ -104,9 +100,11 @@ class Scores:
         lines = [f"{self.recordings:,} recording(s), {len(self.speakers):,} speaker(s)."]
         if any(measure.percent.low is not None for measure in measures.values()):
             lines[0] += f" In brackets: 95% intervals over {self.resampled}."
-        for name, measure in measures.items():
+        for name in self.figures:
+            figure, measure = FIGURES[name], measures[name]
             value, _, interval = str(measure.percent).partition(" ")
-            lines += [f"{TITLES[name]}: {value}% {interval}".rstrip(), f"    {measure.detail}"]
+            lines += [f"{figure.title}: {value}% {interval}".rstrip(), f"    {measure.detail}"]
+            lines.append(f"    {figure.definition}")
         if len(self.speakers) > 1 and measures:
             lines += ["", *self._speaker_table()]
         return "\n".join([*lines, *([""] if self.notes else []), *self.notes])
@@ -123,10 +121,14 @@ class Scores:
         return json.dumps(fields, indent=1)
 
     def _speaker_table(self) -> list[str]:
-        names = list(self.overall.measures())
-        rows = [["speaker", *(HEADINGS[name] for name in names)]]
+        names = self.figures
+        rows = [["speaker", *(FIGURES[name].heading for name in names)]]
         for speaker, metrics in self.speakers.items():
             own = metrics.measures()
             rows.append([speaker, *(f"{own[n].percent}%" if n in own else "-" for n in names)])
         first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
-        return ["  ".join([row[0].ljust(first), *map(str.rjust, row[1:], widths)]) for row in rows]
+        marks = ["", *("  <- worst" * (name == self.worst_speaker) for name in self.speakers)]
+        return [
+            "  ".join([row[0].ljust(first), *map(str.rjust, row[1:], widths)]) + mark
+            for row, mark in zip(rows, marks, strict=True)
+        ]

@@ -9,8 +9,16 @@ from phonokern.core.output import check_output
 from phonokern.core.types import StrPath
 from phonokern.corpus.read import TierOption, read_corpus
 from phonokern.corpus.records import Corpus, Recording
-from phonokern.evaluation.compare import compare, is_timit, without_dialect_sentences
+from phonokern.evaluation.compare import compare, without_dialect_sentences
 from phonokern.evaluation.hypotheses import read_hypotheses
+from phonokern.evaluation.own_output import without_own_output
+from phonokern.evaluation.phone_classes import (
+    PhoneMap,
+    is_timit,
+    phone_classes,
+    read_phone_map,
+    unused_labels,
+)
 from phonokern.evaluation.references import read_reference
 from phonokern.evaluation.scores import Scores
 
@@ -22,6 +30,7 @@ def score(
     report: StrPath | None = None,
     *,
     sclite: bool = False,
+    phone_map: StrPath | PhoneMap | None = None,
     tier: TierOption = None,
     encoding: str | None = None,
 ) -> Scores:
@@ -39,6 +48,9 @@ def score(
     sclite : bool, default=False
         By default, error rates count the fewest edits. If True they count those of sclite's
         weighted alignment, and hyphens are kept.
+    phone_map : path-like or dict, optional
+        Phone labels that count as the same, on either side: a file that lists them on one line, or
+        a dict such as ``{"ʃ": "sh"}``. A label alone, or mapped to None, is not scored.
     tier : str or sequence of str, optional
         The reference's tiers to read, as for `read_corpus`.
     encoding : str, optional
@@ -56,7 +68,8 @@ def score(
     """
     if report:
         check_output(report)
-    corpus = read_reference(reference, tier)
+    same_phones = read_phone_map({} if phone_map is None else phone_map)
+    corpus, notes = without_own_output(read_reference(reference, tier))
     is_labelled = bool(corpus.recordings)
     if not is_labelled and report:
         corpus = read_corpus(reference, need="audio")
@@ -71,7 +84,7 @@ def score(
         example = corpus.recordings[0].name
         raise FileError(Path(out), f"has no result for any recording, such as {example}.TextGrid")
 
-    recordings, notes = list(corpus.recordings), []
+    recordings, notes = list(corpus.recordings), notes + results.notes
     if is_timit(recordings):
         recordings = without_dialect_sentences(recordings)
         left_out = ", and sa1 and sa2 left out" if len(recordings) < len(corpus.recordings) else ""
@@ -81,8 +94,17 @@ def score(
             f"{len(results.unmatched):,} result(s) match no recording of the reference and are not "
             f"scored, such as {results.unmatched[0]}."
         )
-    recordings = [_with_speaker(one, results.folders.get(one.name)) for one in recordings]
-    comparisons = compare(recordings, results.annotations, sclite=sclite)
+    recordings = [_with_speaker(one, results.paths.get(one.name)) for one in recordings]
+    annotations, places = results.annotations, None
+    if report:
+        from phonokern.tasks.report import with_confidences  # slow to import
+
+        annotations, places = with_confidences(annotations, results.paths)
+    classes = phone_classes(recordings, same_phones)
+    comparisons = compare(recordings, annotations, sclite=sclite, phone_class=classes)
+    phones = (row for one in comparisons for row in (*one.utterance.phones, *one.hypothesis_phones))
+    if same_phones and (unused := unused_labels(same_phones, phones)):
+        notes.append(f"These labels of the phone map occur on neither side: {' '.join(unused)}")
     missing = [one.name for one in recordings if one.name not in results.annotations]
     scores = Scores.of(comparisons, missing, notes, [*corpus.problems, *results.problems])
     if is_labelled and not scores.overall.measures():
@@ -94,13 +116,15 @@ def score(
     if report:
         from phonokern.evaluation.report.page import write_page
 
-        write_page(Path(report), comparisons, scores)
+        has_times = scores.overall.word_boundaries or scores.overall.boundaries
+        write_page(Path(report), comparisons, annotations, scores, None if has_times else places)
     return scores
 
 
-def _with_speaker(recording: Recording, folder: str | None) -> Recording:
+def _with_speaker(recording: Recording, result: Path | None) -> Recording:
     """Name the speaker after the result's folder, where the reference names none."""
     if recording.utterances[0].speaker:
         return recording
+    folder = result.absolute().parent.name if result else None
     utterances = tuple(replace(one, speaker=folder or "?") for one in recording.utterances)
     return replace(recording, utterances=utterances)

@@ -10,6 +10,7 @@ from phonokern.cli.shared import PATH, exit_if_left_out, tier_option
 @click.argument("out", type=PATH)
 @click.option("--report", type=PATH, metavar="FILE.html", help="Also write a page to look through.")
 @click.option("--json", "as_json", is_flag=True, help="Print every figure as JSON.")
+@click.option("--phone-map", type=PATH, help="Each line lists phones that count as the same.")
 @click.option("--sclite", is_flag=True, help="Weight edits as sclite does, not all alike.")
 @tier_option
 def command(
@@ -17,6 +18,7 @@ def command(
     out: Path,
     report: Path | None,
     as_json: bool,
+    phone_map: Path | None,
     sclite: bool,
     tier: tuple[str, ...],
 ) -> None:
@@ -27,7 +29,7 @@ def command(
     """
     from phonokern.tasks.score import score
 
-    scores = score(reference, out, report, sclite=sclite, tier=tier)
+    scores = score(reference, out, report, sclite=sclite, phone_map=phone_map, tier=tier)
     click.echo(scores.to_json() if as_json else scores)
     for name in scores.missing:
         click.echo(f"No result: {name}", err=True)

@@ -1,0 +1,67 @@
+// Sets up the three tables and the viewer from the page's data.
+
+const data = JSON.parse(document.getElementById("data").textContent);
+const recordings = data.recordings.map(([name, speaker, duration, places, figures, file], number) => {
+  return { number, name, speaker, duration, places, figures, file };
+});
+const places = data.places.map(([number, start, end, label, reason], n) => {
+  return { rank: n + 1, recording: recordings[number], start, end, label, reason };
+});
+const speakers = data.speakers.map(([name, utterances, figures]) => {
+  return { name, utterances, figures, mark: name === data.worstSpeaker ? "worst" : "" };
+});
+const figureColumns = data.figures.map(({ heading, title, definition }, n) => ({
+  heading,
+  definition: `${title}. ${definition}`,
+  value: (row) => row.figures[n],
+  text: (value) => `${value.toFixed(1)}%`,
+}));
+const viewer = new Viewer(document.getElementById("viewer"), data);
+
+// A column with a `kind` holds text, and is searched.
+const placeTable = new Table(
+  document.getElementById("places"),
+  "place",
+  places,
+  [
+    { heading: "rank", value: (row) => row.rank },
+    { heading: "recording", kind: "text", value: (row) => row.recording.name },
+    { heading: "at, s", value: (row) => row.start, text: (value) => value.toFixed(2) },
+    { heading: "label", kind: "text label", value: (row) => row.label },
+    { heading: "reason", kind: "text", value: (row) => row.reason },
+  ],
+  (place, enter) => viewer.open(place.recording, place, enter),
+);
+
+const worstPlaces = new Map([...places].reverse().map((place) => [place.recording, place]));
+const recordingTable = new Table(
+  document.getElementById("recordings"),
+  "recording",
+  recordings,
+  [
+    {
+      heading: "recording",
+      kind: "text",
+      value: (row) => row.name + (row.places === null ? " (no result)" : ""),
+    },
+    { heading: "speaker", kind: "text", value: (row) => row.speaker },
+    { heading: "length, s", value: (row) => row.duration || null, text: (value) => value.toFixed(1) },
+    { heading: "places", value: (row) => row.places },
+    ...figureColumns,
+  ],
+  (recording, enter) => viewer.open(recording, worstPlaces.get(recording), enter),
+);
+
+new Table(
+  document.getElementById("speakers"),
+  "speaker",
+  speakers.sort((a, b) => b.mark.length - a.mark.length),
+  [
+    { heading: "speaker", kind: "text", value: (row) => row.name + (row.mark && " (worst)") },
+    { heading: "utterances", value: (row) => row.utterances },
+    ...figureColumns,
+  ],
+);
+
+const firstTable = places.length ? placeTable : recordingTable;
+firstTable.activate(firstTable.body.rows[0], false);

@@ -51,7 +51,7 @@ def test_what_libsvm_cannot_hold_is_refused(settings):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ("c_svc", "epsilon_svr", "line 1.*only c_svc"),
+        ("c_svc", "svdd", "line 1.*only c_svc"),
         ("polynomial", "precomputed", "line 2"),
         ("gamma 0.5", "gamma -1", "gamma must"),
         ("degree 2", "degree 99999999999", "degree must"),

@@ -131,6 +131,11 @@ def test_probabilities_come_as_a_table(tmp_path, vowels, options):
         ("x,label\n1,a\n2,b\n", ["--format", "libsvm"], "whole numbers"),
         ("x,label\n1,a\n2,b\n", ["--search"], "cannot train"),
         ("1 1:2\n2 1:3\n", ["--format", "libsvm", "--standardise"], "scaling"),
+        ("1 1:2\n2 1:3\n", ["--nu", 0.3], "nu is for the types nu-svc, nu-svr, one-class"),
+        ("1 1:2\n2 1:3\n", ["--type", "svr", "--probability"], "probability is for"),
+        ("1 1:2\n2 1:3\n", ["--type", "one-class", "--search"], "no labels"),
+        ("a,b\n1,2\n2,3\n", ["--type", "svr"], "name its column"),
+        ("a,target\n1,2\n2,3\n3,x\n", ["--type", "svr"], "line 4"),
         ("1 1:2\n2 1:3\n", ["--search", "-C", 1], "leave them out"),
     ],
 )
@@ -156,3 +161,64 @@ def test_predicting_does_not_load_scikit_learn(tmp_path):
         "import sys, phonokern as p; p.svm_predict(*sys.argv[1:]); print('sklearn' in sys.modules)"
     )
     assert subprocess.check_output([sys.executable, "-c", code, model, test]).strip() == b"False"
+
+
+@needs_libsvm
+@pytest.mark.parametrize("kernel", [0, 2])
+@pytest.mark.parametrize(
+    ("number", "kind"), [(1, "nu-svc"), (2, "one-class"), (3, "svr"), (4, "nu-svr")]
+)
+def test_each_type_trains_reads_and_writes_as_libsvm_does(tmp_path, number, kind, kernel):
+    train, test, model = svmlight_files(tmp_path)
+    theirs, own = tmp_path / "theirs", tmp_path / "own"
+    options = f"-q -s {number} -t {kernel} -g 0.2 -e 1e-5 -b {int(number > 2)}"
+    subprocess.run(["svm-train", *options.split(), train, theirs], check=True)
+    settings = {"type": kind, "kernel": "rbf" if kernel else "linear", "gamma": 0.2, "tol": 1e-5}
+    svm_train(train, model, format="libsvm", **settings)
+    svm_train(train, own, **settings)
+    assert model.read_text().split()[:4] == theirs.read_text().split()[:4]
+    wanted = np.array(libsvm_predict(theirs, test).split(), float)
+    answers = [svm_predict(path, test).labels for path in (theirs, model, own)]
+    for found in (*answers, np.array(libsvm_predict(model, test).split(), float)):
+        assert np.mean(abs(found - wanted) < 0.01) > 0.99
+
+
+def test_regression_on_a_table_with_decimal_commas(tmp_path, caplog):
+    X, _, _ = clouds(150, 2)
+    hertz = 500 + 100 * np.sin(X[:, 0]) + 30 * X[:, 1]
+    lines = [";".join(f"{value:.4f}" for value in row) for row in np.column_stack([X, hertz])]
+    data, model = tmp_path / "a.csv", tmp_path / "model"
+    data.write_text("\n".join(["a;b;F1", *lines]).replace(".", ","))
+    run("train", data, model, "--type", "svr", "--label", "F1")
+    assert "--search" in caplog.text
+    assert (
+        "RMS error"
+        in run("train", data, model, "--type", "svr", "--label", "F1", "--search").stdout
+    )
+    result = run("predict", model, data)
+    error = np.sqrt(np.mean((np.array(result.stdout.split(), float) - hertz) ** 2))
+    assert error < 3
+    assert float(result.stderr.split()[2]) == pytest.approx(error, rel=0.01)
+
+
+def test_outliers_in_a_table_without_labels(tmp_path, vowels):
+    X, y, new = vowels
+    data = table(tmp_path / "a.csv", X, y, (0, 1, 2))
+    run("train", data, tmp_path / "model", "--type", "one-class", "--nu", 0.05, "--standardise")
+    new[:3, 2] += 1
+    found = svm_predict(tmp_path / "model", table(tmp_path / "b.csv", new, y))
+    assert found.labels[:3].tolist() == [-1] * 3
+    assert found.labels[3:].mean() > 0.5
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "linear"])
+def test_a_huge_feature_index_does_not_swell_a_standardised_model(tmp_path, kernel):
+    answers = []
+    for last in (3, 16_000_000):
+        data = tmp_path / f"data{last}"
+        data.write_text(f"1 1:2 {last}:30\n1 1:3\n2 2:5 {last}:-10\n2 1:-1 2:4\n")
+        svm_train(data, tmp_path / "model", standardise=True, kernel=kernel, probability=True)
+        assert (tmp_path / "model").stat().st_size < 5000
+        answers.append(svm_predict(tmp_path / "model", data, probabilities=True).probabilities)
+    if kernel == "linear":  # gamma="scale" counts the empty columns
+        np.testing.assert_allclose(*answers, atol=1e-6)

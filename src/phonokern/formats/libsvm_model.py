@@ -1,4 +1,4 @@
-"""LIBSVM's model files, for classifiers with a linear, polynomial, RBF or sigmoid kernel."""
+"""LIBSVM's model files, for machines with a linear, polynomial, RBF or sigmoid kernel."""
 
 import re
 from collections.abc import Iterator
@@ -12,11 +12,13 @@ from phonokern.core.errors import FileError
 from phonokern.core.types import Array, StrPath
 from phonokern.formats import limits
 from phonokern.formats.text import filled_lines, read_text, shown
+from phonokern.svm.compute.points import SparseWeights
 from phonokern.svm.kernels import base as kernels
 from phonokern.svm.kernels.base import Kernel
 from phonokern.svm.multiclass.expansion import Expansion
 from phonokern.svm.multiclass.machine import Machine
 from phonokern.svm.multiclass.pairwise import PairwiseMachine, class_layout, from_class_layout
+from phonokern.svm.single_score import OneClassMachine, RegressionMachine
 
 _KERNELS: dict[str, tuple[type[Kernel], tuple[str, ...]]] = {
     "linear": (kernels.Linear, ()),
@@ -24,25 +26,33 @@ _KERNELS: dict[str, tuple[type[Kernel], tuple[str, ...]]] = {
     "rbf": (kernels.RBF, ("gamma",)),
     "sigmoid": (kernels.Sigmoid, ("gamma", "coef0")),
 }
+_TYPES: dict[str, type[Machine]] = {
+    "c_svc": PairwiseMachine,
+    "nu_svc": PairwiseMachine,
+    "one_class": OneClassMachine,
+    "epsilon_svr": RegressionMachine,
+    "nu_svr": RegressionMachine,
+}
 _ROW = re.compile(r"((?:[^\s:]++(?:\s++|$))++)(?:[0-9]++:[^\s:]++\s*+)*+")
 _WHOLE = ("degree", "nr_class", "total_sv", "label", "nr_sv")
 _LARGEST_LABEL = 2**31 - 1
 
 
 class LibsvmModel(NamedTuple):
-    """A classifier that was read from a LIBSVM model file.
+    """A machine that was read from a LIBSVM model file.
 
     Attributes
     ----------
-    machine : PairwiseMachine
-        The one-vs-one SVM.
+    machine : Machine
+        A `PairwiseMachine`, a `RegressionMachine` or a `OneClassMachine`.
     labels : ndarray of shape (n_classes,)
         The label of each of the machine's classes, in the file's order, which need not be sorted.
+        It is empty for a machine that has no classes.
     first_index : int
         The feature index that the machine's column 0 stands for: 0 or 1.
     """
 
-    machine: PairwiseMachine
+    machine: Machine
     labels: Array
     first_index: int
 
@@ -53,7 +63,7 @@ def read_libsvm_model(path: StrPath) -> LibsvmModel:
     Parameters
     ----------
     path : str or Path
-        A C-SVC or nu-SVC model with a linear, polynomial, RBF or sigmoid kernel.
+        A model of any type, with a linear, polynomial, RBF or sigmoid kernel.
 
     Returns
     -------
@@ -63,32 +73,41 @@ def read_libsvm_model(path: StrPath) -> LibsvmModel:
     Raises
     ------
     PhonokernError
-        If the file is damaged, or holds another type of SVM or kernel.
+        If the file is damaged, or holds a precomputed kernel.
     """
     path = Path(path)
     text = read_text(path, limits.DATA_BYTES)
     lines = filled_lines(text)
     header = _Header(lines, path)
-    kernel, classes = header.kernel(), int(header.numbers("nr_class", 1)[0])
-    if classes < 2:
-        raise FileError(path, "the model has only one class, so there is nothing to predict")
-    labels, sizes = header.numbers("label", classes), header.numbers("nr_sv", classes)
-    pairs, total = PairwiseMachine.score_count(classes), header.numbers("total_sv", 1)[0]
-    bias, sigmoids = -header.numbers("rho", pairs), None
-    if "probA" in header.fields:
-        sigmoids = np.column_stack([header.numbers(name, pairs) for name in ("probA", "probB")])
-    rows = [_support_vector(line, classes - 1, path, number) for number, line in lines]
-    if len(rows) != total or sizes.sum() != total or sizes.min() < 0:
-        cause = f"has {len(rows)} support vectors, but total_sv is {total} and nr_sv sums to"
-        raise FileError(path, f"{cause} {sizes.sum()}; it is truncated or damaged")
+    kind, kernel = header.kind(), header.kernel()
+    total, sigmoids = header.numbers("total_sv", 1), None
+    if kind is PairwiseMachine:
+        if (classes := int(header.numbers("nr_class", 1)[0])) < 2:
+            raise FileError(path, "the model has only one class, so there is nothing to predict")
+        labels, sizes = header.numbers("label", classes), header.numbers("nr_sv", classes)
+    else:
+        labels, sizes = np.empty(0), total
+    scores, columns = kind.score_count(len(sizes)), max(len(sizes) - 1, 1)
+    bias = -header.numbers("rho", scores)
+    if kind is PairwiseMachine and "probA" in header.fields:
+        sigmoids = np.column_stack([header.numbers(name, scores) for name in ("probA", "probB")])
+    rows = [_support_vector(line, columns, path, number) for number, line in lines]
+    if len(rows) != total[0] or sizes.sum() != total[0] or sizes.min() < 0:
+        counted = f" and nr_sv sums to {sizes.sum()}" if len(labels) else ""
+        cause = f"has {len(rows)} support vectors, but total_sv is {total[0]}{counted}"
+        raise FileError(path, f"{cause}; it is truncated or damaged")
     if not text.rstrip(" \t").endswith(("\n", "\r")):
         raise FileError(path, "its last line has no line end, so the model may be truncated")
-    vectors, first_index = _matrix([row[classes - 1 :] for row in rows])
-    table = np.array([row[: classes - 1] for row in rows]).reshape(total, classes - 1)
-    weights = from_class_layout(np.repeat(np.arange(classes), sizes), table)
+    vectors, first_index = _matrix([row[columns:] for row in rows])
+    table = np.array([row[:columns] for row in rows]).reshape(len(rows), columns)
+    if kind is PairwiseMachine:
+        weights = from_class_layout(np.repeat(np.arange(len(sizes)), sizes), table)
+    else:
+        weights = SparseWeights.column(table.ravel())
     expansions = [Expansion(kernel, vectors, weights, np.float64)]
-    machine = PairwiseMachine(sizes, vectors.shape[1], expansions, bias, sigmoids)
-    return LibsvmModel(machine, labels, first_index)
+    return LibsvmModel(
+        kind(sizes, vectors.shape[1], expansions, bias, sigmoids), labels, first_index
+    )
 
 
 def check_libsvm_labels(labels: Array) -> None:
@@ -108,17 +127,21 @@ def check_libsvm_labels(labels: Array) -> None:
         raise ValueError("a LIBSVM model's labels must be whole numbers that fit in 32 bits")
 
 
-def dump_libsvm_model(machine: Machine, labels: Array, first_index: int = 1) -> bytes:
-    """Write a classifier as a model file that LIBSVM's `svm-predict` reads.
+def dump_libsvm_model(
+    machine: Machine, labels: Array | None = None, first_index: int = 1, *, is_nu: bool = False
+) -> bytes:
+    """Write a machine as a model file that LIBSVM's `svm-predict` reads.
 
     Parameters
     ----------
     machine : Machine
-        The `machine_` of a fitted `SVC`.
-    labels : ndarray of shape (n_classes,)
-        Its `classes_`, which must be whole numbers.
+        The `machine_` of a fitted `SVC`, `NuSVC`, `SVR`, `NuSVR` or `OneClassSVM`.
+    labels : ndarray of shape (n_classes,), optional
+        A classifier's `classes_`, which must be whole numbers.
     first_index : int, default 1
         The feature index to give to column 0.
+    is_nu : bool, default False
+        Whether to name the type `nu_svc` or `nu_svr`. Predictions do not depend on it.
 
     Returns
     -------
@@ -132,25 +155,33 @@ def dump_libsvm_model(machine: Machine, labels: Array, first_index: int = 1) -> 
     """
     from scipy.sparse import csr_array
 
-    check_libsvm_labels(labels)
     expansion = machine.expansions[0]
     names = {kind: name for name, (kind, _) in _KERNELS.items()}
     name = names.get(type(expansion.kernel))
-    if not isinstance(machine, PairwiseMachine) or len(machine.expansions) > 1 or name is None:
+    types = [key for key, kind in _TYPES.items() if type(machine) is kind]
+    if not types or len(machine.expansions) > 1 or name is None:
         raise ValueError(f"a LIBSVM model is one-vs-one, with one kernel of {', '.join(_KERNELS)}")
-    owners, table = class_layout(expansion.weights, machine.classes)
     fields = {
-        "svm_type": ["c_svc"],
+        "svm_type": [types[-1 if is_nu else 0]],
         "kernel_type": [name],
         **{key: [getattr(expansion.kernel, key)] for key in _KERNELS[name][1]},
-        "nr_class": [machine.classes],
-        "total_sv": [len(owners)],
+        "nr_class": [max(machine.classes, 2)],
+        "total_sv": [expansion.vectors.shape[0]],
         "rho": -machine.bias,
-        "label": labels.astype(np.int64),
     }
-    if machine.sigmoids is not None:
-        fields |= {"probA": machine.sigmoids[:, 0], "probB": machine.sigmoids[:, 1]}
-    fields |= {"nr_sv": np.bincount(owners, minlength=machine.classes), "SV": []}
+    if isinstance(machine, PairwiseMachine):
+        if labels is None:
+            raise ValueError("a classifier's model needs its labels: give classes_")
+        check_libsvm_labels(labels)
+        owners, table = class_layout(expansion.weights, machine.classes)
+        fields["label"] = labels.astype(np.int64)
+        if machine.sigmoids is not None:
+            fields |= {"probA": machine.sigmoids[:, 0], "probB": machine.sigmoids[:, 1]}
+        fields["nr_sv"] = np.bincount(owners, minlength=machine.classes)
+    else:
+        table = expansion.weights.values[:, None]
+        owners = np.zeros(len(table), np.int64)
+    fields["SV"] = []
     lines = [
         " ".join([key, *map(str, np.asarray(value).tolist())]) for key, value in fields.items()
     ]
@@ -207,8 +238,10 @@ class _Header:
             raise FileError(self.path, f"expected {count} number(s) after `{key}`", number)
         return numbers
 
+    def kind(self) -> type[Machine]:
+        return _TYPES[self._choice("svm_type", tuple(_TYPES))]
+
     def kernel(self) -> Kernel:
-        self._choice("svm_type", ("c_svc", "nu_svc"))
         kind, keys = _KERNELS[self._choice("kernel_type", tuple(_KERNELS))]
         try:
             return kind(**{key: self.numbers(key, 1).item() for key in keys})

@@ -35,7 +35,9 @@ def migrated(version: int, kind: str, metadata: dict[str, Any], arrays: Arrays) 
         return _speech_from_1(metadata, arrays)
     if version == 1 and kind == "speakers":
         return _speakers_from_1(metadata, arrays)
-    return metadata, arrays  # the layout of SVM models has not changed
+    if version == 1 and kind == "svm" and "scaling" in arrays:
+        return metadata, arrays | {"scaled_features": np.arange(arrays["scaling"].size // 2)}
+    return metadata, arrays
 
 
 def _speech_from_1(metadata: dict[str, Any], arrays: Arrays) -> Contents:

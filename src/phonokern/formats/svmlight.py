@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import takewhile
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -94,7 +94,11 @@ def read_svmlight(path: StrPath, first_index: int | None = None) -> tuple[Any, A
 
 @collector_paused()
 def read_csv_rows(
-    path: StrPath, label: str | None = None, columns: Sequence[str] | None = None
+    path: StrPath,
+    label: str | None = None,
+    columns: Sequence[str] | None = None,
+    *,
+    targets: Literal["classes", "numbers", "optional"] = "classes",
 ) -> FeatureTable:
     """Read a table of numbers with one column of class labels.
 
@@ -109,6 +113,9 @@ def read_csv_rows(
         The headings or numbers of the features. By default, every other column of numbers. If they
         are given, as for prediction, labels are read only if `label` is given too and the table has
         that heading.
+    targets : {"classes", "numbers", "optional"}, default "classes"
+        What the labels are: classes, float64 numbers, or classes that the table may lack. The last
+        two are found only by `label` or by their heading.
 
     Returns
     -------
@@ -119,7 +126,12 @@ def read_csv_rows(
     headings, rows = _headed(parse_table(read_text(path, limits.DATA_BYTES), path), path)
     table = dict(zip(headings, zip(*(row.cells for row in rows), strict=True), strict=True))
     if columns is None:
-        label = _named(label, table, path) if label else _label_column(table, path)
+        if label or targets == "classes":
+            label = _named(label, table, path) if label else _label_column(table, path)
+        else:
+            is_plane = "x" in map(str.lower, table) or targets == "optional"
+            known = [name for name in _LABEL_HEADINGS if name != "y" or not is_plane]
+            label = next((name for name in table if name.lower() in known), None)
         columns = [name for name in table if name != label and _holds_features(name, table[name])]
         if others := sorted(table.keys() - {label, *columns}):
             log.warning(f"{path}: not used as features: {', '.join(others)}")
@@ -133,6 +145,8 @@ def read_csv_rows(
     lines = [row.line for row in rows]
     features = _numbers({name: table[name] for name in columns}, lines, path)
     labels = _labels(table[label], lines, label, path) if label else None
+    if label and targets == "numbers":
+        labels = _numbers({label: table[label]}, lines, path).ravel()
     return FeatureTable(features, labels, list(columns), label)
 
 

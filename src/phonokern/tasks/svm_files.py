@@ -1,7 +1,6 @@
 """Train an SVM on an svmlight or CSV file, and predict with it or with a LIBSVM model."""
 
 import re
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -14,7 +13,7 @@ from phonokern.core.errors import FileError, PhonokernError
 from phonokern.core.output import check_output, write_output
 from phonokern.core.parallel import workers
 from phonokern.core.progress import log
-from phonokern.core.stored import checked, nested, part
+from phonokern.core.stored import nested, part
 from phonokern.core.types import Array, StrPath
 from phonokern.formats import limits
 from phonokern.formats.libsvm_model import check_libsvm_labels, dump_libsvm_model, read_libsvm_model
@@ -25,9 +24,15 @@ from phonokern.formats.text import file_size, read_text
 from phonokern.svm.kernels.base import Rows, is_sparse
 from phonokern.svm.multiclass.machine import Machine
 from phonokern.svm.multiclass.pairwise import PairwiseMachine
+from phonokern.svm.single_score import OneClassMachine, RegressionMachine
+from phonokern.tasks import svm_fitting
+from phonokern.tasks.svm_scaling import FeatureScaling
 
 _KIND = "svm"
 _SVMLIGHT_PAIR = re.compile(r"^\s*[^\s,;]+\s+(qid|\d+):", re.MULTILINE)
+_MACHINES = {
+    kind.scheme: kind for kind in (Machine, PairwiseMachine, RegressionMachine, OneClassMachine)
+}
 _MAX_SPREAD_RATIO = 100  # beyond this, the narrower columns hardly affect the kernel
 
 
@@ -44,13 +49,15 @@ class SvmSummary:
     features : int
         The number of features in each row.
     classes : int
-        The number of classes.
+        The number of classes; 0 for a regressor or a one-class machine.
     support_vectors : int
         The number of support vectors.
     chosen : dict of str to float
         The settings that the search chose; empty without a search.
     cross_validated_accuracy : float or None
-        Their accuracy in the search, from 0 to 1.
+        A classifier's accuracy in the search, from 0 to 1.
+    cross_validated_error : float or None
+        A regressor's root mean squared error in the search.
     """
 
     model: Path
@@ -60,16 +67,22 @@ class SvmSummary:
     support_vectors: int
     chosen: dict[str, float]
     cross_validated_accuracy: float | None
+    cross_validated_error: float | None = None
 
     def __str__(self) -> str:
+        classes = f"{self.classes} classes, " if self.classes else ""
         text = (
-            f"Wrote {self.model}: {self.classes} classes, {self.support_vectors:,} support "
+            f"Wrote {self.model}: {classes}{self.support_vectors:,} support "
             f"vectors, from {self.rows:,} rows of {self.features:,} features"
         )
-        if self.cross_validated_accuracy is None:
+        if self.cross_validated_accuracy is not None:
+            score = f"{self.cross_validated_accuracy:.2%}"
+        elif self.cross_validated_error is not None:
+            score = f"RMS error {self.cross_validated_error:.4g}"
+        else:
             return text
         chosen = ", ".join(f"{name} {value:.4g}" for name, value in self.chosen.items())
-        return f"{text}\nChose {chosen}: {self.cross_validated_accuracy:.2%} in cross-validation"
+        return f"{text}\nChose {chosen}: {score} in cross-validation"
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,19 +92,22 @@ class SvmPredictions:
     Attributes
     ----------
     labels : ndarray of shape (n_rows,)
-        The predicted class of each row.
+        The predicted class or value of each row. A one-class model gives -1 for an outlier, else 1.
     classes : ndarray of shape (n_classes,)
-        The model's classes, in the order of the columns of `probabilities`.
+        The model's classes, in the order of the columns of `probabilities`. It may have none.
     probabilities : ndarray of shape (n_rows, n_classes) or None
         The probability of each class, if they were asked for.
     accuracy : float or None
         The share of rows that were predicted correctly, from 0 to 1, if the data has labels.
+    error : float or None
+        A regressor's root mean squared error, if the data has the true values.
     """
 
     labels: Array
     classes: Array
     probabilities: Array | None
     accuracy: float | None
+    error: float | None = None
 
     def as_csv(self) -> bytes:
         """Write the predictions as `phonokern svm predict` prints them.
@@ -121,7 +137,7 @@ class _Model(NamedTuple):
     machine: Machine
     classes: Array
     layout: _Layout
-    scaling: Array | None  # each column's centre and spread
+    scaling: FeatureScaling | None
     is_libsvm: bool
 
 
@@ -130,6 +146,7 @@ def svm_train(
     data: StrPath,
     model: StrPath,
     *,
+    type: str = "svc",
     label: str | None = None,
     columns: Sequence[str] | None = None,
     standardise: bool = False,
@@ -139,14 +156,17 @@ def svm_train(
     jobs: int | None = None,
     **settings: Any,
 ) -> SvmSummary:
-    """Train an SVM classifier on a data file, and save it.
+    """Train an SVM on a data file, and save it.
 
     Parameters
     ----------
     data : str or Path
-        svmlight (LIBSVM) rows, or a CSV or TSV table of numbers with a column of class labels.
+        svmlight (LIBSVM) rows, or a CSV or TSV table of numbers with a column of labels.
     model : str or Path
         The model file to write.
+    type : {"svc", "nu-svc", "svr", "nu-svr", "one-class"}, default "svc"
+        The estimator of `phonokern.svm` to train. The labels of the regressors are any numbers, and
+        the one-class machine needs none.
     label : str, optional
         The heading or number of a table's column of labels. By default it is the one headed
         `label`, `class` or the like, or the only one that can hold labels.
@@ -157,7 +177,7 @@ def svm_train(
         Whether to scale each feature to unit variance and, in a table, to zero mean. The scaling is
         saved with the model.
     search : bool, default False
-        Whether to choose `C` and `gamma` by five-fold cross-validation.
+        Whether to choose `gamma`, and `C` if the type has one, by five-fold cross-validation.
     format : {"phonokern", "libsvm"}, default "phonokern"
         The model's format. LIBSVM's needs whole-number labels, one-vs-one training and no
         `standardise`.
@@ -166,7 +186,7 @@ def svm_train(
     jobs : int, optional
         The most cores to use; by default, all of them.
     **settings
-        Parameters of `phonokern.svm.SVC`, such as `kernel`, `C`, `gamma` and `probability`.
+        Parameters of the estimator, such as `kernel`, `C`, `nu`, `epsilon` and `probability`.
 
     Returns
     -------
@@ -179,35 +199,38 @@ def svm_train(
         If the data cannot be read, the options conflict, or the model cannot be written.
     """
     data, model = Path(data), Path(model)
-    _check_before_training(model, format, standardise, search, settings)
-    rows, labels, layout = _read_rows(data, _Layout(None, label, columns))
-    if labels is None:
+    svm_fitting.check_settings(type, search, settings)
+    _check_output(model, format, standardise, settings)
+    targets = svm_fitting.TYPES[type].targets
+    rows, labels, layout = _read_rows(data, _Layout(None, label, columns), targets)
+    if labels is None and (label or targets != "optional"):
         raise FileError(data, f"has no column {label!r}" if label else "name its column of labels")
-    if labels.dtype.kind == "f":
-        raise FileError(data, "some labels are not whole numbers; an SVM classifier needs classes")
-    scaling = _scaling(rows) if standardise else None
+    if labels is not None and labels.dtype.kind == "f" and targets == "classes":
+        cause = "some labels are not whole numbers; a classifier needs classes"
+        raise FileError(data, f"{cause}, and --type svr predicts numbers")
+    scaling = FeatureScaling.of(rows) if standardise else None
     if scaling is None and layout.columns:
         _warn_if_uneven(rows, layout.columns, data)
     try:
-        if format == "libsvm":
+        if format == "libsvm" and labels is not None and targets == "classes":
             check_libsvm_labels(labels)
         with workers(jobs):
-            svc, chosen, accuracy = _fit(_scaled(rows, scaling), labels, search, settings)
+            scaled = scaling.apply(rows) if scaling else rows
+            estimator, chosen, score = svm_fitting.fit(type, scaled, labels, search, settings)
+        machine, classes = estimator.machine_, getattr(estimator, "classes_", np.empty(0))
         if format == "libsvm":
-            first_index = 1 if layout.first_index is None else layout.first_index
-            write_output(model, dump_libsvm_model(svc.machine_, svc.classes_, first_index))
+            first = 1 if layout.first_index is None else layout.first_index
+            write_output(model, dump_libsvm_model(machine, classes, first, is_nu="nu" in type))
         else:
-            scheme = svc.machine_.scheme
-            metadata = {"classes": svc.classes_.tolist(), "scheme": scheme, **layout._asdict()}
-            extra = {} if scaling is None else {"scaling": scaling}
-            write_model(model, _KIND, metadata, nested(machine=svc.machine_.to_arrays()) | extra)
+            metadata = {"classes": classes.tolist(), "scheme": machine.scheme, **layout._asdict()}
+            extra = scaling.to_arrays() if scaling else {}
+            write_model(model, _KIND, metadata, nested(machine=machine.to_arrays()) | extra)
     except ValueError as error:
         raise PhonokernError(f"cannot train on {data}: {error}") from None
-    counts = rows.shape[0], rows.shape[1], len(svc.classes_), len(svc.support_)
-    return SvmSummary(model, *counts, chosen, accuracy)
+    counts = rows.shape[0], rows.shape[1], len(classes), len(estimator.support_)
+    return SvmSummary(model, *counts, chosen, *((score, None) if len(classes) else (None, score)))
 
 
-@takes_encoding
 def svm_predict(
     model: StrPath,
     data: StrPath,
@@ -216,7 +239,7 @@ def svm_predict(
     encoding: str | None = None,
     jobs: int | None = None,
 ) -> SvmPredictions:
-    """Classify the rows of a data file with a saved SVM.
+    """Apply a saved SVM to the rows of a data file.
 
     Parameters
     ----------
@@ -236,7 +259,7 @@ def svm_predict(
     Returns
     -------
     SvmPredictions
-        The class of each row, with probabilities if asked for and the accuracy if there are labels.
+        The answer for each row, any probabilities, and the accuracy or error if there are labels.
 
     Raises
     ------
@@ -245,11 +268,14 @@ def svm_predict(
     """
     model, data = Path(model), Path(data)
     machine, classes, layout, scaling, is_libsvm = _load(model)
+    if probabilities and not len(classes):
+        raise FileError(model, "is no classifier, and so has no probabilities")
     if probabilities and machine.sigmoids is None:
         raise FileError(model, "was trained without probabilities; train it with --probability")
     if is_libsvm and not probabilities:
         machine = replace(machine, sigmoids=None)  # svm-predict then counts votes
-    rows, truth, _ = _read_rows(data, layout)
+    is_regression = type(machine) is RegressionMachine
+    rows, truth, _ = _read_rows(data, layout, "numbers" if is_regression else "classes")
     if is_sparse(rows) and not layout.columns:
         # A feature that training never saw still adds to distances, as it does in LIBSVM.
         width = max(rows.shape[1], machine.features)
@@ -266,22 +292,22 @@ def svm_predict(
         )
     try:
         with workers(jobs):
-            rows = _scaled(rows, scaling)
+            rows = scaling.apply(rows) if scaling else rows
             posteriors = machine.probabilities(rows) if probabilities else None
-            labels = classes[
-                machine.predict(rows) if posteriors is None else posteriors.argmax(axis=1)
-            ]
+            found = machine.predict(rows) if posteriors is None else posteriors.argmax(axis=1)
     except ValueError as error:
         raise FileError(data, str(error)) from None
-    accuracy = None if truth is None else float(np.mean(labels.astype(str) == truth.astype(str)))
-    return SvmPredictions(labels, classes, posteriors, accuracy)
+    labels = classes[found] if len(classes) else found
+    answer = SvmPredictions(labels, classes, posteriors, None)
+    if truth is not None and is_regression:
+        return replace(answer, error=float(np.sqrt(np.mean((labels - truth) ** 2))))
+    # Only labels of 1 and -1 say which rows are outliers.
+    if truth is None or not (len(classes) or np.isin(truth.astype(str), ["1", "-1"]).all()):
+        return answer
+    return replace(answer, accuracy=float(np.mean(labels.astype(str) == truth.astype(str))))
 
 
-def _check_before_training(
-    model: Path, format: str, standardise: bool, search: bool, settings: dict[str, Any]
-) -> None:
-    if search and settings.keys() & {"C", "gamma"}:
-        raise PhonokernError("the search chooses C and gamma, so leave them out")
+def _check_output(model: Path, format: str, standardise: bool, settings: dict[str, Any]) -> None:
     if format == "phonokern":
         check_model_output(model, _KIND)
     elif format != "libsvm":
@@ -292,7 +318,7 @@ def _check_before_training(
         check_output(model)
 
 
-def _read_rows(path: Path, layout: _Layout) -> tuple[Rows, Array | None, _Layout]:
+def _read_rows(path: Path, layout: _Layout, targets: Any) -> tuple[Rows, Array | None, _Layout]:
     if not {".csv", ".tsv"} & {suffix.lower() for suffix in path.suffixes[-2:]}:
         try:
             rows, labels = read_svmlight(path, layout.first_index or 0)
@@ -306,27 +332,8 @@ def _read_rows(path: Path, layout: _Layout) -> tuple[Rows, Array | None, _Layout
                 raise FileError(path, "is an svmlight file, whose columns have no names to choose")
             first = int(rows.indices.min(initial=1))
             return rows[:, first:], labels, _Layout(first)
-    table = read_csv_rows(path, layout.label, layout.columns)
+    table = read_csv_rows(path, layout.label, layout.columns, targets=targets)
     return table.features, table.labels, _Layout(1, table.label, table.columns)
-
-
-def _scaling(rows: Rows) -> Array:
-    """Sparse rows are not centred, so that they stay sparse."""
-    from sklearn.preprocessing import StandardScaler
-
-    scaler = StandardScaler(with_mean=not is_sparse(rows)).fit(rows)
-    return np.stack([0 * scaler.scale_ if is_sparse(rows) else scaler.mean_, scaler.scale_])
-
-
-def _scaled(rows: Rows, scaling: Array | None) -> Rows:
-    if scaling is None:
-        return rows
-    centre, spread = scaling
-    if not is_sparse(rows):
-        return (rows - centre) / spread
-    return rows.multiply(
-        1 / np.pad(spread, (0, rows.shape[1] - len(spread)), constant_values=1)
-    ).tocsr()
 
 
 def _warn_if_uneven(rows: Array, columns: Sequence[str], path: Path) -> None:
@@ -339,28 +346,6 @@ def _warn_if_uneven(rows: Array, columns: Sequence[str], path: Path) -> None:
         )
 
 
-def _fit(
-    rows: Rows, labels: Array, search: bool, settings: dict[str, Any]
-) -> tuple[Any, dict[str, float], float | None]:
-    from sklearn.model_selection import StratifiedKFold
-
-    from phonokern.svm.estimators.search import SVCSearchCV
-    from phonokern.svm.estimators.svc import SVC
-
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", UserWarning)
-        svc = SVC(**settings)
-        if search:
-            folds = StratifiedKFold(5, shuffle=True, random_state=0)
-            found = SVCSearchCV(svc, cv=folds).fit(rows, labels)
-            result = found.best_estimator_, found.best_params_, float(found.best_score_)
-        else:
-            result = svc.fit(rows, labels), {}, None  # type: ignore[assignment]
-    for message in dict.fromkeys(str(warning.message) for warning in caught):
-        log.warning(message)
-    return result
-
-
 def _load(path: Path) -> _Model:
     file_size(path)
     if model_kind(path) is None:
@@ -368,12 +353,11 @@ def _load(path: Path) -> _Model:
         return _Model(libsvm.machine, libsvm.labels, _Layout(libsvm.first_index), None, True)
     metadata, arrays = read_model(path, _KIND)
     try:
-        kind = PairwiseMachine if metadata["scheme"] == PairwiseMachine.scheme else Machine
-        machine = kind.from_arrays(part(arrays, "machine"))
-        classes = np.array(metadata["classes"]).reshape(machine.classes)
+        machine = _MACHINES[metadata["scheme"]].from_arrays(part(arrays, "machine"))
+        count = 0 if isinstance(machine, RegressionMachine) else machine.classes
+        classes = np.array(metadata["classes"]).reshape(count)
         layout = _Layout(*(metadata[name] for name in _Layout._fields))
-        shape = 2, machine.features
-        scaling = checked(arrays, "scaling", np.float64, shape) if "scaling" in arrays else None
+        scaling = FeatureScaling.from_arrays(arrays, machine.features)
     except (KeyError, ValueError) as error:
         raise FileError(path, f"the model is damaged: {error}") from None
     return _Model(machine, classes, layout, scaling, False)

@@ -1,6 +1,9 @@
+import errno
+import hashlib
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -80,3 +83,41 @@ def test_an_accident_leaves_the_old_file_still_ours(tmp_path, accident):
     assert path.read_bytes() == b"old"
     assert [p.name for p in tmp_path.iterdir() if p.name[0] != "."] == ["out"]
     write_output(path, b"new")
+
+
+def refuse(monkeypatch, method, times, error):
+    """Windows denies permission for a file that another program has open."""
+    real, left = getattr(Path, method), iter(range(times))
+
+    def refusing(*arguments, **options):
+        if next(left, None) is not None:
+            raise error
+        return real(*arguments, **options)
+
+    monkeypatch.setattr(Path, method, refusing)
+    monkeypatch.setattr("time.sleep", lambda seconds: None)
+
+
+def test_a_brief_lock_is_waited_for_and_a_lasting_one_is_explained(tmp_path, monkeypatch):
+    write_output(path := tmp_path / "a.csv", b"one")
+    refuse(monkeypatch, "replace", 2, PermissionError(errno.EACCES, "Access is denied"))
+    write_output(path, b"two")
+    refuse(monkeypatch, "replace", 99, PermissionError(errno.EACCES, "Access is denied"))
+    with pytest.raises(FileError, match=r"a\.csv: is locked.*Excel"):
+        write_output(path, b"three")
+    assert path.read_bytes() == b"two" and not list(tmp_path.glob("*.part"))
+
+
+@pytest.mark.parametrize("code", [errno.EACCES, errno.EROFS])
+def test_a_read_only_folder_is_named(tmp_path, monkeypatch, code):
+    refuse(monkeypatch, "open", 99, OSError(code, os.strerror(code)))
+    with pytest.raises(FileError, match="is read-only") as raised:
+        write_output(tmp_path / "a", b"one")
+    assert raised.value.problem.path == tmp_path
+
+
+def test_a_record_of_format_1_matches_a_name_in_either_unicode_form(tmp_path):
+    digest = hashlib.sha256(b"one").hexdigest()
+    (tmp_path / LEDGER_NAME).write_text(f'\n["e\\u0301", "{digest}", "align:1"]\n')
+    (tmp_path / "\u00e9").write_bytes(b"one")
+    assert written_stamp(tmp_path / "\u00e9") == "align:1"

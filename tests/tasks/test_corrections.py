@@ -6,6 +6,7 @@ import shutil
 import subprocess
 from dataclasses import replace
 from itertools import pairwise
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
@@ -136,6 +137,26 @@ def test_only_what_was_moved_is_a_correction_whatever_saved_the_file(grid, save,
     expected = [move(grid, old, round(old + 0.02, 3)) for _ in range(moves)]
     save(grid)
     assert sorted(users_times(grid.parent)) == pytest.approx(expected, abs=1e-6)
+
+
+def test_every_move_in_elan_is_found(model, corpus):
+    path = phonokern.align(model, corpus, corpus, format="eaf").paths["a"]
+    document, moved = ElementTree.parse(path), set()
+    slots = list(document.iter("TIME_SLOT"))
+    times = sorted({int(slot.get("TIME_VALUE")) for slot in slots})
+    for slot in slots:
+        if (time := int(slot.get("TIME_VALUE"))) in times[::2]:
+            slot.set("TIME_VALUE", str(time + 3))
+            moved.add((time + 3) / 1000)
+    document.write(path, "utf-8")
+    assert len(moved) > 8 and users_times(corpus) == moved
+
+
+def test_a_word_boundary_moved_onto_a_phone_boundary_is_a_correction(grid):
+    words, starts = rows_of(grid, "words"), [row.start for row in rows_of(grid, "phones")]
+    old = next(word.start for word in words[1:] if len(word.label) > 2)
+    time = move(grid, old, starts[starts.index(old) + 1], ["words"])
+    assert users_times(grid.parent) == {time}
 
 
 def test_a_result_whose_times_were_rounded_certifies_nothing(grid, caplog):
@@ -305,3 +326,16 @@ def test_a_draft_with_a_corrected_word_fixes_no_times(model, corpus):
     first, *rest = rows_of(grid, "words")
     edit(grid, words=[first._replace(label="goat"), *rest])
     assert not users_times(corpus) and aligned(model, corpus)[0][0].label == "goat"
+
+
+def test_phones_typed_for_an_unknown_word_join_the_dictionary(model, corpus):
+    first, _, *rest = TEXT.split()
+    put(corpus / "a.txt", " ".join([first, "1984", *rest, "1985"]))
+    grid = phonokern.align(model, corpus, corpus).paths["a"]
+    phones = rows_of(grid, "phones")
+    start, end, *_ = phones[place := labels(phones).index("spn")]
+    middle = (start + end) / 2
+    phones[place : place + 1] = Interval(start, middle, "n"), Interval(middle, end, "ə")
+    edit(grid, phones=phones)
+    lexicon = phonokern.train(corpus, start_from=model).model.lexicon
+    assert [way.phones for way in lexicon["1984"]] == [("n", "ə")] and "1985" not in lexicon

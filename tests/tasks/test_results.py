@@ -1,3 +1,5 @@
+import os
+
 import pytest
 from recordings import annotation, put, put_audio, put_grid, rows
 
@@ -118,3 +120,31 @@ def test_a_corpus_names_the_recordings_that_it_leaves_out(corpus, source):
     put(corpus / "t" / "a.txt", "")
     put(corpus / "u" / "a.wav", "not audio")
     assert sorted(read_corpus(corpus / source, need="text").left_out) == ["t/a", "u/a"]
+
+
+def test_a_changed_date_redoes_nothing_but_changed_audio_under_the_old_date_does(corpus, tmp_path):
+    run(corpus, out := tmp_path / "out")
+    one, other = corpus / "s" / "a.wav", corpus / "t" / "a.wav"
+    one.chmod(0o600)
+    before = other.stat()
+    put_audio(other, level=0.2)
+    os.utime(other, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert run(corpus, out) == (["t/a"], ["s/a"], 0)
+
+
+@pytest.mark.parametrize("place", ["out", "corpus"])
+def test_one_command_does_not_replace_the_results_of_another(corpus, place):
+    def folder(task):
+        return ResultFolder(corpus.parent / place, read_corpus(corpus, need="audio"), task=task)
+
+    for recording in (aligned := folder("align")).todo:
+        aligned.write(recording, RESULT)
+    recognized = folder("recognize")
+    assert not recognized.todo and "a result of `align`" in recognized.problems[0].cause
+
+
+def test_a_result_that_was_only_saved_again_is_still_ours(corpus, tmp_path):
+    run(corpus, out := tmp_path / "out")
+    grid = out / "s" / "a.TextGrid"
+    grid.write_text(grid.read_text(), "utf-16")
+    assert run(corpus, out, "another model") == (["s/a", "t/a"], [], 0)

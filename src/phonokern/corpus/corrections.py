@@ -10,7 +10,7 @@ from phonokern.corpus.records import Corpus, Corrections, Recording, Utterance
 from phonokern.corpus.words import is_silence
 from phonokern.formats.records import Interval, Tier
 from phonokern.formats.tiers import parse_tier_name
-from phonokern.formats.watermark import OwnTimes, own_times
+from phonokern.formats.watermark import OwnTimes, began_only_phone, own_times
 
 CHECK_TIER = "check"  # our points, at the places to check
 CHECKED_TIER = "checked"  # the user's intervals, in which everything is right
@@ -153,6 +153,13 @@ def _separated(recording: Recording, own: dict[str, OwnTimes]) -> Recording:
     return replace(recording, utterances=utterances, annotation=annotation)
 
 
+def _snapped(words: Sequence[Interval]) -> frozenset[Seconds]:
+    """Word boundaries that the user has moved onto one of our boundaries between two phones."""
+    snapped = frozenset(filter(began_only_phone, times_of(words)))
+    # After a change of words, the watermark names none of them.
+    return snapped if len(snapped) < len(words) / 2 else frozenset()
+
+
 def _with_corrections(
     recording: Recording, one: Utterance, own: frozenset[Seconds], tiers: Sequence[Tier]
 ) -> Utterance:
@@ -165,7 +172,7 @@ def _with_corrections(
         return _inner(times, recording) - own | right
 
     words, phones = _spoken(recording, one)
-    corrections = Corrections(words, phones, users(words), users(phones), checked)
+    corrections = Corrections(words, phones, users(words) | _snapped(words), users(phones), checked)
     is_whole = phones and corrections.phone_times >= _inner(times_of(phones), recording)
     if is_whole or (not one.text and corrections.phone_times):
         return replace(one, corrections=corrections)

@@ -8,6 +8,7 @@ from phonokern.corpus.records import Recording, Utterance
 from phonokern.corpus.words import is_silence
 from phonokern.formats.records import Interval
 from phonokern.formats.tiers import tier_meaning
+from phonokern.formats.watermark import changed_phones
 
 
 def is_timed(utterance: Utterance) -> bool:
@@ -64,9 +65,12 @@ def timed_words(utterance: Utterance) -> Iterator[tuple[str | None, list[Interva
     word : str or None
         The word's label, or None for phones outside every word.
     phones : list of Interval
-        Its phones, without silences.
+        Its phones, without silences. Of a corrected result, only the words whose phones the user
+        has changed are given.
     """
-    words = [word for word in utterance.words if not is_silence(word.label)]
+    given = None if utterance.phones else utterance.corrections
+    words = [word for word in (given or utterance).words if not is_silence(word.label)]
+    changed = changed_phones(given.phones) if given else set()
     starts = [word.start for word in words]
 
     def holder(phone: Interval) -> int | None:
@@ -74,5 +78,8 @@ def timed_words(utterance: Utterance) -> Iterator[tuple[str | None, list[Interva
         place = bisect_right(starts, middle) - 1
         return place if place >= 0 and middle < words[place].end else None
 
-    for place, phones in groupby((p for p in utterance.phones if not is_silence(p.label)), holder):
-        yield (None if place is None else words[place].label), list(phones)
+    spoken = (phone for phone in (given or utterance).phones if not is_silence(phone.label))
+    for place, group in groupby(spoken, holder):
+        phones = list(group)
+        if not given or any(phone.start in changed for phone in phones):
+            yield (None if place is None else words[place].label), phones

@@ -1,5 +1,6 @@
 """Reading ELAN annotation documents (.eaf)."""
 
+import re
 from collections import defaultdict
 from dataclasses import replace
 from itertools import pairwise
@@ -22,6 +23,10 @@ from phonokern.formats.tiers import (
 )
 
 _Span = tuple[float, float]
+# ELAN rounds to milliseconds but keeps the header's properties. One with this name, followed by a
+# tier's, lists the watermarked times of that tier in full.
+EXACT_TIMES = "phonokern times of "
+_EXACT_TIME = re.compile(r"\b[0-9]{1,6}\.[0-9]{10}\b")
 
 
 def parse_elan(data: bytes, path: Path) -> Annotation:
@@ -46,23 +51,30 @@ def parse_elan(data: bytes, path: Path) -> Annotation:
         s.get("TIME_SLOT_ID") for s in document.iter("TIME_SLOT") if not s.get("TIME_VALUE")
     }
 
-    def interval(element: Element) -> Interval:
+    properties = {p.get("NAME"): p.text or "" for p in document.iterfind("HEADER/PROPERTY")}
+
+    def interval(element: Element, exact: dict[int, float]) -> Interval:
         if (span := spans.get(name := element.get("ANNOTATION_ID", ""))) is None:
             raise FileError(path, f"annotation {shown(name)} refers to one that is missing")
         label = composed(element.findtext("ANNOTATION_VALUE", ""), path).strip()
-        return Interval((span[0] + offset) / 1000, (span[1] + offset) / 1000, label)
+        start, end = (exact.get(round(ms + offset), (ms + offset) / 1000) for ms in span)
+        return Interval(start, max(start, end), label)
 
     def tier_of(tier: Element) -> Tier:
         def attribute(key: str) -> str | None:
             return composed(tier.get(key, ""), path) or None
 
+        listed = _EXACT_TIME.findall(properties.get(EXACT_TIMES + tier.get("TIER_ID", ""), ""))
+        exact = {round(float(time) * 1000): float(time) for time in listed}
         elements = annotations_of(tier)
         shared = sum(
             "PREVIOUS_ANNOTATION" in e.attrib or e.get("TIME_SLOT_REF1", "") in unaligned
             for e in elements
         )
         return replace(
-            make_tier(attribute("TIER_ID") or "", map(interval, elements), points=False),
+            make_tier(
+                attribute("TIER_ID") or "", [interval(e, exact) for e in elements], points=False
+            ),
             parent=attribute("PARENT_REF"),
             participant=(attribute("PARTICIPANT") or "").strip() or None,
             annotator=attribute("ANNOTATOR"),

@@ -14,10 +14,17 @@ from urllib.parse import unquote
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from phonokern.core.progress import log
-from phonokern.formats.elan import annotation_spans, annotations_of, media_offset, parse_document
+from phonokern.formats.elan import (
+    EXACT_TIMES,
+    annotation_spans,
+    annotations_of,
+    media_offset,
+    parse_document,
+)
 from phonokern.formats.records import Annotation, ElanDocument, Interval, Tier
 from phonokern.formats.text import composed
 from phonokern.formats.tiers import overlap_tier_name, split_overlaps
+from phonokern.formats.watermark import own_times
 
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 _SCHEMA = {
@@ -73,6 +80,7 @@ def dump_elan(annotation: Annotation, name: str) -> bytes:
             editor.add_tier(replace(tier, name=spare, parent=None), unplaced)
     editor.finish()
     _link_media(root, annotation)
+    _list_exact_times(root, annotation.tiers)
     return _serialised(root)
 
 
@@ -279,6 +287,22 @@ class _Editor:
             self._types[name] = Element("LINGUISTIC_TYPE", wanted, LINGUISTIC_TYPE_ID=name)
             _insert(self._root, self._types[name])
         return name
+
+
+def _list_exact_times(root: Element, tiers: Sequence[Tier]) -> None:
+    """Put the watermark in the header, so that a correction in ELAN can be told from our times."""
+    header = _child(root, "HEADER")
+    for old in header.findall("PROPERTY"):
+        if old.get("NAME", "").startswith(EXACT_TIMES):
+            header.remove(old)
+    for tier in tiers:
+        own = own_times({time for row in tier.intervals for time in row[:2]})
+        if own and not own.rounded:
+            listed = Element(
+                "PROPERTY", NAME=_NOT_IN_XML.sub("\ufffd", f"{EXACT_TIMES}{tier.name}")
+            )
+            listed.text = " ".join(f"{time:.10f}" for time in sorted(own.times))
+            _insert(header, listed)
 
 
 def _link_media(root: Element, annotation: Annotation) -> None:

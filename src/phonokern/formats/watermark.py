@@ -131,6 +131,12 @@ def changed_phones(phones: Sequence[Interval]) -> set[Seconds]:
     return {start for start, code in codes if _label_codes(start)[1] not in (0, code)}
 
 
+def began_only_phone(time: Seconds) -> bool:
+    """Whether phonokern wrote `time` as the start of a phone, and said nothing of a word there."""
+    word, phone = _label_codes(time)
+    return not word and bool(phone)
+
+
 def began_word(time: Seconds, before: str, word: str) -> bool:
     """Whether phonokern wrote `time` as the start of `word`, after `before`; by chance, 1 in 49."""
     return _label_codes(time)[0] == _word_code(before, word)

@@ -177,8 +177,7 @@ def _without_corrected(table: ConfidenceTable, edited: Path | None) -> Confidenc
 
 
 def _row(check: Check, audio: str) -> _Row:
-    row = dict(zip(_COLUMNS, map(str, (*check, audio)), strict=True))
-    return row | {"start": f"{check.start:.3f}", "end": f"{check.end:.3f}"}
+    return dict(zip(_COLUMNS, map(str, (*check, audio)), strict=True))
 
 
 def _parsed(header: list[str], cells: list[str]) -> _Row:

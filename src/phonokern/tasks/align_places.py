@@ -71,7 +71,6 @@ def _places(timeline: Timeline) -> Iterator[tuple[str, Interval, float]]:
     yield from ((MISMATCH, row, 1.0) for row in timeline.mismatches)
     yield from ((UNKNOWN, row, 0.9) for row in timeline.unknown)
     yield from ((UNTRANSCRIBED, row, 0.95) for row in timeline.untranscribed if not is_hidden(row))
-    for kind, rows in ((WORD, timeline.words), (BOUNDARY, timeline.boundaries)):
-        for row in rows:
-            if (confidence := row.confidence or 0.0) < 0.5 and not is_hidden(row):
-                yield kind, row, 0.8 - confidence
+    for row in set(timeline.words) - set(timeline.unknown):
+        if (confidence := row.confidence or 0.0) < 0.5 and not is_hidden(row):
+            yield WORD, row, 0.8 - confidence

@@ -5,7 +5,7 @@
 # `phonokern align` look for corrections. A different file that was there is kept as a .bak file.
 
 context = 0.8
-; The list gives times in whole milliseconds.
+; A spreadsheet may have rounded the times.
 rounding = 0.001
 
 @readList
@@ -24,7 +24,8 @@ while place >= 1 and place <= places
         if show.note$ <> ""
             comment: "Your note: " + show.note$
         endif
-        comment: "Correct it in the TextGrid window, or say that it is right."
+        comment: "Correct it in the TextGrid window, and go on."
+        comment: """It is right"" vouches for every boundary in the selection shown."
         natural: "Next place", string$ (place + 1)
     clicked = endPause: "Finish", "Back", "It is right", "Next", 4, 1
     if clicked = 3

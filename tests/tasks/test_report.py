@@ -210,6 +210,19 @@ def test_a_label_is_shown_whole_or_not_at_all(tmp_path, page, browser, width):
     assert {tuple(label) for label in labels} - {(False, True)} == {(False, False), (True, True)}
 
 
+@pytest.mark.parametrize(("need", "remark"), [("text", "worst"), ("audio", "least certain")])
+def test_the_worst_speaker_is_marked(page, browser, need, remark):
+    results = {}
+    for one in read_corpus(DEMO, need="text").recordings[::10]:
+        late, sure = (0.03, 0.6) if "voice10" in one.name else (0.01, 0.9)
+        rows = one.annotation.tier("phones").intervals
+        results[one.name] = result(*((a + late, b + late, label, sure) for a, b, label, _ in rows))
+    corpus = read_corpus(DEMO, need=need)
+    write_report(page, replace(corpus, recordings=corpus.recordings[::10]), results)
+    browser.open(page)
+    assert column(browser, "speakers", 0) == [f"voice10 ({remark})", "voice09", "voice11"]
+
+
 def test_the_legend_holds_only_what_was_checked(page, browser):
     for need, expected in (("audio", []), ("text", ["wrong", "misplaced"])):
         corpus = read_corpus(DEMO / "voice09/voice09_01.flac", need=need)

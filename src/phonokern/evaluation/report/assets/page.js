@@ -7,9 +7,13 @@ const recordings = data.recordings.map(([name, speaker, duration, places, figure
 const places = data.places.map(([number, start, end, label, reason], n) => {
   return { rank: n + 1, recording: recordings[number], start, end, label, reason };
 });
-const speakers = data.speakers.map(([name, utterances, figures]) => {
-  return { name, utterances, figures, mark: name === data.worstSpeaker ? "worst" : "" };
-});
+const speakers = data.speakers.map(([name, utterances, figures]) => ({ name, utterances, figures }));
+// With no reference, the only figure is the confidence.
+const isScored = data.figures.length > 1;
+const certain = speakers.filter(({ figures }) => !isScored && figures[0] !== null);
+certain.sort((a, b) => a.figures[0] - b.figures[0]);
+const worst = certain[1] ? certain[0] : speakers.find(({ name }) => name === data.worstSpeaker);
+if (worst) Object.assign(worst, { mark: "worst", remark: isScored ? " (worst)" : " (least certain)" });
 const figureColumns = data.figures.map(({ heading, title, definition }, n) => ({
   heading,
   definition: `${title}. ${definition}`,
@@ -26,7 +30,7 @@ const placeTable = new Table(
   [
     { heading: "rank", value: (row) => row.rank },
     { heading: "recording", kind: "text", value: (row) => row.recording.name },
-    { heading: "at, s", value: (row) => row.start, text: (value) => value.toFixed(2) },
+    { heading: "time", value: (row) => row.start, text: (value) => value.toFixed(2) },
     { heading: "label", kind: "text label", value: (row) => row.label },
     { heading: "reason", kind: "text", value: (row) => row.reason },
   ],
@@ -45,7 +49,7 @@ const recordingTable = new Table(
       value: (row) => row.name + (row.places === null ? " (no result)" : ""),
     },
     { heading: "speaker", kind: "text", value: (row) => row.speaker },
-    { heading: "length, s", value: (row) => row.duration || null, text: (value) => value.toFixed(1) },
+    { heading: "seconds", value: (row) => row.duration || null, text: (value) => value.toFixed(1) },
     { heading: "places", value: (row) => row.places },
     ...figureColumns,
   ],
@@ -55,9 +59,9 @@ const recordingTable = new Table(
 new Table(
   document.getElementById("speakers"),
   "speaker",
-  speakers.sort((a, b) => b.mark.length - a.mark.length),
+  speakers.sort((a, b) => (b === worst) - (a === worst)),
   [
-    { heading: "speaker", kind: "text", value: (row) => row.name + (row.mark && " (worst)") },
+    { heading: "speaker", kind: "text", value: (row) => row.name + (row.remark ?? "") },
     { heading: "utterances", value: (row) => row.utterances },
     ...figureColumns,
   ],

@@ -275,7 +275,15 @@ def test_a_phone_map_joins_two_phone_sets(tmp_path, ref, out, name, text):
     scores = score(ref, out, phone_map=tmp_path / name)
     assert counts(scores.overall.phones) == (4, 0, 0, 0)
     assert scores.overall.matched_boundaries.percent.value == 100
+    assert "not scored: ʔ" in str(scores)
     assert "on neither side: ŋ NG" in str(scores)
+
+
+def test_a_column_of_remarks_in_a_phone_map_joins_nothing(tmp_path, ref, out):
+    write(ref / "one", {"phones": evenly("i u")})
+    write(out / "one", {"phones": evenly("UW IY")})
+    (tmp_path / "map.csv").write_text("ipa,arpabet,kind\ni,IY,vowel\nu,UW,vowel\n")
+    assert score(ref, out, phone_map=tmp_path / "map.csv").overall.phones.percent.value == 100
 
 
 def spoil(corpus, out):

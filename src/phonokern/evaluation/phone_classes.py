@@ -67,7 +67,9 @@ def phone_classes(recordings: Sequence[Recording], phone_map: PhoneMap | None = 
     return phone_class
 
 
-def read_phone_map(source: StrPath | PhoneMap) -> PhoneMap:
+def read_phone_map(
+    source: StrPath | PhoneMap, phones: Iterable[Interval]
+) -> tuple[PhoneMap, list[str]]:
     """Read which phone labels count as one.
 
     Parameters
@@ -76,13 +78,34 @@ def read_phone_map(source: StrPath | PhoneMap) -> PhoneMap:
         A text file in which each line lists labels that are the same phone, parted by white space
         or, in a .csv file, by commas or semicolons. A label alone on a line is not scored. A
         mapping gives for each label the same phone's other label, or None.
+    phones : iterable of Interval
+        Those of the reference and of the results.
 
     Returns
     -------
-    mapping
-        The class of each label that is listed: the last label of its line, or None. Lines that
-        share a label make one class.
+    classes : mapping
+        The class of each label: the last label of its line, or None. Lines that share a label make
+        one class.
+    notes : list of str
+        Sentences that name the labels which are not scored, and those which no phone has.
     """
+    lines, found = _lines(source), set(map(_plain, {phone.label for phone in phones}))
+    unused = dict.fromkeys(x for line in lines for x in line if not (x in found or is_silence(x)))
+    classes: dict[str, str | None] = {}
+    for line in lines:
+        # A column of remarks such as "vowel" must not make one class of all the lines that have it.
+        labels = used if len(used := [x for x in line if x not in unused]) > 1 else line
+        merged = {classes.setdefault(label, label) for label in labels}
+        name = classes[labels[-1]] if labels[1:] and None not in merged else None
+        classes = {label: name if old in merged else old for label, old in classes.items()}
+    left_out = [label for label, name in classes.items() if name is None and label in found]
+    listed = ("are not scored", left_out), ("occur on neither side", unused)
+    return classes, [
+        f"These labels of the phone map {fate}: {' '.join(own)}" for fate, own in listed if own
+    ]
+
+
+def _lines(source: StrPath | PhoneMap) -> list[list[str]]:
     if isinstance(source, Mapping):
         lines = [[label, other] if other else [label] for label, other in source.items()]
     else:
@@ -90,18 +113,7 @@ def read_phone_map(source: StrPath | PhoneMap) -> PhoneMap:
         lines = [re.findall(field, line) for line in read_text(source).splitlines()]
         if not any(lines):
             raise FileError(source, "lists no phones; put those that count as one on a line")
-    classes: dict[str, str | None] = {}
-    for labels in ([*map(_plain, line)] for line in lines if line):
-        merged = {classes.setdefault(label, label) for label in labels}
-        name = classes[labels[-1]] if labels[1:] and None not in merged else None
-        classes = {label: name if old in merged else old for label, old in classes.items()}
-    return classes
-
-
-def unused_labels(phone_map: PhoneMap, phones: Iterable[Interval]) -> list[str]:
-    """Those labels of `phone_map` that none of the two sides' `phones` has."""
-    found = set(map(_plain, {phone.label for phone in phones}))
-    return [label for label in phone_map if label not in found and not is_silence(label)]
+    return [list(map(_plain, line)) for line in lines if line]
 
 
 def _plain(label: str) -> str:

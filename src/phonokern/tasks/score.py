@@ -1,5 +1,6 @@
 """Score a folder of results against a reference."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -17,10 +18,11 @@ from phonokern.evaluation.phone_classes import (
     is_timit,
     phone_classes,
     read_phone_map,
-    unused_labels,
 )
 from phonokern.evaluation.references import read_reference
 from phonokern.evaluation.scores import Scores
+from phonokern.formats.records import Annotation, Interval
+from phonokern.formats.tiers import parse_tier_name
 
 
 @takes_encoding
@@ -68,7 +70,6 @@ def score(
     """
     if report:
         check_output(report)
-    same_phones = read_phone_map({} if phone_map is None else phone_map)
     corpus, notes = without_own_output(read_reference(reference, tier))
     is_labelled = bool(corpus.recordings)
     if not is_labelled and report:
@@ -100,11 +101,9 @@ def score(
         from phonokern.tasks.report import with_confidences  # slow to import
 
         annotations, places = with_confidences(annotations, results.paths)
-    classes = phone_classes(recordings, same_phones)
+    same_phones, map_notes = read_phone_map(phone_map or {}, _labels(recordings, annotations))
+    classes, notes = phone_classes(recordings, same_phones), notes + map_notes
     comparisons = compare(recordings, annotations, sclite=sclite, phone_class=classes)
-    phones = (row for one in comparisons for row in (*one.utterance.phones, *one.hypothesis_phones))
-    if same_phones and (unused := unused_labels(same_phones, phones)):
-        notes.append(f"These labels of the phone map occur on neither side: {' '.join(unused)}")
     missing = [one.name for one in recordings if one.name not in results.annotations]
     scores = Scores.of(comparisons, missing, notes, [*corpus.problems, *results.problems])
     if is_labelled and not scores.overall.measures():
@@ -119,6 +118,12 @@ def score(
         has_times = scores.overall.word_boundaries or scores.overall.boundaries
         write_page(Path(report), comparisons, annotations, scores, None if has_times else places)
     return scores
+
+
+def _labels(recordings: list[Recording], results: dict[str, Annotation]) -> Iterator[Interval]:
+    yield from (row for one in recordings for own in one.utterances for row in own.phones)
+    for tier in (tier for result in results.values() for tier in result.tiers):
+        yield from tier.intervals if parse_tier_name(tier.name).role == "phones" else ()
 
 
 def _with_speaker(recording: Recording, result: Path | None) -> Recording:

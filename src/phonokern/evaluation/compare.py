@@ -3,6 +3,7 @@
 from bisect import bisect_right
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import NamedTuple
 
 from phonokern.corpus.records import Recording, Utterance
@@ -11,7 +12,7 @@ from phonokern.evaluation.confusion import NOTHING
 from phonokern.evaluation.edits import GAP, align_tokens
 from phonokern.evaluation.hypotheses import split_by_utterance
 from phonokern.evaluation.phone_classes import PhoneClass, phone_classes
-from phonokern.evaluation.tokens import tokeniser
+from phonokern.evaluation.tokens import WordSplitter
 from phonokern.formats.records import Annotation, Interval
 from phonokern.formats.tiers import parse_tier_name
 from phonokern.sme.phone_sets import SILENCE
@@ -140,7 +141,7 @@ def compare(
         parse_tier_name(tier.name).role for result in results.values() for tier in result.tiers
     }
     has_text = "words" in roles or any(result.text is not None for result in results.values())
-    comparer = _Comparer(phone_class or phone_classes(recordings), tokeniser(), sclite)
+    comparer = _Comparer(phone_class or phone_classes(recordings), WordSplitter(), sclite)
     comparisons = []
     for recording in recordings:
         result = results.get(recording.name, Annotation((), 0.0))
@@ -165,18 +166,18 @@ def compare(
 @dataclass(frozen=True)
 class _Comparer:
     phone_class: PhoneClass
-    tokens: Callable[[str], list[str]]
+    splitter: WordSplitter
     sclite: bool
 
     def words(self, one: Comparison, hypothesis_text: str | None) -> None:
-        ref = self._words(one.utterance.text or "")
+        reference = one.utterance.text or ""
+        words_of = partial(self.splitter.scored, reference=reference, keep_hyphens=self.sclite)
+        ref = words_of(reference)
         # `pau` and `sp` mark pauses, except in a language where they are words.
         said = set(ref)
         rows = [r for r in one.hypothesis_words if not is_silence(r.label) or r.label in said]
-        hyp = [(word, row) for row in rows for word in self._words(row.label)]
-        one.words = self._edits(
-            ref, self._words(hypothesis_text or "") or [word for word, _ in hyp]
-        )
+        hyp = [(word, row) for row in rows for word in words_of(row.label)]
+        one.words = self._edits(ref, words_of(hypothesis_text or "") or [word for word, _ in hyp])
         is_error = (pair[0] != pair[1] for pair in one.words if pair[1] != NOTHING)
         one.wrong |= {row for (_, row), wrong in zip(hyp, is_error, strict=False) if wrong}
 
@@ -196,11 +197,6 @@ class _Comparer:
         one.wrong |= set(scored) - set(matches.values())
         one.misplaced |= _misplaced(ref, matches)
         one.segments = self._segments(one, has_result)
-
-    def _words(self, text: str) -> list[str]:
-        """Split at hyphens: how a compound is written is the dictionary's choice, not an error."""
-        words = self.tokens(text)
-        return words if self.sclite else [part for w in words for part in w.split("-") if part]
 
     def _segments(self, one: Comparison, has_result: bool) -> Pairs:
         """The hypothesis label at the middle of each reference segment."""

@@ -13,7 +13,7 @@ from phonokern.corpus.sidecars import LabelFile
 from phonokern.corpus.words import fold
 from phonokern.evaluation.label_files import match_names
 from phonokern.evaluation.result_files import chosen_files, is_result
-from phonokern.evaluation.tokens import tokeniser
+from phonokern.evaluation.tokens import WordSplitter
 from phonokern.formats import audacity
 from phonokern.formats.labels import read_labels
 from phonokern.formats.records import Annotation, AudioInfo, Interval, Tier
@@ -189,7 +189,7 @@ def _infer_roles(
                 labels.setdefault((suffix, level), []).extend(r.label for r in tier.intervals)
     utterances = [one for recording in recordings for one in recording.utterances if labels]
     phones = {fold(row.label) for one in utterances for row in one.phones}
-    tokens = tokeniser()
+    tokens = WordSplitter()
     words = {word for one in utterances for word in tokens(one.text or "")}
     roles = {}
     for (suffix, level), file_labels in labels.items():

@@ -9,7 +9,7 @@ from phonokern.core.errors import Problem
 from phonokern.corpus.corrections import CHECKED_TIER, times_of
 from phonokern.corpus.records import Corpus, Corrections, Recording, Utterance
 from phonokern.evaluation.result_files import is_result
-from phonokern.evaluation.tokens import tokeniser
+from phonokern.evaluation.tokens import WordSplitter
 from phonokern.formats.records import Interval
 from phonokern.formats.watermark import began_word
 
@@ -57,7 +57,7 @@ def _has_own_words(recording: Recording) -> bool:
     from_tiers = [(one, one.corrections) for one in recording.utterances if one.corrections]
     if not from_tiers or any(one.source != one.times_source for one, _ in from_tiers):
         return False
-    tokens = tokeniser()
+    tokens = WordSplitter()
     for one, tiers in from_tiers:
         if tokens(one.text or "") != tokens(" ".join(word.label for word in tiers.words)):
             return False

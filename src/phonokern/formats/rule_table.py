@@ -8,10 +8,10 @@ from phonokern.core.types import StrPath
 from phonokern.formats.table import TableRow, parse_table
 from phonokern.formats.text import read_text, shown
 
-_COMMENT_LINE = re.compile(r'"?(?:#(?!\t)|//|;;|[;%] )')
+_COMMENT_LINE = re.compile(r'"?(?:#(?!\t)|//|;;|[;%] |[-=|: ]{5,}$)')
 _TRAILING_COMMENT = re.compile(r"\s+(?:#|//|;;|[;%] ).*")
 _ARROW = re.compile(r"(?<=\S)\s*(?:--?>|==?>|[→⟶⇒➔])\s*|(?<=\S)\s+[>=:](?:\s+|$)|(?<=\w)[>=](?=\w)")
-_CELLS = re.compile(r'"?sep=|"[^"]*"[,;|]|[^\s,;|]+ ?[,;|]')
+_DELIMITER = re.compile("[,;|]")
 _SPELLING_HEADING = re.compile(
     r"graph|letter|spell|orth|ortho|charact|input|from$|in$|source", re.I
 )
@@ -71,7 +71,9 @@ def _rows(text: str, path: Path) -> list[TableRow]:
         for line in text.split("\n")
     ]
     filled = [line.strip() for line in lines if line.strip()]
-    delimited = [x for x in filled if _CELLS.match(x) and "\t" not in x and not _ARROW.search(x)]
+    delimited = [
+        x for x in filled if _DELIMITER.search(x) and "\t" not in x and not _ARROW.search(x)
+    ]
     if 2 * len(delimited) > len(filled):
         return parse_table("\n".join(lines), path)
     rows = []
@@ -85,6 +87,8 @@ def _rows(text: str, path: Path) -> list[TableRow]:
 
 def _two_columns(rows: list[TableRow]) -> list[TableRow]:
     """Each rule's spelling and sounds, without headings and notes."""
+    while rows and not any(row.cells[0] for row in rows):  # an empty column at the left
+        rows = [TableRow(line, cells[1:]) for line, cells in rows]
     for place, row in enumerate(rows[:_HEADER_ROWS]):
         names = row.cells
         spelled = [i for i, name in enumerate(names) if _SPELLING_HEADING.match(name)]

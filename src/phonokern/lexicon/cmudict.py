@@ -10,7 +10,7 @@ def cmudict_lines() -> list[str]:
     """The dictionary's lines in sorted order, each a word in lower case and its phones."""
     # CMU's own PocketSphinx package has no stress marks, and `cmudict` is under the GPL.
     text = files("uberduct").joinpath("dict", "cmudict.dict").read_text("ascii")
-    return sorted(text.splitlines())
+    return sorted(text.replace(" IH ", " IH0 ").splitlines())  # one entry lacks a stress mark
 
 
 def cmudict_phones(word: str) -> list[tuple[str, ...]]:

@@ -72,14 +72,18 @@ class Tokeniser:
         self.lexicon = as_dictionary(lexicon)
         self._seen: dict[_Habits, dict[str, list[Word]]] = {}
         self._phrase_lengths: dict[str, int] = {}
+        self._last_habits: tuple[str | None, _Habits] = None, _Habits()
 
-    def words(self, text: str) -> list[Word]:
+    def words(self, text: str, context: str | None = None) -> list[Word]:
         """Tokenise a transcript.
 
         Parameters
         ----------
         text : str
             The transcript as typed.
+        context : str, optional
+            The text that shows how the language is spelled, where no dictionary does: whether a
+            colon marks length, and whether `I` is `ı`. By default, `text` itself.
 
         Returns
         -------
@@ -88,7 +92,11 @@ class Tokeniser:
         """
         text, habits = unicodedata.normalize("NFC", text), _Habits()
         if self.lexicon.spells:
-            text, habits = self._without_quotes(text), self._habits(text)
+            last, habits = self._last_habits  # a long transcript may be the context of each word
+            if (context := text if context is None else context) is not last:
+                habits = self._habits(context)
+                self._last_habits = context, habits
+            text = self._without_quotes(text)
         seen = self._seen.setdefault(habits, {})
         words: list[Word] = []
         for token in self._with_phrases(self._tokens(text)):
@@ -107,12 +115,16 @@ class Tokeniser:
 
     def _without_quotes(self, text: str) -> str:
         """Make plain quotes of the apostrophes that can only be a pair of quotation marks."""
+        if not _QUOTATION.search(text):
+            return text
         inner = {*_INNER_SIGN.findall(text), *self.lexicon.inner_signs}
         if (rules := self.lexicon.rules) and "'" in rules.signs:
             inner.add("'")
 
         def replaced(pair: re.Match[str]) -> str:
-            opening, quoted, _ = pair.groups()
+            opening, quoted, closing = pair.groups()
+            if (opening == "‘") != (closing == "’"):
+                return pair[0]
             is_one_word = " " not in quoted and not _INNER_SIGN.search(quoted)
             is_quote = opening not in inner or is_one_word or quoted[-1] in ".,;!?"
             first = pair[0].split()[0]
@@ -132,7 +144,8 @@ class Tokeniser:
             if (before or after or others) and not is_noise(self._listed(noise[0]).spelling):
                 opened = self._listed(first).spelling
                 closed = self._listed(others[-1] if others else first).spelling
-                in_words = others and before[-1:].isalpha() and after[:1].isalpha()
+                ends_in_word = after[:1].isalpha() and len(noise[0].split()) > 1
+                in_words = ends_in_word and (before[-1:].isalpha() or noise[0][-2].isspace())
                 if in_words or any(
                     bracket in word and word != noise[0]
                     for bracket, word in ((noise[0][0], opened), (noise[0][-1], closed))

@@ -12,7 +12,7 @@ from phonokern.core.types import StrPath
 from phonokern.corpus.librispeech import TRANSCRIPT_LIST
 from phonokern.corpus.records import Corpus
 from phonokern.evaluation.references import read_reference
-from phonokern.evaluation.tokens import tokeniser
+from phonokern.evaluation.tokens import WordSplitter
 from phonokern.formats import limits
 from phonokern.formats.arpa import dump_arpa
 from phonokern.formats.audio import AUDIO_SUFFIXES
@@ -115,7 +115,7 @@ def lm(
     if lexicon is not None:
         lexicon = as_lexicon(lexicon)
     vocabulary = [word for word in lexicon or () if word not in ("<sil>", "<eps>")]
-    tokens = tokeniser(lexicon)
+    tokens = WordSplitter(lexicon)
     problems: list[Problem] = []
     sentences = read_sentences(text, tokens, problems)
     test_sentences = None if test is None else read_sentences(test, tokens, problems)

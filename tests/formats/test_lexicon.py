@@ -28,6 +28,8 @@ from phonokern.formats.lexicon import read_lexicon
             "a 0.5 0.2 x\nb 1 0.1 1.2 2 y\nc 0.3 0.1 9 z\n",
             {"a": [("x", 0.5)], "b": [("y", 1)], "c": [("9 z", 0.3)]},
         ),
+        ("word,phones\nnew york,n u\n", {"new york": [("n u", 1)]}),
+        ("a\t1E+00\t5E-01\tx\n", {"a": [("x", 1)]}),
         ("word,phones\ncat,k a t\n", {"cat": [("k a t", 1)]}),
         ('"Word";"IPA"\n"cat";"/k a t/"\n', {"cat": [("k a t", 1)]}),
         ("# by Ana\ncat [k a t]\n\\'em @ m\n", {"cat": [("k a t", 1)], "'em": [("@ m", 1)]}),
@@ -43,7 +45,9 @@ def test_layouts(tmp_path, text, wanted):
     assert {w: [(" ".join(p), x) for p, x in v] for w, v in lexicon.items()} == wanted
 
 
-@pytest.mark.parametrize("line", ["b 0.5", "b 2.5 x", "b 0.5 x 0.1", "b # to do", "b //"])
+@pytest.mark.parametrize(
+    "line", ["b 0.5", "b 2.5 x", "b 0.5 x 0.1", "b NaN 0.1 x", "b # to do", "b //"]
+)
 def test_a_bad_line_is_an_error_or_is_listed(tmp_path, line):
     path, problems = put(tmp_path / "d", f"a x\n{line}\nc y\n"), []
     with pytest.raises(FileError, match="line 2"):

@@ -23,6 +23,7 @@ RULES = {"a": [("a",)], "ng": [("ŋ",)], "x": [("k", "s")], "h": [()]}
         'My alphabet;;\n;;\n"IPA";"Example";"Grapheme"\n'
         "a;father;a\nŋ;sing;ng\nk s;box;x\n;hour;h\n",
         "Grapheme\tFrequency\tIPA\na\t31\ta\nng\t2\tŋ\nx\t1\tk s\nh\t4\tNULL\n",
+        "Our alphabet\n\nбуква\tзвук\na\ta\nng\tŋ\nx\tk s\nh\n",
         "lettre\tprononciation\na\ta\nng\tŋ\nx\tk s\nh\t-\n",
         "a\ta\tas in father\nng\tŋ\nx\tk s\tbox\nh\t\tnever said\n",
         "| letter | IPA |\n|---|---|\n| a | a |\n| ng | ŋ |\n| x | k s |\n| h | |\n",

@@ -16,12 +16,13 @@ from phonokern.formats.text import collector_paused, filled_lines, read_text, sh
 _COMMENT_LINE = re.compile(r";;;|(?![;#]\t)(?:;++|#++|//)(?:\s|\Z)")
 _TRAILING_COMMENT = re.compile(r"\s(?:#|;;;)")
 _VARIANT = re.compile(r"(?<=.)\(\d+\)\Z")
-_DECIMAL = r"(?:\d*+[.,]\d++(?:[eE][-+]?\d++)?|\d++\.|\d[eE]-\d++)"
+_DECIMAL = r"(?:\d*+[.,]\d++(?:[eE][-+]?\d++)?|\d++\.|\d[eE][-+]\d++)"
 _IS_DECIMAL = re.compile(_DECIMAL).fullmatch
 _IS_NUMBER = re.compile(rf"-?(?:{_DECIMAL}|\d++)").fullmatch
 _HAS_PROBABILITIES = re.compile(rf"[ \t]{_DECIMAL}[ \t]")
 _HEADER = re.compile(
-    r"(word|orthography|spelling|headword|entry)s?\s+(phone|phoneme|pronunciation|ipa|transcription)s?",
+    r"(word|orthography|spelling|headword|entry)s?[\s,;]+"
+    r"(phone|phoneme|pronunciation|ipa|transcription)s?",
     re.IGNORECASE,
 )
 _CELLS = re.compile(r'sep=|"[^"]++"[,;\t]|[^\s,;]++[,;](?:\S| ++\S)')
@@ -71,6 +72,7 @@ def read_lexicon(
             len(fields) < 2
             or fields[1][0] in _NON_PHONE_STARTS
             or "#" in line
+            or "." in line
             or ";" in line
             or ("\t" in line and line[len(word)] != "\t")
         ):
@@ -124,7 +126,8 @@ def _entry_lines(text: str, path: Path) -> list[tuple[int, str]]:
         if row[1][0] not in ";#/" or not _COMMENT_LINE.match(row[1])
     ]
     sample = lines[:: len(lines) // 50 + 1]
-    if 2 * sum(bool(_CELLS.match(line)) for _, line in sample) > len(sample):
+    headed = any(_HEADER.fullmatch(line) and _CELLS.match(line) for _, line in lines[:5])
+    if headed or 2 * sum(bool(_CELLS.match(line)) for _, line in sample) > len(sample):
         rows = ((row.line, "\t".join(filter(None, row.cells))) for row in parse_table(text, path))
         lines = [row for row in rows if not _COMMENT_LINE.match(row[1])]
     header = next((i for i, row in enumerate(lines[:5]) if _HEADER.fullmatch(row[1])), -1)

@@ -1,6 +1,7 @@
 """Tables of spelling-to-sound rules, in the layouts in which linguists keep them."""
 
 import re
+from itertools import dropwhile
 from pathlib import Path
 
 from phonokern.core.errors import FileError
@@ -8,7 +9,7 @@ from phonokern.core.types import StrPath
 from phonokern.formats.table import TableRow, parse_table
 from phonokern.formats.text import read_text, shown
 
-_COMMENT_LINE = re.compile(r'"?(?:#(?!\t)|//|;;|[;%] |[-=|: ]{5,}$)')
+_COMMENT_LINE = re.compile(r'"?(?:#(?!\t)|//|;;|```|[;%] |[-=|: ]{5,}$)')
 _TRAILING_COMMENT = re.compile(r"\s+(?:#|//|;;|[;%] ).*")
 _ARROW = re.compile(r"(?<=\S)\s*(?:--?>|==?>|[→⟶⇒➔])\s*|(?<=\S)\s+[>=:](?:\s+|$)|(?<=\w)[>=](?=\w)")
 _DELIMITER = re.compile("[,;|]")
@@ -23,6 +24,7 @@ _SILENCE = frozenset(
 _PAIRS = ("//", "[]", "<>", "⟨⟩", "‹›", '""')
 _LONGEST_SPELLING = 40
 _NOTE = re.compile(r"[a-zA-Z]{4}")  # no phone has so many plain letters
+_WORD = re.compile(r"[^\W\d]{4}")
 
 
 def read_rule_table(path: StrPath) -> dict[str, list[tuple[str, ...]]]:
@@ -51,7 +53,9 @@ def read_rule_table(path: StrPath) -> dict[str, list[tuple[str, ...]]]:
             cause = "a rule cannot have a context; spell the context out, as in `ce  s e`"
             raise FileError(path, cause, line)
         is_prose = _NOTE.search(sounds) and sounds not in _SILENCE
-        if is_prose or not 0 < len(spellings) <= _LONGEST_SPELLING:
+        if not spellings:
+            raise FileError(path, f"the phones {shown(sounds)} have no spelling before them", line)
+        if is_prose or len(spellings) > _LONGEST_SPELLING:
             cause = f"{shown(f'{spellings} {sounds}'.strip())} is not a spelling and its phones"
             raise FileError(path, f"{cause}; begin a comment with #", line)
         for spelling in re.split(r",? +|(?<=.),(?=.)", spellings):
@@ -100,11 +104,16 @@ def _two_columns(rows: list[TableRow]) -> list[TableRow]:
                 for line, cells in rows[place + 1 :]
                 if cells != names
             ]
-    if rows[1:] and rows[0].cells[1:] and all(len(name) > 3 for name in rows[0].cells[:2]):
-        rows = rows[1:]  # headings in another language
+    rows = list(dropwhile(_is_title, rows))
     if any(_NOTE.search(cell) for row in rows for cell in row.cells[2:]):
         return [TableRow(line, [*cells, ""][:2]) for line, cells in rows]
     return [TableRow(line, [cells[0], " ".join(cells[1:]).strip()]) for line, cells in rows]
+
+
+def _is_title(row: TableRow) -> bool:
+    """Whether a row has a word where phones belong, as titles and other languages' headings do."""
+    last = ["", *filter(None, row.cells[:2])][-1]
+    return bool(_WORD.search(last)) and last not in _SILENCE
 
 
 def _unwrapped(text: str) -> str:

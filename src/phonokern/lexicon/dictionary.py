@@ -228,21 +228,23 @@ def fold_lexicon(lexicon: Lexicon) -> Dictionary:
     if isinstance(lexicon, Dictionary):
         return lexicon
     folded_form = fold_turkic if _is_turkic(lexicon) else fold
-    groups: dict[str, Lexicon] = {}
+    folded: Lexicon = {}
+    firsts: dict[str, str] = {}
+    shared: dict[str, Lexicon] = {}  # the words of each key that has more than one
     for word, pronunciations in lexicon.items():
         spelling = word
         if not word.isalpha() or not word.isascii():
             spelling = " ".join(unicodedata.normalize("NFC", word).split())
             spelling = _PART_OF_SPEECH.sub("", spelling)
-        group = groups.setdefault(folded_form(spelling), {})
-        group[spelling] = group.get(spelling, []) + pronunciations
-    folded: Lexicon = {}
-    for key, group in groups.items():
-        first, *others = group.values()
-        if all({w.phones for w in ways} == {w.phones for w in first} for ways in others):
-            group = {key: first}
-        for spelling, ways in group.items():
-            folded[spelling] = unique_pronunciations(ways) if ways[1:] else ways
+        if (key := folded_form(spelling)) not in folded:
+            folded[key], firsts[key] = pronunciations, spelling
+        else:
+            group = shared.setdefault(key, {firsts[key]: folded[key]})
+            group[spelling] = unique_pronunciations(group.get(spelling, []) + pronunciations)
+    for key, group in shared.items():
+        is_one_word = len({frozenset(way.phones for way in ways) for ways in group.values()}) == 1
+        del folded[key]
+        folded |= {key: group[firsts[key]]} if is_one_word else group
     return Dictionary(folded)
 
 

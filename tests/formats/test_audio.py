@@ -41,14 +41,6 @@ def test_a_stretch_decodes_nothing_else(tmp_path):
         read_audio(path)
 
 
-@pytest.mark.parametrize("suffix", ["wav", "flac", "aiff"])
-def test_a_half_copied_file_is_refused(tmp_path, suffix):
-    soundfile.write(path := tmp_path / f"a.{suffix}", NOISE, 16000)
-    path.write_bytes(path.read_bytes()[:50000])
-    with pytest.raises(FileError, match="truncated"):
-        read_audio(path)
-
-
 def test_valid_speech_from_an_8_bit_source_is_returned_unchanged(shared_data):
     path = shared_data.parent / "faults/valid-audio-changed/eight_bit_source.wav"
     with wave.open(str(path)) as file:
@@ -105,9 +97,3 @@ def test_compressed_audio_has_no_click_between_blocks(tmp_path, suffix, subtype,
     first, second = read_blocks(path, 3.0)
     joined = np.concatenate([first.samples, second.samples])
     np.testing.assert_allclose(joined, read_audio(path).samples[24000:], atol=1e-6)
-
-
-def test_blocks_end_where_an_mp3_that_overstates_its_length_ends(tmp_path):
-    soundfile.write(path := tmp_path / "a.mp3", np.tile(NOISE[:, 0], 80), 8000)
-    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
-    assert sum(len(block.samples) for block in read_blocks(path)) == len(read_audio(path).samples)

@@ -77,3 +77,48 @@ def test_notes_and_file_names_are_not_taken_for_labels(tmp_path, labels):
     rows = "".join(f"{n}.wav,{n}.5,{labels[n % 2]},fine\n" for n in range(12))
     table = read_csv_rows(put(tmp_path / "d.csv", "file,f1,vowel,Remarks\n" + rows))
     assert (table.columns, "".join(map(str, table.labels))) == (["f1"], labels * 6)
+
+
+DATA = "vowel,f1,f2\na,700,1200\ni,300,2300\na,720,1250\ni,280,2250\n"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        DATA + "Total,2000,7000\n",
+        DATA + "Yhteensä,2000,7000\nKeskiarvo,500,1750\n",
+        DATA + "\n,2000,7000\n",
+        DATA + "Mean,500,\nSD,243,\n",
+        DATA.replace("a,720", "a Total,1,2\na,720") + "Grand Total,3,4\n",
+    ],
+)
+def test_rows_that_sum_up_the_others_are_named_and_not_classes(tmp_path, caplog, text):
+    (path := tmp_path / "a.csv").write_text(text, "utf-8")
+    table = read_csv_rows(path)
+    assert (list(table.labels), table.features.sum()) == (list("aiai"), 9000)
+    assert "sum up other rows: line " in caplog.text
+
+
+def test_a_rare_class_in_the_last_row_is_kept(tmp_path):
+    (path := tmp_path / "a.csv").write_text(DATA + "u,500,800\n")
+    assert list(read_csv_rows(path).labels) == list("aiaiu")
+
+
+@pytest.mark.parametrize(
+    ("rows", "wanted"),
+    [
+        ("a;1.700;0,5\nb;950;1,5", 1700),
+        ("a\t1.700\t0,5\nb\t950\t1,5", 1700),
+        ("a;1.700;0.5\nb;950;1.5", 1.7),
+        ("a,1.700,1\nb,950,2", 1.7),
+        ("a;1.700;1\nb;950;2", None),
+        ("a;1.700;0,5\nb;950;1.5", None),
+    ],
+)
+def test_a_point_is_read_as_the_whole_table_shows_or_refused(tmp_path, rows, wanted):
+    (path := tmp_path / "a.csv").write_text(rows[1].join(["class", "f2", "length\n"]) + rows)
+    if wanted is None:
+        with pytest.raises(FileError, match=r"line 2.*thousands or a decimal"):
+            read_csv_rows(path, columns=["f2"])
+    else:
+        assert read_csv_rows(path, columns=["f2"]).features[0, 0] == wanted

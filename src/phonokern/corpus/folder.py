@@ -12,18 +12,19 @@ from phonokern.corpus.records import Corpus, Need, Recording, Utterance
 from phonokern.corpus.sidecars import LABEL_SUFFIXES, LabelFile, attach_labels
 from phonokern.corpus.tier_choice import TierChoice
 from phonokern.corpus.walk import (
-    UNDECODABLE,
     Folder,
     composed_name,
     list_folder,
     speaker_names,
     walk,
 )
-from phonokern.formats.audio import audio_info
+from phonokern.formats.audio import VIDEO_SUFFIXES, audio_info
 from phonokern.formats.labels import read_label_sets
 from phonokern.formats.records import Annotation
 from phonokern.formats.text import shown
 
+# People keep the video, or the phone's own file, beside the audio that they made from it.
+_ORIGINALS = (".m4a", ".aac", ".wma", ".amr", *VIDEO_SUFFIXES)
 _NOT_A_TRANSCRIPT = re.compile(
     r"read.?me|licen[cs]e|copying|lexicon|dict?(ionary)?\b|\bnotes\b|info\b|speakers|oovs?|prompts"
 )
@@ -58,7 +59,7 @@ def read_folder(root: Path, need: Need, choice: TierChoice) -> Corpus:
             problems += [
                 Problem(other, f"has the same name as {path.name}, which is used; rename one")
                 for other in others
-                if other.suffix.lower() not in UNDECODABLE  # ELAN users keep the video there
+                if other.suffix.lower() not in _ORIGINALS
             ]
             name = folder.relative + path.stem
             try:

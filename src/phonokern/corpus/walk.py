@@ -16,11 +16,9 @@ from phonokern.formats.audio import AUDIO_SUFFIXES, audio_info
 from phonokern.formats.records import AudioInfo
 from phonokern.formats.text import unreadable
 
-# Listed so that they are refused with advice, rather than passed over in silence.
-UNDECODABLE = (".m4a", ".aac", ".wma", ".amr", ".3gp", ".webm", ".mp4", ".mov")
-_RANK = {suffix: rank for rank, suffix in enumerate(AUDIO_SUFFIXES + UNDECODABLE)}
+_RANK = {suffix: rank for rank, suffix in enumerate(AUDIO_SUFFIXES)}
 _NOT_THE_USERS = ("__MACOSX", "$RECYCLE.BIN", "System Volume Information", "@eaDir")
-_QUALIFIER = re.compile(r"[._-](phones?|words?|labels?|wav|flac|mp3|txt)\Z")  # x_phones.txt
+_QUALIFIER = re.compile(r"[._-](phones?|words?|labels?|wav|flac|mp3|m4a|mp4|txt)\Z")  # x_phones.txt
 
 
 @dataclass

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from itertools import takewhile
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -13,7 +14,8 @@ from phonokern.core.errors import FileError
 from phonokern.core.progress import log
 from phonokern.core.types import Array, StrPath
 from phonokern.formats import limits
-from phonokern.formats.table import NumberParser, TableRow, parse_table
+from phonokern.formats.summary_rows import without_summary_rows
+from phonokern.formats.table import NumberParser, TableRow, parse_table, table_delimiter
 from phonokern.formats.text import collector_paused, filled_lines, read_text, shown
 
 _VALUE = r"[-+]?+(?:[0-9]++\.?+[0-9]*+|\.[0-9]++)(?:[eE][-+]?+[0-9]++)?+"
@@ -123,7 +125,14 @@ def read_csv_rows(
         The features, the labels and their headings.
     """
     path = Path(path)
-    headings, rows = _headed(parse_table(read_text(path, limits.DATA_BYTES), path), path)
+    text = read_text(path, limits.DATA_BYTES)
+    headings, rows = _headed(parse_table(text, path), path)
+    # Other columns may show what a point means in those that are read.
+    delimiter = table_delimiter(text)
+    is_plain = delimiter != ";" and not any("," in cell for row in rows for cell in row.cells)
+    cells = () if is_plain else {cell for row in rows for cell in row.cells}
+    numbers = None if is_plain else NumberParser(cells, path, semicolons=delimiter == ";")
+    rows = without_summary_rows(rows, path)
     table = dict(zip(headings, zip(*(row.cells for row in rows), strict=True), strict=True))
     if columns is None:
         if label or targets == "classes":
@@ -143,10 +152,10 @@ def read_csv_rows(
     if not columns:
         raise FileError(path, "has no columns of numbers besides its labels")
     lines = [row.line for row in rows]
-    features = _numbers({name: table[name] for name in columns}, lines, path)
+    features = _numbers({name: table[name] for name in columns}, lines, numbers, path)
     labels = _labels(table[label], lines, label, path) if label else None
     if label and targets == "numbers":
-        labels = _numbers({label: table[label]}, lines, path).ravel()
+        labels = _numbers({label: table[label]}, lines, numbers, path).ravel()
     return FeatureTable(features, labels, list(columns), label)
 
 
@@ -297,14 +306,18 @@ def _label_column(table: dict[str, tuple[str, ...]], path: Path) -> str:
     raise FileError(path, f"which column holds the labels ({among})? Name it, or head it `label`")
 
 
-def _numbers(table: dict[str, tuple[str, ...]], lines: list[int], path: Path) -> Array:
-    try:
-        plain = np.array([list(map(float, cells)) for cells in table.values()])
-        if np.isfinite(plain).all():
-            return np.ascontiguousarray(plain.T)
-    except ValueError:
-        pass
-    numbers = NumberParser({cell for cells in table.values() for cell in cells}, path)
+def _numbers(
+    table: dict[str, tuple[str, ...]], lines: list[int], numbers: NumberParser | None, path: Path
+) -> Array:
+    """`numbers` is None where a point can only be the decimal mark."""
+    if not (
+        numbers and any(numbers.is_doubtful(c) for cells in table.values() for c in set(cells))
+    ):
+        with suppress(ValueError):
+            plain = np.array([list(map(float, cells)) for cells in table.values()])
+            if np.isfinite(plain).all():
+                return np.ascontiguousarray(plain.T)
+    numbers = numbers or NumberParser({cell for cells in table.values() for cell in cells}, path)
     return np.array(
         [
             [numbers.read(cells[row], line, name) for name, cells in table.items()]

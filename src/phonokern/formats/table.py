@@ -35,6 +35,14 @@ class TableRow(NamedTuple):
     cells: list[str]
 
 
+def table_delimiter(text: str) -> str:
+    """The mark between the cells of the table in `text`, as `parse_table` finds it."""
+    csv.field_size_limit(max(csv.field_size_limit(), limits.LINE_CHARACTERS))
+    if stated := _STATED_DELIMITER.match(text):
+        return stated[1].replace('"', ",").replace(" ", ",")
+    return max(_DELIMITERS, key=lambda mark: _delimiter_score(text[: 2**18], mark))
+
+
 def parse_table(text: str, path: Path) -> list[TableRow]:
     """Split a table whose cells are separated by tabs, semicolons, bars or commas.
 
@@ -51,11 +59,8 @@ def parse_table(text: str, path: Path) -> list[TableRow]:
     list of TableRow
         The rows that are not empty, titles and headings included.
     """
-    csv.field_size_limit(max(csv.field_size_limit(), limits.LINE_CHARACTERS))
-    if stated := _STATED_DELIMITER.match(text):
-        text, delimiter = text[stated.end() :], stated[1].replace('"', ",").replace(" ", ",")
-    else:
-        delimiter = max(_DELIMITERS, key=lambda mark: _delimiter_score(text[: 2**18], mark))
+    delimiter = table_delimiter(text)
+    text = _STATED_DELIMITER.sub("", text, count=1)
     lines = text.split("\n")
     rows, number = [], 0
     while number < len(lines):
@@ -109,6 +114,8 @@ class NumberParser:
         All the table's numbers. Those that are unambiguous show which mark is the decimal one.
     path : Path
         The file, which error messages name.
+    semicolons : bool, default False
+        Whether semicolons part the cells, as they do where the comma is the decimal mark.
     """
 
     _COMMA_GROUPS = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?")
@@ -116,8 +123,8 @@ class NumberParser:
     _SPELLING = str.maketrans({"−": "-", "–": "-"})
     _GROUPING = re.compile(r"(?<=\d)[ \u00a0\u202f'’](?=\d{3}(?!\d))")
 
-    def __init__(self, cells: Iterable[str], path: Path) -> None:
-        self._path = path
+    def __init__(self, cells: Iterable[str], path: Path, semicolons: bool = False) -> None:
+        self._path, self._semicolons = path, semicolons
         self._decimal_marks: set[str] = set()
         for cell in map(self._tidy, cells):
             for mark, other, groups in (
@@ -146,6 +153,10 @@ class NumberParser:
             True for digits with any sign, decimal mark, thousands marks or exponent.
         """
         return bool(re.fullmatch(r"[-+]?[.,]?\d[\d.,]*+([eE][-+]?\d+)?", cls._tidy(cell)))
+
+    def is_doubtful(self, cell: str) -> bool:
+        """Whether a point in `cell` may, in this table, be a thousands mark."""
+        return self._may_group_by_points() and bool(self._POINT_GROUPS.fullmatch(cell))
 
     def read(self, cell: str, line: int, column: str) -> float:
         """Read one cell as a number.
@@ -177,6 +188,9 @@ class NumberParser:
             text = text.replace(",", "")
         elif self._POINT_GROUPS.fullmatch(text) and (self._decimal_marks == {","} or "," in text):
             text = text.replace(".", "")
+        elif self.is_doubtful(text):
+            cause = f"{shown(cell)} could be thousands or a decimal; use one decimal mark"
+            raise FileError(self._path, f"{column}: {cause}, and no thousands mark", line)
         try:
             value = float(text.replace(",", ".")) if self.is_number(cell) else float("nan")
         except ValueError:
@@ -185,6 +199,9 @@ class NumberParser:
             found = shown(cell) if cell else "an empty cell"
             raise FileError(self._path, f"{column}: expected a number, found {found}", line)
         return value
+
+    def _may_group_by_points(self) -> bool:
+        return "," in self._decimal_marks or (self._semicolons and not self._decimal_marks)
 
     @classmethod
     def _tidy(cls, cell: str) -> str:

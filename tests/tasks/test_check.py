@@ -24,7 +24,7 @@ def test_every_problem_is_found_in_one_pass(tmp_path):
         put_audio(corpus / f"{name}.wav", **audio)
         put(corpus / f"{name}.txt", text)
     lexicon = put(tmp_path / "d.dict", "cat k a t\nbare\nshoe ʃ u\nbare2\nunused q\n")
-    metadata = {"phones": list("katu"), "lexicon": {}, "rate": 8000}
+    metadata = {"parts": [], "phones": list("katu"), "lexicon": {}, "rate": 8000}
     write_model(tmp_path / "m", "speech", metadata, {})
     report = check(corpus, lexicon, tmp_path / "m")
     assert [(p.path.name, p.line) for p in report.problems] == [
@@ -46,7 +46,7 @@ def test_every_problem_is_found_in_one_pass(tmp_path):
 def test_a_sound_corpus_passes_with_the_models_own_dictionary(tmp_path):
     put(tmp_path / "a.lab", "cat")
     audio = put_audio(tmp_path / "a.wav")
-    metadata = {"phones": ["k"], "lexicon": {"cat": [[["k"], 1.0]]}, "rate": 16000}
+    metadata = {"parts": [], "phones": ["k"], "lexicon": {"cat": [[["k"], 1.0]]}, "rate": 16000}
     write_model(tmp_path / "m", "speech", metadata, {})
     result = CliRunner().invoke(main, ["check", str(audio), "--model", str(tmp_path / "m")])
     assert (result.exit_code, result.stdout.splitlines()[-1]) == (0, "No problems found.")

@@ -1,5 +1,6 @@
 """Training each kind of model, from the command line too, and the demo that ties it together."""
 
+import re
 import shutil
 from dataclasses import replace
 
@@ -96,11 +97,19 @@ def test_tuning_on_unheard_speakers_improves_on_bad_weights(monkeypatch, tmp_pat
     assert errors[0] < errors[1]
 
 
-@pytest.mark.parametrize(("samples", "copies"), [(1700, 1), (7400, 1), (3000, 12), (15500, 1)])
-def test_a_moment_of_speech_gives_a_model_or_a_reason(tmp_path, samples, copies):
+@pytest.mark.parametrize(
+    ("samples", "copies", "typed", "outcome"),
+    [
+        (1700, 1, "f", "less than a second|could be found"),
+        (7400, 1, "faind", "less than a second"),
+        (3000, 12, "fa", "Saved"),
+        (15500, 1, "fa", "could be found"),
+    ],
+)
+def test_a_moment_of_speech_gives_a_model_or_a_reason(tmp_path, samples, copies, typed, outcome):
     speech = soundfile.read(CORPUS / "test" / "voice09" / "voice09_01.flac")[0][3000:]
     for number in range(copies):
         soundfile.write(tmp_path / f"{number}.wav", speech[:samples], 16000)
-        (tmp_path / f"{number}.txt").write_text("fa")
+        (tmp_path / f"{number}.txt").write_text(typed)
     result = run("train", tmp_path, tmp_path / "model")
-    assert ("less than a second" if samples * copies < 15000 else "Saved") in result.stderr
+    assert re.search(outcome, result.stderr)

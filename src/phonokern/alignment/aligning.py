@@ -35,6 +35,9 @@ class AlignedPiece(NamedTuple):
         The probability that each boundary is right.
     support : ndarray of shape (n,)
         From 0 to 1: how much each sounds like its phone.
+    evidence : ndarray of shape (n,)
+        The log likelihood ratio of each against any other sound, per coarse frame. It is about 3
+        for a clear phone, under -3 for a wrong one, and 0 for garbage.
     match : float
         From 0 to 1: the confidence that the words belong to this audio.
     crowded : bool
@@ -46,6 +49,7 @@ class AlignedPiece(NamedTuple):
     positions: Array
     confidences: Array
     support: Array
+    evidence: Array
     match: float
     crowded: bool = False
 
@@ -53,6 +57,11 @@ class AlignedPiece(NamedTuple):
     def is_mismatch(self) -> bool:
         """Whether the words seem not to belong to this audio."""
         return self.match < MISMATCH_BELOW
+
+    def word_evidence(self) -> dict[int, float]:
+        """The mean `evidence` of each word's phones, by the word's number."""
+        numbers = np.unique(self.words[self.words != NO_WORD]).tolist()
+        return {word: float(self.evidence[self.words == word].mean()) for word in numbers}
 
 
 def align_utterance(
@@ -106,12 +115,14 @@ def align_features(
     positions, predictors = refiner.refine(features, path)
     score = match_score(path, refiner.models) if verify else None
     match = 1.0 if score is None else aligner.match_calibration.probability(score)
-    support = (1 + np.tanh(0.5 * (path.mean_log_ratios - _NEUTRAL_LOG_RATIO))) / 2
+    evidence = path.mean_log_ratios
+    support = (1 + np.tanh(0.5 * (evidence - _NEUTRAL_LOG_RATIO))) / 2
     support[path.phones == FILLER] = _GARBAGE_SUPPORT
     confidences = aligner.boundary_calibration.probabilities(predictors)
     confidences *= min(match / MISMATCH_BELOW, 1)
     owners = np.where(path.words < 0, NO_WORD, path.words + piece.first_word)
-    return AlignedPiece(path.phones, owners, positions + piece.first, confidences, support, match)
+    positions = positions + piece.first
+    return AlignedPiece(path.phones, owners, positions, confidences, support, evidence, match)
 
 
 def spread_evenly(piece: TranscriptPiece, words: Words) -> AlignedPiece:
@@ -121,4 +132,5 @@ def spread_evenly(piece: TranscriptPiece, words: Words) -> AlignedPiece:
     phones, owners = np.array(rows or [(SILENCE, NO_WORD)]).T
     positions = np.linspace(piece.first, piece.end, len(phones) + 1)
     zeros = np.zeros(len(positions))
-    return AlignedPiece(phones, owners, positions, zeros, zeros[1:], float(not rows), bool(rows))
+    unheard = zeros, zeros[1:], zeros[1:]
+    return AlignedPiece(phones, owners, positions, *unheard, float(not rows), bool(rows))

@@ -11,7 +11,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from phonokern.alignment.features import AlignerFeatures, AlignerTransform
+from phonokern.alignment.features import AlignerFeatures, AlignerTransform, band_means
+from phonokern.alignment.phone_stats import PhonePrior
 from phonokern.alignment.settings import AlignerSettings
 from phonokern.core.compiled import vectorised
 from phonokern.core.stored import Arrays, checked
@@ -57,12 +58,23 @@ class PairKernel:
         The phones, beginning with silence and the garbage phone.
     settings : AlignerSettings
         They hold the kernel's parameters.
+    prior : PhonePrior, optional
+        A starter's phones. The kernel numbers those first, and `labels` after them.
     """
 
-    def __init__(self, labels: Sequence[str], settings: AlignerSettings) -> None:
-        features = np.pad(feature_matrix(labels[FILLER + 1 :]), ((FILLER + 1, 0), (0, 0), (2, 0)))
+    def __init__(
+        self, labels: Sequence[str], settings: AlignerSettings, prior: PhonePrior | None = None
+    ) -> None:
+        heard = prior.labels[FILLER + 1 :] if prior else []
+        features = feature_matrix(heard, settings.feature_version, labels[FILLER + 1 :])
+        features = np.pad(features, ((FILLER + 1, 0), (0, 0), (2, 0)))
         features[[0, FILLER], :, [0, 1]] = _NON_SPEECH_FEATURE
         self._before, self._after = (_phone_kernel(features[:, n], settings) for n in (-1, 0))
+        self._offset = len(heard)
+
+    def numbered(self, pairs: Array) -> Array:
+        """`pairs` of the phones in `labels`, as the kernel and the landmarks number them."""
+        return np.asarray(pairs + self._offset * (pairs > FILLER))
 
     def __call__(self, pairs: Array, others: Array) -> Array:
         """The (n, m) kernel matrix between `pairs` and `others`, of shapes (n, 2) and (m, 2)."""
@@ -130,7 +142,7 @@ class BoundaryModel:
         """
         found = _untrained_scores(features, candidates)
         if len(self.weights):
-            weights = kernel(pairs, self.landmarks) @ self.weights
+            weights = kernel(kernel.numbered(pairs), self.landmarks) @ self.weights
             found += _dot_products(*self._feature_map(features, candidates), weights)
         return found
 
@@ -174,7 +186,7 @@ class BoundaryModel:
             targets.append((nearness / nearness.sum(axis=1, keepdims=True)).astype(np.float32))
             untrained.append(_untrained_scores(features, candidates))
             count += len(table)
-        pairs = np.concatenate([one.pairs for one in examples])
+        pairs = kernel.numbered(np.concatenate([one.pairs for one in examples]))
         table, numbers, offsets = map(np.concatenate, (tables, rows, untrained))
         del tables
         offsets += _dot_products(table, numbers, kernel(pairs, self.landmarks) @ self.weights)
@@ -260,28 +272,8 @@ def _fit_weights(data: tuple[Array, ...], mapped: Array, penalties: Array) -> Ar
 
 
 def _inputs(features: AlignerFeatures, candidates: Array) -> Array:
-    bands = _band_means(features.cepstra, candidates, np.array(features.settings.band_edges))
+    bands = band_means(features.cepstra, candidates, np.array(features.settings.band_edges))
     return np.hstack([bands, np.log1p(features.change[candidates])])
-
-
-@vectorised
-def _band_means(cepstra: Array, candidates: Array, edges: Array) -> Array:
-    """The mean of each band around each candidate, less the mean of all bands; then that mean."""
-    bands, (count, width) = len(edges) - 1, cepstra.shape
-    found = np.zeros((len(candidates), bands + 1, width), np.float32)
-    for row in range(len(candidates)):
-        for band in range(bands):
-            share = np.float32(1 / (edges[band + 1] - edges[band]))
-            for offset in range(edges[band], edges[band + 1]):
-                frame = min(max(candidates[row] + offset, 0), count - 1)
-                for c in range(width):
-                    found[row, band, c] += share * cepstra[frame, c]
-            for c in range(width):
-                found[row, bands, c] += found[row, band, c] / np.float32(bands)
-        for band in range(bands):
-            for c in range(width):
-                found[row, band, c] -= found[row, bands, c]
-    return found.reshape(len(candidates), (bands + 1) * width)
 
 
 @vectorised

@@ -10,29 +10,38 @@ from phonokern.alignment.aligning import align_utterance
 from phonokern.alignment.excerpts import (
     TrainingExcerpt,
     choose_excerpts,
-    hashed_utterances,
     is_long,
     read_excerpt,
+    whole_utterances,
 )
-from phonokern.alignment.features import AlignerTransform
 from phonokern.alignment.long_audio import LONGEST_UNCUT, TranscriptPiece
 from phonokern.alignment.long_training import LongExample, examples_from_long, matching_pieces
 from phonokern.alignment.model import Aligner, check_phone_count
 from phonokern.alignment.paths import Words
+from phonokern.alignment.phones import PhoneModels
 from phonokern.alignment.refinement import BoundaryRefiner
-from phonokern.alignment.settings import AlignerSettings, default_front_end
-from phonokern.alignment.training import TimedExample, TranscribedExample, fit_aligner
-from phonokern.core.errors import Problem, none_usable
+from phonokern.alignment.seen import unseen_utterances
+from phonokern.alignment.starter import ANY, starter_aligner
+from phonokern.alignment.training import (
+    TimedExample,
+    TranscribedExample,
+    estimate_stats,
+    fit_aligner,
+    matching_examples,
+)
+from phonokern.core.errors import PhonokernError, Problem, none_usable
 from phonokern.core.parallel import parallel_map
 from phonokern.core.types import Seconds
 from phonokern.corpus.records import Corpus, Recording, Utterance
 from phonokern.formats.records import Interval, Lexicon
 from phonokern.frontend.base import Features
 from phonokern.frontend.cache import NO_CACHE, FeatureCache
+from phonokern.frontend.encoder.front_end import EncoderFrontEnd
 from phonokern.search.hmm import SILENCE
-from phonokern.search.vocabulary import RESERVED_PHONES, Vocabulary
+from phonokern.search.vocabulary import Vocabulary
 
 _LEAST_SEARCHED: Seconds = 2 * LONGEST_UNCUT  # of a long utterance, so that it is cut at anchors
+_LEAST_FOUND = 0.15  # of the transcripts' words; wrong ones match less than this by chance
 _NOT_FOUND = (
     "no part of the transcript could be found in this long recording; check that it is its own, "
     "or mark a minute of utterances on a tier to start from"
@@ -53,8 +62,9 @@ def train_aligner(
     rate: int,
     earlier: Aligner | None = None,
     cache: FeatureCache = NO_CACHE,
+    encoder: EncoderFrontEnd | None = None,
 ) -> tuple[Aligner, list[Problem]]:
-    """Train an aligner on a corpus, or update one.
+    """Adapt the starter to a corpus, or update an aligner.
 
     Parameters
     ----------
@@ -68,6 +78,9 @@ def train_aligner(
         An aligner to update. It keeps its front end, and learns only from utterances new to it.
     cache : FeatureCache, optional
         Keeps the features for `cut_long_utterances` and `aligned_recordings`.
+    encoder : EncoderFrontEnd, optional
+        For a new aligner, as `starter_aligner` takes it. Without one, neither training nor
+        aligning needs a network.
 
     Returns
     -------
@@ -75,12 +88,16 @@ def train_aligner(
         `earlier` itself, if nothing was new.
     problems : list of Problem
         The audio that could not be read.
+
+    Raises
+    ------
+    PhonokernError
+        If almost nothing of the transcripts can be found in the audio.
     """
-    known, utterances = set(earlier.seen.tolist() if earlier else ()), hashed_utterances(corpus)
-    excerpts = choose_excerpts(one for key, one in utterances.items() if key not in known)
-    front_end = earlier.front_end if earlier else default_front_end(rate)
-    settings = earlier.transform.settings if earlier else AlignerSettings()
-    shared = front_end, settings.fewest_frames, cache
+    start = earlier or starter_aligner(ANY, encoder, rate)
+    utterances, known = unseen_utterances(corpus, start.seen.tolist())
+    excerpts, transform = choose_excerpts(utterances.values()), start.transform
+    shared = start.front_end, transform.settings.fewest_frames, cache
     results = list(parallel_map(read_excerpt, excerpts, *shared, title="Reading for the aligner"))
     problems = list(dict.fromkeys(found for found in results if isinstance(found, Problem)))
     heard = [(e, a) for e, a in zip(excerpts, results, strict=True) if not isinstance(a, Problem)]
@@ -89,32 +106,34 @@ def train_aligner(
             return earlier, problems
         raise none_usable([*corpus.problems, *problems])
 
-    if earlier:
-        transform = earlier.transform
-    else:
-        transform = AlignerTransform.fit(front_end, settings, (audio for _, audio in heard))
-    vocabulary = Vocabulary(earlier.labels if earlier else RESERVED_PHONES, lexicon)
-    short, timed, longs = [], [], []
+    vocabulary = Vocabulary(start.labels, lexicon)
+    short, timed, longs, expected = [], [], [], 0.0
     for excerpt, audio in heard:
         if excerpt.phones:
             seconds = np.array([phone[:2] for phone in excerpt.phones]) - excerpt.segment.start
             phones = np.array([vocabulary.number(phone.label) for phone in excerpt.phones])
             edges = audio.clock.frame_positions(seconds)
             timed.append(TimedExample(transform.apply(audio), edges, phones))
-        elif excerpt.is_long:
-            longs.append(LongExample(audio, _spelt(excerpt, vocabulary).words))
+            continue
+        words, one = _spelt(excerpt, vocabulary).words, excerpt.utterance
+        expected += len(words) * excerpt.segment.duration / (one.end - one.start)
+        if excerpt.is_long:
+            longs.append(LongExample(audio, words))
         else:
-            words = _spelt(excerpt, vocabulary).words
             short.append(TranscribedExample(transform.apply(audio), words))
     labels = vocabulary.phones
     check_phone_count(labels)
-    if longs:
-        short += examples_from_long(longs, labels, transform, short, timed, earlier)
-    if not (short or timed or earlier):
-        raise none_usable([Problem(excerpt.segment.path, _NOT_FOUND) for excerpt, _ in heard])
+    found = _found_examples(start, labels, short, longs, timed)
+    if not timed and (count := sum(len(one.words) for one in found)) <= _LEAST_FOUND * expected:
+        raise PhonokernError(
+            f"only {count / max(expected, 1):.0%} of the transcripts' words could be found in the "
+            f"audio, as in {heard[0][0].segment.path}, so no model is saved; check that each "
+            "transcript is its recording's own, and that the dictionary or the letters give its "
+            "sounds (see --g2p)"
+        )
     failed = {problem.path for problem in problems}
     known |= {key for key, one in utterances.items() if one.recording.path not in failed}
-    aligner = fit_aligner(labels, transform, short, timed, earlier)
+    aligner = fit_aligner(labels, transform, found, timed, start)
     return replace(aligner, seen=np.array(sorted(known), np.int64)), problems
 
 
@@ -199,7 +218,7 @@ def aligned_recordings(
         in the recording's time, with the label "" for pauses and "spn" for garbage.
     """
     vocabulary, jobs = Vocabulary(aligner.labels, lexicon), []
-    for one in choose_excerpts(hashed_utterances(corpus).values()):
+    for one in choose_excerpts(whole_utterances(corpus)):
         if seconds > 0 and not one.phones:
             excerpt = one.beginning(max(seconds, _LEAST_SEARCHED))
             jobs.append(_spelt(excerpt, vocabulary))
@@ -212,6 +231,24 @@ def aligned_recordings(
         for job, utterances in zip(jobs, found, strict=True)
         for utterance in utterances
     ]
+
+
+def _found_examples(
+    start: Aligner,
+    labels: list[str],
+    short: list[TranscribedExample],
+    longs: Sequence[LongExample],
+    timed: Sequence[TimedExample],
+) -> list[TranscribedExample]:
+    """The speech that matches its words, once the models have been adapted to all that may."""
+    transform, threshold = start.transform, start.match_calibration.threshold
+    if not (short or longs):
+        return []
+    pieces = examples_from_long(longs, start.refiner(labels).models, threshold)
+    stats = estimate_stats(labels, transform, short + pieces, timed, start)
+    models = PhoneModels.fit(stats, labels, transform, start.prior)
+    matching = matching_examples(short, models, threshold)
+    return matching + examples_from_long(longs, models, threshold)
 
 
 def _spelt(excerpt: TrainingExcerpt, vocabulary: Vocabulary) -> _SpeltExcerpt:

@@ -1,6 +1,5 @@
 """Choosing and reading the parts of a corpus that the aligner trains on."""
 
-import hashlib
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple, Self
@@ -67,13 +66,9 @@ def is_long(utterance: Utterance) -> bool:
     return utterance.end - utterance.start > LONGEST_UNCUT and not is_timed(utterance)
 
 
-def hashed_utterances(corpus: Corpus) -> dict[int, TrainingExcerpt]:
-    """Each utterance of `corpus` under a hash, which moving keeps and any correction changes."""
-    return {
-        _hash(recording, one): TrainingExcerpt.whole(recording, one)
-        for recording in corpus.recordings
-        for one in recording.utterances
-    }
+def whole_utterances(corpus: Corpus) -> list[TrainingExcerpt]:
+    """Each utterance of `corpus`."""
+    return [TrainingExcerpt.whole(r, one) for r in corpus.recordings for one in r.utterances]
 
 
 def choose_excerpts(utterances: Iterable[TrainingExcerpt]) -> list[TrainingExcerpt]:
@@ -152,9 +147,3 @@ def _timed_runs(whole: TrainingExcerpt) -> Iterator[TrainingExcerpt]:
             end=min(closes, phones[end - 1].end + _CONTEXT),
         )
         yield whole._replace(segment=run, phones=phones[first:end])
-
-
-def _hash(recording: Recording, one: Utterance) -> int:
-    times = [(round(p.start, 4), round(p.end, 4), p.label) for p in marked_phones(recording, one)]
-    facts = recording.path.stem, round(one.start, 4), round(one.end, 4), one.text, times
-    return int.from_bytes(hashlib.sha256(ascii(facts).encode()).digest()[:7])

@@ -28,7 +28,7 @@ class AlignerFeatures(NamedTuple):
     cepstra : ndarray of shape (fine frames, front end's width)
         The front end's values, normalised.
     fine : ndarray of shape (fine frames, width)
-        Those, their deltas and the level: what the phone models score.
+        Those, their deltas, any embedding and the level: what the phone models score.
     change : ndarray of shape (fine frames + 1, spans)
         The spectral change at the boundary before each fine frame, over each span.
     settings : AlignerSettings
@@ -77,11 +77,14 @@ class AlignerTransform:
     settings : AlignerSettings
     speaker_prior : ndarray of shape (front end's width,)
         The mean of the training speakers' speech, with the gain removed.
+    embedding_width : int
+        The number of columns that follow the cepstra in each frame, and are kept as they are.
     """
 
     front_end: CepstralFrontEnd
     settings: AlignerSettings
     speaker_prior: Array
+    embedding_width: int = 0
 
     def __post_init__(self) -> None:
         if not self.front_end.gain_columns or self.tilt_column >= self.front_end.width:
@@ -114,7 +117,12 @@ class AlignerTransform:
     @property
     def width(self) -> int:
         """The number of columns in `AlignerFeatures.fine`."""
-        return 2 * self.front_end.width + 1
+        return 2 * self.front_end.width + self.embedding_width + 1
+
+    @property
+    def embedding_columns(self) -> slice:
+        """Picks the embedding from `AlignerFeatures.fine`."""
+        return slice(2 * self.front_end.width, LEVEL)
 
     @property
     def gain_column(self) -> int:
@@ -150,13 +158,15 @@ class AlignerTransform:
         vad, settings = self.front_end.vad, self.settings
         quiet, loud = vad.levels(segment.energy)
         below_loud = np.maximum(segment.energy - loud, -vad.max_range)
-        level = 1 + below_loud / max(loud - quiet, _LEAST_RANGE)
+        level = (1 + below_loud / max(loud - quiet, _LEAST_RANGE)).astype(np.float32)
         cepstra = _without_gain(self.front_end, segment)
         speech = cepstra[vad.is_speech(segment.energy)]
         weight = np.float32(len(speech) + settings.speaker_prior_frames)
         cepstra -= (speech.sum(axis=0) - len(speech) * self.speaker_prior) / weight
         change = _spectral_change(cepstra, np.array(settings.change_spans))
-        fine = _with_deltas(cepstra, level)
+        fine = np.column_stack(
+            [cepstra, _deltas(cepstra), segment.values[:, cepstra.shape[1] :], level]
+        )
         return AlignerFeatures(cepstra, fine, change, settings, self.frame_rate)
 
     def apply_blockwise(self, segment: Features, seconds: Seconds) -> AlignerFeatures:
@@ -186,7 +196,10 @@ class AlignerTransform:
 
 def _without_gain(front_end: CepstralFrontEnd, segment: Features) -> Array:
     """The values with each C0 at 0 in the loudest vowels, and floored in the quietest pauses."""
-    cepstra, vad = np.array(segment.values, np.float32, order="C"), front_end.vad
+    cepstra, vad = (
+        np.array(segment.values[:, : front_end.width], np.float32, order="C"),
+        front_end.vad,
+    )
     for column in front_end.gain_columns:
         _, loud = vad.levels(cepstra[:, column])
         cepstra[:, column] = np.maximum(cepstra[:, column] - loud, -vad.max_range)
@@ -194,17 +207,16 @@ def _without_gain(front_end: CepstralFrontEnd, segment: Features) -> Array:
 
 
 @vectorised
-def _with_deltas(cepstra: Array, level: Array) -> Array:
-    """Each frame's cepstra, their regression over two frames on each side, and its level."""
+def _deltas(cepstra: Array) -> Array:
+    """The regression of the cepstra over two frames on each side."""
     count, width = cepstra.shape
-    fine, last = np.empty((count, 2 * width + 1), np.float32), count - 1
+    deltas, last = np.empty((count, width), np.float32), count - 1
     for t in range(count):
         for c in range(width):
             near = cepstra[min(t + 1, last), c] - cepstra[max(t - 1, 0), c]
             far = cepstra[min(t + 2, last), c] - cepstra[max(t - 2, 0), c]
-            fine[t, c], fine[t, width + c] = cepstra[t, c], (near + 2 * far) / 5
-        fine[t, 2 * width] = level[t]
-    return fine
+            deltas[t, c] = (near + 2 * far) / 5
+    return deltas
 
 
 @vectorised
@@ -226,3 +238,23 @@ def _spectral_change(cepstra: Array, spans: Array) -> Array:
                 total += ((sums[end, c] - here) * after - (here - sums[first, c]) * before) ** 2
             change[t, column] = np.sqrt(total)
     return change
+
+
+@vectorised
+def band_means(cepstra: Array, candidates: Array, edges: Array) -> Array:
+    """The mean of each band around each candidate, less the mean of all bands; then that mean."""
+    bands, (count, width) = len(edges) - 1, cepstra.shape
+    found = np.zeros((len(candidates), bands + 1, width), np.float32)
+    for row in range(len(candidates)):
+        for band in range(bands):
+            share = np.float32(1 / (edges[band + 1] - edges[band]))
+            for offset in range(edges[band], edges[band + 1]):
+                frame = min(max(candidates[row] + offset, 0), count - 1)
+                for c in range(width):
+                    found[row, band, c] += share * cepstra[frame, c]
+            for c in range(width):
+                found[row, bands, c] += found[row, band, c] / np.float32(bands)
+        for band in range(bands):
+            for c in range(width):
+                found[row, band, c] -= found[row, bands, c]
+    return found.reshape(len(candidates), (bands + 1) * width)

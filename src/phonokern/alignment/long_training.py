@@ -6,19 +6,12 @@ from typing import NamedTuple
 from phonokern.alignment.features import AlignerTransform
 from phonokern.alignment.long_audio import LONGEST_UNCUT, TranscriptPiece, cut_into_pieces
 from phonokern.alignment.matching import match_score
-from phonokern.alignment.model import Aligner
 from phonokern.alignment.paths import Words, best_path
 from phonokern.alignment.phones import PhoneModels
-from phonokern.alignment.training import TimedExample, TranscribedExample, estimate_stats
+from phonokern.alignment.training import TranscribedExample
 from phonokern.core.parallel import parallel_map
 from phonokern.frontend.base import Features
 
-# The seconds searched in each bootstrap round, and the match score asked of them. Each round
-# learns from what the last one found; the first has only the flat start.
-_BOOTSTRAP_ROUNDS = ((120, -0.2), (240, 0.3))
-_FINAL_THRESHOLD = 0.5
-_LEAST_SEARCHED = 60  # seconds of any one recording in a round
-_ENOUGH_SECONDS = 60  # of short or timed speech, to do without the bootstrap rounds
 _MOST_WORD_RATE = 12.5  # words per second; any beyond that cannot be in the audio
 _MOST_PIECE_WORD_RATE = 10  # in a piece to learn from
 _LONGEST_PIECE = 2 * LONGEST_UNCUT
@@ -70,12 +63,7 @@ def matching_pieces(
 
 
 def examples_from_long(
-    longs: Sequence[LongExample],
-    labels: list[str],
-    transform: AlignerTransform,
-    short: Sequence[TranscribedExample],
-    timed: Sequence[TimedExample],
-    earlier: Aligner | None,
+    longs: Sequence[LongExample], models: PhoneModels, threshold: float
 ) -> list[TranscribedExample]:
     """Cut short training examples out of long utterances.
 
@@ -83,41 +71,13 @@ def examples_from_long(
     ----------
     longs : sequence of LongExample
         The utterances to search.
-    labels : list of str
-        The phones.
-    transform : AlignerTransform
-        Makes the features.
-    short : sequence of TranscribedExample
-    timed : sequence of TimedExample
-        The rest of the training data, which trains the models for the search.
-    earlier : Aligner or None
-        An aligner that is being updated.
+    models, threshold
+        As for `matching_pieces`.
 
     Returns
     -------
     list of TranscribedExample
     """
-    frames = sum(one.features.frame_count for kind in (short, timed) for one in kind)
-    if earlier or frames >= transform.frames_in(_ENOUGH_SECONDS):
-        stats = estimate_stats(labels, transform, short, timed, earlier)
-        models = PhoneModels.fit(stats, labels, transform)
-    else:
-        models = PhoneModels.flat_start(labels, transform)
-        for seconds, threshold in _BOOTSTRAP_ROUNDS:
-            share = max(seconds // len(longs), _LEAST_SEARCHED)
-            beginnings = [
-                LongExample(audio[: transform.frames_in(share)], words)
-                for audio, words in longs[: seconds // share]
-            ]
-            if examples := _short_examples(beginnings, models, threshold):
-                stats = estimate_stats(labels, transform, [*short, *examples], timed)
-                models = PhoneModels.fit(stats, labels, transform)
-    return _short_examples(longs, models, _FINAL_THRESHOLD)
-
-
-def _short_examples(
-    longs: Sequence[LongExample], models: PhoneModels, threshold: float
-) -> list[TranscribedExample]:
     found = zip(longs, parallel_map(matching_pieces, longs, models, threshold), strict=True)
     return [_short_example(one, p, models.transform) for one, pieces in found for p in pieces]
 

@@ -15,6 +15,7 @@ _SHARE_OF_MEDIAN = 0.35  # another recording's transcript scores about 0
 _FLAGGED_PERCENTILE = 1.5
 _LOW_PERCENTILE, _LOW_DEVIATIONS = 20, 0.84  # how far that lies below a normal median
 _OUTLIER_DEVIATIONS = 3.3
+_PRIOR_SCORES = 10  # the weight of the starter's calibration
 _STEEPNESS, _LEAST_MARGIN = 2.5, 0.1  # of the rise from the threshold to the median
 
 
@@ -65,6 +66,12 @@ class MatchCalibration(NamedTuple):
         lowest, low, median = np.percentile(list(scores) or [1.0], percentiles).tolist()
         outlying = median - _OUTLIER_DEVIATIONS * (median - low) / _LOW_DEVIATIONS
         return cls(median, min(_SHARE_OF_MEDIAN * median, max(lowest, outlying)))
+
+    def raised_by(self, scores: Sequence[float]) -> "MatchCalibration":
+        """Stricter, if the training `scores` of an adapted aligner are high and numerous."""
+        weight = len(scores) / (len(scores) + _PRIOR_SCORES)
+        pairs = zip(self, MatchCalibration.fit(scores), strict=True)
+        return MatchCalibration(*(old + weight * max(new - old, 0) for old, new in pairs))
 
     def probability(self, score: float) -> float:
         """One half for a `score` at the threshold, and nearly 1 at the median."""

@@ -10,13 +10,15 @@ from phonokern.alignment.boundaries import BoundaryModel
 from phonokern.alignment.confidence import DEFAULT_CALIBRATION, BoundaryCalibration
 from phonokern.alignment.features import AlignerTransform
 from phonokern.alignment.matching import MatchCalibration
-from phonokern.alignment.phones import PhoneModels, SufficientStats
+from phonokern.alignment.phone_stats import PhonePrior, SufficientStats
+from phonokern.alignment.phones import PhoneModels, shared_models
 from phonokern.alignment.refinement import BoundaryRefiner
 from phonokern.alignment.settings import AlignerSettings
+from phonokern.alignment.tandem import PhoneEmbedding, TandemFrontEnd
 from phonokern.core.errors import PhonokernError
 from phonokern.core.stored import Arrays, checked, json_array, json_value, nested, part
 from phonokern.core.types import Array
-from phonokern.frontend.cepstral import CepstralFrontEnd
+from phonokern.frontend.base import FrontEnd
 from phonokern.frontend.storage import front_end_arrays, stored_cepstral
 from phonokern.search.hmm import FILLER
 
@@ -25,7 +27,7 @@ _MOST_PHONES = 1000  # the kernel over their states takes the cube of this to so
 
 def check_phone_count(labels: Sequence[str]) -> None:
     """Raise PhonokernError if `labels` has too many phones, or none but silence and garbage."""
-    if (count := len(labels) - FILLER - 1) > _MOST_PHONES:
+    if (count := shared_models(labels).max() - FILLER) > _MOST_PHONES:
         raise PhonokernError(
             f"there are {count:,} different phones, over the limit of {_MOST_PHONES:,}; "
             "give a --lexicon that spells the words in phones"
@@ -56,6 +58,9 @@ class Aligner:
         Gives each boundary's confidence.
     seen : ndarray of shape (utterances,)
         A hash of each utterance that it has learned from, so that an update can skip them.
+    embedding : PhoneEmbedding or None
+    prior : PhonePrior or None
+        What it has from the starter. An aligner that was trained from a flat start has neither.
     """
 
     labels: list[str]
@@ -66,11 +71,14 @@ class Aligner:
     corrections: int
     boundary_calibration: BoundaryCalibration = DEFAULT_CALIBRATION
     seen: Array = field(default_factory=lambda: np.empty(0, np.int64))
+    embedding: PhoneEmbedding | None = None
+    prior: PhonePrior | None = None
 
     @property
-    def front_end(self) -> CepstralFrontEnd:
+    def front_end(self) -> FrontEnd:
         """Turns audio into the features that this aligner was trained on."""
-        return self.transform.front_end
+        cepstral = self.transform.front_end
+        return TandemFrontEnd(cepstral, self.embedding) if self.embedding else cepstral
 
     def refiner(self, labels: Sequence[str]) -> BoundaryRefiner:
         """Get ready to align.
@@ -85,13 +93,15 @@ class Aligner:
         BoundaryRefiner
             With phone models for all of `labels`.
         """
-        models = PhoneModels.fit(self.stats.widened(len(labels)), labels, self.transform)
-        return BoundaryRefiner(models, self.boundary_model, labels)
+        models = PhoneModels.fit(
+            self.stats.widened(len(labels)), labels, self.transform, self.prior
+        )
+        return BoundaryRefiner(models, self.boundary_model, labels, self.prior)
 
     def to_arrays(self) -> Arrays:
         """The named arrays that `from_arrays` reads."""
         return {
-            **front_end_arrays(self.front_end),
+            **front_end_arrays(self.transform.front_end),
             "labels": json_array(self.labels),
             "settings": json_array(asdict(self.transform.settings)),
             "speaker_prior": self.transform.speaker_prior,
@@ -100,6 +110,8 @@ class Aligner:
             "corrections": np.array([self.corrections], np.int64),
             "seen": self.seen,
             **nested(stats=vars(self.stats), boundary_model=vars(self.boundary_model)),
+            **nested(embedding=self.embedding.to_arrays() if self.embedding else {}),
+            **nested(prior=self.prior.to_arrays() if self.prior else {}),
         }
 
     @classmethod
@@ -109,14 +121,25 @@ class Aligner:
         named = isinstance(labels, list) and all(isinstance(label, str) for label in labels)
         if not named:
             raise ValueError("the aligner's phones are not a list of labels")
-        check_phone_count(labels)
+        stored_prior, stored_embedding = part(arrays, "prior"), part(arrays, "embedding")
+        if not stored_prior or len(labels) != FILLER + 1:
+            check_phone_count(labels)
         front_end = stored_cepstral(arrays)
         try:
             settings = AlignerSettings.from_json(json_value(arrays, "settings"))
         except (TypeError, AttributeError) as error:
             raise ValueError(f"the settings of the aligner are damaged: {error}") from None
-        prior = checked(arrays, "speaker_prior", np.float32, (front_end.width,), (-1e3, 1e3))
-        transform = AlignerTransform(front_end, settings, prior)
+        speaker_prior = checked(
+            arrays, "speaker_prior", np.float32, (front_end.width,), (-1e3, 1e3)
+        )
+        embedding = None
+        if stored_embedding:
+            embedding = PhoneEmbedding.from_arrays(stored_embedding, front_end.width)
+        transform = AlignerTransform(
+            front_end, settings, speaker_prior, embedding.width if embedding else 0
+        )
+        prior = PhonePrior.from_arrays(stored_prior, transform.width) if stored_prior else None
+        paired = len(labels) + (len(prior.labels) - FILLER - 1 if prior else 0)
 
         def numbers(name: str, fields: tuple[str, ...]) -> list[float]:
             return list(checked(arrays, name, np.float64, (len(fields),), (-1e3, 1e3)).tolist())
@@ -125,9 +148,11 @@ class Aligner:
             labels,
             transform,
             SufficientStats.from_arrays(part(arrays, "stats"), len(labels), transform.width),
-            BoundaryModel.from_arrays(part(arrays, "boundary_model"), len(labels), transform),
+            BoundaryModel.from_arrays(part(arrays, "boundary_model"), paired, transform),
             MatchCalibration(*numbers("match_calibration", MatchCalibration._fields)),
             int(checked(arrays, "corrections", np.int64, (1,), (0, 1e12))[0]),
             BoundaryCalibration(*numbers("boundary_calibration", BoundaryCalibration._fields)),
             checked(arrays, "seen", np.int64, (None,)),
+            embedding,
+            prior,
         )

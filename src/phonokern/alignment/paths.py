@@ -15,7 +15,6 @@ from phonokern.search.trellis import Trellis
 
 Words: TypeAlias = Sequence[Sequence[Variant]]  # the pronunciations of each word in turn
 
-_ACOUSTIC_SCALE = 0.5
 _ABRUPTNESS_WEIGHT = 4.0
 _RATIO_FLOOR = -15  # in each frame, so that one click or burst cannot outweigh a whole word
 # The garbage phone seldom pays for a transition, as its states last long. This evens that out.
@@ -133,8 +132,9 @@ def best_path(
     ratios = models.scores(frames, trellis.phones) - models.garbage_scores(frames)[:, None, None]
     ratios[:, trellis.phones == FILLER] = 0
     np.maximum(ratios, _RATIO_FLOOR, out=ratios)
-    scores = _ACOUSTIC_SCALE * ratios
-    scores[:, trellis.phones == FILLER] += _ACOUSTIC_SCALE * garbage_bonus - _GARBAGE_FRAME_COST
+    scale = features.settings.search_scale
+    scores = scale * ratios
+    scores[:, trellis.phones == FILLER] += scale * garbage_bonus - _GARBAGE_FRAME_COST
     bonus = boundary_bonus(features) * (not (garbage_bonus or partial))
     self_loops = models.self_loops(trellis.phones)
     taken, firsts = trellis.best_path(scores, self_loops, bonus, open_end=partial)

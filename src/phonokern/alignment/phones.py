@@ -7,13 +7,15 @@ phonological features, so a phone that was heard once, or never, borrows from si
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from phonokern.alignment.features import LEVEL, AlignerTransform
-from phonokern.core.stored import Arrays, checked
+from phonokern.alignment.phone_stats import PhonePrior, SufficientStats
+from phonokern.alignment.settings import AlignerSettings
 from phonokern.core.types import Array
+from phonokern.lexicon.ipa import as_ipa, base_label
 from phonokern.lexicon.phonology import PARTS, feature_matrix, part_features
 from phonokern.search.hmm import FILLER, SILENCE
 
@@ -36,6 +38,8 @@ _FEATURES_PER_UNIT = 3  # shared phonological features that give a covariance of
 _ANY_PHONE, _SAME_PHONE, _SAME_STATE = 0.3, 0.5, 0.2
 _SAME_THIRD_GAIN = 0.3
 _SILENCE_COVARIANCE = 5  # between all its states, which are one sound
+# From the starter's phones to others: an RBF kernel stands in for the terms of identity.
+_TRANSFER_GAMMA, _TRANSFER_THIRD_GAIN = 0.7, 1.0
 
 # The flat start: the level and spectral tilt (C1) of the first of these features that a state has.
 _FLAT_MEANS = {
@@ -52,78 +56,6 @@ _FLAT_PHONES_PER_PAUSE = 5
 
 
 @dataclass(frozen=True)
-class SufficientStats:
-    """Sufficient statistics of the training frames. They add up, so a model can learn more.
-
-    Attributes
-    ----------
-    occupancy : ndarray of shape (phones, 3)
-        The number of coarse frames in each state.
-    sums : ndarray of shape (phones, 3, width)
-        The sum of those frames.
-    occurrences : ndarray of shape (phones,)
-        How often each phone was said.
-    scatter : ndarray of shape (width, width)
-        The sum of all frames' outer products.
-    """
-
-    occupancy: Array
-    sums: Array
-    occurrences: Array
-    scatter: Array
-
-    @classmethod
-    def empty(cls, phones: int, width: int) -> Self:
-        """Zeros, for so many `phones` and frames of `width` columns."""
-        shapes = (phones, PARTS), (phones, PARTS, width), (phones,), (width, width)
-        return cls(*(np.zeros(shape) for shape in shapes))
-
-    def accumulate(
-        self, frames: Array, phones: Array, posteriors: Array, occurrences: Array
-    ) -> None:
-        """Add one segment in place, leaving out what belongs to the garbage phone.
-
-        Parameters
-        ----------
-        frames : ndarray of shape (coarse frames, width)
-            The features.
-        phones : ndarray of shape (n,)
-            The distinct phones of the segment.
-        posteriors : ndarray of shape (coarse frames, n, 3)
-            The probability of each state in each frame.
-        occurrences : ndarray of shape (n,)
-            The expected number of times that each phone is said.
-        """
-        posteriors = np.where((phones != FILLER)[:, None], posteriors, 0).reshape(len(frames), -1)
-        self.occupancy[phones] += posteriors.sum(axis=0).reshape(-1, PARTS)
-        self.sums[phones] += (posteriors.T @ frames).reshape(len(phones), PARTS, -1)
-        self.occurrences[phones] += occurrences * (phones != FILLER)
-        self.scatter[:] += (frames.T * posteriors.sum(axis=1)) @ frames
-
-    def __add__(self, other: "SufficientStats") -> "SufficientStats":
-        return SufficientStats(
-            *(a + b for a, b in zip(vars(self).values(), vars(other).values(), strict=True))
-        )
-
-    def widened(self, phones: int) -> "SufficientStats":
-        """A copy for so many `phones` in all; the added ones have not been heard."""
-        wider = SufficientStats.empty(phones, len(self.scatter))
-        for name, array in vars(self).items():
-            getattr(wider, name)[: len(array)] = array
-        return wider
-
-    @classmethod
-    def from_arrays(cls, arrays: Arrays, phones: int, width: int) -> Self:
-        """Read stored `arrays`. Raises ValueError unless they suit `phones` and `width`."""
-        return cls(
-            checked(arrays, "occupancy", np.float64, (phones, PARTS), (0, 1e12)),
-            checked(arrays, "sums", np.float64, (phones, PARTS, width), (-1e15, 1e15)),
-            checked(arrays, "occurrences", np.float64, (phones,), (0, 1e12)),
-            checked(arrays, "scatter", np.float64, (width, width), (-1e18, 1e18)),
-        )
-
-
-@dataclass(frozen=True)
 class PhoneModels:
     """Gaussians with a shared covariance, whose log likelihoods are therefore linear.
 
@@ -135,8 +67,8 @@ class PhoneModels:
         The same for the garbage model's components, with their log priors in the bias.
     durations : ndarray of shape (phones,)
         The mean length of each phone in coarse frames.
-    centre : ndarray of shape (width,)
-        The mean of all frames.
+    silence, centre : ndarray of shape (width,)
+        The mean of the pauses, and that of all frames.
     precision : ndarray of shape (width, width)
         The inverse of the shared covariance.
     transform : AlignerTransform
@@ -146,13 +78,18 @@ class PhoneModels:
     weights: Array
     garbage_weights: Array
     durations: Array
+    silence: Array
     centre: Array
     precision: Array
     transform: AlignerTransform
 
     @classmethod
     def fit(
-        cls, stats: SufficientStats, labels: Sequence[str], transform: AlignerTransform
+        cls,
+        stats: SufficientStats,
+        labels: Sequence[str],
+        transform: AlignerTransform,
+        prior: PhonePrior | None = None,
     ) -> Self:
         """Estimate the models.
 
@@ -164,27 +101,39 @@ class PhoneModels:
             The phones, beginning with silence and the garbage phone.
         transform : AlignerTransform
             It made the features that `stats` sums.
+        prior : PhonePrior, optional
+            A starter's phones. The models are what it predicts, corrected by `stats`.
 
         Returns
         -------
         PhoneModels
         """
-        settings = transform.settings
-        kernel, counts = _state_kernel(tuple(labels)), stats.occupancy.ravel()
-        sums, total = stats.sums.reshape(len(counts), -1), max(counts.sum(), 1.0)
-        centre = sums.sum(axis=0) / total
-        means = _posterior_means(kernel, counts, sums, centre, settings.mean_noise_variance)
-        within = stats.scatter - means.T @ sums - sums.T @ means + (means.T * counts) @ means
-        variances, axes = np.linalg.eigh(within / total)
+        settings, groups = transform.settings, shared_models(labels) if prior else None
+        if groups is not None:
+            stats, firsts = stats.pooled(groups), np.unique(groups, return_index=True)[1]
+            labels = [labels[first] for first in firsts]
+        kernel, counts = (
+            _state_kernel(tuple(labels), settings.feature_version),
+            stats.occupancy.ravel(),
+        )
+        said, logs = _log_durations(stats)
+        expected = _predicted(prior, labels, settings) if prior else _uninformed(stats)
+        sums = stats.sums.reshape(len(counts), -1)
+        means = _posterior_means(kernel, counts, sums, expected.means, settings.mean_noise_variance)
+        scatter = stats.scatter_about(means) + expected.scatter
+        covariance = scatter / max(counts.sum() + expected.counts.sum(), 1.0) + expected.mismatch
+        variances, axes = np.linalg.eigh(covariance)
         precision = axes / np.maximum(variances, _VARIANCE_FLOOR) @ axes.T
 
-        said = np.where(np.arange(len(labels)) > FILLER, stats.occurrences, 0)
-        logs = said * np.log(np.maximum(stats.occupancy.sum(axis=1) / (said + 1e-9), PARTS))
-        usual = np.array([(logs.sum() + np.log(_PRIOR_DURATION)) / (said.sum() + 1)])
         middles, noise = kernel[1::PARTS, 1::PARTS], settings.duration_noise_variance
-        durations = np.exp(_posterior_means(middles, said, logs[:, None], usual, noise))[:, 0]
-        weights = _state_weights(means, centre, precision, counts)
-        return cls(*weights, durations, centre, precision, transform)
+        durations = np.exp(_posterior_means(middles, said, logs, expected.log_durations, noise))
+        centre, components = expected.centre, np.vstack([means, expected.components])
+        weights = _linear_scores(means, centre, precision).reshape(len(labels), PARTS, -1)
+        garbage = _mixture(components, np.append(counts, expected.counts), centre, precision)
+        own = slice(None) if groups is None else groups
+        return cls(
+            weights[own], garbage, durations[own, 0], means[SILENCE], centre, precision, transform
+        )
 
     @classmethod
     def flat_start(cls, labels: Sequence[str], transform: AlignerTransform) -> Self:
@@ -215,8 +164,12 @@ class PhoneModels:
         counts = np.ones(len(means))
         counts[:PARTS], counts[PARTS : 2 * PARTS] = len(labels) / _FLAT_PHONES_PER_PAUSE, 0
         centre, precision = means.mean(axis=0), np.diag(precisions)
-        weights = _state_weights(means, centre, precision, counts)
-        return cls(*weights, np.full(len(labels), _PRIOR_DURATION), centre, precision, transform)
+        weights = _linear_scores(means, centre, precision).reshape(len(labels), PARTS, -1)
+        garbage, durations = (
+            _mixture(means, counts, centre, precision),
+            np.full(len(labels), _PRIOR_DURATION),
+        )
+        return cls(weights, garbage, durations, means[SILENCE], centre, precision, transform)
 
     def scores(self, frames: Array, phones: Array) -> Array:
         """Score each state of some phones. Silence also adapts to the segment's quiet frames.
@@ -238,6 +191,8 @@ class PhoneModels:
         if phones[0] == SILENCE:
             level = frames[:, LEVEL]
             quiet = frames[level <= max(_QUIET_LEVEL, level.min())].mean(axis=0)
+            # The quietest frames of a tightly cut word are speech, as the embedding can tell.
+            quiet[self.transform.embedding_columns] = self.silence[self.transform.embedding_columns]
             linear = (quiet - self.centre) @ self.precision
             local = frames @ linear - 0.5 * linear @ (quiet + self.centre)
             scores[:, :PARTS] = np.maximum(scores[:, 0] - _TRAINED_SILENCE_COST, local)[:, None]
@@ -286,17 +241,85 @@ class PhoneModels:
         )
 
 
-def _state_weights(
-    means: Array, centre: Array, precision: Array, counts: Array
-) -> tuple[Array, Array]:
-    """The linear scores of the phones' states, and those of the garbage model."""
+def shared_models(labels: Sequence[str]) -> Array:
+    """Number the model of each of `labels`: those that differ only in tone or stress share one."""
+    spoken, numbers = labels[FILLER + 1 :], dict[object, int]()
+    # Only sonorants bear tone, so labels such as p1 and p2 stay apart. So do AH0 and AH1, whose
+    # IPA differs.
+    middles = part_features(spoken, version=2)[1::PARTS]
+    keys = [
+        (base_label(label), ipa) if "sonorant" in features else label
+        for label, ipa, features in zip(spoken, as_ipa(spoken), middles, strict=True)
+    ]
+    return np.array([numbers.setdefault(key, len(numbers)) for key in (SILENCE, FILLER, *keys)])
+
+
+class _Expectation(NamedTuple):
+    """What is expected of some phones before any of their own frames are counted."""
+
+    means: Array  # of each state, or one row for all
+    log_durations: Array  # of each phone in a column, or one for all
+    centre: Array
+    components: Array  # the means of other states, for the garbage model
+    counts: Array  # the frames that each of those stands for
+    scatter: Array | float  # of those frames
+    mismatch: Array | float  # the covariance that other speakers and languages add
+
+
+def _uninformed(stats: SufficientStats) -> _Expectation:
+    centre = stats.centre
+    others = np.empty((0, len(centre))), np.empty(0)
+    return _Expectation(centre, _usual_duration(stats), centre, *others, 0.0, 0.0)
+
+
+def _predicted(prior: PhonePrior, labels: Sequence[str], settings: AlignerSettings) -> _Expectation:
+    """Regress the starter's states and durations on their phonological features."""
+    stats, size = prior.stats, len(prior.labels) * PARTS
+    kernel = _transfer_kernel(tuple(prior.labels), tuple(labels), settings.feature_version)
+    counts, centre = stats.occupancy.ravel(), stats.centre
+    sums = stats.sums.reshape(size, -1)
+    means = _posterior_means(kernel, counts, sums, centre, settings.mean_noise_variance)
+    middles, usual = kernel[1::PARTS, 1::PARTS], _usual_duration(stats)
+    noise = settings.duration_noise_variance
+    log_durations = _posterior_means(middles, *_log_durations(stats), usual, noise)
+    share, spoken = settings.prior_frames / counts.sum(), slice((FILLER + 1) * PARTS, size)
+    between = np.cov(means[spoken].T, aweights=counts[spoken])
+    return _Expectation(
+        means[size:],
+        log_durations[len(prior.labels) :],
+        centre,
+        means[:size],
+        share * counts,
+        share * stats.scatter_about(means[:size]),
+        settings.mismatch_variance * between,
+    )
+
+
+def _log_durations(stats: SufficientStats) -> tuple[Array, Array]:
+    """How often each phone was said, and a column of that times the log of its mean duration."""
+    said = np.where(np.arange(len(stats.occurrences)) > FILLER, stats.occurrences, 0)
+    logs = said * np.log(np.maximum(stats.occupancy.sum(axis=1) / (said + 1e-9), PARTS))
+    return said, logs[:, None]
+
+
+def _usual_duration(stats: SufficientStats) -> Array:
+    said, logs = _log_durations(stats)
+    return np.array([(logs.sum() + np.log(_PRIOR_DURATION)) / (said.sum() + 1)])
+
+
+def _linear_scores(means: Array, centre: Array, precision: Array) -> Array:
+    """The weights of the log likelihood of each of `means`, with the bias last."""
     linear = (means - centre) @ precision
-    weights = np.column_stack([linear, -0.5 * (linear * (means + centre)).sum(axis=1)])
+    biases = -0.5 * (linear * (means + centre)).sum(axis=1)
+    return np.column_stack([linear, biases]).astype(np.float32)
+
+
+def _mixture(means: Array, counts: Array, centre: Array, precision: Array) -> Array:
+    """The linear scores of the commonest states, with their log priors in the bias."""
     commonest = np.argsort(-counts, kind="stable")[:_GARBAGE_STATES]
-    garbage, priors = weights[commonest], counts[commonest] + _LEAST_COUNT
-    garbage[:, -1] += np.log(priors / priors.sum())
-    by_phone = weights.reshape(-1, PARTS, weights.shape[1])
-    return by_phone.astype(np.float32), garbage.astype(np.float32)
+    weights, priors = _linear_scores(means[commonest], centre, precision), counts[commonest]
+    weights[:, -1] += np.log((priors + _LEAST_COUNT) / (priors + _LEAST_COUNT).sum())
+    return weights
 
 
 def _posterior_means(
@@ -305,14 +328,16 @@ def _posterior_means(
     """The Gaussian process's mean for each row, given the count and sum of its observations."""
     seen = np.flatnonzero(counts > _LEAST_COUNT)
     system = kernel[np.ix_(seen, seen)] + np.diag(noise_variance / counts[seen])
-    dual = np.linalg.solve(system, sums[seen] / counts[seen, None] - prior_mean)
+    expected = prior_mean[seen] if prior_mean.ndim == 2 else prior_mean
+    dual = np.linalg.solve(system, sums[seen] / counts[seen, None] - expected)
     return np.asarray(prior_mean + kernel[:, seen] @ dual)
 
 
 @lru_cache(maxsize=1)
-def _state_kernel(labels: tuple[str, ...]) -> Array:
+def _state_kernel(labels: tuple[str, ...], version: int) -> Array:
     """The prior covariance between the means of every two states."""
-    features = feature_matrix(labels[FILLER + 1 :]).reshape((len(labels) - FILLER - 1) * PARTS, -1)
+    features = feature_matrix(labels[FILLER + 1 :], version)
+    features = features.reshape(len(features) * PARTS, features.shape[2])
     phones, thirds = np.divmod(np.arange(len(features)), PARTS)
     spoken = features @ features.T / _FEATURES_PER_UNIT + _ANY_PHONE
     spoken = spoken * (1 + _SAME_THIRD_GAIN * (thirds[:, None] == thirds))
@@ -320,3 +345,23 @@ def _state_kernel(labels: tuple[str, ...]) -> Array:
     kernel = np.pad(spoken, ((FILLER + 1) * PARTS, 0))
     kernel[SILENCE:PARTS, SILENCE:PARTS] = _SILENCE_COVARIANCE
     return kernel
+
+
+@lru_cache(maxsize=1)
+def _transfer_kernel(heard: tuple[str, ...], wanted: tuple[str, ...], version: int) -> Array:
+    """The covariance of the states of `heard` and then of `wanted`, with those of `heard`.
+
+    The two sets may be in different alphabets, so only their features are compared.
+    """
+    features = feature_matrix(heard[FILLER + 1 :], version, wanted[FILLER + 1 :])
+    reserved = np.repeat([0, len(heard) - FILLER - 1], FILLER + 1)
+    features = np.insert(features, reserved, 0, axis=0).reshape(-1, features.shape[2])
+    size, norms = len(heard) * PARTS, np.square(features).sum(axis=1)
+    products = features @ features[:size].T
+    distances = norms[:, None] + norms[:size] - 2 * products
+    phones, thirds = np.divmod(np.append(np.arange(size), np.arange(len(wanted) * PARTS)), PARTS)
+    kernel = products / _FEATURES_PER_UNIT + _ANY_PHONE + np.exp(-_TRANSFER_GAMMA * distances)
+    kernel *= 1 + _TRANSFER_THIRD_GAIN * (thirds[:, None] == thirds[:size])
+    kernel[phones <= FILLER] = kernel[:, phones[:size] <= FILLER] = 0
+    kernel[phones == SILENCE, :PARTS] = _SILENCE_COVARIANCE
+    return np.asarray(kernel)

@@ -9,6 +9,7 @@ from phonokern.alignment.boundaries import BoundaryModel, PairKernel
 from phonokern.alignment.confidence import PREDICTORS, TOLERANCE
 from phonokern.alignment.features import LEVEL, AlignerFeatures
 from phonokern.alignment.paths import PhonePath
+from phonokern.alignment.phone_stats import PhonePrior
 from phonokern.alignment.phones import PhoneModels
 from phonokern.core.types import Array, Seconds
 from phonokern.lexicon.phonology import PARTS, part_features
@@ -16,7 +17,6 @@ from phonokern.search.boundary_chain import BARRED, boundary_posteriors
 from phonokern.search.hmm import FILLER
 
 _REACH: Seconds = 0.08  # how far a boundary may move
-_ACOUSTIC_SCALE = 0.04
 _DURATION_DEVIATION = 0.55  # of a phone's log duration
 _RATE_PRIOR_PHONES = 10  # the weight of the usual speaking rate against a segment's own
 _WINDOW_ORDER = 4  # of the soft window that says whether two candidates are within the tolerance
@@ -49,14 +49,22 @@ class BoundaryRefiner:
         Scores the candidates for each boundary.
     labels : sequence of str
         The phones of `models`.
+    prior : PhonePrior, optional
+        The starter's phones, if the boundary model began with those.
     """
 
     def __init__(
-        self, models: PhoneModels, boundary_model: BoundaryModel, labels: Sequence[str]
+        self,
+        models: PhoneModels,
+        boundary_model: BoundaryModel,
+        labels: Sequence[str],
+        prior: PhonePrior | None = None,
     ) -> None:
         self.models, self._boundary_model = models, boundary_model
-        self._kernel = PairKernel(labels, models.transform.settings)
-        middles = part_features(labels[FILLER + 1 :])[1::PARTS]
+        self._kernel = PairKernel(labels, models.transform.settings, prior)
+        middles = part_features(labels[FILLER + 1 :], models.transform.settings.feature_version)[
+            1::PARTS
+        ]
         stops = [bool({"stop", "closure"} & set(features)) for features in middles]
         self._is_stop = np.array([False] * (FILLER + 1) + stops)
         self._reach, self._tolerance = (
@@ -96,7 +104,11 @@ class BoundaryRefiner:
         columns = np.searchsorted(distinct, phones)
         durations = self._durations(phones, np.diff(coarse))
         posteriors = boundary_posteriors(
-            candidates, boundary_scores, _ACOUSTIC_SCALE * scores, columns, durations
+            candidates,
+            boundary_scores,
+            features.settings.refinement_scale * scores,
+            columns,
+            durations,
         )
 
         # The mean of two likely positions would be neither, so average around the likelier one.

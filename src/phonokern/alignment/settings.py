@@ -40,6 +40,8 @@ def default_front_end(rate: int) -> CepstralFrontEnd:
 class AlignerSettings:
     """How a trained aligner reads its front end's features. They are saved with it.
 
+    The defaults are those of an aligner from a flat start. The starter brings its own.
+
     Attributes
     ----------
     stride : int
@@ -67,6 +69,15 @@ class AlignerSettings:
         outweighs those of similar phones.
     duration_noise_variance : float
         The noise variance of one occurrence in the Gaussian process over log durations.
+    feature_version : int
+        The version of the phonological features.
+    prior_frames : float
+        The weight of a starter in the covariance and in the garbage model, in coarse frames.
+    mismatch_variance : float
+        This share of the covariance between a starter's states is added to that within them, as
+        other speakers and languages stray furthest along the lines that tell phones apart.
+    search_scale, refinement_scale : float
+        The acoustic scales of the coarse and of the fine search.
     """
 
     stride: int = 2
@@ -80,6 +91,11 @@ class AlignerSettings:
     pair_identity: float = 0.1
     mean_noise_variance: float = 100.0
     duration_noise_variance: float = 3.0
+    feature_version: int = 1
+    prior_frames: float = 6000.0
+    mismatch_variance: float = 0.0
+    search_scale: float = 0.5
+    refinement_scale: float = 0.04
 
     def __post_init__(self) -> None:
         spans, edges = (self.stride, *self.change_spans), self.band_edges
@@ -92,6 +108,9 @@ class AlignerSettings:
             and all(first < end for first, end in pairwise(edges))
             and all(0 < x < 1e9 for x in (self.speaker_prior_frames, self.pair_gamma, *variances))
             and all(0 <= x < 1e3 for x in (self.linear_weight, self.abruptness_weight))
+            and all(0 < x < 1e9 for x in (self.prior_frames, self.search_scale))
+            and all(0 <= x < 1e3 for x in (self.mismatch_variance, self.refinement_scale))
+            and self.feature_version in (1, 2)
             and 0 < self.pair_identity <= 1
         ):
             raise ValueError("the settings of the aligner are out of range")

@@ -13,7 +13,8 @@ from phonokern.alignment.features import LEVEL, AlignerFeatures, AlignerTransfor
 from phonokern.alignment.matching import MatchCalibration, match_score
 from phonokern.alignment.model import Aligner
 from phonokern.alignment.paths import Words, alignment_graph, best_path, boundary_bonus, phone_count
-from phonokern.alignment.phones import PhoneModels, SufficientStats
+from phonokern.alignment.phone_stats import SufficientStats
+from phonokern.alignment.phones import PhoneModels
 from phonokern.alignment.refinement import BoundaryRefiner
 from phonokern.core.parallel import parallel_map
 from phonokern.core.progress import track
@@ -25,9 +26,9 @@ from phonokern.search.trellis import Trellis
 T = TypeVar("T")
 
 # The acoustic scale in each round of Baum-Welch. While it is low, every plausible path has a share.
-_FLAT_START_SCALES = (0.3, 0.1, 0.1, 0.15, 0.2, 0.2)
+_COLD_START_SCALES = (0.3, 0.1, 0.1, 0.15, 0.2, 0.2)
 _WARM_START_SCALES = (0.1, 0.2, 0.2)
-_WARM_START_PHONES = 500  # with so many already counted, no flat start is needed
+_WARM_START_PHONES = 500  # with so many already counted, fewer rounds are needed
 _GARBAGE_COST = 1  # in log likelihood per coarse frame
 _BATCHES = 16
 
@@ -98,7 +99,7 @@ def fit_aligner(
     timed : sequence of TimedExample
         The training data; either may be empty.
     earlier : Aligner, optional
-        An aligner to update. It keeps its calibrations.
+        The starter, or a trained aligner to update, which keeps its calibrations.
     corrected : sequence of BoundaryExamples, optional
         Boundaries that the user placed, besides those of `timed`.
 
@@ -107,11 +108,10 @@ def fit_aligner(
     Aligner
     """
     stats = estimate_stats(labels, transform, transcribed, timed, earlier)
-    marked = [_boundary_examples(one.features, *_tiling(one)[:2]) for one in timed]
-    models, kernel = (
-        PhoneModels.fit(stats, labels, transform),
-        PairKernel(labels, transform.settings),
-    )
+    marked = list(map(marked_boundaries, timed))
+    prior = earlier.prior if earlier else None
+    models = PhoneModels.fit(stats, labels, transform, prior)
+    kernel = PairKernel(labels, transform.settings, prior)
     segments = [one.features for kind in (transcribed, timed) for one in kind]
     boundary_model = earlier.boundary_model if earlier else BoundaryModel.untrained(segments)
     marked += corrected
@@ -128,11 +128,16 @@ def fit_aligner(
     marked, corrections = _first(marked, counts, _MOST_MARKED), before + sum(counts)
     boundary_model = boundary_model.updated(kernel, marked, _MARKED_SMOOTHING, l2_penalty)
     if earlier:
-        aligner = replace(earlier, labels=labels, stats=stats, boundary_model=boundary_model)
-        return replace(aligner, corrections=corrections)
+        earlier = replace(earlier, boundary_model=boundary_model, corrections=corrections)
+        if earlier.stats.occupancy.any():
+            return replace(earlier, labels=labels, stats=stats)
     spelt = [TranscribedExample(one.features, _as_words(one)) for one in timed]
-    scores = parallel_map(_match_scores, _batches([*transcribed, *spelt]), models)
-    calibration = MatchCalibration.fit([score for batch in scores for score in batch])
+    found = parallel_map(_match_scores, _batches([*transcribed, *spelt]), models)
+    scores = [score for batch in found for score in batch if score is not None]
+    if earlier:
+        calibration = earlier.match_calibration.raised_by(scores)
+        return replace(earlier, labels=labels, stats=stats, match_calibration=calibration)
+    calibration = MatchCalibration.fit(scores)
     return Aligner(labels, transform, stats, boundary_model, calibration, corrections)
 
 
@@ -168,14 +173,22 @@ def estimate_stats(
             for f, words in transcribed
         ]
     )
-    if fixed.occurrences[FILLER + 1 :].sum() >= _WARM_START_PHONES:
-        models, scales = PhoneModels.fit(fixed, labels, transform), list(_WARM_START_SCALES)
+    prior = earlier.prior if earlier else None
+    warm = fixed.occurrences[FILLER + 1 :].sum() >= _WARM_START_PHONES
+    scales = _WARM_START_SCALES if warm else _COLD_START_SCALES
+    if warm or prior:
+        models = PhoneModels.fit(fixed, labels, transform, prior)
     else:
-        models, scales = PhoneModels.flat_start(labels, transform), list(_FLAT_START_SCALES)
+        models = PhoneModels.flat_start(labels, transform)
     for scale in track(scales, "Training the aligner", len(scales)):
         stats = reduce(add, parallel_map(_expected_stats, batches, models, scale), fixed)
-        models = PhoneModels.fit(stats, labels, transform)
+        models = PhoneModels.fit(stats, labels, transform, prior)
     return stats
+
+
+def marked_boundaries(timed: TimedExample) -> BoundaryExamples:
+    """The boundaries of the `timed` phones and of the pauses between them, to learn from."""
+    return _boundary_examples(timed.features, *_tiling(timed)[:2])
 
 
 def _expected_stats(
@@ -229,9 +242,18 @@ def _as_words(timed: TimedExample) -> Words:
     return [[((phone,), 1.0)] for phone in phones[phones != SILENCE].tolist()]
 
 
-def _match_scores(batch: Sequence[TranscribedExample], models: PhoneModels) -> list[float]:
-    scores = (match_score(best_path(models, *one), models) for one in batch)
-    return [score for score in scores if score is not None]
+def matching_examples(
+    examples: Sequence[TranscribedExample], models: PhoneModels, threshold: float
+) -> list[TranscribedExample]:
+    """Those of `examples` whose match score under `models` reaches `threshold`."""
+    batches = _batches(examples)
+    scores = (score for batch in parallel_map(_match_scores, batches, models) for score in batch)
+    scored = zip((one for batch in batches for one in batch), scores, strict=True)
+    return [one for one, score in scored if score is not None and score >= threshold]
+
+
+def _match_scores(batch: Sequence[TranscribedExample], models: PhoneModels) -> list[float | None]:
+    return [match_score(best_path(models, *one), models) for one in batch]
 
 
 def _own_boundaries(

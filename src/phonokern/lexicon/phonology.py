@@ -90,7 +90,7 @@ def part_features(labels: Sequence[str], version: int = 1) -> list[PhonologicalF
     return [_detailed_features(one, part) for one in spellings for part in range(PARTS)]
 
 
-def feature_matrix(labels: Sequence[str], version: int = 1) -> Array:
+def feature_matrix(labels: Sequence[str], version: int = 1, others: Sequence[str] = ()) -> Array:
     """Give the phonological features of `part_features` as vectors.
 
     Parameters
@@ -99,18 +99,20 @@ def feature_matrix(labels: Sequence[str], version: int = 1) -> Array:
         The whole phone set.
     version : {1, 2}, default=1
         The version of the features.
+    others : sequence of str, optional
+        A second phone set, which is read in its own alphabet. Its phones follow the first.
 
     Returns
     -------
     ndarray of shape (n_phones, PARTS, n_features)
         The dot product of two vectors measures how similar the two sounds are.
     """
-    rows = part_features(labels, version)
+    rows = part_features(labels, version) + part_features(others, version)
     names = {name: place for place, name in enumerate(sorted({n for row in rows for n in row}))}
     matrix = np.zeros((len(rows), len(names)))
     for place, row in enumerate(rows):
         matrix[place, [names[name] for name in row]] = list(row.values())
-    return matrix.reshape(len(labels), PARTS, len(names))
+    return matrix.reshape(len(rows) // PARTS, PARTS, len(names))
 
 
 def nearest_phone(label: str, phones: Sequence[str], version: int = 1) -> int | None:

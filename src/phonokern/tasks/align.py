@@ -90,8 +90,8 @@ def align(
 
     Parameters
     ----------
-    model : path or SpeechModel
-        A model that has an aligner.
+    model : "english", "any", path or SpeechModel
+        The starter, for English or for any language, or a model that has an aligner.
     corpus : path, Corpus, Audio or ndarray
         A corpus in any layout, one audio file, or samples in memory; see `read_corpus`.
     out : path, optional
@@ -155,7 +155,7 @@ def align(
         usable = drop_short_utterances(source, words)
         run = Labelling(
             usable,
-            model.rate,
+            model.lowest_rate,
             results,
             out,
             format,

@@ -11,13 +11,12 @@ from phonokern.corpus import checks
 from phonokern.corpus.read import CorpusSource, TierOption, read_corpus
 from phonokern.corpus.tier_uses import TierUse, tier_uses
 from phonokern.formats.lexicon import read_lexicon
-from phonokern.formats.model_file import read_model
 from phonokern.formats.records import Annotation, Lexicon
 from phonokern.lexicon import coverage
 from phonokern.lexicon.coverage import UnknownToken
-from phonokern.lexicon.dictionary import Dictionary, RuleSource, as_lexicon
-from phonokern.lexicon.storage import load_dictionary
+from phonokern.lexicon.dictionary import Dictionary, RuleSource, as_dictionary, as_lexicon
 from phonokern.lexicon.warnings import spelling_warnings
+from phonokern.tasks.model import as_model
 
 
 @dataclass(frozen=True)
@@ -111,8 +110,8 @@ def check(
     lexicon : str or Path or Lexicon, optional
         The dictionary to look words up in. By default it is the model's, or else the corpus's own.
     model : str or Path, optional
-        A speech model's file. With it, phones that the model lacks and audio whose sample rate is
-        too low for it are reported too.
+        A speech model's file, "english" or "any". With it, phones that the model lacks and audio
+        whose sample rate is too low for it are reported too.
     g2p : path or mapping, optional
         Spelling-to-sound rules for the words that no dictionary lists; see docs/words.md.
     text : str or Annotation, optional
@@ -181,11 +180,9 @@ def check(
 
 
 def _model_inventory(path: Path) -> tuple[list[str], Dictionary, int]:
-    metadata, _ = read_model(path, "speech")
-    try:
-        return list(metadata["phones"]), load_dictionary(metadata), int(metadata["rate"])
-    except (KeyError, TypeError, ValueError, AttributeError, OverflowError):
-        raise FileError(path, "the model's phones, dictionary or settings are damaged") from None
+    """The phones, dictionary and lowest rate. The starter can place any phone, so it lists none."""
+    model = as_model(path, encoder=False)
+    return [] if model.is_starter else model.phones, as_dictionary(model.lexicon), model.lowest_rate
 
 
 def _line(missing: UnknownToken) -> str:

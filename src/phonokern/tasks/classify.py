@@ -118,7 +118,7 @@ def classify(
     -------
     Classification
     """
-    model = as_model(model)
+    model = as_model(model, encoder=False)
     by_frames = FrameClassifier(model.recognizer, acoustic) if acoustic else None
     labels = (by_frames or model.classifier).labels
     results = Classification(labels=labels)

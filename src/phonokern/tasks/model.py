@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 KIND = "speech"
+_TELEPHONE_RATE = 8000
 PARTS = ("aligner", "recognizer", "classifier")
 
 
@@ -50,6 +51,8 @@ class SpeechModel:
         The pretrained encoder that it was trained with, which `train --from` goes on using.
     path : Path or None
         The file that it was loaded from, which messages name.
+    is_starter : bool
+        Whether it is the built-in "english" or "any".
     """
 
     rate: int
@@ -58,10 +61,16 @@ class SpeechModel:
     parts: dict[str, Arrays]
     encoder: EncoderFrontEnd | None = None
     path: Path | None = None
+    is_starter: bool = False
 
     def __repr__(self) -> str:
         sizes = f"{len(self.phones) - 2} phones, {len(self.lexicon)} words"
         return f"<SpeechModel: {', '.join(self.parts)}; {sizes}>"
+
+    @property
+    def lowest_rate(self) -> int:
+        """The lowest sample rate that it suits, in Hz. The starter has heard telephone speech."""
+        return _TELEPHONE_RATE if self.is_starter else self.rate
 
     @cached_property
     def aligner(self) -> "Aligner":
@@ -131,6 +140,10 @@ class SpeechModel:
         return {"parts": sorted(self.parts), "encoder": encoder, **fields}, nested(**self.parts)
 
     def _unpacked(self, name: str, from_arrays: Callable[[Arrays], T]) -> T:
+        if name not in self.parts and self.is_starter:
+            raise PhonokernError(
+                f"the built-in models only align; `phonokern train` makes a {name}"
+            )
         if name not in self.parts:
             own = shlex.quote(str(self.path or "MODEL"))
             command = f"phonokern train CORPUS {own} --from {own} --only {name}"
@@ -139,9 +152,43 @@ class SpeechModel:
             return from_arrays(self.parts[name])
 
 
-def as_model(model: StrPath | SpeechModel) -> SpeechModel:
-    """`model` itself if it is loaded already, or else the model in that file."""
-    return model if isinstance(model, SpeechModel) else SpeechModel.load(model)
+def as_model(model: StrPath | SpeechModel, *, encoder: bool = True) -> SpeechModel:
+    """Get the model that a user named.
+
+    Parameters
+    ----------
+    model : path, "english", "any" or SpeechModel
+        A model, its file, or a name of the starter. A file of that name wins.
+    encoder : bool, default=True
+        Whether the starter hears through the encoder, which may have to be downloaded.
+
+    Returns
+    -------
+    SpeechModel
+    """
+    if isinstance(model, SpeechModel):
+        return model
+    if not is_built_in(model):
+        return SpeechModel.load(model)
+    from phonokern.alignment.starter import starter_encoder
+
+    return starter_model(str(model), starter_encoder() if encoder else None)
+
+
+def is_built_in(model: StrPath | SpeechModel) -> bool:
+    """Whether `model` is a name of the starter, and not that of a file."""
+    return str(model) in ("english", "any") and not Path(str(model)).is_file()
+
+
+def starter_model(name: str, encoder: EncoderFrontEnd | None) -> SpeechModel:
+    """The starter called `name`, with its dictionary. `starter_aligner` explains `encoder`."""
+    from phonokern.alignment.starter import ENGLISH, RATE, starter_aligner
+    from phonokern.lexicon.english import english_lexicon
+
+    aligner = starter_aligner(name, encoder)
+    words = english_lexicon() if name == ENGLISH else Dictionary()
+    phones, parts = [*aligner.labels, *sorted(words.phones)], {"aligner": aligner.to_arrays()}
+    return SpeechModel(RATE, phones, words, parts, is_starter=True)
 
 
 def lexicon_for(

@@ -103,7 +103,7 @@ def recognize(
         raise PhonokernError(f"nbest must be from 0 to {_MOST_ALTERNATIVES}, not {nbest}")
     if phones and second_pass:
         raise PhonokernError("the second pass chooses between words, so not with --phones")
-    model, results = as_model(model), Recognition()
+    model, results = as_model(model, encoder=False), Recognition()
     recognizer, classifier = model.recognizer, model.classifier if second_pass else None
     recognizer.scorer_for(acoustic)  # refuses one that the model lacks
     words = None if lexicon is None else lexicon_for(model, lexicon)

@@ -37,7 +37,7 @@ from phonokern.search.hmm import STATE_COUNT_RANGE, Topology
 from phonokern.search.vocabulary import tokens
 from phonokern.sme.settings import SmeSettings
 from phonokern.tasks.lm import read_sentences
-from phonokern.tasks.model import KIND, PARTS, SpeechModel, as_model
+from phonokern.tasks.model import KIND, PARTS, SpeechModel, as_model, is_built_in, starter_model
 from phonokern.tasks.train_parts import PartTrainer
 
 _WIDEST_RATE, _NARROWEST_RATE = 16000, 4000
@@ -137,11 +137,13 @@ def train(
         )
     if start_from is not None and rate is not None:
         raise PhonokernError("--from keeps that model's sample rate; leave --rate out")
-    earlier = None if start_from is None else as_model(start_from)
+    earlier = None if start_from is None or is_built_in(start_from) else as_model(start_from)
     if model is not None:
         check_model_output(model, KIND)
     with workers(jobs, scheduler), ExitStack() as stack:
         corpus, front_end = read_corpus(corpus, tier=tier), _encoder(encoder, earlier)
+        if start_from is not None and earlier is None:
+            earlier = starter_model(str(start_from), front_end)
         corpus, words = _usable(corpus, lexicon, g2p, earlier)
         problems = list(corpus.problems)
         recipe = Recipe(
@@ -152,7 +154,7 @@ def train(
             is_open=as_dictionary(words).spells,
         )
         require_shared(*(one.path for one in corpus.recordings if not one.audio))
-        rate = earlier.rate if earlier else rate or _common_rate(corpus)
+        rate = earlier.rate if earlier and not earlier.is_starter else rate or _common_rate(corpus)
         front_end = front_end and replace(front_end, rate=min(rate, front_end.rate))
         place = model or Path(stack.enter_context(tempfile.TemporaryDirectory())) / "model"
         settings = rate, recipe, front_end, earlier and earlier.digest()
@@ -220,7 +222,7 @@ def _usable(
     words = as_lexicon((corpus.lexicon or {}) if lexicon is None else lexicon, g2p)
     if earlier:
         corpus, words = (
-            drop_narrowband(corpus, earlier.rate),
+            drop_narrowband(corpus, earlier.lowest_rate),
             as_dictionary(earlier.lexicon) | words,
         )
     corpus = with_corrected_words(corpus, words)

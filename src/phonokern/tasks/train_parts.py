@@ -96,7 +96,7 @@ class PartTrainer:
 
         def stage() -> Arrays:
             shared = self.corpus, self.lexicon, self.rate
-            aligner, problems = train_aligner(*shared, earlier, self._cache)
+            aligner, problems = train_aligner(*shared, earlier, self._cache, self.encoder)
             aligner, unread = learn_corrections(aligner, self.corpus, self.lexicon, self._cache)
             problems += unread
             if aligner is earlier:

@@ -33,6 +33,8 @@ from phonokern.cli import shared
 def command(model: Path, corpus: Path, out: Path, **options: Any) -> None:
     """Find the times of the words and phones in CORPUS's transcripts.
 
+    MODEL is `english`, `any` (for any language), or a file from `train`.
+
     OUT gets a result and a table of confidences for each recording; check.csv, which ranks
     what to check; and check.praat, which steps through it. Your own boundaries are kept.
     """

@@ -31,6 +31,8 @@ def spelled(text, lexicon=None):
         ("wo3 xi1an1 pu7u 7a", "w o3 | x i1 a n1 | p u 7 u | 7 a"),
         ("ma˥˩ ma⁵⁵ ³ma", "m a˥˩ | m a⁵⁵ | ³m a"),
         ("pa?an? ka.ta", "p a ? a n | k a t a"),
+        ("?a !a ¿a?", "? a | ! a | a"),
+        ("ᵐbaⁿda dⁿa😀", "ᵐb a ⁿd a | dⁿ a"),
         ("42 [cough]", "∅ | ∅"),
         ("ILIK ışık", "ı l ı k | ı ş ı k"),
         ("KIM", "k i m"),
@@ -47,6 +49,11 @@ def test_without_a_dictionary_every_letter_and_mark_is_kept(text, wanted):
 def test_the_audio_chooses_among_an_indic_word_s_unwritten_vowels():
     ways = ["".join(way) for way in spellings("समझना")]
     assert ways == ["सअमअझअना", "सअमअझना", "समझना"]
+
+
+def test_a_final_apostrophe_may_be_a_glottal_stop_or_only_a_mark():
+    assert spellings("na'") == [("n", "a", "'"), ("n", "a'")]
+    assert as_ipa(["a'", "k'"]) == ["a", "kʼ"]
 
 
 def test_a_model_of_whole_syllables_spells_new_words_with_those_that_it_has():

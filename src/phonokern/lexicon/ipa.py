@@ -109,6 +109,8 @@ def base_label(label: str) -> str:
     for sign in unicodedata.normalize("NFD", label):
         if unicodedata.combining(sign) == _VIRAMA:
             continue
+        if sign == "'" and is_vowel(kept[:1]):  # as in Italian e' for è
+            continue
         if _PROSODY.match(sign):
             bearer = next((s for s in reversed(kept) if not unicodedata.combining(s)), "")
             is_accent = "\u0300" <= sign <= "\u036f"

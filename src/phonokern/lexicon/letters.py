@@ -11,8 +11,10 @@ from phonokern.lexicon.ipa import is_vowel
 
 _SAMPLED_WORDS, _GRAPHEMIC_SHARE = 200, 0.7
 _TIES = "\u0361\u035c"
+_PRENASALS = "ᵐᶬⁿᶯᶮᵑᶰ"
 _STRESS = "ˈˌ"
 _SILENT = frozenset(_STRESS + '-=_.,;*+/\\()[]<>"“”«»‿–—\u0640\u110b')  # ends with tatweel and ㅇ
+_UNSPOKEN = ("C", "Z", "So")  # the Unicode categories of joiners, spaces and emoji
 _LENGTH_AND_TONE = re.compile("[:꞉·˥-˩˞꜀-꜖↗↘⁰¹²³⁴-⁹₀-₉^~]")
 # Marks that are sounds of their own, by their Unicode names.
 _SOUNDED_MARK = re.compile(
@@ -76,18 +78,20 @@ def letters(word: str, whole: Collection[str] = ()) -> tuple[str, ...]:
     if not any(map(str.isalpha, word)) or (word[:2].isdecimal() and len(word) > 1):
         return ()
     pieces = [s for one in graphemes(word) for s in ((one,) if one in whole else _sounds(one))]
+    pieces = _with_prenasals_moved(pieces, whole)
     has_tone_digits = word[-1].isdecimal() and word[-1] != "7"
     found: list[str] = []
     for piece, following in zip(pieces, [*pieces[1:], ""], strict=True):
         sign = piece[0]
-        if sign in _SILENT or unicodedata.category(sign)[0] in "CZ":
+        is_tone = _LENGTH_AND_TONE.match(sign)
+        if sign in _SILENT or (unicodedata.category(sign).startswith(_UNSPOKEN) and not is_tone):
             continue
         if sign.isdecimal():
             is_mark = has_tone_digits or not is_vowel(following)
         elif sign == "'":
             is_mark = bool(found) and not is_vowel(found[-1])
         else:
-            is_mark = bool(_LENGTH_AND_TONE.match(sign))
+            is_mark = bool(is_tone)
         if is_mark and found:
             found[-1] += piece
         else:
@@ -111,9 +115,12 @@ def spellings(word: str, whole: Collection[str] = ()) -> list[tuple[str, ...]]:
     -------
     list of tuple of str
         The `letters`, if there are any. An Indic word also comes with its unwritten vowels: all but
-        the last, all of them, and those that Hindi keeps.
+        the last, all of them, and those that Hindi keeps. An apostrophe at the end also comes as a
+        mark on the vowel before it, since it may show stress or an elision.
     """
     written = letters(word, whole)
+    if written[1:] and written[-1] == "'":
+        return [written, (*written[:-2], written[-2] + "'")]
     places = [i for i in range(len(written)) if _has_inherent_vowel(written, i)]
     if not places:
         return [written] if written else []
@@ -163,6 +170,15 @@ def _sounds(grapheme: str) -> tuple[str, ...]:
             # Unicode puts a consonant's shadda or dagesh after its vowel.
             found[0 if name.startswith(("ARABIC", "HEBREW")) else -1] += mark
     return tuple(one.replace("\u0640", "") for one in found if one != "\u0640")
+
+
+def _with_prenasals_moved(pieces: list[str], whole: Collection[str]) -> list[str]:
+    """Give a raised nasal, as in `aᵐba`, to the consonant after it."""
+    for place, following in enumerate(pieces[1:]):
+        piece, is_consonant = pieces[place], following[0].isalpha() and not is_vowel(following)
+        if piece[-1] in _PRENASALS and is_consonant and piece not in whole:
+            pieces[place : place + 2] = piece[:-1], piece[-1] + following
+    return list(filter(None, pieces))
 
 
 def _indic_place(letter: str) -> int | None:

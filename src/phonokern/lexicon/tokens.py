@@ -48,7 +48,8 @@ class Word(NamedTuple):
 class _Habits(NamedTuple):
     """What a transcript shows of a spelling that no dictionary describes."""
 
-    edge_letters: str = ""  # signs that belong to a word at its edge too
+    openers: str = ""  # signs that are letters at the start of a word
+    closers: str = ""  # and at its end
     turkic: bool = False
 
 
@@ -109,9 +110,10 @@ class Tokeniser:
         turkic = "ı" in text or "İ" in text
         if rules := self.lexicon.rules:
             apostrophes = _APOSTROPHES * ("'" in rules.signs)
-            return _Habits("".join(sorted(rules.signs - set("-.,"))) + apostrophes, turkic)
+            signs = "".join(sorted(rules.signs - set("-.,"))) + apostrophes
+            return _Habits(signs.replace(":", ""), signs, turkic)
         colon = ":" in text and ":" in self.lexicon.inner_signs.union(_INNER_SIGN.findall(text))
-        return _Habits(_APOSTROPHES + ":" * colon, turkic)
+        return _Habits(_APOSTROPHES + "?!", _APOSTROPHES + ":" * colon, turkic)
 
     def _without_quotes(self, text: str) -> str:
         """Make plain quotes of the apostrophes that can only be a pair of quotation marks."""
@@ -182,9 +184,9 @@ class Tokeniser:
         in_round_brackets = token[max(0, first - 1) : last + 1] if "((" not in token else ""
         if noise := next(filter(is_noise, (token, in_round_brackets)), None):
             return [Word(noise, self._entry(noise))]
-        while first and token[first - 1] in habits.edge_letters.replace(":", ""):
+        while first and token[first - 1] in habits.openers:
             first -= 1
-        while last < len(token) and token[last] in habits.edge_letters:
+        while last < len(token) and token[last] in habits.closers:
             last += 1
         if (word := self._listed(token, (first, last))).keys:
             return [word]

@@ -36,7 +36,8 @@ def use_hub(monkeypatch, tmp_path, port):
     monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
     monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "hub cache"))
     monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
-    monkeypatch.setenv("HF_HUB_DISABLE_IMPLICIT_TOKEN", "1")
+    monkeypatch.setattr(constants, "HF_TOKEN_PATH", str(tmp_path / "hub cache/token"))
+    monkeypatch.delenv("HF_TOKEN", raising=False)
 
 
 @pytest.fixture

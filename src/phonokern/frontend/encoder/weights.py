@@ -152,15 +152,22 @@ def _from_hub(repository: str, revision: str, advice: str) -> Path:
 
 
 def _downloaded(repository: str, revision: str, cache: Path) -> Path:
-    from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url
+    from huggingface_hub import get_hf_file_metadata, get_token, hf_hub_download, hf_hub_url
     from huggingface_hub.errors import EntryNotFoundError
+
+    token: bool | None = None  # the hub's own choice
+    try:
+        get_token()
+    except OSError:  # the home is unreadable, and only private models need a token
+        token = False
 
     def size(name: str) -> int:
         url = hf_hub_url(repository, name, revision=revision)
-        return get_hf_file_metadata(url, timeout=_TIMEOUT_SECONDS).size or 0
+        return get_hf_file_metadata(url, token=token, timeout=_TIMEOUT_SECONDS).size or 0
 
     def fetch(name: str) -> Path:
-        return Path(hf_hub_download(repository, name, revision=revision, cache_dir=cache))
+        path = hf_hub_download(repository, name, revision=revision, cache_dir=cache, token=token)
+        return Path(path)
 
     size(CONFIG_NAME)  # one quick request: a download retries for long when there is no network
     folder = fetch(CONFIG_NAME).parent

@@ -10,7 +10,7 @@ from recordings import put
 import phonokern
 from phonokern.cli.main import main
 from phonokern.formats.records import Pronunciation
-from phonokern.lexicon.dictionary import Dictionary
+from phonokern.lexicon.dictionary import Dictionary, as_lexicon
 from phonokern.lexicon.warnings import spelling_warnings
 from phonokern.tasks.demo import CORPUS as DEMO
 
@@ -80,4 +80,5 @@ def test_words_that_an_older_model_spells_without_a_letter_are_named():
 def test_an_entry_with_a_space_is_one_word_of_a_language_model(tmp_path):
     lexicon = put(tmp_path / "d", "new york\tn u\nin\ti n\n")
     phonokern.lm(put(tmp_path / "t.txt", "in New York\n"), tmp_path / "m.arpa", lexicon=lexicon)
-    assert "\tin new\u00a0york\t" in (tmp_path / "m.arpa").read_text("utf-8")
+    words = phonokern.read_arpa(tmp_path / "m.arpa").vocabulary
+    assert set(map(as_lexicon(lexicon).key, words)) == {None, "in", "new york"}

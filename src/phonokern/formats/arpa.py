@@ -163,7 +163,7 @@ def _read_section(
             break
         if row == count:
             raise FileError(path, f"more {order}-grams than the {count:,} declared", number)
-        fields = line.split()
+        fields = line.split() if line.isascii() else re.split("[ \t]+", line)
         try:
             if len(fields) == width:
                 score, weight = float(fields[0]), 0.0

@@ -15,6 +15,7 @@ from phonokern.evaluation.label_files import match_names
 from phonokern.evaluation.result_files import chosen_files, is_result
 from phonokern.evaluation.tokens import WordSplitter
 from phonokern.formats import audacity
+from phonokern.formats.label_sets import LabelSets, as_label_sets
 from phonokern.formats.labels import read_labels
 from phonokern.formats.records import Annotation, AudioInfo, Interval, Tier
 from phonokern.formats.text import read_text
@@ -88,6 +89,34 @@ def read_hypotheses(out: Path, recordings: Sequence[Recording]) -> Hypotheses:
         problems,
         notes,
     )
+
+
+def match_hypotheses(given: LabelSets, recordings: Sequence[Recording]) -> Hypotheses:
+    """Match results in memory to recordings by name.
+
+    Parameters
+    ----------
+    given : Annotation, dict or result
+        As for `as_label_sets`. A single result and a single recording go together.
+    recordings : sequence of Recording
+        The reference's recordings.
+
+    Returns
+    -------
+    Hypotheses
+        With no paths.
+    """
+    sets = as_label_sets(given)
+    matches = match_names((recording.name for recording in recordings), sets)
+    if len(sets) == len(recordings) == 1:
+        matches = {recordings[0].name: next(iter(sets))}
+    read = {
+        name: [(_NAMED_TIERS[0] if all(t.name for t in sets[own].tiers) else ".lab", sets[own])]
+        for name, own in matches.items()
+    }
+    role_of = _infer_roles(recordings, [file for own in read.values() for file in own])
+    annotations = {name: _merged(own, role_of) for name, own in read.items()}
+    return Hypotheses(annotations, {}, sorted(sets.keys() - matches.values()), [], [])
 
 
 def split_by_utterance(

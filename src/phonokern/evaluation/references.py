@@ -1,30 +1,36 @@
 """What results are scored against: a corpus, or transcripts and labels without their audio."""
 
 from contextlib import suppress
+from dataclasses import replace
+from os import PathLike
 from pathlib import Path
+from typing import cast
 
 from phonokern.core.errors import FileError, Problem
-from phonokern.core.types import StrPath
-from phonokern.corpus.read import TierOption, read_corpus
+from phonokern.corpus.read import CorpusSource, TierOption, read_corpus
 from phonokern.corpus.records import Corpus, Recording, Utterance
 from phonokern.corpus.sidecars import LABEL_SUFFIXES, LabelFile, attach_labels
+from phonokern.corpus.speaker_labels import with_speaker_labels
 from phonokern.corpus.sphinx import read_transcription
 from phonokern.corpus.tier_choice import TierChoice
 from phonokern.evaluation.label_files import find_label_files
 from phonokern.evaluation.result_files import is_result
 from phonokern.formats import limits, timit
+from phonokern.formats.label_sets import LONE_NAME, LabelSets, as_label_sets, is_label_sets
 from phonokern.formats.labels import read_labels
+from phonokern.formats.records import Annotation
 
 TRANSCRIPTIONS = (".transcription", ".trn")  # lines of `words (name)`
 
 
-def read_reference(source: StrPath | Corpus, tier: TierOption = None) -> Corpus:
+def read_reference(source: CorpusSource | LabelSets, tier: TierOption = None) -> Corpus:
     """Read what hypotheses are scored against.
 
     Parameters
     ----------
-    source : path-like or Corpus
-        A corpus, a Sphinx transcription or sclite trn file, or label files without audio.
+    source : path-like, Corpus or labels
+        A corpus, a Sphinx transcription or sclite trn file, or label files without audio. Or
+        what `read_corpus` or `as_label_sets` takes from memory.
     tier : str or sequence of str, optional
         The tiers to read, as for `read_corpus`.
 
@@ -34,8 +40,10 @@ def read_reference(source: StrPath | Corpus, tier: TierOption = None) -> Corpus:
         The transcribed recordings. Where there is no audio, a recording's path is that of its
         labels.
     """
-    if isinstance(source, Corpus):
-        return read_corpus(source, tier=tier)
+    if is_label_sets(source):
+        return _from_memory(as_label_sets(cast(LabelSets, source)), TierChoice.parse(tier))
+    if not isinstance(source, str | PathLike):
+        return read_corpus(cast(CorpusSource, source), tier=tier)
     path = Path(source)
     if path.suffix.lower() in TRANSCRIPTIONS:
         return _whole_corpus(path.with_suffix(".fileids")) or _from_transcription(path)
@@ -98,7 +106,23 @@ def _from_label_files(place: Path, tier: TierOption) -> Corpus:
             recordings.append(_labelled(name, sources, TierChoice.parse(tier)))
         except FileError as error:
             problems.append(error.problem)
-    return read_corpus(Corpus(place, tuple(recordings), problems=tuple(problems)), need="text")
+    return _with_words(Corpus(place, tuple(recordings), problems=tuple(problems)))
+
+
+def _from_memory(sets: dict[str, Annotation], choice: TierChoice) -> Corpus:
+    recordings = []
+    for name, labels in sets.items():
+        path = Path(name + LABEL_SUFFIXES[0])  # the suffix says that there is no audio
+        bare = _untimed(path, name, path.parent.name, end=labels.end)
+        recordings.append(attach_labels(bare, [LabelFile(path, labels=labels)], "text", choice))
+    return _with_words(Corpus(Path(LONE_NAME), tuple(recordings)))
+
+
+def _with_words(corpus: Corpus) -> Corpus:
+    """Take speakers' names out of the transcripts, and keep the recordings that have one."""
+    recordings = tuple(map(with_speaker_labels, corpus.recordings))
+    problems = (*corpus.problems, *(problem for one in recordings for problem in one.problems))
+    return read_corpus(replace(corpus, recordings=recordings, problems=problems))
 
 
 def _labelled(name: str, sources: list[LabelFile], choice: TierChoice) -> Recording:

@@ -48,8 +48,8 @@ def dump_kaldi_matrix(key: str, matrix: Array) -> bytes:
     return header + matrix.astype("<f4").tobytes()
 
 
-def script_line(key: str, archive: Path) -> str:
-    """Make the line of an .scp file for an archive of one entry.
+def script_line(key: str, archive: Path, offset: int = 0) -> str:
+    """Make the line of an .scp file for an entry of an archive.
 
     Parameters
     ----------
@@ -57,10 +57,12 @@ def script_line(key: str, archive: Path) -> str:
         The entry's key.
     archive : Path
         Where the archive lies.
+    offset : int, default 0
+        The number of bytes before the entry.
 
     Returns
     -------
     str
         The key, the path and the matrix's byte offset, with a line end.
     """
-    return f"{key} {archive}:{len(key.encode()) + 1}\n"
+    return f"{key} {archive}:{offset + len(key.encode()) + 1}\n"

@@ -16,7 +16,7 @@ from phonokern.lexicon import coverage
 from phonokern.lexicon.coverage import UnknownToken
 from phonokern.lexicon.dictionary import Dictionary, RuleSource, as_dictionary, as_lexicon
 from phonokern.lexicon.warnings import spelling_warnings
-from phonokern.tasks.model import as_model
+from phonokern.tasks.model import SpeechModel, as_model
 
 
 @dataclass(frozen=True)
@@ -90,7 +90,7 @@ class CheckReport:
 def check(
     corpus: CorpusSource,
     lexicon: StrPath | Lexicon | None = None,
-    model: StrPath | None = None,
+    model: StrPath | SpeechModel | None = None,
     *,
     g2p: RuleSource | None = None,
     text: str | Annotation | None = None,
@@ -139,7 +139,7 @@ def check(
     problems: list[Problem] = []
     phones, folded = None, as_lexicon(found.lexicon or {})
     if model:
-        phones, folded, rate = _model_inventory(Path(model))
+        phones, folded, rate = _model_inventory(model)
         found = checks.drop_narrowband(found, rate)
     try:
         if lexicon is not None:
@@ -179,7 +179,10 @@ def check(
     )
 
 
-def _model_inventory(path: Path) -> tuple[list[str], Dictionary, int]:
+def _model_inventory(model: StrPath | SpeechModel) -> tuple[list[str], Dictionary, int]:
+    if isinstance(model, SpeechModel):
+        return model.phones, as_lexicon(model.lexicon), model.rate
+    path = Path(model)
     """The phones, dictionary and lowest rate. The starter can place any phone, so it lists none."""
     model = as_model(path, encoder=False)
     return [] if model.is_starter else model.phones, as_dictionary(model.lexicon), model.lowest_rate

@@ -2,15 +2,17 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from os import PathLike
 from pathlib import Path, PurePosixPath
 
 from phonokern.core.encoding import takes_encoding
-from phonokern.core.errors import FileError, Problem
+from phonokern.core.errors import FileError, PhonokernError, Problem
 from phonokern.core.output import check_folder, write_output
 from phonokern.core.types import StrPath
 from phonokern.corpus.sidecars import LABEL_SUFFIXES, named_tiers, read_sidecar
 from phonokern.corpus.walk import Folder, list_folder, walk
+from phonokern.formats.label_sets import LONE_NAME, LabelSets, as_label_sets
 from phonokern.formats.labels import (
     FORMAT_BY_SUFFIX,
     LABEL_FORMATS,
@@ -36,17 +38,27 @@ class Conversion:
         What each of them could not hold, such as tiers or exact times.
     problems : tuple of Problem
         The files that were left out, with the reasons.
+    contents : dict of str to bytes
+        Where there is no `out`: what each recording's file would hold, by the recording's name.
     """
 
     written: tuple[Path, ...]
     losses: tuple[Problem, ...]
     problems: tuple[Problem, ...]
+    contents: dict[str, bytes] = field(default_factory=dict, repr=False)
+
+    @property
+    def text(self) -> str:
+        """The converted labels, where one recording's were converted in memory."""
+        if len(self.contents) != 1:
+            raise PhonokernError(f"there are {len(self.contents)} results in memory, not one")
+        return next(iter(self.contents.values())).decode()
 
 
 @takes_encoding
 def convert(
-    source: StrPath,
-    out: StrPath,
+    source: StrPath | LabelSets,
+    out: StrPath | None = None,
     format: str | None = None,
     tier: str | None = None,
     *,
@@ -56,12 +68,14 @@ def convert(
 
     Parameters
     ----------
-    source : str or Path
+    source : path, Annotation, dict or result
         A label file, or a folder that is searched to any depth. In a folder, the files of one
-        recording, such as x.phn and x.wrd, are merged.
-    out : str or Path
+        recording, such as x.phn and x.wrd, are merged. Or labels in memory: what `read_labels`
+        returns, a dict of those by name, or the result of a task such as `align`.
+    out : path, optional
         A file, if the name has a suffix and is not an existing folder. Otherwise it is a folder,
-        which gets a file for each recording. A file of the user's is never overwritten.
+        which gets a file for each recording. A file of the user's is never overwritten. Without
+        `out`, nothing is written, and the result holds the `contents`.
     format : str, optional
         One of "textgrid", "eaf", "audacity", "htk", "mlf", "ctm", "timit", "wrd", "txt" and "srt".
         By default the suffix of `out` decides, and a folder gets TextGrids.
@@ -81,44 +95,78 @@ def convert(
     PhonokernError
         If the format is unknown, `source` holds no timed labels, or its only file fails.
     """
-    source, out = Path(source), Path(out)
+    place = None if out is None else Path(out)
+    origin = Path(source) if isinstance(source, str | PathLike) else Path(LONE_NAME)
+    is_folder = isinstance(source, str | PathLike) and origin.is_dir()
+    form, one_file = _target(place, format, is_folder)
+    problems: list[Problem] = []
+    if not isinstance(source, str | PathLike):
+        found = _from_memory(
+            as_label_sets(source, place.stem if place and one_file else LONE_NAME), form
+        )
+    else:
+        found = _read_folder(origin, form, problems) if is_folder else _read_file(origin, form)
+    if not found and not problems:
+        raise FileError(origin, "holds no labels with times")
+    if one_file and len(found) > 1 and form.suffix not in (".ctm", ".mlf"):
+        raise FileError(origin, f"holds {len(found):,} recordings; give a folder to write them to")
+    contents: dict[str, bytes] = {}
+    files: dict[Path, list[bytes]] = defaultdict(list)
+    lost: dict[Path, dict[str, None]] = defaultdict(dict)
+    for name, labels in sorted(found.items()):
+        target = place if place and one_file else (place or Path()) / (name + form.suffix)
+        try:
+            labels = _only(labels, tier, origin / name if is_folder else origin)
+        except FileError as error:
+            problems.append(error.problem)
+            continue
+        labels = replace(labels, folder=str(target.absolute().parent) if place else None)
+        data = contents[name] = form.dump(labels, name)
+        lost[target] |= dict.fromkeys(losses(labels, data, form))
+        files[target].append(data.removeprefix(b"#!MLF!#\n") if files[target] else data)
+    for target, parts in list(files.items()) if place else ():
+        try:
+            if isinstance(source, str | PathLike) and _is_source(target, origin, form):
+                raise FileError(target, "is the file being converted; choose another name")
+            write_output(target, b"".join(parts))
+        except FileError as error:
+            problems.append(error.problem)
+            del files[target]
+    if len(problems) == 1 and not files:
+        raise FileError(problems[0].path, problems[0].cause, problems[0].line)
+    reported = tuple(Problem(target, loss) for target in files for loss in lost[target])
+    if place is None:
+        return Conversion((), reported, tuple(problems), contents)
+    return Conversion(tuple(files), reported, tuple(problems))
+
+
+def _target(out: Path | None, format: str | None, from_folder: bool) -> tuple[LabelFormat, bool]:
+    """The format to write, and whether `out` is one file."""
+    if out is None:
+        return label_format(format or "textgrid"), False
     by_suffix = None if out.is_dir() else FORMAT_BY_SUFFIX.get(out.suffix.lower())
     if not format and not by_suffix and out.suffix and not out.is_dir():
         raise FileError(out, f"its suffix names no format; choose from {', '.join(LABEL_FORMATS)}")
     form = label_format(format) if format else by_suffix or LABEL_FORMATS["textgrid"]
-    one_file = bool(by_suffix or (out.suffix and not out.is_dir() and not source.is_dir()))
+    one_file = bool(by_suffix or (out.suffix and not out.is_dir() and not from_folder))
     check_folder(out.parent if one_file else out)
-    problems: list[Problem] = []
-    found = _read_folder(source, form, problems) if source.is_dir() else _read_file(source, form)
-    if not found and not problems:
-        raise FileError(source, "holds no labels with times")
-    if one_file and len(found) > 1 and form.suffix not in (".ctm", ".mlf"):
-        raise FileError(source, f"holds {len(found):,} recordings; give a folder to write them to")
-    files: dict[Path, list[bytes]] = defaultdict(list)
-    lost: dict[Path, dict[str, None]] = defaultdict(dict)
-    for name, labels in sorted(found.items()):
-        target = out if one_file else out / (name + form.suffix)
-        try:
-            labels = _only(labels, tier, source / name if source.is_dir() else source)
-        except FileError as error:
-            problems.append(error.problem)
-            continue
-        data = form.dump(labels, name)
-        lost[target] |= dict.fromkeys(losses(labels, data, form))
-        files[target].append(data.removeprefix(b"#!MLF!#\n") if files[target] else data)
-    written = []
-    for target, parts in files.items():
-        try:
-            if _is_source(target, source, form):
-                raise FileError(target, "is the file being converted; choose another name")
-            write_output(target, b"".join(parts))
-            written.append(target)
-        except FileError as error:
-            problems.append(error.problem)
-    if len(problems) == 1 and not written:
-        raise FileError(problems[0].path, problems[0].cause, problems[0].line)
-    reported = tuple(Problem(target, loss) for target in written for loss in lost[target])
-    return Conversion(tuple(written), reported, tuple(problems))
+    return form, one_file
+
+
+def _from_memory(sets: dict[str, Annotation], form: LabelFormat) -> dict[str, Annotation]:
+    found = {}
+    for name, labels in sets.items():
+        if not labels.tiers and labels.text is not None:
+            raise FileError(name, "holds words without times, so there is nothing to convert")
+        tiers = named_tiers(labels.tiers, Path(name), None, name) if form.tiered else labels.tiers
+        found[_safe_name(name) or LONE_NAME] = replace(labels, tiers=tuple(tiers))
+    return found
+
+
+def _safe_name(name: str) -> str:
+    """A name from inside a file must not lead out of the output folder."""
+    parts = PurePosixPath(name.replace("\\", "/").replace(":", "_")).parts
+    return "/".join(part for part in parts if part.strip("./"))
 
 
 def _is_source(target: Path, source: Path, form: LabelFormat) -> bool:
@@ -174,9 +222,7 @@ def _recordings(
             labels = replace(labels, end=end, rate=audio.rate, media=str(audio_path.absolute()))
         if name == path.stem:
             name = stem
-        # A name from inside the file must not lead out of the output folder.
-        parts = PurePosixPath(name.replace("\\", "/").replace(":", "_")).parts
-        yield "/".join(part for part in parts if part.strip("./")) or stem, labels
+        yield _safe_name(name) or stem, labels
 
 
 def _only(labels: Annotation, wanted: str | None, path: Path) -> Annotation:
@@ -187,6 +233,6 @@ def _only(labels: Annotation, wanted: str | None, path: Path) -> Annotation:
         return wanted in (tier.name, str(number), parse_tier_name(tier.name).role)
 
     if tiers := tuple(t for number, t in enumerate(labels.tiers, 1) if is_wanted(number, t)):
-        return replace(labels, tiers=tiers)
+        return replace(labels, tiers=tiers, document=None)
     names = ", ".join(tier.name or str(n) for n, tier in enumerate(labels.tiers, 1))
     raise FileError(path, f"has no tier {shown(wanted)}; it has {names or 'none'}")

@@ -1,10 +1,10 @@
-"""Write the acoustic features of a corpus for other programs."""
+"""The acoustic features of a corpus, as arrays or as files for other programs."""
 
 import io
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -13,11 +13,12 @@ from phonokern.core.errors import FileError, PhonokernError, Problem
 from phonokern.core.output import check_folder, check_output, write_output, written_stamp
 from phonokern.core.parallel import parallel_map, workers
 from phonokern.core.types import Array, StrPath
-from phonokern.corpus.read import read_corpus
-from phonokern.corpus.records import Corpus, Recording
+from phonokern.corpus.read import CorpusSource, read_corpus
+from phonokern.corpus.records import Recording
 from phonokern.corpus.segments import segment_of
 from phonokern.formats.htk_features import dump_htk_cepstra, dump_htk_user
 from phonokern.formats.kaldi_archive import dump_kaldi_matrix, kaldi_key, script_line
+from phonokern.frontend.base import Segment
 from phonokern.frontend.cepstral import CepstralFrontEnd
 from phonokern.frontend.mfcc import PRESETS, MfccSettings
 from phonokern.frontend.normalise import Moments, speaker_moments
@@ -46,41 +47,72 @@ class FeatureFiles:
         The file of each recording, by its name.
     problems : tuple of Problem
         What was left out, and why.
+    features : dict of str to ndarray of shape (n_frames, n_features)
+        The frames of each recording, by its name. For a Kaldi data directory in the format "kaldi",
+        those of each utterance by its identifier.
+    times : dict of str to ndarray of shape (n_frames,)
+        The centres of those frames, in seconds from the start of the recording.
     """
 
     written: dict[str, Path]
     problems: tuple[Problem, ...]
+    features: dict[str, Array] = field(default_factory=dict, repr=False)
+    times: dict[str, Array] = field(default_factory=dict, repr=False)
+
+
+class _Part(NamedTuple):
+    """The audio of one matrix."""
+
+    key: str
+    speaker: str
+    segment: Segment
+
+
+class _Job(NamedTuple):
+    """What is the same for every recording."""
+
+    settings: MfccSettings
+    kind: str
+    format: str
+    moments: dict[str, Moments]
+    keep: bool
 
 
 @takes_encoding
 def features(
-    corpus: StrPath | Corpus,
-    out: StrPath,
+    corpus: CorpusSource,
+    out: StrPath | None = None,
     *,
     format: str = "npz",
     kind: str = "deltas",
     mfcc: str | MfccSettings = "kaldi",
     normalise: bool = False,
+    rate: int | None = None,
+    keep: bool = True,
     encoding: str | None = None,
     jobs: int | None = None,
 ) -> FeatureFiles:
-    """Write one file of frames for each recording, at the audio's relative path under `out`.
+    """Compute the frames of each recording, and return them or write them to files.
 
     Parameters
     ----------
-    corpus : str, path or Corpus
-        The recordings.
-    out : str or path
-        The folder for the files.
+    corpus : path, Corpus, Audio or ndarray
+        The recordings, in any form that `read_corpus` takes.
+    out : path, optional
+        The folder for a file for each recording, at the audio's relative path.
     format : {"npz", "htk", "kaldi"}, default="npz"
         An .npz holds `features` and the `times` of their centres. Kaldi's archives come with an
-        index, feats.scp.
+        index, feats.scp. From a Kaldi data directory they hold a matrix for each utterance.
     kind : {"mfcc", "deltas", "stacked", "autocorrelation"}, default="deltas"
         The context that is added to each frame.
     mfcc : {"kaldi", "htk", "thesis"} or MfccSettings, default="kaldi"
         The analysis.
     normalise : bool, default=False
         Apply CMVN: give each speaker's cepstra mean 0 and variance 1, before context is added.
+    rate : int, optional
+        The sample rate of an array, in Hz.
+    keep : bool, default=True
+        Whether to return the arrays, as well as writing any files.
     encoding : str, optional
         The code page of text files that are not Unicode, such as "cp1252".
     jobs : int, optional
@@ -89,31 +121,42 @@ def features(
     Returns
     -------
     FeatureFiles
+        The arrays or the files, and what was left out.
     """
-    out, suffix = Path(out).absolute(), _named(SUFFIXES, format, "format")
+    suffix = _named(SUFFIXES, format, "format")
     _named(KINDS, kind, "kind of features")
     settings = _named(PRESETS, mfcc, "MFCC preset") if isinstance(mfcc, str) else mfcc
-    check_folder(out)
-    if format == "kaldi":
-        check_output(out / _SCRIPT_NAME, replaceable=_is_ours)
-    corpus = read_corpus(corpus, need="audio")
-    written, problems = {}, list(corpus.problems)
+    folder = None if out is None else Path(out).absolute()
+    if folder:
+        check_folder(folder)
+    if folder and format == "kaldi":
+        check_output(folder / _SCRIPT_NAME, replaceable=_is_ours)
+    found = read_corpus(corpus, need="audio", rate=rate, warn=False)
+    parts = {one.name: _parts(one, by_key=format == "kaldi") for one in found.recordings}
+    paths = {name: folder / (name + suffix) for name in parts} if folder else {}
+    problems, lines = list(found.problems), []
+    result = FeatureFiles({}, ())
     with workers(jobs):
-        moments = _moments(corpus, settings) if normalise else {}
-        items = [
-            (r, out / (r.name + suffix), moments.get(_speaker_key(r))) for r in corpus.recordings
-        ]
-        outcomes = parallel_map(_write, items, settings, kind, format, title="Computing features")
-        for (recording, path, _), problem in zip(items, outcomes, strict=True):
-            if problem:
-                problems.append(problem)
-            else:
-                written[recording.name] = path
-    if format == "kaldi" and written:
-        lines = sorted(script_line(kaldi_key(name), path) for name, path in written.items())
-        script = "".join(lines).encode(errors="surrogateescape")
-        write_output(out / _SCRIPT_NAME, script, replaceable=_is_ours, stamp=_STAMP)
-    return FeatureFiles(written, tuple(problems))
+        moments = _moments(parts, settings) if normalise else {}
+        job = _Job(settings, kind, format, moments, keep)
+        items = [(own, paths.get(name)) for name, own in parts.items()]
+        outcomes = parallel_map(_compute, items, job, title="Computing features")
+        for name, outcome in zip(parts, outcomes, strict=True):
+            if isinstance(outcome, Problem):
+                problems.append(outcome)
+                continue
+            if folder:
+                result.written[name] = paths[name]
+            for part, (frames, offset) in zip(parts[name], outcome, strict=True):
+                if frames is not None:
+                    result.features[part.key] = frames
+                    result.times[part.key] = part.segment.start + _times(frames, settings)
+                if folder and format == "kaldi":
+                    lines.append(script_line(kaldi_key(part.key), paths[name], offset))
+    if folder and lines:
+        script = "".join(sorted(lines)).encode(errors="surrogateescape")
+        write_output(folder / _SCRIPT_NAME, script, replaceable=_is_ours, stamp=_STAMP)
+    return replace(result, problems=tuple(problems))
 
 
 def _named(table: dict[str, T], name: str, what: str) -> T:
@@ -126,44 +169,61 @@ def _is_ours(path: Path) -> bool:
     return written_stamp(path) == _STAMP
 
 
-def _speaker_key(recording: Recording) -> str:
-    return "\n".join(sorted({utterance.speaker for utterance in recording.utterances}))
+def _parts(recording: Recording, by_key: bool) -> list[_Part]:
+    """Kaldi's other files go by its identifiers, so its archives must too."""
+    if by_key and all(one.key for one in recording.utterances):
+        return [
+            _Part(u.key or "", u.speaker, segment_of(recording, u)) for u in recording.utterances
+        ]
+    channels = {one.channel for one in recording.utterances}
+    whole = segment_of(recording)._replace(channel=channels.pop() if len(channels) == 1 else None)
+    return [_Part(recording.name, "\n".join(sorted(recording.speakers)), whole)]
 
 
-def _cepstra(recording: Recording, settings: MfccSettings) -> Array:
-    whole = segment_of(recording)
-    cepstra = CepstralFrontEnd.of(settings).read(whole, allow_silence=True).values
+def _cepstra(segment: Segment, settings: MfccSettings) -> Array:
+    cepstra = CepstralFrontEnd.of(settings).read(segment, allow_silence=True).values
     if not len(cepstra):
-        raise FileError(recording.path, f"is shorter than one frame of {settings.window:g} s")
+        raise FileError(segment.path, f"is shorter than one frame of {settings.window:g} s")
     return cepstra
 
 
-def _moments(corpus: Corpus, settings: MfccSettings) -> dict[str, Moments]:
-    found = parallel_map(_own_moments, corpus.recordings, settings, title="Measuring speakers")
-    pairs = zip(corpus.recordings, found, strict=True)
-    return speaker_moments((_speaker_key(recording), own) for recording, own in pairs if own)
+def _times(frames: Array, settings: MfccSettings) -> Array:
+    return settings.clock.centre_seconds(np.arange(len(frames)))
 
 
-def _own_moments(recording: Recording, settings: MfccSettings) -> Moments | None:
+def _moments(by_recording: dict[str, list[_Part]], settings: MfccSettings) -> dict[str, Moments]:
+    parts = [part for own in by_recording.values() for part in own]
+    found = parallel_map(_own_moments, parts, settings, title="Measuring speakers")
+    return speaker_moments((p.speaker, own) for p, own in zip(parts, found, strict=True) if own)
+
+
+def _own_moments(part: _Part, settings: MfccSettings) -> Moments | None:
     try:
-        return Moments.of(_cepstra(recording, settings))
-    except FileError:  # met again, and reported, when the recording is written
+        return Moments.of(_cepstra(part.segment, settings))
+    except FileError:  # met again, and reported, when the features are computed
         return None
 
 
-def _write(
-    item: tuple[Recording, Path, Moments | None], settings: MfccSettings, kind: str, format: str
-) -> Problem | None:
-    recording, path, moments = item
+def _compute(
+    item: tuple[list[_Part], Path | None], job: _Job
+) -> list[tuple[Array | None, int]] | Problem:
+    """Each part's frames if they are to be kept, and its offset in the recording's file."""
+    parts, path = item
+    found, data = [], bytearray()
     try:
-        check_output(path, replaceable=_is_ours)
-        cepstra = _cepstra(recording, settings)
-        frames = KINDS[kind](moments.normalise(cepstra) if moments else cepstra)
-        data = _dump(frames, recording.name, settings, kind, format)
-        write_output(path, data, replaceable=_is_ours, stamp=_STAMP)
+        if path:
+            check_output(path, replaceable=_is_ours)
+        for part in parts:
+            cepstra, moments = _cepstra(part.segment, job.settings), job.moments.get(part.speaker)
+            frames = KINDS[job.kind](moments.normalise(cepstra) if moments else cepstra)
+            found.append((frames if job.keep else None, len(data)))
+            if path:
+                data += _dump(frames, part.key, job.settings, job.kind, job.format)
+        if path:
+            write_output(path, bytes(data), replaceable=_is_ours, stamp=_STAMP)
     except FileError as error:
         return error.problem
-    return None
+    return found
 
 
 def _dump(frames: Array, name: str, settings: MfccSettings, kind: str, format: str) -> bytes:
@@ -174,5 +234,5 @@ def _dump(frames: Array, name: str, settings: MfccSettings, kind: str, format: s
             return dump_htk_cepstra(frames, settings.hop, deltas=kind == "deltas")
         return dump_htk_user(frames, settings.hop)
     file = io.BytesIO()
-    np.savez(file, features=frames, times=settings.clock.centre_seconds(np.arange(len(frames))))
+    np.savez(file, features=frames, times=_times(frames, settings))
     return file.getvalue()

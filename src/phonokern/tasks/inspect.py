@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -19,8 +20,12 @@ from phonokern.formats.audio import AUDIO_SUFFIXES, audio_info, read_blocks
 from phonokern.formats.labels import FORMAT_BY_SUFFIX, format_by_content, read_label_sets
 from phonokern.formats.lexicon import read_lexicon
 from phonokern.formats.model_file import model_kind, read_model
+from phonokern.formats.records import Annotation, Audio, AudioInfo, Lexicon, NgramModel
 from phonokern.formats.svmlight import read_csv_rows, read_svmlight
 from phonokern.formats.text import composed, file_size, read_text
+from phonokern.formats.turn_table import is_turn_table
+
+Record = Audio | Annotation | Lexicon | NgramModel
 
 _SHOWN = 8
 _Reading = tuple[dict[str, Any], list[str]]
@@ -61,7 +66,7 @@ class Inspection:
 
 @takes_encoding
 def inspect(
-    path: StrPath,
+    path: StrPath | Record,
     kind: str | None = None,
     sentences: Sequence[str] = (),
     *,
@@ -71,8 +76,8 @@ def inspect(
 
     Parameters
     ----------
-    path : str or Path
-        The file.
+    path : path or record
+        The file, or what `read_audio`, `read_labels`, `read_lexicon` or `read_arpa` returned.
     kind : {"audio", "labels", "lexicon", "lm", "svmlight", "model"}, optional
         What to read it as. By default its suffix and content decide.
     sentences : sequence of str, optional
@@ -90,11 +95,13 @@ def inspect(
     PhonokernError
         If the file cannot be read as that kind, or sentences are given for another kind than "lm".
     """
+    if not isinstance(path, str | PathLike):
+        return _of_record(path, sentences)
     path = Path(path)
     file_size(path)
     kind = kind or ("lm" if sentences else _kind(path))
     if kind == "lm":
-        content, lines = _lm(path, sentences)
+        content, lines = _lm(read_arpa(path), sentences)
     elif sentences:
         raise PhonokernError("only a language model can score a sentence")
     elif kind in _READERS:
@@ -102,6 +109,22 @@ def inspect(
     else:
         raise PhonokernError(f"unknown kind {kind!r}; choose from lm, {', '.join(_READERS)}")
     return Inspection(kind, content, f"{path}: " + "\n".join(lines))
+
+
+def _of_record(record: Record, sentences: Sequence[str]) -> Inspection:
+    if isinstance(record, NgramModel):
+        kind, reading = "lm", _lm(record, sentences)
+    elif sentences:
+        raise PhonokernError("only a language model can score a sentence")
+    elif isinstance(record, Audio):
+        kind, reading = "audio", _header(AudioInfo(record.duration, record.rate, 1))
+    elif isinstance(record, Annotation):
+        kind, reading = "labels", _labels({"labels": record})
+    elif isinstance(record, dict):
+        kind, reading = "lexicon", _lexicon(record)
+    else:
+        raise PhonokernError(f"expected a path or a file's records, found {type(record).__name__}")
+    return Inspection(kind, reading[0], "\n".join(reading[1]))
 
 
 def _kind(path: Path) -> str:
@@ -129,7 +152,9 @@ def _kind(path: Path) -> str:
 
 
 def _kind_of_text(head: str, suffix: str) -> str:
-    if format_by_content(head.encode()) or (suffix == ".txt" and audacity.is_label_track(head)):
+    if format_by_content(head.encode()) or (
+        suffix == ".txt" and (audacity.is_label_track(head) or is_turn_table(head))
+    ):
         return "labels"
     if re.search(r"^[ \t]*\\data\\[ \t]*$", head, re.MULTILINE):
         return "lm"
@@ -145,12 +170,15 @@ def _audio(path: Path) -> _Reading:
     info = audio_info(path)
     for _ in read_blocks(path):  # only decoding finds damaged samples
         pass
+    return _header(info)
+
+
+def _header(info: AudioInfo) -> _Reading:
     line = f"audio, {info.seconds:.3f} s at {info.rate} Hz, {info.channels} channel(s)"
     return {"audio": info._asdict()}, [line]
 
 
-def _labels(path: Path) -> _Reading:
-    recordings = read_label_sets(path, audio_beside(path))
+def _labels(recordings: dict[str, Annotation]) -> _Reading:
     tiers: list[dict[str, Any]] = [
         {
             "name": tier.name,
@@ -170,8 +198,8 @@ def _labels(path: Path) -> _Reading:
     return {"tiers": tiers, **({"text": texts} if texts else {})}, lines
 
 
-def _lexicon(path: Path) -> _Reading:
-    words = {w: [list(v.phones) for v in variants] for w, variants in read_lexicon(path).items()}
+def _lexicon(lexicon: Lexicon) -> _Reading:
+    words = {w: [list(v.phones) for v in variants] for w, variants in lexicon.items()}
     phones = sorted({phone for variants in words.values() for v in variants for phone in v})
     count = sum(map(len, words.values()))
     lines = [f"dictionary, {len(words):,} word(s), {count:,} pronunciation(s)"]
@@ -179,9 +207,10 @@ def _lexicon(path: Path) -> _Reading:
     return {"words": words}, [*lines, f"{len(phones):,} phone(s): {' '.join(phones[:300])}"]
 
 
-def _lm(path: Path, sentences: Sequence[str]) -> _Reading:
-    model = read_arpa(path)
-    scores = {text: sentence_log10(model, composed(text, path).split()) for text in sentences}
+def _lm(model: NgramModel, sentences: Sequence[str]) -> _Reading:
+    scores = {
+        text: sentence_log10(model, composed(text, Path("sentence")).split()) for text in sentences
+    }
     counts = (f"{len(ngrams.log10):,} {n}-grams" for n, ngrams in enumerate(model.orders, 1))
     lines = [f"language model, {', '.join(counts)}"]
     return {"log10": scores}, lines + [f"{score:9.4f}  {text}" for text, score in scores.items()]
@@ -225,8 +254,8 @@ def _first(lines: Iterator[str]) -> list[str]:
 
 _READERS: dict[str, Callable[[Path], _Reading]] = {
     "audio": _audio,
-    "labels": _labels,
-    "lexicon": _lexicon,
+    "labels": lambda path: _labels(read_label_sets(path, audio_beside(path))),
+    "lexicon": lambda path: _lexicon(read_lexicon(path)),
     "svmlight": _svm_data,
     "model": _model,
 }

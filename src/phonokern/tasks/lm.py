@@ -3,6 +3,7 @@
 import gzip
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from os import PathLike
 from pathlib import Path
 
 from phonokern.core.encoding import takes_encoding
@@ -16,6 +17,7 @@ from phonokern.evaluation.tokens import WordSplitter
 from phonokern.formats import limits
 from phonokern.formats.arpa import dump_arpa
 from phonokern.formats.audio import AUDIO_SUFFIXES
+from phonokern.formats.label_sets import LabelSets
 from phonokern.formats.records import Lexicon, NgramModel
 from phonokern.formats.text import filled_lines, read_text
 from phonokern.lexicon.dictionary import as_lexicon
@@ -78,21 +80,22 @@ class LanguageModelSummary:
 
 @takes_encoding
 def lm(
-    text: StrPath | Corpus,
-    out: StrPath,
+    text: StrPath | Corpus | LabelSets,
+    out: StrPath | None = None,
     *,
     order: int = 3,
     lexicon: StrPath | Lexicon | None = None,
-    test: StrPath | Corpus | None = None,
+    test: StrPath | Corpus | LabelSets | None = None,
     encoding: str | None = None,
 ) -> LanguageModelSummary:
     """Estimate a Kneser-Ney n-gram model from text, and write it as ARPA.
 
     Parameters
     ----------
-    text : path-like or Corpus
-        A file with a sentence on each line, or a corpus with transcripts.
-    out : path-like
+    text : path-like, Corpus, Annotation or dict
+        A file with a sentence on each line, a corpus with transcripts, or labels or transcripts in
+        memory.
+    out : path-like, optional
         The file to write. It is gzipped if its name ends in .gz.
     order : int, default=3
         The number of words in the longest n-gram.
@@ -111,7 +114,8 @@ def lm(
     """
     if not 1 <= order <= limits.NGRAM_ORDER:
         raise PhonokernError(f"the order must be from 1 to {limits.NGRAM_ORDER}, not {order}")
-    check_output(out)
+    if out is not None:
+        check_output(out)
     if lexicon is not None:
         lexicon = as_lexicon(lexicon)
     vocabulary = [word for word in lexicon or () if word not in ("<sil>", "<eps>")]
@@ -132,8 +136,9 @@ def lm(
     )
     # A no-break space keeps an entry such as `new york` one word in the file.
     written = [word.replace(" ", "\u00a0") for word in model.vocabulary]
-    data = dump_arpa(replace(model, vocabulary=written))
-    write_output(out, gzip.compress(data, 4, mtime=0) if Path(out).suffix == ".gz" else data)
+    if out is not None:
+        data = dump_arpa(replace(model, vocabulary=written))
+        write_output(out, gzip.compress(data, 4, mtime=0) if Path(out).suffix == ".gz" else data)
     return LanguageModelSummary(
         model,
         len(sentences),
@@ -146,7 +151,9 @@ def lm(
 
 
 def read_sentences(
-    source: StrPath | Corpus, tokens: Callable[[str], list[str]], problems: list[Problem]
+    source: StrPath | Corpus | LabelSets,
+    tokens: Callable[[str], list[str]],
+    problems: list[Problem],
 ) -> list[list[str]]:
     """Read the text that a language model is estimated from.
 
@@ -164,7 +171,7 @@ def read_sentences(
     list of list of str
     """
     lines: Iterable[str]
-    if isinstance(source, Corpus) or _is_corpus(Path(source)):
+    if not isinstance(source, str | PathLike) or _is_corpus(Path(source)):
         corpus = read_reference(source)
         problems += corpus.problems
         lines = (one.text or "" for recording in corpus.recordings for one in recording.utterances)
@@ -172,7 +179,9 @@ def read_sentences(
         lines = (line for _, line in filled_lines(read_text(source)))
     if sentences := [words for line in lines if (words := tokens(line))]:
         return sentences
-    raise FileError(source.root if isinstance(source, Corpus) else Path(source), "holds no words")
+    raise FileError(
+        Path(source) if isinstance(source, str | PathLike) else corpus.root, "holds no words"
+    )
 
 
 def _is_corpus(path: Path) -> bool:

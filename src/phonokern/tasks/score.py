@@ -2,16 +2,18 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from os import PathLike
 from pathlib import Path
+from typing import cast
 
 from phonokern.core.encoding import takes_encoding
 from phonokern.core.errors import FileError, PhonokernError
 from phonokern.core.output import check_output
 from phonokern.core.types import StrPath
-from phonokern.corpus.read import TierOption, read_corpus
-from phonokern.corpus.records import Corpus, Recording
+from phonokern.corpus.read import CorpusSource, TierOption, read_corpus
+from phonokern.corpus.records import Recording
 from phonokern.evaluation.compare import compare, without_dialect_sentences
-from phonokern.evaluation.hypotheses import read_hypotheses
+from phonokern.evaluation.hypotheses import match_hypotheses, read_hypotheses
 from phonokern.evaluation.own_output import without_own_output
 from phonokern.evaluation.phone_classes import (
     PhoneMap,
@@ -21,14 +23,15 @@ from phonokern.evaluation.phone_classes import (
 )
 from phonokern.evaluation.references import read_reference
 from phonokern.evaluation.scores import Scores
+from phonokern.formats.label_sets import LabelSets, is_label_sets
 from phonokern.formats.records import Annotation, Interval
 from phonokern.formats.tiers import parse_tier_name
 
 
 @takes_encoding
 def score(
-    reference: StrPath | Corpus,
-    out: StrPath,
+    reference: CorpusSource | LabelSets,
+    out: StrPath | LabelSets,
     report: StrPath | None = None,
     *,
     sclite: bool = False,
@@ -40,11 +43,12 @@ def score(
 
     Parameters
     ----------
-    reference : path-like or Corpus
-        A corpus, a Sphinx transcription, or label files. With `report`, recordings without any
-        labels will do.
-    out : path-like
-        The system's results: a folder of label files, or one such file.
+    reference : path-like, Corpus, Annotation or dict
+        A corpus, a Sphinx transcription, label files, what `read_labels` returns, or a dict of
+        labels or transcripts by name. With `report`, recordings without any labels will do.
+    out : path-like, result, Annotation or dict
+        The system's results: a folder of label files, one such file, or what a task such as
+        `recognize` returned.
     report : path-like, optional
         An HTML page to write.
     sclite : bool, default=False
@@ -72,18 +76,21 @@ def score(
         check_output(report)
     corpus, notes = without_own_output(read_reference(reference, tier))
     is_labelled = bool(corpus.recordings)
-    if not is_labelled and report:
-        corpus = read_corpus(reference, need="audio")
+    if not is_labelled and report and not is_label_sets(reference):
+        corpus = read_corpus(cast(CorpusSource, reference), need="audio")
     if not corpus.recordings:
         first = f"; {corpus.problems[0]}" if corpus.problems else ""
         raise FileError(corpus.root, f"holds nothing to score against{first}")
 
-    results = read_hypotheses(Path(out), corpus.recordings)
+    if isinstance(out, str | PathLike):
+        place, results = Path(out), read_hypotheses(Path(out), corpus.recordings)
+    else:
+        place, results = Path("the results"), match_hypotheses(out, corpus.recordings)
     if not results.annotations:
         if results.problems:
             raise PhonokernError(f"no result can be read; {results.problems[0]}")
         example = corpus.recordings[0].name
-        raise FileError(Path(out), f"has no result for any recording, such as {example}.TextGrid")
+        raise FileError(place, f"has no result for any recording, such as {example}.TextGrid")
 
     recordings, notes = list(corpus.recordings), notes + results.notes
     if is_timit(recordings):
@@ -97,7 +104,7 @@ def score(
         )
     recordings = [_with_speaker(one, results.paths.get(one.name)) for one in recordings]
     annotations, places = results.annotations, None
-    if report:
+    if report and results.paths:
         from phonokern.tasks.report import with_confidences  # slow to import
 
         annotations, places = with_confidences(annotations, results.paths)
@@ -108,7 +115,7 @@ def score(
     scores = Scores.of(comparisons, missing, notes, [*corpus.problems, *results.problems])
     if is_labelled and not scores.overall.measures():
         raise FileError(
-            Path(out),
+            place,
             "has nothing to compare with the reference: a transcript is scored against a tier "
             "named words, and phone times against a tier named phones",
         )

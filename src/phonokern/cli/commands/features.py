@@ -28,6 +28,6 @@ def command(corpus: Path, out: Path, **options: Any) -> None:
     """Write MFCC features as NumPy, HTK or Kaldi files."""
     from phonokern.tasks.features import features
 
-    done = features(corpus, out, **options)
+    done = features(corpus, out, keep=False, **options)
     click.echo(f"Wrote the features of {len(done.written):,} recording(s) to {out}", err=True)
     exit_if_left_out(done.problems)

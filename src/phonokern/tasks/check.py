@@ -109,7 +109,7 @@ def check(
         The corpus, in any form that `read_corpus` takes.
     lexicon : str or Path or Lexicon, optional
         The dictionary to look words up in. By default it is the model's, or else the corpus's own.
-    model : str or Path, optional
+    model : path or SpeechModel, optional
         A speech model's file, "english" or "any". With it, phones that the model lacks and audio
         whose sample rate is too low for it are reported too.
     g2p : path or mapping, optional

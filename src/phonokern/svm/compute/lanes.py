@@ -16,12 +16,12 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import extending, types
-from numba.core import cgutils, codegen, config
+from numba.core import cgutils
 from numba.extending import lower_builtin, models, register_model, type_callable
 
-_CHOSEN = config.CPU_FEATURES  # type: ignore[attr-defined]
-_FEATURES = codegen.get_host_cpu_features() if _CHOSEN is None else _CHOSEN
-_WIDE = "+avx512f" in _FEATURES
+from phonokern.core.prebuilt import cpu_features
+
+_WIDE = "avx512f" in cpu_features()
 
 LANES = 32 if _WIDE else 16
 TILE = 8  # rows in one call of `tile_products`

@@ -14,7 +14,9 @@ from phonokern.svm.multiclass.subproblems import TrainingRows
 NEVER_HELD_OUT = -1
 # What calibration knows of a row: its fold, the number of rows that it stands for, and 1 over
 # the number of equal rows in its class.
-FOLD = np.dtype([("number", np.int64), ("repeats", np.float64), ("distinct", np.float64)])
+FOLD = np.dtype(
+    [("number", np.int64), ("repeats", np.float64), ("distinct", np.float64)], align=True
+)
 _FEWEST_TO_HOLD_OUT = 5  # distinct rows of a class
 _EVIDENCE_TO_SHIFT = 6.6  # the chi-square that chance exceeds once in a hundred times
 _LEAST_SLOPE = 0.05  # the logit of the largest score, where held-out rows show no skill

@@ -117,6 +117,13 @@ def test_score_takes_confidences_and_places_from_the_tables_that_align_wrote(dem
     assert confidences[0] == pytest.approx(confidences[1], abs=0.11)
 
 
+@pytest.mark.parametrize("afresh", [False, True])
+def test_boundaries_that_align_kept_are_not_reported_as_its_accuracy(demo, page, afresh):
+    audio = DEMO / "voice09/voice09_01.flac"
+    phonokern.align(demo.folder / "synthetic.model", audio, report=page, afresh=afresh)
+    assert ("within 20 ms" in page.read_text("utf-8")) == afresh
+
+
 def test_a_page_of_the_users_is_not_overwritten(page):
     page.write_text("mine")
     with pytest.raises(FileError, match="not be overwritten"):

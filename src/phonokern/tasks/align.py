@@ -190,7 +190,7 @@ def align(
     if report and results.annotations:
         from phonokern.tasks.report import write_report  # slow to import
 
-        write_report(report, run.corpus, results.annotations, results.checks)
+        write_report(report, run.corpus, results.annotations, results.checks, afresh=afresh)
     return results
 
 

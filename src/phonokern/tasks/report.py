@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from phonokern.core.types import StrPath
-from phonokern.corpus.records import Corpus
+from phonokern.corpus.records import Corpus, Recording
 from phonokern.evaluation.compare import compare
 from phonokern.evaluation.report.page import write_page
 from phonokern.evaluation.report.places import Place
@@ -22,6 +22,8 @@ def write_report(
     corpus: Corpus,
     results: Mapping[str, Annotation],
     checks: Sequence[Check] | None = None,
+    *,
+    afresh: bool = True,
 ) -> None:
     """Write the HTML report of an alignment.
 
@@ -37,8 +39,11 @@ def write_report(
         The alignments, by recording name.
     checks : sequence of Check, optional
         The places to check, the worst first. By default they are found from the results.
+    afresh : bool, default=True
+        Whether the aligner placed every boundary. If it kept the corpus's, they are no reference.
     """
-    comparisons = compare(corpus.recordings, results, word_errors=False)
+    recordings = corpus.recordings if afresh else tuple(map(_untimed, corpus.recordings))
+    comparisons = compare(recordings, results, word_errors=False)
     missing = [one.name for one in corpus.recordings if one.name not in results]
     places = None if checks is None else _places(checks)
     write_page(Path(path), comparisons, results, Scores.of(comparisons, missing), places)
@@ -71,6 +76,11 @@ def with_confidences(
             found[name] = replace(result, tiers=tiers)
             checks += own
     return found, _places(ranked(checks)) if checks else None
+
+
+def _untimed(recording: Recording) -> Recording:
+    utterances = tuple(replace(one, words=(), phones=()) for one in recording.utterances)
+    return replace(recording, utterances=utterances)
 
 
 def _with_confidences(tier: Tier, checks: list[Check]) -> Tier:

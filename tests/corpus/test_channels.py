@@ -3,7 +3,7 @@ import pytest
 import soundfile
 from recordings import put, put_grid
 
-from phonokern import convert, read_corpus
+from phonokern import convert, read_corpus, read_labels
 from phonokern.corpus.segments import segment_of
 
 RATE = 8000
@@ -49,6 +49,8 @@ def test_speakers_get_the_channels_that_they_are_on(tmp_path, turns, gains, want
         tmp_path / "talk.TextGrid", {"zo": [(*turns[0], "a b")], "al": [(*turns[1], "c d")]}, 4
     )
     assert channels(tmp_path, need) == wanted
+    in_memory = *soundfile.read(tmp_path / "talk.wav"), read_labels(tmp_path / "talk.TextGrid")
+    assert channels(in_memory, need) == wanted
 
 
 @pytest.mark.parametrize(

@@ -145,7 +145,9 @@ def test_a_transcript_file_does_not_hide_the_speakers_of_its_words(tmp_path):
     assert [row[0] for row in said(tmp_path, {"ana": FIRST, "bo": SECOND})] == ["ana", "bo"]
 
 
-@pytest.mark.parametrize("tiers", [{"words": WORDS, "phones": PHONES}, {"sentence": FIRST}])
+@pytest.mark.parametrize(
+    "tiers", [{"words": WORDS, "phones": PHONES}, {"sentence": FIRST}, {"vowels": PHONES[1:4:2]}]
+)
 def test_a_reference_does_not_guide_recognition(tiers):
     (one,) = read_corpus((np.zeros(80000), 16000, annotation(tiers)), need="audio").recordings
     assert [(u.start, u.end, u.text, u.words) for u in one.utterances] == [(0, 5, None, ())]

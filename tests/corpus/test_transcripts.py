@@ -37,9 +37,11 @@ def test_a_table_of_turns_gives_speakers_and_times(tmp_path, table):
     ]
 
 
-def test_a_bad_row_of_turns_is_named(tmp_path):
-    with pytest.raises(PhonokernError, match=r"line 2.*'soon'"):
-        read(tmp_path, "A\tAna\t0\t1\tone\nB\tBo\tsoon\t2\ttwo\nA\tAna\t3\t4\tthree\n")
+@pytest.mark.parametrize("line", [1, 2, 3])
+def test_a_bad_row_of_turns_is_named(tmp_path, line):
+    lines = [f"A\tAna\t{'soon' if n == line else n}\t{n + 1}\tone\n" for n in (1, 2, 3)]
+    with pytest.raises(PhonokernError, match=f"line {line}.*'soon'"):
+        read(tmp_path, "".join(lines))
 
 
 @pytest.mark.parametrize("name", ["a.txt", "a.lab"])
@@ -64,6 +66,12 @@ def test_names_before_lines_are_not_speech(tmp_path, name, typed, spoken):
     recording = read(tmp_path, typed, name)
     assert recording.utterances[0].text.split() == (spoken or typed).split()
     assert len(recording.warnings) == bool(spoken)
+
+
+def test_a_second_transcript_with_other_words_is_named(tmp_path):
+    put(tmp_path / "s" / "a.lab", "one two")
+    assert not read(tmp_path, "One, two.").warnings
+    assert [warning.path.name for warning in read(tmp_path, "three").warnings] == ["a.txt"]
 
 
 def test_names_in_timed_labels_are_speakers(tmp_path):

@@ -88,6 +88,7 @@ DATA = "vowel,f1,f2\na,700,1200\ni,300,2300\na,720,1250\ni,280,2250\n"
         DATA + "Total,2000,7000\n",
         DATA + "Yhteensä,2000,7000\nKeskiarvo,500,1750\n",
         DATA + "\n,2000,7000\n",
+        DATA + "\n".join(["Total,2000,7000"] * 2),
         DATA + "Mean,500,\nSD,243,\n",
         DATA.replace("a,720", "a Total,1,2\na,720") + "Grand Total,3,4\n",
     ],

@@ -51,7 +51,8 @@ def read_kaldi(folder: Path, need: Need, choice: TierChoice) -> Corpus:
             continue
         if recording in audio:
             number, text = texts.get(name, (None, ""))
-            speaker = speakers.get(name, (0, ""))[1] or recording
+            side = "" if channel is None else f" {channel + 1}"
+            speaker = speakers.get(name, (0, ""))[1] or recording + side
             entry = ListedUtterance(
                 audio[recording], folder / "text", number, text or None, speaker
             )

@@ -63,6 +63,8 @@ def read_memory(given: InMemory, rate: int | None, need: Need, choice: TierChoic
         speaker = str(place.parent) if place.parent.parts else "speaker"
         whole = (Utterance(speaker, 0.0, audio.duration),)
         one = Recording(Path(place), str(place), audio.duration, audio.rate, whole, audio=audio)
+        if audio.channels is not None:
+            one = replace(one, channels=audio.channels.shape[1])
         recordings.append(one if labels is None else with_labels(one, labels, need, choice))
     return Corpus(Path(), tuple(recordings))
 
@@ -120,7 +122,7 @@ def _audio_and_labels(given: Any, rate: float | None) -> tuple[Audio, Labels | N
     samples = arrays[0]
     if isinstance(samples, Audio):
         rates.append(samples.rate)
-        samples = samples.samples
+        samples = samples.samples if samples.channels is None else samples.channels
     stated = {*rates, rate} - {None}
     if len(stated) > 1:
         raise PhonokernError(f"the samples are given two rates: {' and '.join(map(str, stated))}")

@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from statistics import median
 from typing import NamedTuple
 
 from phonokern.core.errors import FileError, Problem
 from phonokern.corpus.records import Need, Recording, Utterance
 from phonokern.corpus.roles import read_tiers, with_role
 from phonokern.corpus.tier_choice import NO_CHOICE, TierChoice
-from phonokern.corpus.tier_content import infer_role
+from phonokern.corpus.tier_content import are_words_of, infer_role, share_of_phrases
 from phonokern.corpus.utterances import add_times, cut_utterances, meets_need
 from phonokern.formats import audacity, timit
 from phonokern.formats.labels import format_by_content, read_labels
@@ -20,6 +21,7 @@ from phonokern.formats.turn_table import is_turn_table
 
 # Where two files give the same thing, the earlier suffix wins.
 LABEL_SUFFIXES = (".textgrid", ".eaf", ".phn", ".wrd", ".lab", ".txt", ".rec", ".ctm", ".mlf")
+_SHORTEST_USUAL_TURN = 0.35  # seconds
 _RANKS = {suffix: rank for rank, suffix in enumerate(LABEL_SUFFIXES)}
 
 
@@ -93,8 +95,14 @@ def _with_turns(recording: Recording, own: Sequence[LabelFile], choice: TierChoi
     if found.annotation is None:
         return recording
     turns = with_role(found.annotation.tiers, "utterances")
-    to_fill = any(t.blanks and t.linguistic_type is not None for own in turns.values() for t in own)
-    if len(found.speakers) > 1 or (turns and (any(turns) or to_fill or choice != NO_CHOICE)):
+    tiers = [tier for own in turns.values() for tier in own]
+    to_fill = any(tier.blanks and tier.linguistic_type is not None for tier in tiers)
+    # A tier that marks a few vowels has a name of its own too.
+    are_turns = any(map(share_of_phrases, tiers)) or (
+        median(one.end - one.start for one in found.utterances) >= _SHORTEST_USUAL_TURN
+    )
+    are_named = len(found.speakers) > 1 or any(turns)
+    if (are_named and are_turns) or to_fill or (tiers and choice != NO_CHOICE):
         return found
     return replace(recording, annotation=found.annotation if found.annotation.document else None)
 
@@ -168,10 +176,15 @@ def _from_sources(
 ) -> Recording:
     files = _read_all(recording, sources)
     whole: Utterance = recording.utterances[0]
-    for source, labels in files:
-        if labels.text:
-            whole = replace(whole, text=labels.text, source=source.path, line=source.line)
-            break
+    texts = [(source, labels.text) for source, labels in files if labels.text]
+    for source, text in texts[:1]:
+        whole = replace(whole, text=text, source=source.path, line=source.line)
+        unused = [
+            Problem(other.path, f"is not used, as {source.path.name} gives other words", other.line)
+            for other, own in texts[1:]
+            if need == "text" and not are_words_of(own.split(), text)
+        ]
+        recording = replace(recording, warnings=(*recording.warnings, *unused))
     found = _annotated(replace(recording, utterances=(whole,)), files, whole.text, need, choice)
     if not (found.annotation and found.label_file):
         return found

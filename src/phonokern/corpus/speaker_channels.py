@@ -13,6 +13,7 @@ from phonokern.corpus.tier_content import joined_runs
 from phonokern.formats.audio import read_channels
 from phonokern.formats.channels import mixing_weights
 from phonokern.formats.records import Interval
+from phonokern.frontend.base import Segment
 from phonokern.frontend.sampling import Sampling
 
 _SAMPLING = Sampling(30.0, piece_seconds=3.0)
@@ -46,7 +47,7 @@ def with_speaker_channels(recording: Recording) -> Recording:
     segments = segments_by_speaker([recording])
     try:
         heard = [
-            np.vstack([read_channels(*piece[:3]) for piece in _SAMPLING.choose(segments[name])])
+            np.vstack([_every_channel(piece) for piece in _SAMPLING.choose(segments[name])])
             for name in speakers
         ]
     except FileError:  # it is reported where the audio is used
@@ -60,6 +61,13 @@ def with_speaker_channels(recording: Recording) -> Recording:
     channels = dict(zip(speakers, live[chosen].tolist(), strict=True))
     utterances = (replace(one, channel=channels[one.speaker]) for one in recording.utterances)
     return replace(recording, utterances=tuple(utterances))
+
+
+def _every_channel(piece: Segment) -> Array:
+    if piece.audio is None or piece.audio.channels is None:
+        return read_channels(piece.path, piece.start, piece.end)
+    numbers = range(piece.audio.channels.shape[1])
+    return np.column_stack([piece._replace(channel=n).read().samples for n in numbers])
 
 
 def _channels(heard: Sequence[Array], at_once: bool) -> list[int]:

@@ -35,10 +35,10 @@ def channel_numbers(names: Iterable[str]) -> dict[str, int]:
     dict of str to int
         The channel of each name that has one, counted from 0.
     """
-    used = set(names)
-    first = 0 if "0" in used else 1
+    used = {name: name.lower().removesuffix(".0") for name in names}
+    first = 0 if "0" in used.values() else 1
     numbers = {str(first + number): number for number in range(64)} | _CHANNEL_NAMES
-    return {name: numbers[name.lower()] for name in used if name.lower() in numbers}
+    return {name: numbers[own] for name, own in used.items() if own in numbers}
 
 
 def mixing_weights(blocks: Iterable[Array], rate: int) -> Array:

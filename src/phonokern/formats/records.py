@@ -218,10 +218,13 @@ class Audio:
         One channel or the mix of all, with full scale at 1.
     rate : int
         The sample rate in Hz.
+    channels : float32 ndarray of shape (n_samples, n_channels) or None
+        The separate channels, where the user gave an array of several.
     """
 
     samples: Array
     rate: int
+    channels: Array | None = field(default=None, repr=False)
 
     @property
     def duration(self) -> Seconds:
@@ -231,7 +234,12 @@ class Audio:
     @cached_property
     def digest(self) -> str:
         """A fingerprint of the samples and the rate."""
-        return f"{self.rate}:{hashlib.sha256(self.samples.tobytes()).hexdigest()[:32]}"
+        samples = self.samples if self.channels is None else self.channels
+        return f"{self.rate}:{hashlib.sha256(samples.tobytes()).hexdigest()[:32]}"
+
+    def channel(self, number: int | None) -> Array:
+        """The samples of the channel of that `number`, counted from 0; the mix for None."""
+        return self.samples if number is None or self.channels is None else self.channels[:, number]
 
 
 class AudioInfo(NamedTuple):

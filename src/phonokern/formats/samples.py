@@ -46,7 +46,8 @@ def as_audio(given: ArrayLike, rate: float | None) -> Audio:
         samples = samples / half - (array.dtype.kind == "u")
     elif (peak := max(samples.max(), -samples.min())) > 16:  # integers of an unstated width
         samples = samples / next((scale for scale in _INTEGER_SCALES if peak <= scale), peak)
-    if samples.ndim == 2:  # channels come last from soundfile, and first from librosa
-        samples = samples.T if samples.shape[0] < samples.shape[1] else samples
-        samples = samples @ mixing_weights([samples], int(rate))
-    return Audio(np.ascontiguousarray(samples, np.float32), int(rate))
+    if samples.ndim == 1:
+        return Audio(np.ascontiguousarray(samples, np.float32), int(rate))
+    # Channels come last from soundfile, and first from librosa.
+    channels = samples.T if samples.shape[0] < samples.shape[1] else samples
+    return Audio(channels @ mixing_weights([channels], int(rate)), int(rate), channels)

@@ -74,10 +74,12 @@ def _odd_cells(column: Sequence[str]) -> set[str]:
     """The words that occur once in a column of numbers or of classes, and its blanks."""
     if all(map(NumberParser.is_number, column[-1:])) and len(set(column[:50])) > 25:
         return set()  # measurements
-    uses = Counter(column)
+    uses, is_total = Counter(column), re.compile(f"({_TOTAL}):?", re.IGNORECASE).fullmatch
     once = {cell for cell, count in uses.items() if count == 1 and not NumberParser.is_number(cell)}
     if 2 * len(once) > len(column):  # a column of names, in which being the only one says nothing
-        once = {cell for cell in once if re.fullmatch(f"({_TOTAL}):?", cell, re.IGNORECASE)}
+        once = {cell for cell in once if is_total(cell)}
+    rare = max(2, np.median(list(uses.values())) / 4)  # the word is a class if it is as common
+    once |= {cell for cell in uses if uses[cell] <= rare and is_total(cell)}
     return once | ({""} if 0 < uses[""] <= _MOST_CLOSING_ROWS else set())
 
 

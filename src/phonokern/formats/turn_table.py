@@ -1,7 +1,7 @@
 """Transcripts as tables: FAVE's `code, name, start, end, text`, and ELAN's tab-delimited export."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from pathlib import Path
 from statistics import median
 
@@ -11,7 +11,7 @@ from phonokern.formats.table import TableRow, parse_table
 from phonokern.formats.text import shown
 from phonokern.formats.tiers import make_annotation, make_tier, parse_clock
 
-_TIME = r"-?(?:\d++:){0,2}\d++(?:[.,]\d*+)?"
+_TIME = r"-?(?:\d++:){0,2}\d++(?:[.,]\d*+)?(?:[eE][-+]?\d++)?"
 _IS_TIME = re.compile(_TIME)
 _CELL = r' *"?{0}"? *'
 _ROW = re.compile(
@@ -52,9 +52,12 @@ def parse_turn_table(text: str, path: Path) -> Annotation:
     top = next((n for n, row in enumerate(rows) if _time_columns(row.cells)), None)
     if top is None or not (columns := _time_columns(rows[top].cells)):
         raise FileError(path, "expected rows of a speaker, a start, an end and the words")
-    headings = [row.cells for row in rows[:top]]
-    rows = [row for row in rows[top:] if row.cells not in headings]
     start, end, words = columns
+    # A row above with one good time is no heading but a faulty turn, which is then reported.
+    headings = [
+        r.cells for r in rows[:top] if not any(map(_IS_TIME.fullmatch, r.cells[start:words]))
+    ]
+    rows = [row for row in rows if row.cells not in headings]
     turns: dict[tuple[str, str], list[Interval]] = defaultdict(list)
     for row in rows:
         turns[row.cells[0], row.cells[1] if start > 1 and row.cells[1:] else ""].append(
@@ -92,16 +95,17 @@ def _turn(row: TableRow, start: int, end: int, words: int, path: Path) -> Interv
 
 
 def _tiers(turns: dict[tuple[str, str], list[Interval]]) -> list[Tier]:
-    if len(turns) > 2 and all(
-        c.isdecimal() and not n and len(own) == 1 for (c, n), own in turns.items()
-    ):
-        return [make_tier("utterances", (own[0] for own in turns.values()), points=False)]
+    """A tier is named after its speaker, or after its code if one speaker has several."""
+    are_row_numbers = len(turns) > 2 and all(
+        code.isdecimal() and len(own) == 1 for (code, _), own in turns.items()
+    )
     names: dict[str, str] = {}
     for code, name in turns:
         names[code] = names.get(code) or name
+    codes = Counter(names.values())
     joined: dict[str, list[Interval]] = defaultdict(list)
     for (code, name), own in turns.items():
         name = name or names[code]
-        is_shared = sum(other == name for other in names.values()) > 1
-        joined[(name if name and not is_shared else code) or "utterances"] += own
+        is_named = are_row_numbers or (name and codes[name] < 2)
+        joined[(name if is_named else code) or "utterances"] += own
     return [make_tier(name, own, points=False) for name, own in joined.items()]

@@ -43,7 +43,7 @@ class Segment(NamedTuple):
         """The samples, at the recording's own rate."""
         if self.audio is None:
             return read_audio(self.path, self.start, self.end, self.channel)
-        samples, rate = self.audio.samples, self.audio.rate
+        samples, rate = self.audio.channel(self.channel), self.audio.rate
         first, last = sample_range(self.path, len(samples), rate, self.start, self.end)
         return Audio(samples[first:last].copy(), rate)
 
@@ -51,7 +51,7 @@ class Segment(NamedTuple):
         """The same samples in consecutive blocks of a few minutes at most."""
         if self.audio is None:
             return read_blocks(self.path, self.start, self.end, self.channel)
-        samples, rate = self.audio.samples, self.audio.rate
+        samples, rate = self.audio.channel(self.channel), self.audio.rate
         whole = sample_range(self.path, len(samples), rate, self.start, self.end)
         return (Audio(samples[a:b].copy(), rate) for a, b in block_ranges(*whole, rate))
 

@@ -78,6 +78,15 @@ def test_stated_channels_are_read(tmp_path, files):
     np.testing.assert_allclose(samples, voices[: len(samples), 1], atol=1e-6)
 
 
+@pytest.mark.parametrize(("gains", "wanted"), [([[1, 0], [0, 1]], 2), ([[1, 1], [1, 0.8]], 1)])
+def test_tiers_with_the_same_times_are_speakers_only_on_channels_apart(tmp_path, gains, wanted):
+    put_talk(tmp_path, AT_ONCE, gains)
+    turns = [(n, n + 0.9, "a b") for n in range(4)]
+    put_grid(tmp_path / "talk.TextGrid", {"zo": turns, "al": turns}, 4)
+    (recording,) = read_corpus(tmp_path).recordings
+    assert (len(recording.speakers), len(recording.warnings)) == (wanted, 2 - wanted)
+
+
 def test_a_channel_that_the_audio_lacks_is_listed(tmp_path):
     put_talk(tmp_path, APART, [[1], [1]])
     put(tmp_path / "wav.scp", "r talk.wav")

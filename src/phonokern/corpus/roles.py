@@ -4,8 +4,9 @@ A name suggests a role, and the labels confirm it or not. The test of a speaker 
 times of its own: words, phones and translations lie within someone's utterances.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import cache
 from statistics import median
 
 from phonokern.core.types import Seconds
@@ -26,6 +27,7 @@ def read_tiers(
     text: str | None = None,
     need: Need = "text",
     choice: TierChoice = NO_CHOICE,
+    channels_differ: Callable[[], bool] = bool,
 ) -> tuple[Tier, ...]:
     """Decide what each of a recording's tiers holds, and whose it is.
 
@@ -39,6 +41,9 @@ def read_tiers(
         What the task needs of each recording; see `read_corpus`.
     choice : TierChoice, optional
         What the user has said about tiers.
+    channels_differ : callable, optional
+        Tells whether the recording's channels hold different speech, so that tiers with the same
+        times may be of people who talk at once. It is called only if that matters.
 
     Returns
     -------
@@ -46,7 +51,7 @@ def read_tiers(
         The same tiers, each with its `reading`. A speaker has at most one tier of words and one of
         phones.
     """
-    reader = _TierReader(tiers, text)
+    reader = _TierReader(tiers, text, cache(channels_differ))
     reader.read(need, choice)
     return tuple(replace(tier, reading=reader.readings[n]) for n, tier in enumerate(tiers))
 
@@ -63,7 +68,10 @@ def with_role(tiers: Sequence[Tier], role: Role) -> dict[str | None, list[Tier]]
 class _TierReader:
     """Settles the tiers one after another, the clearest first. Tiers go by their index."""
 
-    def __init__(self, tiers: Sequence[Tier], text: str | None) -> None:
+    def __init__(
+        self, tiers: Sequence[Tier], text: str | None, channels_differ: Callable[[], bool]
+    ) -> None:
+        self.channels_differ = channels_differ
         self.tiers, self.text, self.hints = tiers, text, tier_hints(tiers)
         self.rows = [content.spoken(tier.intervals) for tier in tiers]
         self.readings: dict[int, TierReading] = {}
@@ -268,12 +276,14 @@ class _TierReader:
             alike = min(
                 content.share_coinciding(rows, theirs), content.share_coinciding(theirs, rows)
             )
-            if alike >= 0.9 and len(rows) >= _FEWEST_PARALLEL:
+            if alike >= 0.9 and len(rows) >= _FEWEST_PARALLEL and not self.channels_differ():
                 return f"it has the times of {name}, as a translation would"
         has_participant = bool(self.hints[n].speaker)
         rivals = [m for m in settled if self.roles[m] == "utterances" or self.roles[n] == "notes"]
         rivals = [m for m in rivals if m not in self.chosen]
-        if not has_participant and content.share_inside(rows, self._rows_of(rivals)) >= 0.6:
+        lies_over = content.share_inside(rows, self._rows_of(rivals)) >= 0.6
+        is_usual_code = self.roles[n] == "notes" and (tier.name or "").islower()
+        if lies_over and not has_participant and (is_usual_code or not self.channels_differ()):
             return f"it lies over {self.tiers[rivals[0]].name}"
         is_person = has_participant or self.hints[n].is_code or self._has_phrases(n)
         if (timed or rivals or tier.parent) and not is_person:

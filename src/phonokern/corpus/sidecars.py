@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from statistics import median
 from typing import NamedTuple
@@ -9,6 +10,7 @@ from typing import NamedTuple
 from phonokern.core.errors import FileError, Problem
 from phonokern.corpus.records import Need, Recording, Utterance
 from phonokern.corpus.roles import read_tiers, with_role
+from phonokern.corpus.speaker_channels import channels_differ
 from phonokern.corpus.tier_choice import NO_CHOICE, TierChoice
 from phonokern.corpus.tier_content import are_words_of, infer_role, share_of_phrases
 from phonokern.corpus.utterances import add_times, cut_utterances, meets_need
@@ -223,7 +225,7 @@ def _annotated(
         raise FileError(
             source.path, f"has no tier {' or '.join(map(shown, wanted))}; it has {present}"
         )
-    read = read_tiers(tiers, text, need, choice)
+    read = read_tiers(tiers, text, need, choice, partial(channels_differ, recording))
     doubts = (
         Problem(
             source.path,

@@ -8,7 +8,7 @@ import numpy as np
 from phonokern.core.errors import FileError
 from phonokern.core.types import Array
 from phonokern.corpus.records import Recording
-from phonokern.corpus.segments import segments_by_speaker
+from phonokern.corpus.segments import segment_of, segments_by_speaker
 from phonokern.corpus.tier_content import joined_runs
 from phonokern.formats.audio import read_channels
 from phonokern.formats.channels import mixing_weights
@@ -18,6 +18,7 @@ from phonokern.frontend.sampling import Sampling
 
 _SAMPLING = Sampling(30.0, piece_seconds=3.0)
 _LEAST_OVERLAP = 1.3  # speakers at a time, on average, for them to count as talking at once
+_MOST_LOUDNESS_CORRELATION = 0.6  # microphones in one room rise and fall together more than that
 _MOST_CORRELATION = 0.8  # between channels that hold different sound
 # How many decibels a channel must favour a speaker by: if the channels differ, and if they do not.
 _SOME_LEAD, _CLEAR_LEAD = 1.0, 3.0
@@ -61,6 +62,23 @@ def with_speaker_channels(recording: Recording) -> Recording:
     channels = dict(zip(speakers, live[chosen].tolist(), strict=True))
     utterances = (replace(one, channel=channels[one.speaker]) for one in recording.utterances)
     return replace(recording, utterances=tuple(utterances))
+
+
+def channels_differ(recording: Recording) -> bool:
+    """Whether two channels of the `recording` grow loud and quiet at different times."""
+    if recording.channels < 2:
+        return False
+    try:
+        samples = np.vstack([_every_channel(p) for p in _SAMPLING.choose([segment_of(recording)])])
+    except FileError:  # it is reported where the audio is used
+        return False
+    live = samples[:, np.flatnonzero(mixing_weights([samples], recording.rate))]
+    width = recording.rate // 20
+    if live.shape[1] < 2 or len(live) < 2 * width:
+        return False
+    loudness = live[: len(live) // width * width].reshape(-1, width, live.shape[1]).std(axis=1)
+    with np.errstate(invalid="ignore", divide="ignore"):
+        return bool(np.corrcoef(loudness.T).min() < _MOST_LOUDNESS_CORRELATION)
 
 
 def _every_channel(piece: Segment) -> Array:

@@ -47,16 +47,16 @@ def parse_elan(data: bytes, path: Path) -> Annotation:
     """
     document = parse_document(data, path)
     spans, offset = annotation_spans(document, path), media_offset(document, path)
-    unaligned = {
-        s.get("TIME_SLOT_ID") for s in document.iter("TIME_SLOT") if not s.get("TIME_VALUE")
-    }
-
+    slots = document.iter("TIME_SLOT")
+    unaligned = {slot.get("TIME_SLOT_ID") for slot in slots if not slot.get("TIME_VALUE")}
     properties = {p.get("NAME"): p.text or "" for p in document.iterfind("HEADER/PROPERTY")}
 
     def interval(element: Element, exact: dict[int, float]) -> Interval:
         if (span := spans.get(name := element.get("ANNOTATION_ID", ""))) is None:
             raise FileError(path, f"annotation {shown(name)} refers to one that is missing")
         label = composed(element.findtext("ANNOTATION_VALUE", ""), path).strip()
+        if not exact:
+            return Interval((span[0] + offset) / 1000, (span[1] + offset) / 1000, label)
         start, end = (exact.get(round(ms + offset), (ms + offset) / 1000) for ms in span)
         return Interval(start, max(start, end), label)
 
@@ -67,9 +67,8 @@ def parse_elan(data: bytes, path: Path) -> Annotation:
         listed = _EXACT_TIME.findall(properties.get(EXACT_TIMES + tier.get("TIER_ID", ""), ""))
         exact = {round(float(time) * 1000): float(time) for time in listed}
         elements = annotations_of(tier)
-        shared = sum(
-            "PREVIOUS_ANNOTATION" in e.attrib or e.get("TIME_SLOT_REF1", "") in unaligned
-            for e in elements
+        shared = any(e.get("PREVIOUS_ANNOTATION") for e in tier.iter("REF_ANNOTATION")) or (
+            bool(unaligned) and any(e.get("TIME_SLOT_REF1") in unaligned for e in elements)
         )
         return replace(
             make_tier(

@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 
 from phonokern.core.errors import FileError
+from phonokern.core.progress import log
 from phonokern.core.types import Array, Seconds
 from phonokern.formats import limits
 
@@ -87,6 +88,8 @@ class DecodedMedia:
         if not container.streams.audio:
             raise FileError(self._path, "has no sound track; remove or replace it")
         stream, kind = container.streams.audio[0], container.format.name.partition(",")[0]
+        if len(container.streams.audio) > 1:
+            log.warning(f"{self._path}: only the first of its sound tracks is read")
         origin = (container.start_time or 0) / av.time_base
         resampler, form, heard = None, None, 0.0
         for frame in self._frames(container, stream, kind):

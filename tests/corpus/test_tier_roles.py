@@ -2,10 +2,13 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from recordings import annotation, put, put_audio, put_grid
 
 from phonokern import PhonokernError, check, read_corpus
 from phonokern.corpus.roles import read_tiers
+from phonokern.corpus.tier_content import inside
 
 FIRST, SECOND = [(0.1, 2, "we saw the boat")], [(2.2, 4, "she found apples")]
 WORDS = [(0.2, 0.5, "we"), (0.5, 0.9, "saw"), (0.9, 1.2, "the"), (1.2, 1.8, "boat")]
@@ -161,3 +164,22 @@ def test_an_utterance_past_the_end_is_listed_and_the_rest_are_used(tmp_path, lat
     assert [one.text for one in corpus.recordings[0].utterances] == ["we saw the boat"]
     (problem,) = read_corpus(corpus).problems
     assert "'yes'" in problem.cause and "past the end" in problem.cause
+
+
+NAMES = ["ana", "bo", "MOT", "GE", "PH", "TX", "text", "tx@ana", "ana - words", "words", "phones"]
+CONTENTS = [FIRST, SECOND, STORY, WORDS, PHONES, [(4.2, 4.9, "right at the end")], [(0, 5, "")]]
+
+
+@settings(max_examples=300)
+@given(st.dictionaries(st.sampled_from(NAMES), st.sampled_from(CONTENTS), min_size=1, max_size=4))
+def test_sentences_at_times_of_their_own_are_used_or_named(tiers):
+    try:
+        (one,) = read_corpus((np.zeros(5000), 1000, annotation(tiers, 5)), warn=False).recordings
+    except PhonokernError:
+        assert not any(" " in row[2] for rows in tiers.values() for row in rows)
+        return
+    heard = annotation({"heard": [(u.start, u.end, "x") for u in one.utterances]}).tiers[0]
+    named = " ".join(warning.cause for warning in one.warnings)
+    for tier in one.annotation.tiers:
+        sentences = [row for row in tier.intervals if " " in row.label]
+        assert inside(sentences, heard.intervals) == sentences or repr(tier.name) in named

@@ -58,6 +58,8 @@ def test_a_bad_row_of_turns_is_named(tmp_path, line):
         ("ka: te alo:ha\nma: lani:", None),
         ("Ka: te alo:ha\nMa: lani", None),
         ("Listen: it rains", None),
+        ("A: t i: S", None),
+        ("un\n" * 9 + "Alors : deux\nBon : trois", None),
         ("He said: go\nShe said: no", None),
         ("at 10:30 we left", None),
     ],

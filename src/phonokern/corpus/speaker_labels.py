@@ -1,6 +1,7 @@
 """Speakers' names that are typed before their words, as in `JOHN: We saw the boat.`"""
 
 import re
+from collections import Counter
 from dataclasses import replace
 
 from phonokern.core.errors import Problem
@@ -14,6 +15,8 @@ _LABEL = re.compile(
     [^\S\n]?(?::(?:[^\S\n]+|$)|：[^\S\n]*)""",
     re.MULTILINE | re.VERBOSE,
 )
+_MOST_TITLE_LINES = 5
+_LEAST_SHARE = 0.25  # of the lines that begin with a name, unless names come again and again
 _LENGTH_MARK = re.compile(r"[^\W\d_]:[^\W\d_]")
 
 
@@ -38,7 +41,7 @@ def with_speaker_labels(recording: Recording) -> Recording:
         return recording
     found = [[m["name"] for m in _LABEL.finditer(text) if m["name"] in names] for text in texts]
     can_part = len(recording.speakers) == 1 and all(len(set(own)) <= 1 for own in found)
-    can_part = can_part and len(names) > 1
+    can_part = can_part and len(names) > 1 and bool(found[0])
     utterances, speaker = [], recording.utterances[0].speaker
     for one, text, own in zip(recording.utterances, texts, found, strict=True):
         bare = _LABEL.sub(lambda m: "" if m["name"] in names else m[0], text).strip()
@@ -55,17 +58,31 @@ def with_speaker_labels(recording: Recording) -> Recording:
 
 def _names(text: str) -> list[str]:
     """The labels that are names, and not words with a length mark or the start of a sentence."""
-    labels = [match["name"] for match in _LABEL.finditer(text)]
+    lines = [line for line in text.split("\n") if line.strip()]
+    labels = [match["name"] if (match := _LABEL.match(line)) else "" for line in lines]
     rest = _LABEL.sub("", text)
-    marks_length = bool(_LENGTH_MARK.search(rest))
-    titled = [name for name in labels if not any(word[0].islower() for word in name.split())]
-    is_dialogue = len(titled) > 1 and not marks_length
-    lines = sum(bool(line.strip()) for line in text.split("\n"))
-    is_script = len(labels) == lines > 1 and ":" not in rest and not any(" " in n for n in labels)
+    titled = Counter(filter(_is_titled, labels))
+    is_dialogue = (
+        titled.total() > 1
+        and not _LENGTH_MARK.search(rest)
+        and any(name in titled for name in labels[: _MOST_TITLE_LINES + 1])
+        and (titled.total() >= _LEAST_SHARE * len(lines) or titled.total() > 2 * len(titled))
+    )
+    is_script = len(lines) > 1 and ":" not in rest and all(len(n.split()) == 1 for n in labels)
+    # X-SAMPA writes long vowels as `A:` and `O:`.
+    shortest = 3 if ":" in rest else 2
     return [
         name
-        for name in dict.fromkeys(labels)
-        if (name.isupper() and not rest.isupper() and (len(name) > 1 or not marks_length))
+        for name in dict.fromkeys(filter(None, labels))
+        if (name.isupper() and not rest.isupper() and len(name) >= shortest)
         or (is_dialogue and name in titled)
         or is_script
     ]
+
+
+def _is_titled(label: str) -> bool:
+    """Whether each word has a capital or is a number; in a script without case, if there is one."""
+    words = label.split()
+    if label.lower() == label.upper():
+        return sum(not word.isdecimal() for word in words) == 1
+    return not any(word[0].islower() for word in words)

@@ -123,6 +123,8 @@ def media_offset(document: Element, path: Path) -> float:
 
 
 def _milliseconds(value: str, path: Path) -> float:
+    if len(value) < 10 and value.isdecimal():  # as nearly all are
+        return float(value)
     parse_time(value, path, None, 1000)
     return float(value.replace(",", "."))
 

@@ -309,7 +309,8 @@ def test_the_command_writes_a_ranked_list_a_tier_and_a_report(demo, tmp_path):
     assert (listed[0]["recording"], listed[0]["kind"]) == ("wrong", "mismatch")
     kinds = [row["kind"] for row in table(out / "right.confidence.csv")]
     assert kinds[0] == "recording" and kinds.count("word") == len(text(TEST[0]).split())
-    (point,) = phonokern.read_labels(out / "wrong.TextGrid").tier("check").intervals
+    points = phonokern.read_labels(out / "wrong.TextGrid").tier("check").intervals
+    (point,) = (point for point in points if not point.label.startswith("word"))
     assert point.label.startswith("mismatch") and "wrong" in (tmp_path / "page.html").read_text(
         "utf-8"
     )

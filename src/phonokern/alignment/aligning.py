@@ -10,6 +10,7 @@ from phonokern.alignment.matching import MISMATCH_BELOW, match_score
 from phonokern.alignment.model import Aligner
 from phonokern.alignment.paths import Words, best_path
 from phonokern.alignment.refinement import BoundaryRefiner
+from phonokern.alignment.word_doubts import word_predictors
 from phonokern.core.parallel import parallel_map
 from phonokern.core.types import Array
 from phonokern.frontend.base import Features
@@ -35,9 +36,9 @@ class AlignedPiece(NamedTuple):
         The probability that each boundary is right.
     support : ndarray of shape (n,)
         From 0 to 1: how much each sounds like its phone.
-    evidence : ndarray of shape (n,)
-        The log likelihood ratio of each against any other sound, per coarse frame. It is about 3
-        for a clear phone, under -3 for a wrong one, and 0 for garbage.
+    doubts : ndarray of shape (n, 3)
+        For the word of each, the probabilities that its start is far out, that its end is, and
+        that it is not the word that was said.
     match : float
         From 0 to 1: the confidence that the words belong to this audio.
     crowded : bool
@@ -49,7 +50,7 @@ class AlignedPiece(NamedTuple):
     positions: Array
     confidences: Array
     support: Array
-    evidence: Array
+    doubts: Array
     match: float
     crowded: bool = False
 
@@ -57,11 +58,6 @@ class AlignedPiece(NamedTuple):
     def is_mismatch(self) -> bool:
         """Whether the words seem not to belong to this audio."""
         return self.match < MISMATCH_BELOW
-
-    def word_evidence(self) -> dict[int, float]:
-        """The mean `evidence` of each word's phones, by the word's number."""
-        numbers = np.unique(self.words[self.words != NO_WORD]).tolist()
-        return {word: float(self.evidence[self.words == word].mean()) for word in numbers}
 
 
 def align_utterance(
@@ -119,10 +115,16 @@ def align_features(
     support = (1 + np.tanh(0.5 * (evidence - _NEUTRAL_LOG_RATIO))) / 2
     support[path.phones == FILLER] = _GARBAGE_SUPPORT
     confidences = aligner.boundary_calibration.probabilities(predictors)
+    doubts = np.zeros((len(words) + 1, 3))  # the last row is for pauses
+    if words:
+        signs = word_predictors(refiner.models, refiner.labels, features, path, confidences)
+        doubts[:-1] = signs.probabilities()
     confidences *= min(match / MISMATCH_BELOW, 1)
     owners = np.where(path.words < 0, NO_WORD, path.words + piece.first_word)
     positions = positions + piece.first
-    return AlignedPiece(path.phones, owners, positions, confidences, support, evidence, match)
+    return AlignedPiece(
+        path.phones, owners, positions, confidences, support, doubts[path.words], match
+    )
 
 
 def spread_evenly(piece: TranscriptPiece, words: Words) -> AlignedPiece:
@@ -132,5 +134,5 @@ def spread_evenly(piece: TranscriptPiece, words: Words) -> AlignedPiece:
     phones, owners = np.array(rows or [(SILENCE, NO_WORD)]).T
     positions = np.linspace(piece.first, piece.end, len(phones) + 1)
     zeros = np.zeros(len(positions))
-    unheard = zeros, zeros[1:], zeros[1:]
+    unheard = zeros, zeros[1:], np.full((len(phones), 3), 0.5)
     return AlignedPiece(phones, owners, positions, *unheard, float(not rows), bool(rows))

@@ -48,7 +48,7 @@ class BoundaryRefiner:
     boundary_model : BoundaryModel
         Scores the candidates for each boundary.
     labels : sequence of str
-        The phones of `models`.
+        The phones of `models`, kept likewise.
     prior : PhonePrior, optional
         The starter's phones, if the boundary model began with those.
     """
@@ -70,6 +70,7 @@ class BoundaryRefiner:
         self._reach, self._tolerance = (
             max(round(seconds * models.transform.frame_rate), 1) for seconds in (_REACH, TOLERANCE)
         )
+        self.labels = tuple(labels)
         self._offsets = np.arange(-self._reach, self._reach + 1)
         distances = (self._offsets[:, None] - self._offsets) / self._tolerance
         self._window = 1 / (1 + distances**_WINDOW_ORDER)

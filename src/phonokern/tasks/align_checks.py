@@ -16,6 +16,9 @@ from phonokern.formats.text import decode_text, read_bytes
 
 MISMATCH, UNTRANSCRIBED, UNKNOWN = FAULTS = ("mismatch", "untranscribed", "unknown word")
 RECORDING, WORD, PHONE, BOUNDARY = "recording", "word", "phone", "boundary"
+TIMING = "timing"  # one word that may be out of place, or two with a doubtful boundary between them
+_LISTED_SHARE, _FEWEST_LISTED = 0.1, 5  # of the words, for their timing
+_MARKED = 0.25  # the least risk of timing that a tier shows
 _RELEASED_DOUBT = 0.5  # the tables of version 0.1.0 have no risks; a word below this was listed
 _RECORDINGS_NAMED, _WORDS_NAMED = 3, 5  # as examples in a warning
 
@@ -30,15 +33,16 @@ class Check(NamedTuple):
     start, end : float
         Seconds from the start of the recording; equal for a boundary.
     kind : str
-        "recording", "word", "phone", "boundary", "mismatch", "untranscribed" or "unknown word".
+        "recording", "word", "phone", "boundary", "timing", "mismatch", "untranscribed" or
+        "unknown word".
     label : str
         The word or phone, what lies beside a boundary, or the first words of a mismatch.
     confidence : float
         From 0 to 1.
     reason : str
-        Why the place is worth opening, or "" if it is not.
+        Why the place may be worth opening, or "" if it is not.
     risk : float
-        From 0 to 1, for a place that has a reason. The list is ranked by it.
+        For a word or a place, about the probability that it is wrong or over 100 ms out.
     """
 
     recording: str
@@ -67,12 +71,12 @@ class ConfidenceTable(NamedTuple):
     file: str
 
     def places(self) -> "ConfidenceTable":
-        """The table with only the recording's row and the places worth opening."""
-        return self._replace(checks=[c for c in self.checks if c.reason or c.kind == RECORDING])
+        """The table with only the rows that the list of places depends on."""
+        return self._replace(checks=[c for c in self.checks if c.kind not in (PHONE, BOUNDARY)])
 
     def dump(self) -> bytes:
         """The contents of the CSV file."""
-        rows = [(*check[:-1], check.risk if check.reason else "", "") for check in self.checks]
+        rows = [(*check[:-1], check.risk or "", "") for check in self.checks]
         rows[0] = *rows[0][:-1], self.file
         return dump_csv([*Check._fields, "file"], rows, bom=True)
 
@@ -99,16 +103,24 @@ def _check(row: dict[str, str], recording: str) -> Check:
 
 
 def ranked(checks: Iterable[Check]) -> list[Check]:
-    """Those of `checks` that are worth opening, the worst first."""
-    return sorted((check for check in checks if check.reason), key=lambda c: (-c.risk, c))
+    """The places worth opening, the worst first, among the `checks` of any number of recordings."""
+    checks = list(checks)
+    words = sum(check.kind == WORD for check in checks)
+    room, places = max(_LISTED_SHARE * words, _FEWEST_LISTED), []
+    for check in sorted((check for check in checks if check.reason), key=lambda c: (-c.risk, c)):
+        if check.kind != TIMING or room > 0:
+            places.append(check)
+            room -= (check.kind == TIMING) * (1 + check.label.count(" | "))
+    return places
 
 
 def check_tier(checks: list[Check]) -> Tier:
     """A point tier that marks the middle of each place among `checks`, as they may overlap."""
     labels: dict[float, list[str]] = {}
     for check in ranked(checks):
-        time = (check.start + check.end) / 2
-        labels.setdefault(time, []).append(f"{check.kind} {check.confidence:.2f}")
+        if check.kind != TIMING or check.risk >= _MARKED:
+            time = (check.start + check.end) / 2
+            labels.setdefault(time, []).append(f"{check.kind} {check.risk:.2f}")
     points = (Interval(time, time, ", ".join(labels[time])) for time in sorted(labels))
     return Tier(CHECK_TIER, tuple(points), points=True)
 

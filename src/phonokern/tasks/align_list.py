@@ -173,7 +173,9 @@ def _without_corrected(table: ConfidenceTable, edited: Path | None) -> Confidenc
         return is_timed and (has_moved(place.start) or has_moved(place.end))
 
     first, *places = table.checks
-    return table._replace(checks=[first, *(place for place in places if not is_done(place))])
+    return table._replace(
+        checks=[first, *(c._replace(reason="") if c.reason and is_done(c) else c for c in places)]
+    )
 
 
 def _row(check: Check, audio: str) -> _Row:

@@ -1,10 +1,9 @@
 """From an utterance's aligned pieces to its words, phones and boundaries, with confidences."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby, pairwise
-from statistics import fmean
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 from phonokern.alignment.anchored import TimedPiece
 from phonokern.alignment.anchors import Anchoring
@@ -32,6 +31,7 @@ class _Stretch(NamedTuple):
     opening: float
     closing: float
     support: float
+    doubts: list[float]
 
 
 @dataclass(frozen=True)
@@ -46,6 +46,8 @@ class Timeline:
         The words that the dictionary lacks.
     untranscribed, mismatches : list of Interval
         Sound that the transcript lacks, and stretches that do not fit their words.
+    edge_risks : list of (float, float)
+        For each word, the probabilities that its start and that its end are far out.
     """
 
     words: list[Interval]
@@ -54,6 +56,7 @@ class Timeline:
     unknown: list[Interval]
     untranscribed: list[Interval]
     mismatches: list[Interval]
+    edge_risks: list[tuple[float, float]]
 
     def tiers(self) -> dict[str, list[Interval]]:
         """The rows of the word tier and the phone tier, by the tier's name."""
@@ -61,7 +64,9 @@ class Timeline:
 
     def retimed(self, moved: Mapping[Seconds, Seconds]) -> Self:
         """A copy with each time that is a key of `moved` replaced by its value."""
-        return type(self)(*(retimed(rows, moved) for rows in vars(self).values()))
+        timed = {name: rows for name, rows in vars(self).items() if name != "edge_risks"}
+        changes: dict[str, Any] = {name: retimed(rows, moved) for name, rows in timed.items()}
+        return replace(self, **changes)
 
 
 def timeline_of(
@@ -95,13 +100,9 @@ def timeline_of(
     """
     fixed, (recording, utterance) = given.times, place
     stretches = [one for piece in pieces for one in _stretches(piece, labels, fixed)]
-    rows = {
-        word: _word_row(list(own), words[word].spelling, anchoring, fixed)
-        for word, own in groupby(
-            (one for one in stretches if one.word != NO_WORD), lambda one: one.word
-        )
-        if words[word].spelling
-    }
+    spelled = (one for one in stretches if one.word != NO_WORD and words[one.word].spelling)
+    by_word = {word: list(own) for word, own in groupby(spelled, lambda one: one.word)}
+    rows = {word: _word_row(own, words[word].spelling, anchoring) for word, own in by_word.items()}
     timeline = Timeline(
         words=list(rows.values()),
         phones=[
@@ -117,6 +118,7 @@ def timeline_of(
             if one.phone == FILLER and not one.label and one.end - one.start > _SHORTEST_NOTED
         ],
         mismatches=[_mismatch(one, words) for one in pieces if one.piece.is_mismatch],
+        edge_risks=[_edge_risks(own, fixed) for own in by_word.values()],
     )
     moved = watermark(
         timeline.words,
@@ -138,12 +140,12 @@ def _stretches(
         1.0 if time in fixed else confidence
         for time, confidence in zip(times, piece.confidences.tolist(), strict=True)
     ]
-    columns = piece.phones.tolist(), piece.words.tolist(), piece.support.tolist()
-    for n, (phone, word, support) in enumerate(zip(*columns, strict=True)):
+    columns = (one.tolist() for one in (piece.phones, piece.words, piece.support, piece.doubts))
+    for n, (phone, word, support, doubts) in enumerate(zip(*columns, strict=True)):
         is_blank = phone == SILENCE or (phone == FILLER and word == NO_WORD)
         if times[n] < times[n + 1]:
             what = phone, word, "" if is_blank else labels[phone]
-            yield _Stretch(times[n], times[n + 1], *what, sure[n], sure[n + 1], support)
+            yield _Stretch(times[n], times[n + 1], *what, sure[n], sure[n + 1], support, doubts)
 
 
 def _confidence(phone: _Stretch, fixed: Collection[Seconds]) -> float:
@@ -151,15 +153,19 @@ def _confidence(phone: _Stretch, fixed: Collection[Seconds]) -> float:
     return 1.0 if is_users else min(phone.opening, phone.closing) * phone.support
 
 
-def _word_row(
-    own: list[_Stretch], spelling: str, anchoring: Anchoring, fixed: Collection[Seconds]
-) -> Interval:
+def _word_row(own: list[_Stretch], spelling: str, anchoring: Anchoring) -> Interval:
     """The user's times on the words tier hold even where those on the phones tier differ."""
     start, end = anchoring.word_edges.get(own[0].word, (None, None))
     start, end = own[0].start if start is None else start, own[-1].end if end is None else end
     if start >= end:
         start, end = own[0].start, own[-1].end
-    return Interval(start, end, spelling, round(fmean([_confidence(p, fixed) for p in own]), 3))
+    wrong = 0.0 if own[0].word in anchoring.users_words else own[0].doubts[2]
+    return Interval(start, end, spelling, round(1 - wrong, 3))
+
+
+def _edge_risks(own: list[_Stretch], fixed: Collection[Seconds]) -> tuple[float, float]:
+    start, end = own[0].doubts[0], own[-1].doubts[1]
+    return start * (own[0].start not in fixed), end * (own[-1].end not in fixed)
 
 
 def _boundaries(stretches: Sequence[_Stretch]) -> Iterator[Interval]:

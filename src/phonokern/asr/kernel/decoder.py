@@ -32,7 +32,7 @@ from phonokern.search.lattice import Lattice
 from phonokern.search.token_passing import Pruning
 
 # Chosen on utterances held out of Mboshi's training split, and speakers held out of LibriSpeech's.
-LETTER_WEIGHTS, WORD_WEIGHTS = SearchWeights(0.55, 0.4), SearchWeights(0.35, 1.0)
+LETTER_WEIGHTS, WORD_WEIGHTS = SearchWeights(0.55, 0.4), SearchWeights(0.3, 1.0)
 _LETTER_PRUNING, _WORD_PRUNING = Pruning(10.0, 400, 7.0), Pruning(14.0, 4000, 7.0)
 _SPEAKER_SAMPLE = Sampling(40, piece_seconds=20)
 _MOST_KEPT_SPEAKERS = 200  # whose samples' features stay in memory, about a megabyte each

@@ -1,13 +1,11 @@
 """From the encoder's states to the rows of the kernel machine: PCA, a speaker's mean, context."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from phonokern.core.errors import FileError
-from phonokern.core.parallel import parallel_map
 from phonokern.core.stored import Arrays, checked, json_array, json_value
 from phonokern.core.types import Array
 from phonokern.formats.records import Audio
@@ -15,14 +13,8 @@ from phonokern.frontend.base import Clock, Features, Segment
 from phonokern.frontend.blocks import segment_blocks
 from phonokern.frontend.cmvn import cmvn_stats
 from phonokern.frontend.encoder.front_end import EncoderFrontEnd
-from phonokern.frontend.sampling import Sampling
 from phonokern.frontend.storage import front_end_arrays, stored_encoder
 from phonokern.frontend.vad import EnergyVad
-from phonokern.stats.pca import principal_axes
-
-# Chosen on utterances held out of Mboshi's training split, and speakers held out of LibriSpeech's.
-_DIMENSIONS, _WHITENING = 300, 0.2
-_PCA_SECONDS, _PCA_SPEAKERS = 240, 30
 
 
 class RowSettings(NamedTuple):
@@ -66,33 +58,6 @@ class ProjectedEncoder:
     projection: Array
     vad: EnergyVad = EnergyVad(max_range=50)  # noqa: RUF009
     row_settings: RowSettings = RowSettings()  # noqa: RUF009
-
-    @classmethod
-    def fit(cls, encoder: EncoderFrontEnd, speakers: Sequence[Sequence[Segment]]) -> Self | None:
-        """Find the axes along which one speaker's frames vary most.
-
-        Parameters
-        ----------
-        encoder : EncoderFrontEnd
-        speakers : sequence of sequence of Segment
-            Each speaker's audio, of which a few minutes in all are read.
-
-        Returns
-        -------
-        ProjectedEncoder or None
-            None if none of that audio can be read.
-        """
-        speakers = speakers[:: -(-len(speakers) // _PCA_SPEAKERS)]
-        sampling = Sampling(_PCA_SECONDS / len(speakers), piece_seconds=10)
-        samples = [sampling.choose(segments) for segments in speakers]
-        found = parallel_map(_states, samples, encoder, title="Running the encoder")
-        if not (states := [own for own in found if len(own)]):
-            return None
-        vad, centred = cls.vad, np.concatenate([own.values - own.values.mean(0) for own in states])
-        mean = np.mean([own.values[vad.is_speech(own.energy)].mean(0) for own in states], axis=0)
-        spread = centred.std(axis=0) + np.float32(1e-3)
-        axes = principal_axes(centred / spread, _DIMENSIONS, _WHITENING)
-        return cls(encoder, mean, axes / spread[:, None])
 
     @property
     def rate(self) -> int:
@@ -177,13 +142,3 @@ class ProjectedEncoder:
             values = ((window.values - self.mean) @ self.projection).clip(-1e3, 1e3)
             windows.append(replace(window, values=values.astype(np.float16)))
         return Features.joined(windows)
-
-
-def _states(segments: Sequence[Segment], encoder: EncoderFrontEnd) -> Features:
-    found = [Features(np.empty((0, encoder.width), np.float32), np.empty(0), encoder.clock)]
-    for segment in segments:
-        try:
-            found.append(encoder.read(segment))
-        except FileError:  # it is reported when all the audio is read
-            continue
-    return Features.joined(found)

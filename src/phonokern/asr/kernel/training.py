@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import islice
 
 import numpy as np
@@ -16,6 +17,7 @@ from phonokern.asr.kernel.decoder import LETTER_WEIGHTS, WORD_WEIGHTS
 from phonokern.asr.kernel.examples import minibatches, noise_frames
 from phonokern.asr.kernel.features import ProjectedEncoder
 from phonokern.asr.kernel.model import KernelModel, KernelRecognizer
+from phonokern.asr.kernel.projection import fit_projection
 from phonokern.asr.kernel.tuning import held_out_examples, tuned
 from phonokern.asr.spelling import letter_ngrams, spelled_corpus
 from phonokern.asr.store import UNALIGNED, Chunk, Example, frame_count, phone_ngrams, sample
@@ -25,8 +27,8 @@ from phonokern.core.parallel import parallel_map
 from phonokern.core.progress import log, track
 from phonokern.core.stored import Arrays
 from phonokern.core.types import Array
+from phonokern.corpus.phone_times import is_timed
 from phonokern.corpus.records import Corpus, Recording
-from phonokern.corpus.segments import segments_by_speaker
 from phonokern.formats.checkpoints import Workspace
 from phonokern.formats.records import Lexicon
 from phonokern.frontend.encoder.front_end import EncoderFrontEnd
@@ -66,7 +68,7 @@ class KernelSizes:
     centres: PowerLaw = PowerLaw(300, 0.2, most=5000)  # noqa: RUF009
     rows: PowerLaw = PowerLaw(85, 0.73, most=4_000_000)  # noqa: RUF009
     gamma: float = 0.75
-    rate: float = 0.02
+    rate: float = 0.009
     monophone_centres: int = 1200
     monophone_frames: int = 80_000
 
@@ -125,17 +127,22 @@ class KernelTrainer:
         arrays = stage("kernel", lambda: self._recognizer(_aligned(chunks)).to_arrays())
         return KernelRecognizer.from_arrays(arrays), problems
 
+    @cached_property
+    def _aligned_speech(self) -> list[Recording]:
+        untimed = any(not is_timed(u) for r in self.corpus.recordings for u in r.utterances)
+        return self.align(self.corpus, self.lexicon) if untimed else []
+
     def _projection(self) -> Arrays:
-        speakers = list(segments_by_speaker(self.corpus.recordings).values())
-        if (front_end := ProjectedEncoder.fit(_lower_layers(self.encoder), speakers)) is None:
-            raise PhonokernError("too little of the audio can be read; `phonokern check` says why")
-        return front_end.to_arrays()
+        timed = [
+            replace(recording, utterances=tuple(filter(is_timed, recording.utterances)))
+            for recording in self.corpus.recordings
+        ]
+        return fit_projection(self.encoder, timed + self._aligned_speech).to_arrays()
 
     def _label(self, chunks: list[Chunk]) -> Arrays:
         """Give every example contexts: the user's times, or else the machine's own alignment."""
         graphs = [isinstance(one.supervision, PhoneGraph) for one in self._data.examples]
-        aligned = self.align(self.corpus, self.lexicon) if any(graphs) else []
-        first = self._data.first_spans(aligned, self._front_end.clock)
+        first = self._data.first_spans(self._aligned_speech, self._front_end.clock)
         for chunk in chunks:
             chunk.save("contexts", _contexts(chunk, lambda one, _: _timed(one, first)))
         if any(graphs):
@@ -197,13 +204,6 @@ class KernelTrainer:
         # The noise must not outweigh a few seconds of speech.
         noise = self._noise[:: 1 + 4 * len(self._noise) // frame_count(chunks)]
         return minibatches(chunks, noise, self._front_end, hmm, size, self._random)
-
-
-def _lower_layers(encoder: EncoderFrontEnd) -> EncoderFrontEnd:
-    """For whisper-base, layers 2 to 4: they beat 3 to 5 on held-out Mboshi, and cost less."""
-    layers = encoder.layers
-    spacing = min(layers[-1] - layers[-2], layers[0] - 1) if layers[1:] else 0
-    return replace(encoder, layers=tuple(layer - max(spacing, 0) for layer in layers))
 
 
 def _within_limit(corpus: Corpus) -> Corpus:

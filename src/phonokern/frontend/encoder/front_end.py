@@ -129,6 +129,10 @@ class EncoderFrontEnd:
         """The times of the frames: frame i covers 20 i to 20 (i + 1) ms."""
         return Clock(RATE, _HOP, _HOP / 2)
 
+    def depth(self) -> int:
+        """The number of layers that the whole encoder has."""
+        return read_architecture(checkpoint_folder(self.source, self.sha256)[0])[1]
+
     def load(self) -> Encoder:
         """The encoder, loaded once in a process. Raises PhonokernError, with advice, if absent."""
         with _loading:

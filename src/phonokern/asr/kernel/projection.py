@@ -109,7 +109,6 @@ def _probe(states: Array, labels: Array) -> int:
     for seen in (folds, ~folds):
         rows, ridge = states[seen], _RIDGE * len(labels) / 2 * np.eye(states.shape[1], dtype="f4")
         weights = np.linalg.solve(rows.T @ rows + ridge, rows.T @ (targets[seen] - shares))
-        right += np.count_nonzero(
-            (states[~seen] @ weights + shares).argmax(axis=1) == labels[~seen]
-        )
-    return int(right)
+        guesses = (states[~seen] @ weights + shares).argmax(axis=1)
+        right += int((guesses == labels[~seen]).sum())
+    return right

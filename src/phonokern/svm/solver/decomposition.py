@@ -20,12 +20,14 @@ from phonokern.svm.solver.duals import LOWER, RIDGE, UPPER, Dual, beta_of
 from phonokern.svm.solver.row_cache import RowCache, Tables
 
 _WORKING_SET = 2048
+_LONGEST_SCAN = 16384  # rows that SMO may take all at once
 _SHRUNK_GAP, _WORKING_GAP = 0.03, 0.25  # a part is solved to this share of the overall gap
 _VALUES_PER_SLICE = 4e8  # SMO returns to Python after scanning so many, about 0.1 s
 _DEFAULT_MAX_STEPS = 20_000_000  # steps, where no limit is set
 _MAX_ROUNDING = 100  # give up when the rounding error is this many times the tolerance
 _SMO_SHARE = 0.99  # of the tolerance, so that SMO's rounding does not leave the gap just above it
 _IDLE_STEPS = 100_000  # what a run of SMO counts as if it finds no step to take
+_LONG_TRAVEL, _RENEWED_GAP = 1e6, 1e-4
 _WORTH_A_SAMPLE, _SAMPLED = 2048, 8  # from so many rows on, a nu machine first solves an eighth
 _SAMPLE_TOLERANCE = 100  # times the tolerance
 LEAST_MARGIN = 1e-12  # nu-SVC has none if nu is too small for the classes' overlap
@@ -175,16 +177,21 @@ class DualProblem:
         Parameters
         ----------
         dual : Dual
-            The problem on these rows. Its variables are changed in place.
+            The problem on these rows. Its variables may be changed.
 
         Returns
         -------
         Solution
             The dual coefficients, the decision values and the bias.
         """
+        candidates = [dual]
         if dual.sides != (duals.BOTH,) and len(self.ids) >= _WORTH_A_SAMPLE:
-            self._start_from_sample(dual)
-        return self._solve_from(dual, self._sums_of(beta_of(dual.variables)))
+            guess = dual._replace(variables=dual.variables.copy())
+            self._start_from_sample(guess)
+            # A linear machine's guess can be far worse than none, and is cheap to check.
+            candidates = [guess, dual] if self.points.sums_are_cheap else [guess]
+        starts = [(own, self._sums_of(beta_of(own.variables))) for own in candidates]
+        return self._solve_from(*max(starts, key=lambda start: _objective(*start)))
 
     def _start_from_sample(self, dual: Dual) -> None:
         """Let a solution on a few rows guess which rows of a nu machine end at their bounds."""
@@ -219,6 +226,14 @@ class DualProblem:
             max(_DEFAULT_MAX_STEPS, 200 * len(residual)) if limit is None else limit
         )
         first = _Progress.of(dual, residual)
+        if self.points.dtype == np.float32 and first.gap > _LONG_TRAVEL * tolerance:
+            # The first steps round away more than the tolerance, so the residuals are renewed.
+            self._optimise(
+                self._whole, dual, residual, first.gap * _RENEWED_GAP, first._replace(margin=1.0)
+            )
+            beta = beta_of(dual.variables)
+            residual = dual.targets - self._sums_of(beta) - ridge * beta
+            first = _Progress.of(dual, residual)
         progress = self._optimise(self._whole, dual, residual, tolerance, first)
         steps, converged = allowed - self._steps_left, _is_solved(progress, tolerance)
         if self.points.count <= POLISH_ROWS and limit is None:
@@ -250,7 +265,7 @@ class DualProblem:
     ) -> _Progress:
         """Improve `dual` and `residual` in place, from how they stand `now`."""
         size, held = len(residual), self.settings.cache_bytes // self.points.dtype.itemsize
-        fits = size <= _WORKING_SET or (size <= 4 * _WORKING_SET and size * size <= held)
+        fits = size <= _WORKING_SET or (size <= _LONGEST_SCAN and size * _rows_needed(dual) <= held)
         if fits:
             now = self._smo(block, dual, residual, tolerance, now)
         recent = np.empty(0, np.int64)
@@ -328,6 +343,16 @@ class DualProblem:
 def _is_solved(progress: _Progress, tolerance: float) -> bool:
     """A margin above 1 shrinks nu-SVC's errors when the solution is divided by it."""
     return not progress.gap > tolerance * max(progress.margin, 1)
+
+
+def _rows_needed(dual: Dual) -> int:
+    """Guess how many kernel rows SMO will ask for: with two classes, the smaller one limits it."""
+    smaller = np.count_nonzero(dual.variables[[UPPER, LOWER]], axis=1).min()
+    return min(2 * smaller or len(dual.targets), len(dual.targets))
+
+
+def _objective(dual: Dual, sums: Array) -> float:
+    return float(beta_of(dual.variables) @ (dual.targets - sums / 2))
 
 
 def _refill(dual: Dual, *orders: Array) -> None:

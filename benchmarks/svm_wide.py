@@ -1,7 +1,7 @@
 """SVC on many shapes of data, beside its peers: python benchmarks/svm_wide.py [WORD ...]
 
-Words choose the cases whose names hold them. The ratios are to the faster peer. scikit-learn is
-left out of the cases that would take it minutes, where intelex is far ahead of it.
+Words choose the cases whose names hold them. The ratios are to the faster peer. A peer is
+left out of the cases in which the other is far ahead of it.
 """
 
 import argparse
@@ -16,12 +16,10 @@ from sklearn import datasets
 from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.metrics.pairwise import laplacian_kernel, rbf_kernel
 from sklearn.model_selection import GridSearchCV
-from sklearn.preprocessing import scale
-from svm_timing import best_wall_time, frames, libraries
+from svm_timing import TEST_ROWS, best_wall_time, clusters, frames, libraries, small_classes
 
 from phonokern.svm import SVC, SVCSearchCV
 
-TEST_ROWS = 2000
 GRID = {"C": [0.1, 1, 10, 100], "gamma": [0.25, 1, 4]}  # gamma over the number of features
 
 
@@ -30,21 +28,7 @@ class Case:
     name: str
     make: Any  # gives X and y, with the test rows last
     settings: dict = field(default_factory=dict)
-    is_large: bool = False
-
-
-def clusters(rows, features, classes=2):
-    informative = min(features, 20)
-    X, y = datasets.make_classification(
-        rows + TEST_ROWS,
-        features,
-        n_informative=informative,
-        n_redundant=min(features - informative, features // 4),
-        n_classes=classes,
-        flip_y=0.02,
-        random_state=0,
-    )
-    return scale(X), y
+    skipped: str = ""  # a peer that would take far longer than the other
 
 
 def moons(rows):
@@ -73,6 +57,27 @@ def text(rows, classes=2, words=50_000, length=120):
     return TfidfTransformer().fit_transform(counts), y
 
 
+def far_apart(rows, features, classes=2):
+    """Classes that hardly overlap, and so have very few support vectors."""
+    rng = np.random.default_rng(0)
+    y = rng.integers(classes, size=rows + TEST_ROWS)
+    return rng.normal(size=(len(y), features)) + 4 * y[:, None], y
+
+
+def one_in_a_thousand(rows):
+    return clusters(rows, 20, weights=[0.999], flip_y=0)
+
+
+def random_labels(rows):
+    X, y = clusters(rows, 20)
+    return X, np.random.default_rng(0).permutation(y)
+
+
+def integers_by_column(rows):
+    X, y = clusters(rows, 20)
+    return np.asfortranarray((10 * X).astype(np.int32))[::-1], y[::-1]
+
+
 def gram(rows):
     X, y = clusters(rows, 20, 4)
     return rbf_kernel(X, X[:rows]), y
@@ -83,20 +88,26 @@ CASES = [
     Case("200 x 10", partial(clusters, 200, 10)),
     Case("2,000 x 20", partial(clusters, 2000, 20)),
     Case("20,000 x 20", partial(clusters, 20_000, 20)),
-    Case("200,000 x 20", partial(clusters, 200_000, 20), is_large=True),
+    Case("200,000 x 20", partial(clusters, 200_000, 20), skipped="scikit-learn"),
     Case("20,000 x 2", partial(moons, 20_000)),
-    Case("200,000 x 2", partial(moons, 200_000), is_large=True),
+    Case("200,000 x 2", partial(moons, 200_000), skipped="scikit-learn"),
     Case("5,000 x 200", partial(clusters, 5000, 200)),
     Case("500 x 2,000", partial(clusters, 500, 2000)),
-    Case("5,000 x 2,000", partial(clusters, 5000, 2000), is_large=True),
+    Case("5,000 x 2,000", partial(clusters, 5000, 2000), skipped="scikit-learn"),
     Case("digits, 10,000 x 64", partial(digits, 10_000)),
     Case("100 classes, 5,000 x 20", partial(clusters, 5000, 20, 100)),
+    Case("1,000 classes of 3 rows", partial(small_classes, 1000, 3), skipped="intelex"),
+    Case("few vectors, 1,000,000 x 5", partial(far_apart, 10**6, 5), skipped="intelex"),
+    Case("few vectors, 10 classes, 100,000", partial(far_apart, 10**5, 10, 10), skipped="intelex"),
+    Case("1 in 1,000, 100,000 x 20", partial(one_in_a_thousand, 100_000)),
+    Case("random labels, 10,000 x 20", partial(random_labels, 10_000)),
+    Case("strided integers, 10,000 x 20", partial(integers_by_column, 10_000)),
     Case("C=100, 10,000 x 20", partial(clusters, 10_000, 20), {"C": 100}),
     Case("C=1000, 10,000 x 2", partial(moons, 10_000), {"C": 1000}),
     Case("C=0.01, 10,000 x 20", partial(clusters, 10_000, 20), {"C": 0.01}),
     Case("gamma=1, 10,000 x 20", partial(clusters, 10_000, 20), {"gamma": 1}),
     Case("linear, 10,000 x 20", partial(clusters, 10_000, 20), LINEAR),
-    Case("linear, 50,000 x 2", partial(moons, 50_000), LINEAR, is_large=True),
+    Case("linear, 50,000 x 2", partial(moons, 50_000), LINEAR, skipped="scikit-learn"),
     Case("linear, 2,000 x 2,000", partial(clusters, 2000, 2000), LINEAR),
     Case("linear, digits, 3,000 x 64", partial(digits, 3000), LINEAR),
     Case("poly, 10,000 x 20", partial(clusters, 10_000, 20), {"kernel": "poly", "coef0": 1}),
@@ -104,7 +115,7 @@ CASES = [
     Case("precomputed, 8,000", partial(gram, 8000), {"kernel": "precomputed"}),
     Case("callable, 4,000 x 20", partial(clusters, 4000, 20, 4), {"kernel": laplacian_kernel}),
     Case("text, linear, 5,000", partial(text, 5000), LINEAR),
-    Case("text, linear, 20,000", partial(text, 20_000), LINEAR, is_large=True),
+    Case("text, linear, 20,000", partial(text, 20_000), LINEAR, skipped="scikit-learn"),
     Case("text, RBF, 10 classes, 5,000", partial(text, 5000, 10)),
     Case("probabilities, 10,000 x 20", partial(clusters, 10_000, 20), {"probability": True}),
     Case("probabilities, speech, 5,000", partial(speech, 5000), {"probability": True}),
@@ -152,7 +163,7 @@ def main():
         if not any(word in case.name for word in words):
             continue
         X, y = case.make()
-        skipped = "scikit-learn" if case.is_large and "intelex" in found else None
+        skipped = case.skipped if "intelex" in found else None
         results = {
             name: measure(case, kind, X, y) for name, kind in found.items() if name != skipped
         }

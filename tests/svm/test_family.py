@@ -135,3 +135,10 @@ def test_stopping_early_warns(name):
     X, y, _ = problem(name)
     with pytest.warns(ConvergenceWarning, match="max_iter=3"):
         assert getattr(phonokern.svm, name)(max_iter=3).fit(X, y).fit_status_ == 1
+
+
+def test_a_linear_one_class_machine_around_the_origin_ends_soon():
+    X = np.random.default_rng(0).normal(size=(3000, 25))
+    detector = OneClassSVM(kernel="linear").fit(X)
+    assert detector.n_iter_ < 2000
+    assert abs(detector.decision_function(X)).max() < 0.01  # the best normal is 0

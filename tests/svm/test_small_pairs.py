@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from scipy import sparse
+from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.model_selection import GridSearchCV
 from svm_problems import clouds
 
@@ -17,6 +18,7 @@ from phonokern.svm.multiclass import small_pairs, training
         SVC(loss="squared_hinge", class_weight="balanced"),
         SVC(kernel="linear", probability=True),
         SVC(probability=True, calibration="holdout", pair_params={(1, 2): {"C": 0.1}}),
+        SVC(kernel=rbf_kernel, cache_size=0.5),
         NuSVC(nu=0.1, probability=True),
     ],
     ids=str,

@@ -152,7 +152,7 @@ class DensePoints(FactoredPoints):
         places, work = ids * values.shape[1], self.workspace()
         tiles.fill(targets.rows, ids, panels, self.program, values.ravel(), places, work)
         sums = np.zeros((targets.count, weights.width))
-        _add_by_target(values, weights[:3], sums)
+        _add_by_target(values, weights.arrays, sums)
         panel = np.zeros((1, weights.width, LANES))
         panel[0, :, : targets.count] = sums.T
         return panel
@@ -164,11 +164,14 @@ class DensePoints(FactoredPoints):
     def _add_sums(
         self, ids: Array, weights: SparseWeights, targets: Any, target_ids: Array, sums: Array
     ) -> None:
-        panel = aligned_empty(self.rows.shape[1] * LANES, self.dtype).reshape(1, -1, LANES)
-        values = aligned_empty(len(tiles.VALUE_PLACES) * LANES, self.dtype)
-        scratch = panel, values, tiles.VALUE_PLACES, self.workspace()
+        size = self.rows.shape[1] * LANES
+        count = 2 * min(max(_L2_CACHE_BYTES // (4 * size * self.dtype.itemsize), 1), 4)
+        panels = aligned_empty(count * size, self.dtype).reshape(count, -1, LANES)
+        values = aligned_empty(2 * tiles.CHUNK * LANES, self.dtype)
+        values[:] = 0  # a lone panel leaves half unwritten, and denormal numbers there are slow
+        scratch = panels, values, self.workspace()
         tiles.add_sums(
-            self.rows, ids, weights[:3], targets.rows, target_ids, self.program, sums, scratch
+            self.rows, ids, weights.runs, targets.rows, target_ids, self.program, sums, scratch
         )
 
 
@@ -179,7 +182,7 @@ class LinearPoints(DensePoints):
 
     def sums(self, ids: Array, weights: SparseWeights, targets: Points, target_ids: Array) -> Array:
         """Sum the sources first, and project the targets on the result; see `Points.sums`."""
-        normals = _weighted_rows(self.rows, ids, weights[:3], weights.width)
+        normals = _weighted_rows(self.rows, ids, weights.arrays, weights.width)
         sums = np.zeros((padded(len(target_ids)) // LANES, weights.width, LANES))
 
         def project(start: int, stop: int) -> None:

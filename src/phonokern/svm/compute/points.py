@@ -5,14 +5,16 @@ back as (panel, output, lane): target t is lane t % LANES of panel t // LANES.
 """
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from phonokern.core.compiled import compiled
 from phonokern.core.parallel import spread, stop_if_cancelled
 from phonokern.core.types import Array
+from phonokern.svm.compute import tiles
 from phonokern.svm.compute.lanes import LANES, aligned_empty, padded
 from phonokern.svm.kernels.base import Kernel, Link, Rows, Terms
 
@@ -20,7 +22,8 @@ Filler = Callable[[Array, Array, Array], None]  # (row ids, flat cache, their pl
 _BLOCK_VALUES = 2**19
 
 
-class SparseWeights(NamedTuple):
+@dataclass(eq=False)
+class SparseWeights:
     """A (n_sources, n_outputs) matrix in CSR form, which compiled code can read.
 
     Parameters
@@ -84,6 +87,19 @@ class SparseWeights(NamedTuple):
             The matrix.
         """
         return cls(np.arange(len(values) + 1), np.zeros(len(values), np.int64), values, 1)
+
+    def __reduce__(self) -> Any:
+        return SparseWeights, (*self.arrays, self.width)
+
+    @property
+    def arrays(self) -> tuple[Array, Array, Array]:
+        """The starts, outputs and values."""
+        return self.starts, self.outputs, self.values
+
+    @cached_property
+    def runs(self) -> tiles.Runs:
+        """The matrix in the layout that `tiles.add_sums` reads."""
+        return tiles.runs_of(*self.arrays, self.width)
 
     @property
     def sources(self) -> Array:
@@ -286,7 +302,7 @@ class Points:
     ) -> None:
         if len(ids):
             _add_block(
-                np.ascontiguousarray(self.values(ids, targets, target_ids)), weights[:3], sums
+                np.ascontiguousarray(self.values(ids, targets, target_ids)), weights.arrays, sums
             )
 
 
@@ -294,7 +310,8 @@ class CompiledPoints(Points):
     """Rows whose kernel runs as compiled code, and so may run on several threads."""
 
     def _spread(self, add: Callable[[int, int], None], panels: int, values: int) -> None:
-        spread(add, panels, values * self.cost)
+        # Panels go in twos, as `tiles.add_sums` takes them.
+        spread(lambda start, stop: add(2 * start, 2 * stop), -(-panels // 2), values * self.cost)
 
 
 class FactoredPoints(CompiledPoints):

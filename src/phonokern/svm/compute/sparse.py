@@ -90,7 +90,14 @@ class SparsePoints(FactoredPoints):
     ) -> None:
         lookup = np.zeros(self.width, np.uint32)
         _add_sums(
-            self.entries, ids, weights[:3], targets.entries, target_ids, self.program, lookup, sums
+            self.entries,
+            ids,
+            weights.arrays,
+            targets.entries,
+            target_ids,
+            self.program,
+            lookup,
+            sums,
         )
 
 
@@ -207,6 +214,18 @@ def _fill(
 
 
 @compiled
+def _add_weighted(
+    values: Array, starts: Array, outputs: Array, weights: Array, sums: Array
+) -> None:
+    """Add each vector of `values`, times each of its weights, to that weight's vector of `sums`."""
+    for source in range(len(starts) - 1):
+        value = splat(sums, load(values, source * LANES))
+        for entry in range(starts[source], starts[source + 1]):
+            place = outputs[np.uint64(entry)] * LANES
+            store(sums, place, load(sums, place) + value * weights[np.uint64(entry)])
+
+
+@compiled
 def _add_sums(
     entries: Entries,
     ids: Array,
@@ -224,7 +243,7 @@ def _add_sums(
         for start in range(0, len(ids), _ROWS_AT_ONCE):
             stop = start + _ROWS_AT_ONCE
             _values(entries, ids[start:stop], panel, lookup, program, values)
-            tiles.add_weighted(
+            _add_weighted(
                 values, weights[0][start : stop + 1], weights[1], weights[2], sums[number]
             )
         _clear_lookup(targets, group, lookup)

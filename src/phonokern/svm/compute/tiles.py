@@ -38,8 +38,10 @@ FACTOR = np.dtype(
     ],
     align=True,
 )
-# Offsets into the scratch values of `add_sums`: 128 vectors, which fit in the first-level cache.
-VALUE_PLACES = np.arange(128) * LANES
+CHUNK = 128  # sources whose values with two panels fit in the first-level cache
+# A sparse matrix, chunk by chunk and in each by output: where each chunk's runs begin, each
+# run's output, where its entries begin, and each entry's place among the chunk's values and weight.
+Runs = tuple[Array, Array, Array, Array, Array]
 
 
 def program_of(terms: Terms, spans: list[tuple[int, int]]) -> Array:
@@ -130,31 +132,68 @@ def fill(
 
 
 @compiled
-def add_weighted(values: Array, starts: Array, outputs: Array, weights: Array, sums: Array) -> None:
-    """Add each vector of `values`, times each of its weights, to that weight's vector of `sums`."""
-    for source in range(len(starts) - 1):
-        value = splat(sums, load(values, source * LANES))
-        for entry in range(starts[source], starts[source + 1]):
-            place = outputs[np.uint64(entry)] * LANES
-            store(sums, place, load(sums, place) + value * weights[np.uint64(entry)])
+def runs_of(starts: Array, outputs: Array, weights: Array, width: int) -> Runs:
+    """Regroup a (source, output) matrix in CSR form, keeping each output's sources in order."""
+    sources, count = len(starts) - 1, 0
+    chunks, cursors = np.zeros(-(-sources // CHUNK) + 1, np.int64), np.zeros(width, np.int64)
+    owners, ends = np.empty(len(outputs), np.int64), np.zeros(len(outputs) + 1, np.int64)
+    places, values = np.empty(len(outputs), np.uint16), np.empty(len(outputs))
+    for chunk in range(len(chunks) - 1):
+        first, stop = chunk * CHUNK, min((chunk + 1) * CHUNK, sources)
+        for entry in range(starts[first], starts[stop]):
+            if not cursors[outputs[entry]]:
+                owners[count], count = outputs[entry], count + 1
+            cursors[outputs[entry]] += 1
+        chunks[chunk + 1] = count
+        for run in range(chunks[chunk], count):
+            ends[run + 1], cursors[owners[run]] = ends[run] + cursors[owners[run]], ends[run]
+        for source in range(first, stop):
+            for entry in range(starts[source], starts[source + 1]):
+                at = cursors[outputs[entry]]
+                places[at], values[at] = (source - first) * 2 * LANES, weights[entry]
+                cursors[outputs[entry]] += 1
+        for run in range(chunks[chunk], count):
+            cursors[owners[run]] = 0
+    return chunks, owners[:count].copy(), ends[: count + 1].copy(), places, values
 
 
 @compiled
 def add_sums(
     rows: Array,
     ids: Array,
-    weights: tuple[Array, Array, Array],
+    runs: Runs,
     targets: Array,
     target_ids: Array,
     program: Array,
     sums: Array,
-    scratch: tuple[Array, Array, Array, Array],
+    scratch: tuple[Array, Array, Array],
 ) -> None:
-    """Add weighted kernel values from `rows[ids]` to `sums[panel, output, lane]` of the targets."""
-    panel, values, places, work = scratch
-    for number in range(len(sums)):
-        pack(targets, target_ids[number * LANES :], panel)
-        for first in range(0, len(ids), len(places)):
-            stop = first + len(places)
-            fill(rows, ids[first:stop], panel, program, values, places, work)
-            add_weighted(values, weights[0][first : stop + 1], weights[1], weights[2], sums[number])
+    """Add weighted kernel values from `rows[ids]` to `sums[panel, output, lane]` of the targets.
+
+    A chunk of rows serves several panels while it is in the cache. `scratch` has room for those.
+    """
+    room, values, work = scratch
+    starts = np.arange(CHUNK) * (2 * LANES)
+    for number in range(0, len(sums), len(room)):
+        panels = room[: len(sums) - number]
+        pack(targets, target_ids[number * LANES :], panels)
+        for chunk in range(len(runs[0]) - 1):
+            part = ids[chunk * CHUNK : (chunk + 1) * CHUNK]
+            for at in range(0, len(panels), 2):
+                fill(rows, part, panels[at : at + 2], program, values, starts, work)
+                _add_runs(values, runs, chunk, sums[number + at : number + at + 2])
+
+
+@register_jitable(forceinline=True)
+def _add_runs(values: Array, runs: Runs, chunk: int, sums: Array) -> None:
+    """Two panels go together, so that the processor has enough independent sums."""
+    chunks, outputs, ends, places, weights = runs
+    for run in range(np.uint64(chunks[chunk]), np.uint64(chunks[chunk + 1])):
+        at = outputs[run] * LANES
+        next_at = at + (len(sums) - 1) * sums.shape[1] * LANES
+        first, second = load(sums, at), load(sums, next_at)
+        for entry in range(np.uint64(ends[run]), np.uint64(ends[run + np.uint64(1)])):
+            first += splat(sums, load(values, places[entry])) * weights[entry]
+            second += splat(sums, load(values, places[entry] + LANES)) * weights[entry]
+        store(sums, next_at, second)  # a lone panel overwrites this
+        store(sums, at, first)

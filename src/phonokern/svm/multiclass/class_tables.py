@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from phonokern.core.parallel import spread
 from phonokern.core.types import Array
 from phonokern.svm.compute.dense import DensePoints
 from phonokern.svm.compute.lanes import padded
@@ -39,11 +38,7 @@ def class_tables(points: Points, classes: list[Array], most_bytes: int) -> dict[
     if len(classes) < _FEWEST_CLASSES or not chosen:
         return {}
     tables = {k: np.empty((len(classes[k]), padded(len(classes[k]))), points.dtype) for k in chosen}
-
-    def fill(start: int, stop: int) -> None:
-        for k in chosen[start:stop]:
-            ids, table = classes[k], tables[k]
-            points.filler(ids)(ids, table.ravel(), np.arange(len(ids)) * table.shape[1])
-
-    spread(fill, len(chosen), sum(table.size for table in tables.values()) * points.cost)
+    for k, table in tables.items():
+        ids = classes[k]
+        points.filler(ids)(ids, table.ravel(), np.arange(len(ids)) * table.shape[1])
     return tables

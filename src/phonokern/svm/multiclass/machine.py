@@ -133,7 +133,7 @@ class Machine:
         rows = self._checked(X)
         count = rows.shape[0]
         out = np.empty((count, width))
-        step = padded(_VALUES_AT_ONCE // max(len(self.bias), min(self.features, 1024)) + 1)
+        step = 2 * padded(_VALUES_AT_ONCE // 2 // max(len(self.bias), min(self.features, 1024)) + 1)
 
         def run(first_panel: int, stop_panel: int) -> None:
             stop = min(stop_panel * LANES, count)

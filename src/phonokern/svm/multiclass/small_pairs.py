@@ -23,7 +23,9 @@ from phonokern.svm.solver.precision import is_surely_accurate
 _LARGEST_CLASS = 256  # rows; a larger pair gains more from computing only the rows that it needs
 _FEWEST_PAIRS = 6
 _BLOCK_ROWS = 512
-_STEPS_PER_ROW = 200  # a pair that needs more is left to the general solver, which shrinks
+_STEPS_PER_ROW = 50  # a pair that needs more is left to the general solver, which shrinks
+_TINY, _TINY_STEPS = 64, 2_000_000  # but one of so few rows gets so many steps in float64
+_VALUES_PER_CALL = 1e8  # Python gets a chance to see Ctrl-C after SMO has scanned so many
 # Columns of the figures that `_solve_pairs` reports.
 _BIAS, _STEPS, _CONVERGED, _TRAVEL, _NORM, _SLOPE, _OFFSET = range(7)
 
@@ -68,7 +70,7 @@ def solve_small_pairs(
         The results of those that were small, and that converged soon.
     """
     data, points = scheduler.data, scheduler.points
-    if len(subproblems) < _FEWEST_PAIRS or not isinstance(points, CompiledPoints):
+    if len(subproblems) < _FEWEST_PAIRS:
         return []
     (small,) = is_small_pair(data, subproblems).nonzero()
     if not len(small):
@@ -79,6 +81,8 @@ def solve_small_pairs(
     order = np.argsort(keys, kind="stable")
     jobs = np.split(small[order], np.flatnonzero(np.diff(keys[order])) + 1)
     shared = subproblems, classes, points, scheduler.settings
+    if not isinstance(points, CompiledPoints):  # a user's function need not be safe in threads
+        return [_solve_block(job, *shared) for job in jobs]
     return list(parallel_map(_solve_block, jobs, *shared, title="Training SVMs"))
 
 
@@ -105,7 +109,6 @@ def _solve_block(
     points: Points,
     settings: SolverSettings,
 ) -> ResultTable:
-    stop_if_cancelled()
     pairs, starts = subproblems.select(chosen), classes.starts
     top, left = starts[pairs.firsts.min()], starts[pairs.seconds.min()]
     rows = classes.ids[top : starts[pairs.firsts.max() + 1]]
@@ -120,41 +123,50 @@ def _solve_block(
     counts, figures = np.zeros(len(pairs), np.int64), np.zeros((len(pairs), 7))
     matrix = aligned_empty(padded(sizes.max()) ** 2, points.dtype)
     limit = np.iinfo(np.int64).max if settings.max_steps is None else settings.max_steps
-    used = _solve_pairs(
-        (pairs.firsts, pairs.seconds, pairs.costs, pairs.nus),
-        classes,
-        (between.reshape(-1, width), top, left),
-        (settings.tolerance, limit, settings.squared_slack),
-        matrix,
-        (support, beta, counts, figures),
-    )
+    is_single, done, used = points.dtype == np.float32, 0, 0
+    allowed = np.where(is_single | (sizes > _TINY), _STEPS_PER_ROW * (sizes + _TINY), _TINY_STEPS)
+    while done < len(pairs):
+        stop_if_cancelled()
+        done, used = _solve_pairs(
+            (pairs.firsts, pairs.seconds, pairs.costs, pairs.nus, np.minimum(allowed, limit)),
+            classes,
+            (between.reshape(-1, width), top, left),
+            (settings.tolerance, settings.squared_slack),
+            matrix,
+            (support, beta, counts, figures),
+            (done, used),
+        )
     steps, converged = figures[:, _STEPS].astype(np.int64), figures[:, _CONVERGED] > 0
     bound = np.finfo(points.dtype).epsneg * points.magnitude * figures[:, _NORM]
     accurate = is_surely_accurate(bound, steps, figures[:, _TRAVEL], settings.tolerance)
-    if points.dtype == np.float64:
-        accurate = bound < settings.tolerance
+    is_finished = converged | (steps == limit)
+    accurate = accurate & is_finished if is_single else bound < settings.tolerance
     table = ResultTable(
         *(support[:used], beta[:used], counts, pairs.numbers, figures[:, _BIAS]),
         *(steps, converged, accurate, figures[:, _SLOPE:]),
     )
-    is_retried = points.dtype == np.float32  # in bulk again, if it was not accurate
-    return table.select((converged | (steps == limit)) & (accurate | is_retried))
+    # What is kept though not accurate comes back in float64.
+    return table.select(is_finished | (sizes <= _TINY) if is_single else is_finished & accurate)
 
 
 @compiled
 def _solve_pairs(
-    pairs: tuple[Array, Array, Array, Array],
+    pairs: tuple[Array, Array, Array, Array, Array],
     classes: _Classes,
     between: tuple[Array, int, int],
-    settings: tuple[float, int, bool],
+    settings: tuple[float, bool],
     matrix: Array,
     out: tuple[Array, Array, Array, Array],
-) -> int:
-    """Solve each pair, and its folds if there are any. Return the number of support vectors."""
-    firsts, seconds, costs, nus = pairs
+    progress: tuple[int, int],
+) -> tuple[int, int]:
+    """Solve pairs and any folds for a while. `progress` counts pairs and support vectors."""
+    firsts, seconds, costs, nus, limits = pairs
     support, coefficients, counts, figures = out
-    used, starts = 0, classes.starts
-    for pair in range(len(firsts)):
+    used, starts, scanned = progress[1], classes.starts, 0.0
+    for pair in range(progress[0], len(firsts)):
+        if scanned > _VALUES_PER_CALL:
+            return pair, used
+        own = settings[0], limits[pair], settings[1]
         first, second = starts[firsts[pair]], starts[seconds[pair]]
         split = starts[firsts[pair] + 1] - first
         count = split + starts[seconds[pair] + 1] - second
@@ -174,7 +186,8 @@ def _solve_pairs(
             for t in range(count):
                 is_held = fold >= 0 and folds[t]["number"] == fold
                 bounds[t] = 0 if is_held else costs[pair] * weights[t]
-            found = _solve_pair(matrix, diagonal, signs, bounds, nus[pair], settings, beta, values)
+            found = _solve_pair(matrix, diagonal, signs, bounds, nus[pair], own, beta, values)
+            scanned += found[_STEPS] * (count + _TINY)
             for t in range(count):
                 if fold < 0 or folds[t]["number"] == fold:
                     scores[t] = values[t]
@@ -185,12 +198,10 @@ def _solve_pairs(
                     support[used], coefficients[used] = classes.ids[rows[t]], beta[t]
                     used += beta[t] != 0
                     counts[pair] += beta[t] != 0
-                if not found[_CONVERGED] and found[_STEPS] < settings[1]:
-                    break
         if len(folds):
             sigmoid = held_out_sigmoid(scores, signs, weights, folds)
             figures[pair, _SLOPE], figures[pair, _OFFSET] = sigmoid
-    return used
+    return len(firsts), used
 
 
 @compiled
@@ -249,7 +260,7 @@ def _solve_pair(
             residual[t] -= start * matrix[r * size + t]
 
     state, counters = np.empty((smo.STATE_ROWS, size), matrix.dtype), np.zeros(5, np.int64)
-    counters[smo.STEPS_LEFT] = allowed = min(limit, _STEPS_PER_ROW * size)
+    counters[smo.STEPS_LEFT] = limit
     counters[smo.SIDE], counters[smo.SIDES] = (duals.POSITIVE, 2) if nu else (duals.BOTH, 1)
     side, slots = counters[smo.SIDE], np.arange(size)
     smo.load_state(variables, residual, 0.0, diagonal, state, counters)
@@ -271,5 +282,5 @@ def _solve_pair(
         scores[t] = (target * signs[t] - residual[t] + bias) / scale
         scores[t] -= variables[duals.RIDGE, t] * beta[t]
         squares += beta[t] * beta[t]
-    steps = float(allowed - counters[smo.STEPS_LEFT])
+    steps = float(limit - counters[smo.STEPS_LEFT])
     return bias / scale, steps, 1.0 if converged else 0.0, travel / scale, np.sqrt(squares)

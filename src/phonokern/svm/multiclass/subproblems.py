@@ -140,11 +140,13 @@ class Subproblems:
         return len(self.numbers)
 
     def __getitem__(self, place: int) -> BinarySubproblem:
-        number, first, second, cost, nu = (column[place].item() for column in vars(self).values())
-        return BinarySubproblem(number, first, None if second == ALL_OTHERS else second, cost, nu)
+        return next(iter(self.select(np.array([place]))))
 
     def __iter__(self) -> Iterator[BinarySubproblem]:
-        return map(self.__getitem__, range(len(self)))
+        for number, first, second, *rest in zip(
+            *(c.tolist() for c in vars(self).values()), strict=True
+        ):
+            yield BinarySubproblem(number, first, None if second == ALL_OTHERS else second, *rest)
 
 
 # Solves one subproblem. The array holds each row's sign, +1 or -1.
@@ -195,7 +197,7 @@ class Scheduler:
         jobs = job_count() if isinstance(self.points, CompiledPoints) else 1
         if subproblems[0].second is not None and len(subproblems) > self.data.classes:
             self.tables = class_tables(
-                self.points, self.data.members, self.settings.cache_bytes // 4
+                self.points, self.data.members, self.settings.cache_bytes // 2
             )
         large, batches = _schedule(list(subproblems), self.data, self.points.cost, jobs)
 
@@ -230,7 +232,7 @@ class Scheduler:
             The problem, ready to solve.
         """
         dtype = self.points.dtype
-        share = self.settings.cache_bytes * (3 if self.tables else 4) // 4 // jobs
+        share = self.settings.cache_bytes // (2 if self.tables else 1) // jobs
         # The solver's own arrays, and its second layout of the rows, come out of the cache too.
         free = max(share - len(ids) * int(_BYTES_PER_ROW + 4 * self.points.cost), share // 4)
         values = min(free // dtype.itemsize, 2 * padded(len(ids)) ** 2)

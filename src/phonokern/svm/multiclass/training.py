@@ -32,6 +32,7 @@ from phonokern.svm.solver.precision import (
 
 Plan = Sequence[tuple[Kernel, Subproblems]]
 WarmStart = tuple[Array, Array]  # row numbers, and a guess at their beta
+_MOST_WARM_STARTS = 100  # among more, the small pairs are sooner solved afresh, in bulk
 
 
 @dataclass(eq=False)
@@ -115,7 +116,8 @@ def train(
         The machine, with a score for each subproblem.
     """
     solve = partial(solve_binary, folds=folds, starts=starts)
-    small = None if starts else partial(solve_small_pairs, folds=folds)
+    is_warm = starts is not None and len(starts) <= _MOST_WARM_STARTS
+    small = None if is_warm else partial(solve_small_pairs, folds=folds)
     parts = [solve_subproblems(data, *group, settings, solve, small) for group in plan]
     kind = Machine if plan[0][1][0].second is None else PairwiseMachine
     return assemble(kind, data, parts, folds)

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from recordings import annotation, put, put_audio, put_grid
 
 from phonokern import PhonokernError, check, read_corpus
+from phonokern.corpus.checks import warn_of_unmarked_stretches
 from phonokern.corpus.roles import read_tiers
 from phonokern.corpus.tier_content import inside
 
@@ -183,3 +184,11 @@ def test_sentences_at_times_of_their_own_are_used_or_named(tiers):
     for tier in one.annotation.tiers:
         sentences = [row for row in tier.intervals if " " in row.label]
         assert inside(sentences, heard.intervals) == sentences or repr(tier.name) in named
+
+
+@pytest.mark.parametrize(("tier", "end", "is_named"), [(None, 2, True), ("*=notes", 40, False)])
+def test_audio_outside_the_speakers_tiers_is_named(caplog, tier, end, is_named):
+    source = np.zeros(40_000), 1000, annotation({"ana": FIRST})
+    (recording,) = read_corpus(source, need="audio", tier=tier).recordings
+    warn_of_unmarked_stretches([recording])
+    assert (recording.utterances[-1].end, "2 s to 40 s" in caplog.text) == (end, is_named)

@@ -8,12 +8,16 @@ import numpy as np
 
 from phonokern.core.errors import FileError, Problem
 from phonokern.core.parallel import parallel_map
+from phonokern.core.progress import log
 from phonokern.core.types import Array
 from phonokern.corpus.records import Corpus, Recording, Utterance
 from phonokern.corpus.segments import segment_of
+from phonokern.corpus.tier_content import joined_runs
+from phonokern.formats.records import Interval
 from phonokern.frontend.blocks import SILENT_RANGE
 
 _CLIPPED_SHARE = 0.001
+_LONGEST_PAUSE = 20  # seconds
 _MIN_RATE_RATIO = 0.9
 # From 3 kHz to 5 kHz, the power of wideband speech falls by about 10 dB. A fall of over 30 dB means
 # that it was low-pass filtered.
@@ -137,6 +141,25 @@ def mixed_rate_warnings(corpus: Corpus) -> list[Problem]:
         )
         for rate in others
     ]
+
+
+def warn_of_unmarked_stretches(recordings: Sequence[Recording]) -> None:
+    """Warn if the speakers' tiers of any of the `recordings` leave a long stretch unused.
+
+    ELAN documents are passed over, as their gaps are work that is still to be done.
+    """
+    found = []
+    for one in recordings:
+        if one.annotation and not one.annotation.document:
+            runs = joined_runs(Interval(u.start, u.end, "") for u in one.utterances)
+            edges = [0.0, *(time for run in runs for time in run[:2]), one.duration]
+            gaps = zip(edges[::2], edges[1::2], strict=True)
+            found += [(one, start, end) for start, end in gaps if end - start > _LONGEST_PAUSE]
+    for one, start, end in found[:1]:
+        log.warning(
+            f"{len(found):,} long stretch(es) lie on no speaker's tier and are not used, such as "
+            f'{start:.0f} s to {end:.0f} s of {one.path}; --tier "*=notes" takes whole recordings'
+        )
 
 
 def describe_utterance(recording: Recording, utterance: Utterance) -> str:

@@ -9,6 +9,7 @@ from phonokern.core.encoding import takes_encoding
 from phonokern.core.errors import PhonokernError
 from phonokern.core.parallel import workers
 from phonokern.core.types import StrPath
+from phonokern.corpus.checks import warn_of_unmarked_stretches
 from phonokern.corpus.read import CorpusSource, TierOption, read_corpus
 from phonokern.formats.records import Lexicon, NgramModel
 from phonokern.formats.table import dump_csv
@@ -115,6 +116,7 @@ def recognize(
         )
     with workers(jobs, scheduler):
         corpus = drop_short_utterances(read_corpus(corpus, need="audio", tier=tier, rate=rate))
+        warn_of_unmarked_stretches(corpus.recordings)
         sources = model.digest(), words, _digest(lm)
         stamp = ascii((sources, phones, nbest, second_pass, acoustic))
         table = NBEST_TABLE if nbest else None

@@ -106,7 +106,8 @@ def _with_turns(recording: Recording, own: Sequence[LabelFile], choice: TierChoi
     are_named = len(found.speakers) > 1 or any(turns)
     if (are_named and are_turns) or to_fill or (tiers and choice != NO_CHOICE):
         return found
-    return replace(recording, annotation=found.annotation if found.annotation.document else None)
+    is_kept = found.annotation.document or choice != NO_CHOICE
+    return replace(recording, annotation=found.annotation if is_kept else None)
 
 
 def _with_unread_tiers(recording: Recording, error: FileError, choice: TierChoice) -> Recording:

@@ -28,9 +28,26 @@ def vowel(f0, formants, rng, seconds=0.25, bandwidths=(70, 90, 140), source="ros
     fourth = max(3.5 * spacing, formants[2] + 0.45 * spacing)
     higher = np.arange(fourth, _FINE_RATE / 2, spacing)
     samples = np.diff(flow, prepend=flow[0])
-    for hertz, width in zip([*formants, *higher], [*bandwidths, *(0.06 * higher)], strict=True):
-        pole = np.exp((2j * np.pi * hertz - np.pi * width) / _FINE_RATE)
+    samples = _resonated(samples, [*formants, *higher], [*bandwidths, *(0.06 * higher)], _FINE_RATE)
+    return _finished(soxr.resample(samples, _FINE_RATE, RATE), rng, snr)
+
+
+def five_formant_vowel(f0, formants, rng, seconds=0.25, bandwidths=(70, 90, 140), snr=40):
+    """A plainer vowel: flat f0, impulses on whole samples, and nothing above F5."""
+    samples = np.zeros(round(seconds * RATE))
+    samples[np.arange(0, len(samples) - 1, RATE / f0).round().astype(int)] = 1
+    fourth = max(3500 * (f0 / 125) ** 0.35, formants[2] + 500)
+    hertz, widths = [*formants, fourth, fourth + 1000], [*bandwidths, 200, 250]
+    return _finished(_resonated(lfilter([1], [1, -0.97], samples), hertz, widths, RATE), rng, snr)
+
+
+def _resonated(samples, formants, bandwidths, rate):
+    for hertz, width in zip(formants, bandwidths, strict=True):
+        pole = np.exp((2j * np.pi * hertz - np.pi * width) / rate)
         samples = lfilter([abs(1 - pole) ** 2], [1, -2 * pole.real, abs(pole) ** 2], samples)
-    samples = soxr.resample(samples, _FINE_RATE, RATE)
-    samples *= np.minimum(1, np.hanning(len(samples)) * 20) * 0.1 / samples.std()
-    return samples + rng.normal(0, 0.1 * 10 ** (-snr / 20), len(samples))
+    return samples
+
+
+def _finished(samples, rng, snr):
+    samples = (samples - samples.mean()) * np.minimum(1, np.hanning(len(samples)) * 20)
+    return 0.1 * (samples / samples.std() + rng.normal(0, 10 ** (-snr / 20), len(samples)))

@@ -18,6 +18,7 @@ from .tasks.demo import demo as demo
 from .tasks.features import features as features
 from .tasks.inspect import inspect as inspect
 from .tasks.lm import lm as lm
+from .tasks.measure import measure as measure
 from .tasks.model import SpeechModel as SpeechModel
 from .tasks.recognize import recognize as recognize
 from .tasks.score import score as score

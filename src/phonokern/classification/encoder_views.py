@@ -1,6 +1,6 @@
 """A segment as a pretrained encoder hears it: each layer's mean states over its sections."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Self
@@ -13,7 +13,7 @@ from phonokern.core.parallel import parallel_map
 from phonokern.core.stored import Arrays, checked
 from phonokern.core.types import Array, Seconds
 from phonokern.corpus.records import Recording, Utterance
-from phonokern.corpus.segments import segment_of
+from phonokern.corpus.segments import runs_of, segment_of
 from phonokern.frontend.base import Segment
 from phonokern.frontend.encoder.front_end import EncoderFrontEnd
 from phonokern.frontend.sampling import Sampling
@@ -101,7 +101,7 @@ class EncoderViews:
             self.context.tolist(),
         )
         found = np.zeros((len(times), self.width), np.float32)
-        for run in _runs(times, gap=2 * near):
+        for run in runs_of(times, 2 * near, _LONGEST_RUN):
             start = max(float(times[run].min()) - near, utterance.start - outside, 0.0)
             end = min(float(times[run].max()) + near, utterance.end + outside, recording.duration)
             audio = segment_of(recording, utterance)._replace(start=start, end=end)
@@ -147,16 +147,3 @@ def _states(piece: Segment, front_end: EncoderFrontEnd) -> Array:
     with suppress(FileError):  # damaged audio is reported when its segments are measured
         return front_end.read(piece, allow_silence=True).values
     return np.empty((0, front_end.width), np.float32)
-
-
-def _runs(times: Array, gap: Seconds) -> Iterator[slice]:
-    """Cut (segments, 2) `times` at each longer gap, and where a run grows too long."""
-    first = 0
-    for number in range(1, len(times) + 1):
-        if (
-            number == len(times)
-            or times[number, 0] - times[number - 1, 1] > gap
-            or times[number, 1] - times[first, 0] > _LONGEST_RUN
-        ):
-            yield slice(first, number)
-            first = number

@@ -18,6 +18,9 @@ scheduler_option = click.option(
     "--scheduler", metavar="ADDRESS", help="Run on this Dask scheduler's workers."
 )
 lexicon_option = click.option("--lexicon", type=PATH, help="Pronunciation dictionary.")
+labels_option = click.option(
+    "--labels", type=PATH, metavar="FOLDER", help="Take the tiers from this folder of results."
+)
 tier_option = click.option(
     "--tier",
     multiple=True,

@@ -1,8 +1,9 @@
 """Where the audio of a recording's utterances is."""
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
+from phonokern.core.types import Array, Seconds
 from phonokern.corpus.records import Recording, Utterance
 from phonokern.frontend.base import Segment
 
@@ -49,3 +50,29 @@ def segments_by_speaker(recordings: Iterable[Recording]) -> dict[str, list[Segme
         for one in recording.utterances:
             found[one.speaker].append(segment_of(recording, one))
     return found
+
+
+def runs_of(times: Array, gap: Seconds, longest: Seconds) -> Iterator[slice]:
+    """Group intervals whose audio is worth reading together.
+
+    Parameters
+    ----------
+    times : ndarray of shape (intervals, 2)
+        Their starts and ends in seconds, in order.
+    gap, longest : float
+        A run ends at a longer gap than `gap` seconds, or before it would last over `longest`.
+
+    Yields
+    ------
+    slice
+        The rows of each run. Together they are all the rows.
+    """
+    first = 0
+    for number in range(1, len(times) + 1):
+        if (
+            number == len(times)
+            or times[number, 0] - times[number - 1, 1] > gap
+            or times[number, 1] - times[first, 0] > longest
+        ):
+            yield slice(first, number)
+            first = number

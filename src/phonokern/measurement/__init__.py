@@ -1,0 +1,1 @@
+"""Acoustic measures of timed phones, for phoneticians."""

@@ -1,0 +1,125 @@
+"""A corpus with phone times, from its own labels or from results that lie elsewhere."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from phonokern.core.errors import FileError, Problem
+from phonokern.core.progress import log
+from phonokern.core.types import StrPath
+from phonokern.corpus.read import CorpusSource, read_corpus
+from phonokern.corpus.records import Corpus, Need, Recording, Utterance
+from phonokern.corpus.roles import TierChoice, TierOption
+from phonokern.corpus.sidecars import LabelFile, attach_labels
+from phonokern.evaluation.label_files import find_label_files, match_names
+from phonokern.formats.records import Annotation, Interval
+from phonokern.formats.tiers import parse_tier_name
+from phonokern.tasks.align_checks import PHONE, read_table
+from phonokern.tasks.labelling import Results
+from phonokern.tasks.results import CONFIDENCE_TABLE
+
+LabelSource = StrPath | Results | None
+
+
+def timed_corpus(
+    source: CorpusSource,
+    labels: LabelSource = None,
+    *,
+    text: str | Annotation | None = None,
+    tier: TierOption = None,
+    rate: int | None = None,
+    need_phones: bool = True,
+) -> Corpus:
+    """Read a corpus whose phones have times, and the aligner's confidence where that is known.
+
+    Parameters
+    ----------
+    source : path, Corpus, Audio or ndarray
+        As for `read_corpus`.
+    labels : path or Results, optional
+        A folder of label files, or what `align` or `recognize` returned. Their tiers replace the
+        corpus's own of the same name.
+    text, tier, rate
+        As for `read_corpus`.
+    need_phones : bool, default=True
+        Whether recordings without phone times are left out.
+
+    Returns
+    -------
+    Corpus
+    """
+    if labels is None:
+        need: Need = "phone_times" if need_phones else "audio"
+        corpus = read_corpus(source, need=need, text=text, tier=tier, rate=rate)
+        found = [
+            one if one.audio else _with_confidences(one, one.path) for one in corpus.recordings
+        ]
+        return replace(corpus, recordings=tuple(found))
+    corpus, problems = read_corpus(source, need="audio", text=text, rate=rate), list[Problem]()
+    if isinstance(labels, Results):
+        files = {
+            name: [LabelFile(Path(name), labels=one)] for name, one in labels.annotations.items()
+        }
+    else:
+        files = find_label_files(Path(labels), problems)
+    names, recordings = match_names((one.name for one in corpus.recordings), files), []
+    for recording in corpus.recordings:
+        try:
+            if recording.name not in names:
+                place = "the results" if isinstance(labels, Results) else labels
+                raise FileError(recording.path, f"has no labels in {place}")
+            sources = files[names[recording.name]]
+            timed = _relabelled(recording, sources, TierChoice.parse(tier))
+            if need_phones and not any(one.phones for one in timed.utterances):
+                raise FileError(
+                    sources[0].path, "has no phones tier; name one with --tier NAME=phones"
+                )
+            recordings.append(
+                timed if isinstance(labels, Results) else _with_confidences(timed, sources[0].path)
+            )
+        except FileError as error:
+            problems.append(error.problem)
+    return corpus.keeping(recordings, problems)
+
+
+def _relabelled(recording: Recording, sources: list[LabelFile], choice: TierChoice) -> Recording:
+    first = recording.utterances[0]
+    whole = Utterance(first.speaker, 0.0, recording.duration, channel=first.channel)
+    bare = replace(recording, utterances=(whole,), annotation=None, speaker_tiers=False)
+    timed = attach_labels(bare, sources, "phone_times", choice)
+    channels = {one.speaker: one.channel for one in recording.utterances}
+    utterances = (
+        replace(one, channel=channels.get(one.speaker, one.channel)) for one in timed.utterances
+    )
+    if (annotation := timed.annotation) and recording.annotation:
+        others = (
+            t
+            for t in recording.annotation.tiers
+            if not annotation.tier(t.name or "") and parse_tier_name(t.name).role in (None, "notes")
+        )
+        annotation = replace(annotation, tiers=(*annotation.tiers, *others))
+    return replace(timed, utterances=tuple(utterances), annotation=annotation)
+
+
+def _with_confidences(recording: Recording, beside: Path) -> Recording:
+    """A phone that the user has since moved or relabelled gets none."""
+    if not (path := beside.with_suffix(CONFIDENCE_TABLE)).is_file():
+        return recording
+    try:
+        checks = read_table(path, recording.name).checks
+    except FileError as error:
+        log.warning(f"{error}, so those are left blank")
+        return recording
+    known = {
+        _key(Interval(c.start, c.end, c.label)): c.confidence for c in checks if c.kind == PHONE
+    }
+
+    def rated(one: Utterance) -> Utterance:
+        phones = (p._replace(confidence=known.get(_key(p), p.confidence)) for p in one.phones)
+        return replace(one, phones=tuple(phones))
+
+    return replace(recording, utterances=tuple(map(rated, recording.utterances)))
+
+
+def _key(phone: Interval) -> tuple[int, int, str]:
+    """To the millisecond, which is all that ELAN keeps."""
+    return round(phone.start * 1000), round(phone.end * 1000), phone.label

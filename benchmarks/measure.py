@@ -162,12 +162,10 @@ def timit(development):
     ratios, apart = vowels[FORMANTS] / np.array(told), np.abs(vowels.f0 / np.array(f0) - 1)
     differ = (ratios[FORMANTS[:2]] - 1).abs().max(axis=1) > 0.15
     print(f"\nMedian ratio to Praat's F1 to F3: {ratios.median().round(3).tolist()}")
-    print(
-        f"Doubtful: {vowels.doubtful.mean():.1%}; of the {differ.sum()} that differ from Praat by 15%, {vowels.doubtful[differ].mean():.0%}"
-    )
-    print(
-        f"f0: found for {apart.count() / np.isfinite(f0).sum():.1%} of Praat's voiced vowels; median difference {apart.median():.2%}; within 5% for {(apart.dropna() < 0.05).mean():.1%}"
-    )
+    print(f"Doubtful: {vowels.doubtful.mean():.1%} of all, and {vowels.doubtful[differ].sum()} of")
+    print(f"the {differ.sum()} whose F1 or F2 is over 15% from Praat's")
+    print(f"f0 is found for {apart.count() / np.isfinite(f0).sum():.1%} of Praat's voiced vowels,")
+    print(f"median {apart.median():.2%} off, {(apart.dropna() < 0.05).mean():.1%} within 5%")
 
 
 def main():

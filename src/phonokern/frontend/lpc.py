@@ -17,7 +17,7 @@ _NOISE_FLOOR = 1e-6  # of the frame's power; it keeps the equations solvable
 
 
 def resonances(
-    audio: Audio, times: ArrayLike, order: int, window: Seconds = 0.05, robustness: ArrayLike = 0.0
+    audio: Audio, times: ArrayLike, order: int, window: Seconds = 0.06, robustness: ArrayLike = 0.0
 ) -> tuple[Array, Array]:
     """Find the complex poles of a pre-emphasised all-pole model at each of some times.
 
@@ -29,7 +29,7 @@ def resonances(
         The middles of the frames, in seconds. Zeros are assumed beyond the audio.
     order : int
         The number of predictor coefficients: two for each resonance.
-    window : float, default=0.05
+    window : float, default=0.06
         The length in seconds of the Hann window that weights the squared errors.
     robustness : float or array-like of shape (n,), default=0
         With 0 this is the covariance method. Otherwise the fit is repeated with the weights

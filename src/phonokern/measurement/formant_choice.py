@@ -12,22 +12,18 @@ from phonokern.core.types import Array
 from phonokern.measurement.formant_tracks import CEILINGS, MIDDLE, FormantTracks
 
 _LOG_CEILINGS = np.log(CEILINGS)
-_ROUGHNESS, _BANDWIDTH, _ISOLATION, _IMPLAUSIBLE, _AGAINST_F0, _SPEAKER, _VOWEL = (
-    3,
-    0.7,
-    0.5,
-    20,
-    5,
-    2,
-    1.25,
-)
+# The weights of the costs.
+_ROUGHNESS, _BANDWIDTH, _ISOLATION, _IMPLAUSIBLE = 3, 0.7, 0.5, 20
+_AGAINST_F0, _SPEAKER, _VOWEL = 5, 2, 2
+# Where F1 to F3 can lie, as shares of a ceiling that suits the speaker.
 _MOST_OF_CEILING, _LEAST_F3_OF_CEILING = np.log([0.19, 0.52, 0.62]), np.log(0.33)
 _F0_BINS = np.log(np.geomspace(55, 800, 40))
 _SAME_VOICE = 0.25  # in log f0: one speaker's name may cover several voices
 _FEWEST_TOKENS = 4  # of a vowel, for its median to count
 _LEAST_SPREAD = (0.1, 0.1, 0.07)  # in log F1 to F3
-_AGREE, _DISAGREE = 0.1, 0.15  # differences in log frequency
-_ROUGH, _RIVAL_SHARE, _FAR, _WEAK_HZ = 0.06, 0.25, 4.0, 700
+_AGREE = 0.15  # the most by which two readings of one formant differ, in log frequency
+# The limits beyond which a result is doubted.
+_ROUGH, _RIVAL_SHARE, _FAR, _WEAK_HZ, _NEAR_F0 = 0.06, 0.25, 4.0, 700, 1.25
 
 
 class Formants(NamedTuple):
@@ -91,6 +87,7 @@ def choose_formants(tracks: FormantTracks, f0: Array, phones: Array, is_vowel: A
     bandwidths = np.where(np.isnan(hertz[:, MIDDLE]), np.nan, tracks.bandwidths[best])
     doubts = {
         "weak": ~(bandwidths[:, :2].max(axis=1) < _WEAK_HZ),
+        "harmonic": hertz[:, MIDDLE, 0] < _NEAR_F0 * f0,
         "unsteady": tracks.roughness[best][:, :2].max(axis=1) > _ROUGH,
         "ambiguous": rivals > _RIVAL_SHARE,
         "outlier": np.linalg.norm(distances[best][:, :2], axis=1) > _FAR,
@@ -133,5 +130,5 @@ def _weights(costs: Array, middles: Array) -> tuple[Array, Array]:
     odds = np.exp(costs.min(axis=1, keepdims=True) - costs)
     apart = np.abs(middles - middles[np.arange(len(costs)), costs.argmin(axis=1), None])
     weights = odds * (apart.max(axis=2) < _AGREE)
-    rivals = (odds * (apart[..., :2].max(axis=2) > _DISAGREE)).sum(axis=1) / odds.sum(axis=1)
+    rivals = (odds * (apart[..., :2].max(axis=2) > _AGREE)).sum(axis=1) / odds.sum(axis=1)
     return weights / weights.sum(axis=1, keepdims=True), rivals

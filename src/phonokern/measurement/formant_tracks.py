@@ -16,10 +16,10 @@ MIDDLE = PERCENTS.index(50)
 
 _FRAMES = np.linspace(0.2, 0.8, 2 * len(PERCENTS) - 1)
 _ORDER = 10
-_LOWEST_FORMANT, _WIDEST_FORMANT = 150, 1500  # Hz; other poles only shape the source's spectrum
+_LOWEST_FORMANT, _WIDEST_FORMANT = 150, 2500  # Hz; other poles only shape the source's spectrum
 # From the first f0 to the second, harmonics grow sparse and robust LPC takes over. For lower
 # voices it is no nearer the truth on synthetic vowels than it is noisier on real ones.
-_SPARSE_F0, _ROBUSTNESS = (190, 250), 10
+_SPARSE_F0, _ROBUSTNESS = (200, 280), 10
 
 
 class FormantTracks(NamedTuple):

@@ -155,7 +155,7 @@ def measure(
     with workers(jobs):
         timed = timed_corpus(corpus, labels, text=text, tier=tier, rate=rate)
         if not timed.recordings:
-            hint = "" if labels is not None else "\nFor the results of `align`, add --labels FOLDER"
+            hint = "" if labels is not None else "\nFor what `align` wrote, add --labels FOLDER"
             raise PhonokernError(f"{none_usable(timed.problems)}{hint}")
         columns, damaged = measure_phones(timed.recordings, vowels)
     if not columns:

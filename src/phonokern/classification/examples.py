@@ -32,7 +32,7 @@ _ChosenUtterance = tuple[Recording, list[str | None]]
 
 @dataclass(frozen=True)
 class SegmentExamples:
-    """Training segments, in order of speaker and time. Slicing picks segments.
+    """Training segments, in order of speaker and time. Indexing picks segments.
 
     Attributes
     ----------
@@ -60,7 +60,7 @@ class SegmentExamples:
     vtln: Vtln
     encoder: EncoderViews | None
 
-    def __getitem__(self, chosen: slice) -> Self:
+    def __getitem__(self, chosen: slice | Array) -> Self:
         columns = ("vectors", "labels", "utterances")
         return replace(self, **{name: getattr(self, name)[chosen] for name in columns})
 
@@ -84,6 +84,7 @@ def gather_examples(
     budget: int,
     cache: FeatureCache = NO_CACHE,
     encoder: EncoderFrontEnd | None = None,
+    blanks: bool = True,
 ) -> SegmentExamples | None:
     """Choose training segments, fit the speaker normalisation, and measure them.
 
@@ -97,13 +98,17 @@ def gather_examples(
         With a folder, each utterance is analysed once, for its speaker's warp and its segments.
     encoder : EncoderFrontEnd, optional
         Measures the segments too.
+    blanks : bool, default=True
+        Whether a lone blank between labels is an example, of the label "".
 
     Returns
     -------
     SegmentExamples or None
         None if no labelled segment can be read.
     """
-    chosen = sorted(_choose(recordings, budget), key=lambda pair: pair[0].utterances[0].speaker)
+    chosen = sorted(
+        _choose(recordings, budget, blanks), key=lambda pair: pair[0].utterances[0].speaker
+    )
     warps = default_warps(recording.rate for recording in recordings)
     settings, layout = VtlnSettings(), DEFAULT_LAYOUT
     speakers: dict[str, list[Recording]] = {}
@@ -174,12 +179,13 @@ def _measure(
     return vectors, [labels[n] for n in kept]
 
 
-def _choose(recordings: Sequence[Recording], budget: int) -> list[_ChosenUtterance]:
+def _choose(recordings: Sequence[Recording], budget: int, blanks: bool) -> list[_ChosenUtterance]:
     """Utterances at random until the budget is spent, and after that only for scarce labels."""
     seen: Counter[str] = Counter()
     chosen, total = [], 0
     for recording, utterance in _in_turns(recordings):
-        labels = _coded_labels(utterance)
+        gaps = lone_blanks(utterance) if blanks else ()
+        labels = [p.label if p.label or n in gaps else None for n, p in enumerate(utterance.phones)]
         for place, label in enumerate(labels):
             if label is not None and (total < budget or seen[label] < _ENOUGH_OF_A_LABEL):
                 seen[label] += 1
@@ -204,14 +210,15 @@ def _in_turns(recordings: Sequence[Recording]) -> list[tuple[Recording, Utteranc
     return [pairs[index] for _, _, index in sorted(keyed)]
 
 
-def _coded_labels(utterance: Utterance) -> list[str | None]:
-    """A lone blank is a label like any other. Blanks in a row are not yet coded, and give None."""
+def lone_blanks(utterance: Utterance) -> set[int]:
+    """Which of the phones of `utterance` are gaps. Blanks in a row are tokens not yet coded."""
     labels = [phone.label for phone in utterance.phones]
-    return [
-        label if label or 0 < sum(map(bool, near)) == len(near) - 1 else None
+    return {
+        place
         for place, label in enumerate(labels)
         for near in [labels[max(0, place - 1) : place + 2]]
-    ]
+        if not label and 0 < sum(map(bool, near)) == len(near) - 1
+    }
 
 
 def _commonest(labels: Sequence[str | None]) -> list[str]:

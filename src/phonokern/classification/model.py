@@ -26,7 +26,7 @@ from phonokern.frontend.storage import front_end_arrays, stored_cepstral
 from phonokern.svm.kernels.base import RBF
 from phonokern.svm.multiclass.pairwise import PairwiseMachine
 
-_BUDGET = 20_000  # segments
+BUDGET = 20_000  # segments
 _PENALTY, _GAMMA = 3.0, 1.5  # the SVMs' C and RBF width, for views of total variance 1
 # All pairs share one Platt sigmoid, since a label seen once gives too little to fit its own.
 _SIGMOID_SLOPE = -4.0
@@ -124,14 +124,14 @@ class SegmentClassifier:
         SegmentClassifier or None
             None if the segments have fewer than two labels.
         """
-        examples = gather_examples(recordings, _BUDGET, cache, encoder)
-        classifier = examples and cls._fit(examples)
+        examples = gather_examples(recordings, BUDGET, cache, encoder)
+        classifier = examples and cls.untuned(examples)
         if not examples or not classifier:
             return None
         # The fusion weights are tuned on segments that a second, smaller classifier has not seen.
         count = min(len(examples.labels), _MOST_TUNING_SEGMENTS)
         split = count - count // 4
-        if split < count and (smaller := cls._fit(examples[:split])):
+        if split < count and (smaller := cls.untuned(examples[:split])):
             return replace(classifier, fusion_weights=smaller._tuned_weights(examples[split:count]))
         return classifier
 
@@ -152,7 +152,13 @@ class SegmentClassifier:
         found = parallel_map(_speaker_warp, list(segments.values()), self.vtln, title="Adapting")
         return dict(zip(segments, found, strict=True))
 
-    def classify(self, recording: Recording, utterance: Utterance, warp: SpeakerWarp) -> Array:
+    def classify(
+        self,
+        recording: Recording,
+        utterance: Utterance,
+        warp: SpeakerWarp,
+        chosen: Sequence[int] | None = None,
+    ) -> Array:
         """The probability of each label for each segment of an utterance.
 
         Parameters
@@ -163,6 +169,8 @@ class SegmentClassifier:
             Its `phones` give the times of the segments. Their labels are not looked at.
         warp : SpeakerWarp
             That of its speaker, from `speaker_warps`.
+        chosen : sequence of int, optional
+            Which of the phones to classify, in rising order. By default, all.
 
         Returns
         -------
@@ -175,13 +183,18 @@ class SegmentClassifier:
             If the audio is damaged, or shorter than a frame.
         """
         vectors = segment_vectors(recording, utterance, self.layout, self.vtln, warp)
-        found = np.zeros((len(vectors), len(self.labels), 2))
-        for block in _blocks(len(vectors)):
-            rows = vectors[block]
+        numbers = np.arange(len(vectors)) if chosen is None else np.array(chosen, int)
+        found = np.zeros((len(numbers), len(self.labels), 2))
+        for block in _blocks(len(numbers)):
+            rows = vectors[numbers[block]]
             if self.encoder:
-                rows = np.hstack([rows, self.encoder.vectors(recording, utterance, block)])
+                rows = np.hstack([rows, self.encoder.vectors(recording, utterance, numbers[block])])
             found[block] = self._log_probabilities(rows)
         return self._fused(found, self.fusion_weights)
+
+    def probabilities(self, vectors: Array) -> Array:
+        """Those of `classify`, for consecutive `vectors` that were measured as in training."""
+        return self._fused(self._log_probabilities(vectors), self.fusion_weights)
 
     def _log_probabilities(self, vectors: Array) -> Array:
         """(segments, labels, 2): those of the SVMs, and of the Student-t classifiers."""
@@ -200,7 +213,8 @@ class SegmentClassifier:
         return label_posteriors(np.exp(scores), self.bigram**weights.bigram)
 
     @classmethod
-    def _fit(cls, examples: SegmentExamples) -> Self | None:
+    def untuned(cls, examples: SegmentExamples) -> Self | None:
+        """Learn from `examples` with the default fusion weights; None if they have one label."""
         from phonokern.svm import SVC
 
         coded = examples.labels != UNLABELLED

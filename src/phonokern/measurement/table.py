@@ -14,7 +14,7 @@ from phonokern.corpus.corrections import CHECK_TIER
 from phonokern.corpus.records import Recording
 from phonokern.corpus.segments import runs_of, segment_of
 from phonokern.formats.records import Interval
-from phonokern.formats.tiers import parse_tier_name
+from phonokern.formats.tiers import tier_meaning
 from phonokern.frontend.base import Segment
 from phonokern.lexicon.phone_types import OTHER, VOWEL, PhoneSet
 from phonokern.measurement.acoustics import Acoustics, measure_acoustics
@@ -178,7 +178,7 @@ def _tier_columns(runs: list[_Run]) -> Columns:
         if (key := (recording.name, tokens[0].speaker)) not in tiers:
             tiers[key] = speakers_tiers(recording, key[1])
         for name, tier in tiers[key].items():
-            is_other = parse_tier_name(name).role in (None, "notes") and name != CHECK_TIER
+            is_other = tier_meaning(tier).role in (None, "notes") and name != CHECK_TIER
             if is_other and "(original" not in name:
                 for row, token in enumerate(tokens, first):
                     if label := label_over(tier, Interval(token.start, token.end, "")):

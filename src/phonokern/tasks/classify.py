@@ -1,86 +1,45 @@
-"""`classify`: label the given phone intervals of each recording, whatever they say now."""
+"""`classify`: label the given intervals of each recording, or finish a coding of the user's."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import NamedTuple
 
-import numpy as np
-
-from phonokern.asr.segment_scores import FrameClassifier
-from phonokern.classification.model import SegmentClassifier
-from phonokern.classification.normalisation import (
-    SpeakerWarp,
-)
+from phonokern.classification.coding import Coding
 from phonokern.core.encoding import takes_encoding
-from phonokern.core.output import check_output, write_output, written_stamp
+from phonokern.core.errors import FileError, PhonokernError, none_usable
+from phonokern.core.output import check_folder, check_output, write_output, written_stamp
 from phonokern.core.parallel import workers
-from phonokern.core.types import Array, Seconds, StrPath
-from phonokern.corpus.read import CorpusSource, TierOption, read_corpus
-from phonokern.corpus.records import Corpus, Recording, Utterance
+from phonokern.core.types import StrPath
+from phonokern.corpus.read import CorpusSource, TierOption
+from phonokern.corpus.records import Corpus
+from phonokern.formats.model_file import check_model_output
 from phonokern.formats.records import Annotation, Interval
 from phonokern.formats.table import dump_csv
-from phonokern.tasks.labelling import Labelling, Results, annotation_of
-from phonokern.tasks.model import SpeechModel, as_model
+from phonokern.tasks.classify_coding import finish_coding, learned_model, with_coding_tier
+from phonokern.tasks.classify_phones import label_phones, times_alone
+from phonokern.tasks.classify_results import Classification, LabelledSegment
+from phonokern.tasks.labelling import Labelling, annotation_of
+from phonokern.tasks.measure_table import add_labels, read_columns
+from phonokern.tasks.model import KIND, SpeechModel, as_model
+from phonokern.tasks.timed_corpus import LabelSource, timed_corpus
 
 TABLE_NAME = "segments.csv"
 _STAMP = "classify"
+_AUTO = "_auto"  # ends the name of the tier and column that finish a coding
 
-_Found = Iterator[tuple[Recording, list[Array]]]  # (segments, labels) for each utterance
-
-
-class LabelledSegment(NamedTuple):
-    """One row of segments.csv.
-
-    Attributes
-    ----------
-    recording, speaker : str
-        Their names.
-    start, end : float
-        The segment's times, in seconds.
-    label, runner_up : str
-        The likeliest label and the next; "" is a pause.
-    probability, runner_up_probability : float
-        Their probabilities.
-    """
-
-    recording: str
-    speaker: str
-    start: Seconds
-    end: Seconds
-    label: str
-    probability: float
-    runner_up: str
-    runner_up_probability: float
-
-
-@dataclass
-class Classification(Results):
-    """The result of `classify`.
-
-    Attributes
-    ----------
-    annotations, paths, problems
-        As in `Results`.
-    labels : sequence of str
-        The labels that the model chooses among.
-    segments : list of LabelledSegment
-        Every segment of every recording.
-    probabilities : dict of str to ndarray of shape (segments, labels)
-        By the recording's name.
-    """
-
-    labels: Sequence[str] = ()
-    segments: list[LabelledSegment] = field(default_factory=list)
-    probabilities: dict[str, Array] = field(default_factory=dict)
+_Labels = dict[tuple[str, str], list[Interval]]  # by recording and speaker
 
 
 @takes_encoding
 def classify(
-    model: StrPath | SpeechModel,
+    model: StrPath | SpeechModel | None,
     corpus: CorpusSource,
     out: StrPath | None = None,
     *,
+    labels: LabelSource = None,
+    learn: str | None = None,
+    tokens: str | None = None,
+    encoder: StrPath | None = None,
+    save: StrPath | None = None,
+    table: StrPath | None = None,
     acoustic: str | None = None,
     format: str = "textgrid",
     text: str | Annotation | None = None,
@@ -89,22 +48,36 @@ def classify(
     encoding: str | None = None,
     jobs: int | None = None,
 ) -> Classification:
-    """Label each interval of the `phones` tiers, of which only the times are read.
+    """Label the intervals of the `phones` tiers, or the uncoded tokens of a coding.
 
     Parameters
     ----------
-    model : str, path or SpeechModel
-        A model with a classifier, or with a recogniser if `acoustic` is given.
+    model : str, path, SpeechModel or None
+        A model with a classifier, or with a recogniser if `acoustic` is given. None with `learn`.
     corpus : path, Corpus, Audio or ndarray
-        Recordings with timed intervals.
+        Recordings with timed intervals, in any form that `read_corpus` takes.
     out : str or path, optional
         A folder for one label file for each recording, and the probabilities in segments.csv.
+    labels : path or Results, optional
+        A folder of results to take the tiers from, or what `align` or `recognize` returned.
+    learn : str, optional
+        The name of a tier on which some tokens are coded. The others get their codes on a new tier,
+        whose name ends in "_auto".
+    tokens : str, optional
+        With `learn`, the phones that are tokens, such as "t / vowel _ vowel". By default the tokens
+        are the tier's labelled intervals, and "?" marks one that is still to be coded.
+    encoder : str or path, optional
+        With `learn`, the pretrained encoder, as for `train`.
+    save : str or path, optional
+        With `learn`, where to save the model, which remembers the tier and the tokens.
+    table : str or path, optional
+        A table that `measure` wrote. It gains columns for the label and its probability.
     acoustic : str, optional
         Let the frame scores of this acoustic model decide, in place of the segment classifier.
     format : str, default="textgrid"
         The format of the label files.
-    text : str or Annotation, optional
-        The transcript or tiers of a single recording.
+    text : Annotation, optional
+        The tiers of a single recording, such as samples in memory.
     tier : str or sequence of str, optional
         The tiers to read, as for `read_corpus`.
     rate : int, optional
@@ -118,91 +91,71 @@ def classify(
     -------
     Classification
     """
-    model = as_model(model, encoder=False)
-    by_frames = FrameClassifier(model.recognizer, acoustic) if acoustic else None
-    labels = (by_frames or model.classifier).labels
-    results = Classification(labels=labels)
+    if (model is None) == (learn is None):
+        raise PhonokernError("give either a model, or with --learn the tier to learn from")
+    if learn is None and any(one is not None for one in (tokens, encoder, save)):
+        raise PhonokernError("--tokens, --encoder and --save go with --learn")
+    loaded = None if model is None else as_model(model, encoder=False)
+    coding = loaded.coding if loaded else Coding(str(learn), tokens)
+    if coding and acoustic:
+        raise PhonokernError("--acoustic labels phones, and cannot apply a coding")
+    _check_outputs(out, labels, table, save)
+    results = Classification()
     with workers(jobs):
-        timed = read_corpus(corpus, need="phone_times", text=text, tier=tier, rate=rate)
-        corpus = _times_alone(timed, elan=format.lower() == "eaf")
-        run = Labelling(corpus, model.rate, results, out, format, stamp="", keep=True, task=_STAMP)
-        if out is not None:
-            check_output(Path(out) / TABLE_NAME, replaceable=_is_ours)
-        if by_frames:
-            by_frames.adapt(run.speakers())
-            found = run.each(by_frames.probabilities, title="Classifying")
+        tier = (
+            with_coding_tier(tier, coding, loaded is None)
+            if coding and not (isinstance(corpus, Corpus) and labels is None)
+            else tier
+        )
+        timed = timed_corpus(corpus, labels, text=text, tier=tier, rate=rate)
+        if coding:
+            if not timed.recordings:
+                raise none_usable(timed.problems)
+            coded = {one.recording.name: one for one in coding.coded(timed.recordings)}
+            if not any(any(one.tokens) for one in coded.values()):
+                raise PhonokernError(
+                    f"the corpus has no tokens of {coding.tokens or coding.tier!r}"
+                )
+            loaded = loaded or learned_model(coding, coded, encoder, save, results)
         else:
-            found = _by_segments(run, model.classifier)
-        for recording, probabilities in found:
-            utterances = [
-                _segments(recording, one, own, results.labels)
-                for one, own in zip(recording.utterances, probabilities, strict=True)
-            ]
-            tiers = [
-                {
-                    "phones": [
-                        Interval(s.start, s.end, s.label, s.probability)
-                        for s in segments
-                        if s.label
-                    ]
-                }
-                for segments in utterances
-            ]
+            original, timed = timed, times_alone(timed, elan=format.lower() == "eaf")
+        assert loaded is not None
+        run = Labelling(timed, loaded.rate, results, out, format, stamp="", keep=True, task=_STAMP)
+        name = coding.tier + _AUTO if coding else "phones"
+        if coding:
+            found = finish_coding(run, loaded.classifier, coded, name, results)
+        else:
+            found = label_phones(run, loaded, acoustic, original, results)
+        by_speaker: _Labels = {}
+        for recording, tiers in found:
             run.deliver(recording, annotation_of(recording, tiers))
-            results.segments += [segment for segments in utterances for segment in segments]
-            results.probabilities[recording.name] = np.vstack(probabilities, dtype=np.float32)
+            for utterance, own in zip(recording.utterances, tiers, strict=True):
+                by_speaker.setdefault((recording.name, utterance.speaker), []).extend(own[name])
     if out is not None and results.segments:
-        table = dump_csv(LabelledSegment._fields, results.segments, bom=True)
-        write_output(Path(out) / TABLE_NAME, table, replaceable=_is_ours, stamp=_STAMP)
+        rows = dump_csv(LabelledSegment._fields, results.segments, bom=True)
+        write_output(Path(out) / TABLE_NAME, rows, replaceable=_is_ours, stamp=_STAMP)
+    if table is not None and by_speaker:
+        add_labels(Path(table), name if coding else "phone" + _AUTO, by_speaker)
     return results
+
+
+def _check_outputs(
+    out: StrPath | None, labels: LabelSource, table: StrPath | None, save: StrPath | None
+) -> None:
+    if out is not None:
+        if isinstance(labels, str | Path) and Path(out).resolve() == Path(labels).resolve():
+            raise PhonokernError(
+                f"the results would replace the labels in {out}; name another folder"
+            )
+        check_folder(Path(out))
+        check_output(Path(out) / TABLE_NAME, replaceable=_is_ours)
+    if table is not None:
+        read_columns(Path(table))
+    if save is not None:
+        check_model_output(save, KIND)
+        if Path(save).exists() and not SpeechModel.load(save).coding:
+            raise FileError(Path(save), "is a model of more than a coding; choose another name")
 
 
 def _is_ours(path: Path) -> bool:
     return written_stamp(path) == _STAMP
-
-
-def _times_alone(corpus: Corpus, elan: bool) -> Corpus:
-    """With every label and transcript gone, none can reach a result."""
-
-    def blank(one: Utterance) -> Utterance:
-        phones = tuple(Interval(phone.start, phone.end, "") for phone in one.phones)
-        return Utterance(one.speaker, one.start, one.end, phones=phones, channel=one.channel)
-
-    def kept(recording: Recording) -> Annotation | None:
-        """An ELAN result is the user's document, which is written again and never looked at."""
-        labels = recording.annotation
-        return labels if elan and labels and labels.document else None
-
-    recordings = (
-        replace(
-            recording,
-            utterances=tuple(map(blank, recording.utterances)),
-            annotation=kept(recording),
-        )
-        for recording in corpus.recordings
-    )
-    return replace(corpus, recordings=tuple(recordings))
-
-
-def _segments(
-    recording: Recording, utterance: Utterance, probabilities: Array, labels: Sequence[str]
-) -> list[LabelledSegment]:
-    best = np.argsort(-probabilities, axis=1, kind="stable")[:, :2]
-    top = np.take_along_axis(probabilities, best, axis=1).round(4).tolist()
-    return [
-        LabelledSegment(
-            recording.name, utterance.speaker, phone.start, phone.end, labels[a], p, labels[b], q
-        )
-        for phone, (a, b), (p, q) in zip(utterance.phones, best.tolist(), top, strict=True)
-    ]
-
-
-def _by_segments(run: Labelling, classifier: SegmentClassifier) -> _Found:
-    warps = classifier.speaker_warps(run.corpus.recordings)
-    return run.each(_segment_probabilities, classifier, warps, title="Classifying")
-
-
-def _segment_probabilities(
-    recording: Recording, classifier: SegmentClassifier, warps: dict[str, SpeakerWarp]
-) -> list[Array]:
-    return [classifier.classify(recording, one, warps[one.speaker]) for one in recording.utterances]

@@ -175,8 +175,8 @@ def _tell_labels(columns: dict[str, Array], vowels: Collection[str] | None) -> N
             log.warning(f"no phone has the label {', '.join(absent)}")
     elif unknown := sorted(set(columns["phone"][columns["type"] == OTHER])):
         log.warning(
-            f"{len(unknown)} label(s), such as {' '.join(unknown[:8])}, name no known sound; if any "
-            "are vowels, list all the vowels with --vowels"
+            f"{len(unknown)} label(s), such as {' '.join(unknown[:8])}, name no known sound; if "
+            "any are vowels, list all the vowels with --vowels"
         )
 
 

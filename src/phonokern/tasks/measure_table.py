@@ -5,10 +5,15 @@ import csv
 import io
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from phonokern.core.errors import FileError
 from phonokern.core.output import check_output, write_output, written_stamp
+from phonokern.core.progress import log
+from phonokern.corpus.context import label_over
+from phonokern.formats.records import Interval, Tier
 from phonokern.formats.table import dump_csv, unescaped_cell
+from phonokern.lexicon.phone_types import is_phone
 
 _STAMP = "measure"
 
@@ -39,6 +44,43 @@ def read_columns(path: Path) -> dict[str, list[str]]:
         unescaped_cell(name): [unescaped_cell(row[n]) for row in rows]
         for n, name in enumerate(header)
     }
+
+
+def add_labels(path: Path, name: str, labels: Mapping[tuple[str, str], list[Interval]]) -> None:
+    """Add the columns `name` and `name`_probability to a table, or renew them.
+
+    Parameters
+    ----------
+    path : Path
+        The table.
+    name : str
+        The name of the column of labels.
+    labels : dict of (str, str) to list of Interval
+        By recording and speaker. Each phone gets the label over it. The rows of other recordings
+        keep what they have.
+    """
+    columns: dict[str, list[Any]] = read_columns(path)
+    tiers = {key: Tier(name, tuple(sorted(rows))) for key, rows in labels.items()}
+    cells, probabilities = (
+        columns.setdefault(one, [""] * len(columns["phone"]))
+        for one in (name, f"{name}_probability")
+    )
+    places = zip(*(columns[one] for one in ("recording", "speaker", "start", "end")), strict=True)
+    unused = {
+        (key, row) for key, tier in tiers.items() for row in tier.intervals if is_phone(row.label)
+    }
+    for number, (recording, speaker, start, end) in enumerate(places):
+        if tier := tiers.get((recording, speaker)):
+            row = label_over(tier, Interval(float(start), float(end), ""))
+            cells[number], probabilities[number] = row[2:] if row else ("", "")
+            unused -= {((recording, speaker), row)}
+    if unused:
+        (recording, _), row = min(unused)
+        log.warning(
+            f"{len(unused):,} label(s) have no row in {path}, "
+            f"such as in {recording} at {row.start:.2f} s"
+        )
+    write_table(path, columns)
 
 
 def _is_ours(path: Path) -> bool:

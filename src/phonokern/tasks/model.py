@@ -22,6 +22,7 @@ from phonokern.lexicon.storage import dump_dictionary, load_dictionary
 if TYPE_CHECKING:
     from phonokern.alignment.model import Aligner
     from phonokern.asr.recognizer import Recognizer
+    from phonokern.classification.coding import Coding
     from phonokern.classification.model import SegmentClassifier
 
 T = TypeVar("T")
@@ -64,7 +65,7 @@ class SpeechModel:
     is_starter: bool = False
 
     def __repr__(self) -> str:
-        sizes = f"{len(self.phones) - 2} phones, {len(self.lexicon)} words"
+        sizes = f"{len(self.phones[2:])} phones, {len(self.lexicon)} words"
         return f"<SpeechModel: {', '.join(self.parts)}; {sizes}>"
 
     @property
@@ -92,6 +93,14 @@ class SpeechModel:
         from phonokern.classification.model import SegmentClassifier
 
         return self._unpacked("classifier", SegmentClassifier.from_arrays)
+
+    @property
+    def coding(self) -> "Coding | None":
+        """The tier and tokens of the coding that `classify --learn` saved it for, if it did."""
+        from phonokern.classification.coding import Coding
+
+        with _consistent(self.path):
+            return Coding.stored_in(self.parts.get("classifier", {}))
 
     def digest(self) -> str:
         """A hexadecimal hash that changes whenever anything in the model does."""

@@ -7,12 +7,12 @@ from phonokern.core.errors import FileError, Problem
 from phonokern.core.progress import log
 from phonokern.core.types import StrPath
 from phonokern.corpus.read import CorpusSource, read_corpus
-from phonokern.corpus.records import Corpus, Need, Recording, Utterance
-from phonokern.corpus.roles import TierChoice, TierOption
+from phonokern.corpus.records import Corpus, Recording, Utterance
 from phonokern.corpus.sidecars import LabelFile, attach_labels
+from phonokern.corpus.speaker_channels import with_speaker_channels
+from phonokern.corpus.tier_choice import TierChoice, TierOption
 from phonokern.evaluation.label_files import find_label_files, match_names
 from phonokern.formats.records import Annotation, Interval
-from phonokern.formats.tiers import parse_tier_name
 from phonokern.tasks.align_checks import PHONE, read_table
 from phonokern.tasks.labelling import Results
 from phonokern.tasks.results import CONFIDENCE_TABLE
@@ -27,7 +27,6 @@ def timed_corpus(
     text: str | Annotation | None = None,
     tier: TierOption = None,
     rate: int | None = None,
-    need_phones: bool = True,
 ) -> Corpus:
     """Read a corpus whose phones have times, and the aligner's confidence where that is known.
 
@@ -37,19 +36,16 @@ def timed_corpus(
         As for `read_corpus`.
     labels : path or Results, optional
         A folder of label files, or what `align` or `recognize` returned. Their tiers replace the
-        corpus's own of the same name.
+        corpus's own.
     text, tier, rate
         As for `read_corpus`.
-    need_phones : bool, default=True
-        Whether recordings without phone times are left out.
 
     Returns
     -------
     Corpus
     """
     if labels is None:
-        need: Need = "phone_times" if need_phones else "audio"
-        corpus = read_corpus(source, need=need, text=text, tier=tier, rate=rate)
+        corpus = read_corpus(source, need="phone_times", text=text, tier=tier, rate=rate)
         found = [
             one if one.audio else _with_confidences(one, one.path) for one in corpus.recordings
         ]
@@ -69,7 +65,8 @@ def timed_corpus(
                 raise FileError(recording.path, f"has no labels in {place}")
             sources = files[names[recording.name]]
             timed = _relabelled(recording, sources, TierChoice.parse(tier))
-            if need_phones and not any(one.phones for one in timed.utterances):
+            problems += timed.problems
+            if not any(one.phones for one in timed.utterances):
                 raise FileError(
                     sources[0].path, "has no phones tier; name one with --tier NAME=phones"
                 )
@@ -83,21 +80,17 @@ def timed_corpus(
 
 def _relabelled(recording: Recording, sources: list[LabelFile], choice: TierChoice) -> Recording:
     first = recording.utterances[0]
-    whole = Utterance(first.speaker, 0.0, recording.duration, channel=first.channel)
+    whole = Utterance(first.speaker, 0.0, recording.duration)
     bare = replace(recording, utterances=(whole,), annotation=None, speaker_tiers=False)
     timed = attach_labels(bare, sources, "phone_times", choice)
     channels = {one.speaker: one.channel for one in recording.utterances}
     utterances = (
-        replace(one, channel=channels.get(one.speaker, one.channel)) for one in timed.utterances
-    )
-    if (annotation := timed.annotation) and recording.annotation:
-        others = (
-            t
-            for t in recording.annotation.tiers
-            if not annotation.tier(t.name or "") and parse_tier_name(t.name).role in (None, "notes")
+        replace(
+            one, channel=one.channel if channels.get(one.speaker) is None else channels[one.speaker]
         )
-        annotation = replace(annotation, tiers=(*annotation.tiers, *others))
-    return replace(timed, utterances=tuple(utterances), annotation=annotation)
+        for one in timed.utterances
+    )
+    return with_speaker_channels(replace(timed, utterances=tuple(utterances)))
 
 
 def _with_confidences(recording: Recording, beside: Path) -> Recording:

@@ -26,8 +26,7 @@ from phonokern.corpus.words import is_noise
 from phonokern.formats.checkpoints import Workspace
 from phonokern.formats.model_file import check_model_output
 from phonokern.formats.records import Lexicon
-from phonokern.frontend.encoder.front_end import EncoderFrontEnd
-from phonokern.frontend.encoder.weights import EncoderUnavailableError
+from phonokern.frontend.encoder.front_end import chosen_encoder
 from phonokern.lexicon.coverage import drop_short_utterances, unknown_words
 from phonokern.lexicon.dictionary import RuleSource, as_dictionary, as_lexicon
 from phonokern.lexicon.learning import prepare_for_training
@@ -141,7 +140,10 @@ def train(
     if model is not None:
         check_model_output(model, KIND)
     with workers(jobs, scheduler), ExitStack() as stack:
-        corpus, front_end = read_corpus(corpus, tier=tier), _encoder(encoder, earlier)
+        corpus, front_end = (
+            read_corpus(corpus, tier=tier),
+            earlier.encoder if earlier and encoder is None else chosen_encoder(encoder),
+        )
         if start_from is not None and earlier is None:
             earlier = starter_model(str(start_from), front_end)
         corpus, words = _usable(corpus, lexicon, g2p, earlier)
@@ -186,18 +188,6 @@ def _check_recognizer_settings(
     SmeSettings.parse(sme or {})
     if not STATE_COUNT_RANGE[0] <= topology.states_per_phone <= STATE_COUNT_RANGE[1]:
         raise PhonokernError(f"a phone has from 3 to 5 states, not {topology.states_per_phone}")
-
-
-def _encoder(name: StrPath | None, earlier: SpeechModel | None) -> EncoderFrontEnd | None:
-    if name is None and earlier:
-        return earlier.encoder
-    if name is not None:
-        return None if str(name).lower() == "none" else EncoderFrontEnd.named(name)
-    try:
-        return EncoderFrontEnd.named()
-    except EncoderUnavailableError as error:
-        log.warning(f"training goes on without an encoder, and less accurately, as {error}")
-        return None
 
 
 def _extra_sentences(

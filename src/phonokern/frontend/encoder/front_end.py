@@ -12,6 +12,7 @@ import numpy as np
 
 from phonokern.core.errors import PhonokernError
 from phonokern.core.parallel import job_count, parallel_map, stop_if_cancelled
+from phonokern.core.progress import log
 from phonokern.core.types import Array, Seconds, StrPath
 from phonokern.formats.records import Audio
 from phonokern.frontend.base import Clock, Features, Segment
@@ -23,7 +24,12 @@ from phonokern.frontend.encoder.checkpoint import (
     require_torch,
 )
 from phonokern.frontend.encoder.log_mel import RATE
-from phonokern.frontend.encoder.weights import DEFAULT_ENCODER, checkpoint_folder, source_of
+from phonokern.frontend.encoder.weights import (
+    DEFAULT_ENCODER,
+    EncoderUnavailableError,
+    checkpoint_folder,
+    source_of,
+)
 
 _HOP = 320
 _DEPTHS = (3 / 6, 4 / 6, 5 / 6)  # of the layers that tell most about phones
@@ -176,6 +182,17 @@ class EncoderFrontEnd:
                 yield waiting[: (lead + size + context) * _HOP], slice(lead, lead + size)
                 waiting, lead = waiting[(lead + size - context) * _HOP :], context
         yield waiting, slice(lead, None)
+
+
+def chosen_encoder(name: StrPath | None) -> EncoderFrontEnd | None:
+    """The encoder that `--encoder` names: None for "none", and the default if it can be had."""
+    if name is not None:
+        return None if str(name).lower() == "none" else EncoderFrontEnd.named(name)
+    try:
+        return EncoderFrontEnd.named()
+    except EncoderUnavailableError as error:
+        log.warning(f"training goes on without an encoder, and less accurately, as {error}")
+        return None
 
 
 def _encode(window: tuple[Array, slice], front_end: EncoderFrontEnd) -> Features:

@@ -1,0 +1,80 @@
+"""`classify` for a tier of phones: labels each interval, whatever it says now."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from phonokern.asr.segment_scores import FrameClassifier
+from phonokern.classification.examples import lone_blanks
+from phonokern.classification.model import SegmentClassifier
+from phonokern.classification.normalisation import SpeakerWarp
+from phonokern.core.types import Array
+from phonokern.corpus.records import Corpus, Recording, Utterance
+from phonokern.formats.records import Annotation, Interval
+from phonokern.tasks.classify_results import Classification
+from phonokern.tasks.labelling import Labelling
+from phonokern.tasks.model import SpeechModel
+
+
+def label_phones(
+    run: Labelling, model: SpeechModel, acoustic: str | None, given: Corpus, results: Classification
+) -> Iterator[tuple[Recording, list[dict[str, list[Interval]]]]]:
+    """The gaps that the `given` corpus leaves between its labels stay blank."""
+    if acoustic:
+        by_frames = FrameClassifier(model.recognizer, acoustic)
+        by_frames.adapt(run.speakers())
+        results.labels, done = (
+            by_frames.labels,
+            run.each(by_frames.probabilities, title="Classifying"),
+        )
+    else:
+        results.labels, warps = (
+            model.classifier.labels,
+            model.classifier.speaker_warps(run.corpus.recordings),
+        )
+        done = run.each(_phone_probabilities, model.classifier, warps, title="Classifying")
+    utterances = {recording.name: recording.utterances for recording in given.recordings}
+    for recording, found in done:
+        tiers, kept = [], []
+        for one, own in zip(utterances[recording.name], found, strict=True):
+            numbers = sorted({*range(len(one.phones))} - lone_blanks(one))
+            kept.append(own[numbers])
+            tiers.append(
+                {
+                    "phones": results.add(
+                        recording, one.speaker, [one.phones[n] for n in numbers], kept[-1]
+                    )
+                }
+            )
+        results.probabilities[recording.name] = np.vstack(kept, dtype=np.float32)
+        yield recording, tiers
+
+
+def _phone_probabilities(
+    recording: Recording, classifier: SegmentClassifier, warps: dict[str, SpeakerWarp]
+) -> list[Array]:
+    return [classifier.classify(recording, one, warps[one.speaker]) for one in recording.utterances]
+
+
+def times_alone(corpus: Corpus, elan: bool) -> Corpus:
+    """With every label and transcript gone, none can reach a result."""
+
+    def blank(one: Utterance) -> Utterance:
+        phones = tuple(Interval(phone.start, phone.end, "") for phone in one.phones)
+        return Utterance(one.speaker, one.start, one.end, phones=phones, channel=one.channel)
+
+    def kept(recording: Recording) -> Annotation | None:
+        """An ELAN result is the user's document, which is written again and never looked at."""
+        labels = recording.annotation
+        return labels if elan and labels and labels.document else None
+
+    recordings = (
+        replace(
+            recording,
+            utterances=tuple(map(blank, recording.utterances)),
+            annotation=kept(recording),
+        )
+        for recording in corpus.recordings
+    )
+    return replace(corpus, recordings=tuple(recordings))

@@ -6,12 +6,14 @@ from typing import TYPE_CHECKING, Any
 from phonokern.core.errors import PhonokernError
 
 if TYPE_CHECKING:
-    from pandas import DataFrame
+    from pandas import DataFrame as DataFrame
+else:
+    DataFrame = Any
 
 
 def data_frame(
     data: Iterable[Sequence[Any]] | Mapping[str, Any], columns: Sequence[str] | None = None
-) -> "DataFrame":
+) -> DataFrame:
     """Make a DataFrame.
 
     Parameters

@@ -47,7 +47,7 @@ def chosen_files(
     offered = others or found
     # Beside results, somebody else's .txt is a transcript, and would score as perfect.
     results = _without(offered, lambda path: _suffix(path) == ".txt" and not is_result(path))
-    files = {name: _latest(sources) for name, sources in (results or offered).items()}
+    files = {name: latest_files(sources) for name, sources in (results or offered).items()}
     passed = [
         (sources[0].path, other.path)
         for name, sources in files.items()
@@ -81,7 +81,8 @@ def _without(
     return {name: sources for name, sources in kept.items() if sources}
 
 
-def _latest(sources: list[LabelFile]) -> list[LabelFile]:
+def latest_files(sources: list[LabelFile]) -> list[LabelFile]:
+    """The newest of one recording's label files, with any that hold its other levels."""
     if len(sources) == 1:
         return sources
     newest, *older = sorted(sources, key=lambda source: -_modified(source.path))

@@ -2,8 +2,9 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, astuple, dataclass
 
+from phonokern.core.data_frames import DataFrame, data_frame
 from phonokern.core.errors import Problem
 from phonokern.evaluation.compare import Comparison
 from phonokern.evaluation.figures import FIGURES, figure_notes, shown_figures, worst_speaker
@@ -108,6 +109,16 @@ class Scores:
         if len(self.speakers) > 1 and measures:
             lines += ["", *self._speaker_table()]
         return "\n".join([*lines, *([""] if self.notes else []), *self.notes])
+
+    def to_pandas(self) -> DataFrame:
+        """A row for each figure of each speaker, in percent. The overall ones have no speaker."""
+        rows = [
+            (speaker, name, *astuple(metrics.measures()[name].percent))
+            for speaker, metrics in [(None, self.overall), *self.speakers.items()]
+            for name in self.figures
+            if name in metrics.measures()
+        ]
+        return data_frame(rows, ("speaker", "figure", "percent", "low", "high"))
 
     def to_json(self) -> str:
         """Serialise every figure.

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 
+from phonokern.core.data_frames import DataFrame, data_frame
 from phonokern.core.types import Array
 from phonokern.evaluation.bootstrap import Estimate, bootstrap_percent
 
@@ -73,6 +74,11 @@ class Findings:
     figure: "Figure"
     note: str
     details: Table | None = None
+
+    def to_pandas(self) -> DataFrame:
+        """The main table as a DataFrame, with each estimate as three columns."""
+        header, rows = self.table.flat()
+        return data_frame(rows, header)
 
     def __str__(self) -> str:
         return f"{self.table}\n\n{self.note}"

@@ -29,9 +29,10 @@ from phonokern.tasks.align_input import words_of
 from phonokern.tasks.align_list import CheckList, audio_path
 from phonokern.tasks.align_places import checks_of
 from phonokern.tasks.align_tiers import timeline_of
-from phonokern.tasks.labelling import Labelling, Results, annotation_of
+from phonokern.tasks.labelling import Labelling, annotation_of
 from phonokern.tasks.model import SpeechModel, as_model, lexicon_for
 from phonokern.tasks.results import CONFIDENCE_TABLE
+from phonokern.tasks.tier_results import Results
 
 _REFERENCE_SUFFIXES = (".phn", ".wrd")
 

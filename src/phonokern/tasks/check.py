@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from phonokern.core.data_frames import DataFrame, data_frame
 from phonokern.core.encoding import takes_encoding
 from phonokern.core.errors import FileError, Problem
 from phonokern.core.parallel import parallel_map, workers
@@ -57,6 +58,15 @@ class CheckReport:
     unknown_phones: tuple[UnknownToken, ...]
     words_checked: bool
     tiers: tuple[TierUse, ...] = ()
+
+    def to_pandas(self) -> DataFrame:
+        """A row for each problem, warning, unknown word and unknown phone, with its place."""
+        rows: list[tuple] = []
+        for kind, faults in ("problem", self.problems), ("warning", self.warnings):
+            rows += [(kind, one.cause, 1, str(one.path), one.line) for one in faults]
+        for kind, tokens in ("word", self.unknown_words), ("phone", self.unknown_phones):
+            rows += [(f"unknown {kind}", t.name, t.uses, str(t.path), t.line) for t in tokens]
+        return data_frame(rows, ("kind", "text", "count", "path", "line"))
 
     def __str__(self) -> str:
         lines = [

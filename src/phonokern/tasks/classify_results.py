@@ -2,19 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from phonokern.classification.coding import Agreement
-from phonokern.core.data_frames import data_frame
+from phonokern.core.data_frames import DataFrame, data_frame
 from phonokern.core.types import Array, Seconds
 from phonokern.corpus.records import Recording
 from phonokern.formats.records import Interval
-from phonokern.tasks.labelling import Results
-
-if TYPE_CHECKING:
-    from pandas import DataFrame
+from phonokern.tasks.tier_results import Results
 
 
 class LabelledSegment(NamedTuple):
@@ -65,7 +62,7 @@ class Classification(Results):
     probabilities: dict[str, Array] = field(default_factory=dict)
     agreement: Agreement | None = None
 
-    def to_pandas(self) -> "DataFrame":
+    def to_pandas(self) -> DataFrame:
         """The `segments` as a DataFrame."""
         return data_frame(self.segments, LabelledSegment._fields)
 

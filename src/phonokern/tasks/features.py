@@ -8,6 +8,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
+from phonokern.core.data_frames import DataFrame, data_frame
 from phonokern.core.encoding import takes_encoding
 from phonokern.core.errors import FileError, PhonokernError, Problem
 from phonokern.core.output import check_folder, check_output, write_output, written_stamp
@@ -58,6 +59,15 @@ class FeatureFiles:
     problems: tuple[Problem, ...]
     features: dict[str, Array] = field(default_factory=dict, repr=False)
     times: dict[str, Array] = field(default_factory=dict, repr=False)
+
+    def to_pandas(self) -> DataFrame:
+        """A row for each frame of `features`: recording, time, and the columns c0, c1 and so on."""
+        names = np.repeat(
+            np.array(list(self.features), object), list(map(len, self.features.values()))
+        )
+        columns = {"recording": names, "time": np.concatenate([[], *self.times.values()])}
+        values = np.concatenate(list(self.features.values())).T if self.features else ()
+        return data_frame(columns | {f"c{number}": one for number, one in enumerate(values)})
 
 
 class _Part(NamedTuple):

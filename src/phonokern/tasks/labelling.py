@@ -1,8 +1,6 @@
 """What `align` and `recognize` have in common: a result for each recording, written as it comes."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 from phonokern.core.errors import FileError, Problem
@@ -17,27 +15,9 @@ from phonokern.formats.records import Annotation, Interval, Tier
 from phonokern.formats.watermark import retimed, watermark
 from phonokern.frontend.base import Segment
 from phonokern.tasks.results import ResultFolder
+from phonokern.tasks.tier_results import Results
 
 _BAND_SAMPLES = 10  # recordings whose spectrum is looked at
-
-
-@dataclass
-class Results:
-    """What a task found. A recording's name is its relative path without the suffix.
-
-    Attributes
-    ----------
-    annotations : dict of str to Annotation
-        The tiers of each recording, by its name.
-    paths : dict of str to Path
-        The files that were written or were up to date, by the recording's name.
-    problems : list of Problem
-        What was left out, and why.
-    """
-
-    annotations: dict[str, Annotation] = field(default_factory=dict)
-    paths: dict[str, Path] = field(default_factory=dict)
-    problems: list[Problem] = field(default_factory=list)
 
 
 class Labelling:
@@ -119,6 +99,7 @@ class Labelling:
         """Keep and write the `annotation` of `recording`, with its `table` if the task has one."""
         if self._keep:
             self.results.annotations[recording.name] = annotation
+            self.results.recordings[recording.name] = recording
         try:
             if self._folder:
                 path = self._folder.write(recording, annotation, table)

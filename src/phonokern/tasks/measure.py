@@ -1,8 +1,6 @@
 """`measure`: a table with a row for each timed phone, and a vowel plot for each speaker."""
 
-import io
 import re
-import warnings
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -11,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from phonokern.core.data_frames import data_frame
+from phonokern.core.data_frames import DataFrame, data_frame
 from phonokern.core.encoding import takes_encoding
 from phonokern.core.errors import FileError, PhonokernError, Problem, none_usable
 from phonokern.core.output import check_folder, check_output, write_output
@@ -27,7 +25,6 @@ from phonokern.tasks.timed_corpus import LabelSource, timed_corpus
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-    from pandas import DataFrame
 
 
 @dataclass(repr=False)
@@ -60,7 +57,7 @@ class Measurements:
         cells = zip(*(column.tolist() for column in self.columns.values()), strict=True)
         return [dict(zip(self.columns, row, strict=True)) for row in cells]
 
-    def to_pandas(self) -> "DataFrame":
+    def to_pandas(self) -> DataFrame:
         """The table as a DataFrame."""
         return data_frame(self.columns)
 
@@ -181,17 +178,16 @@ def _tell_labels(columns: dict[str, Array], vowels: Collection[str] | None) -> N
 
 
 def _write_plots(results: Measurements, folder: Path) -> None:
+    from phonokern.core.figures import png_of
+
     speakers = list(results._vowel_rows)
     for speaker, name in track(
         zip(speakers, _file_names(speakers), strict=True), "Plotting", len(speakers)
     ):
-        path, image = folder / name, io.BytesIO()
+        path = folder / name
         try:
             check_output(path)
-            with warnings.catch_warnings():
-                warnings.filterwarnings("ignore", "Glyph .* missing")  # it is drawn as a box
-                results.plot(speaker).savefig(image, format="png", dpi=120)
-            write_output(path, image.getvalue())
+            write_output(path, png_of(results.plot(speaker)))
             results.plots[speaker] = path
         except FileError as error:
             results.problems.append(error.problem)

@@ -14,10 +14,11 @@ from phonokern.corpus.read import CorpusSource, TierOption, read_corpus
 from phonokern.formats.records import Lexicon, NgramModel
 from phonokern.formats.table import dump_csv
 from phonokern.lexicon.coverage import drop_short_utterances
-from phonokern.tasks.labelling import Labelling, Results
+from phonokern.tasks.labelling import Labelling
 from phonokern.tasks.model import SpeechModel, as_model, lexicon_for
 from phonokern.tasks.results import NBEST_TABLE
 from phonokern.tasks.second_pass import SecondPass
+from phonokern.tasks.tier_results import Results
 from phonokern.tasks.transcribing import Alternative, Transcriber, transcribe
 
 _MOST_ALTERNATIVES = 1000

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from phonokern.core.data_frames import DataFrame, data_frame
 from phonokern.core.encoding import takes_encoding
 from phonokern.core.errors import FileError, PhonokernError, Problem
 from phonokern.core.parallel import parallel_map, workers
@@ -88,6 +89,10 @@ class Identification:
 
     answers: tuple[Answer, ...]
     problems: tuple[Problem, ...]
+
+    def to_pandas(self) -> DataFrame:
+        """The answers as a DataFrame."""
+        return data_frame(self.answers, Answer._fields)
 
     def to_csv(self) -> bytes:
         """The answers as a UTF-8 table with the columns path, speaker and probability."""

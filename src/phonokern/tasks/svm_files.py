@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from phonokern.core.data_frames import DataFrame, data_frame
 from phonokern.core.encoding import takes_encoding
 from phonokern.core.errors import FileError, PhonokernError
 from phonokern.core.output import check_output, write_output
@@ -108,6 +109,14 @@ class SvmPredictions:
     probabilities: Array | None
     accuracy: float | None
     error: float | None = None
+
+    def to_pandas(self) -> DataFrame:
+        """A row for each prediction: its label, and any probability of each class."""
+        columns: dict[str, Array] = {"label": self.labels}
+        if self.probabilities is not None:
+            names = (f"probability_{name}" for name in self.classes.tolist())
+            columns |= dict(zip(names, self.probabilities.T, strict=True))
+        return data_frame(columns)
 
     def as_csv(self) -> bytes:
         """Write the predictions as `phonokern svm predict` prints them.

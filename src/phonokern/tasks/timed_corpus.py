@@ -12,10 +12,11 @@ from phonokern.corpus.sidecars import LabelFile, attach_labels
 from phonokern.corpus.speaker_channels import with_speaker_channels
 from phonokern.corpus.tier_choice import TierChoice, TierOption
 from phonokern.evaluation.label_files import find_label_files, match_names
+from phonokern.evaluation.result_files import latest_files
 from phonokern.formats.records import Annotation, Interval
 from phonokern.tasks.align_checks import PHONE, read_table
-from phonokern.tasks.labelling import Results
 from phonokern.tasks.results import CONFIDENCE_TABLE
+from phonokern.tasks.tier_results import Results
 
 LabelSource = StrPath | Results | None
 
@@ -64,6 +65,7 @@ def timed_corpus(
                 place = "the results" if isinstance(labels, Results) else labels
                 raise FileError(recording.path, f"has no labels in {place}")
             sources = files[names[recording.name]]
+            sources = latest_files([one for one in sources if not _is_transcript(one)] or sources)
             timed = _relabelled(recording, sources, TierChoice.parse(tier))
             problems += timed.problems
             if not any(one.phones for one in timed.utterances):
@@ -76,6 +78,10 @@ def timed_corpus(
         except FileError as error:
             problems.append(error.problem)
     return corpus.keeping(recordings, problems)
+
+
+def _is_transcript(source: LabelFile) -> bool:
+    return source.path.suffix.lower() == ".txt"
 
 
 def _relabelled(recording: Recording, sources: list[LabelFile], choice: TierChoice) -> Recording:

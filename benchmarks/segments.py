@@ -12,14 +12,14 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from common import SHARED, referee, table, time_call
+from common import SHARED, referee, row, table, time_call
 from sklearn.model_selection import GridSearchCV, GroupKFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 import phonokern
-from phonokern.classification.model import SegmentClassifier
+from phonokern.formats.records import Annotation, Tier
 from phonokern.frontend.mfcc import MfccSettings, mfcc
 from phonokern.frontend.normalise import Moments, speaker_moments
 from phonokern.frontend.transforms import add_deltas
@@ -27,6 +27,7 @@ from phonokern.sme.phone_sets import fold_39
 from phonokern.studies.vowel_sets import read_vowels
 
 TIMIT = SHARED / "data/timit_sample/corpus"
+PEER = "scikit-learn"
 BANDS = ((0, 0.5), (0.5, 0.7), (0.7, 0.9), (0.9, 1))
 
 
@@ -65,47 +66,75 @@ def peer(seen, new, fold=str):
     return machine.predict(peer_vectors(new))
 
 
-def ours(seen, new, out=None):
-    """The segments, and the CPU time of the classifier's share of `train` and of `classify`."""
-    model = phonokern.train(seen, acoustic="gmm", jobs=1).model
-    fitting = time_call(SegmentClassifier.fit, seen.recordings)[0]
-    labelling, found = time_call(phonokern.classify, model, new, out, jobs=1)
+def ours(seen, new, encoder, out=None):
+    """The segments, and the CPU time of training and classifying."""
+    fitting, trained = time_call(phonokern.train, seen, only="classifier", encoder=encoder, jobs=1)
+    labelling, found = time_call(phonokern.classify, trained.model, new, out, jobs=1)
     return found.segments, fitting + labelling
 
 
-def timit():
+def timit(encoder):
     corpus = phonokern.read_corpus(TIMIT, need="phone_times")
     speakers, hits, answers, seconds = sorted(set(map(speaker, corpus.recordings))), [], [], []
     with tempfile.TemporaryDirectory() as out:
         for held in np.split(np.array(speakers), 4):
             seen, new = split(corpus, [speaker(r) in held for r in corpus.recordings])
             new = split(new, [r.path.stem not in ("sa1", "sa2") for r in new.recordings])[1]
-            segments, own = ours(seen, new, Path(out, held[0]))
-            theirs, guesses = time_call(peer, seen, new, fold_39)
-            pairs = list(zip(labels(new), guesses, segments, strict=True))
-            hits += [fold_39(said) == guess for said, guess, _ in pairs if said != "q"]
-            answers += [(one.probability, one.label == said) for said, _, one in pairs]
-            seconds.append((own, theirs))
-        score = referee(SHARED, "segments", TIMIT, out)
-    accuracies = score["accuracy"], 100 * np.mean(hits)
-    return summary("timit_sample", score["segments"], accuracies, np.sum(seconds, axis=0), answers)
+            if encoder == PEER:
+                took, guesses = time_call(peer, seen, new, fold_39)
+                hits += [
+                    fold_39(a) == b for a, b in zip(labels(new), guesses, strict=True) if a != "q"
+                ]
+            else:
+                segments, took = ours(seen, new, encoder, Path(out, held[0]))
+                answers += [
+                    (s.probability, s.label == a)
+                    for s, a in zip(segments, labels(new), strict=True)
+                ]
+            seconds.append(took)
+        accuracy = (
+            100 * np.mean(hits) if hits else referee(SHARED, "segments", TIMIT, out)["accuracy"]
+        )
+    return accuracy, sum(seconds), answers
 
 
-def voxangeles():
+def voxangeles(encoder):
     corpus = phonokern.read_corpus(SHARED / "data/voxangeles/corpus", need="phone_times")
     seen, new = split(corpus, np.arange(len(corpus.recordings)) % 4 == 3)
-    (segments, own), (theirs, guesses) = ours(seen, new), time_call(peer, seen, new)
-    said = labels(new)
-    answers = [(s.probability, s.label == a) for s, a in zip(segments, said, strict=True) if a]
-    accuracies = 100 * np.mean(answers, axis=0)[1], 100 * np.mean((guesses == said)[said != ""])
-    return summary("voxangeles", len(answers), accuracies, (own, theirs), answers)
+    if encoder == PEER:
+        seconds, guesses = time_call(peer, seen, new)
+        return 100 * np.mean((guesses == labels(new))[labels(new) != ""]), seconds, []
+    segments, seconds = ours(seen, new, encoder)
+    said = {(r.name, p.start): p.label for r in new.recordings for p in r.utterances[0].phones}
+    answers = [(s.probability, s.label == a) for s in segments if (a := said[s.recording, s.start])]
+    return 100 * np.mean(answers, axis=0)[1], seconds, answers
 
 
-def summary(title, count, accuracies, seconds, answers):
+def bands(answers):
     probabilities, right = np.transpose(answers)
-    bands = (right[(low < probabilities) & (probabilities <= high)] for low, high in BANDS)
-    figures = [title, f"{count:,}", *(f"{value:.1f}" for value in (*accuracies, *seconds))]
-    return figures, [title, *(f"{band.mean():.0%} of {len(band):,}" for band in bands)]
+    found = (right[(low < probabilities) & (probabilities <= high)] for low, high in BANDS)
+    return [f"{band.mean():.0%} of {len(band):,}" for band in found]
+
+
+def coding(count):
+    """TIMIT's reduced ix against its full ih, learned from the first `count` such tokens."""
+    corpus = phonokern.read_corpus(TIMIT, need="phone_times")
+    corpus = split(corpus, [r.path.stem in ("sa1", "sa2") for r in corpus.recordings])[0]
+    codes, truth, recordings = {"ix": "reduced", "ih": "full"}, [], []
+    for recording in corpus.recordings:
+        rows = []
+        for phone in recording.utterances[0].phones:
+            if phone.label in codes:
+                truth.append(codes[phone.label])
+                rows.append(phone._replace(label=truth[-1] if len(truth) <= count else "?"))
+        tiers = Annotation((Tier("variant", tuple(rows)),), recording.duration)
+        recordings.append(replace(recording, annotation=tiers))
+    found = phonokern.classify(None, replace(corpus, recordings=tuple(recordings)), learn="variant")
+    answers = [
+        (s.probability, s.label == a) for s, a in zip(found.segments, truth[count:], strict=True)
+    ]
+    shares = found.agreement.share, *np.mean(answers, axis=0)[::-1]
+    return count, len(answers), *(f"{share:.0%}" for share in shares)
 
 
 def peterson_barney():
@@ -124,10 +153,15 @@ def peterson_barney():
 
 def main():
     logging.getLogger("phonokern").setLevel(logging.ERROR)
-    figures, bands = zip(timit(), voxangeles(), strict=True)
-    header = ["Corpus", "Segments", "classify, %", "SVC, %", "classify, CPU s", "SVC, CPU s"]
-    table(*header, rows=figures)
-    table("Right, by probability", *(f"{low} to {high}" for low, high in BANDS), rows=bands)
+    found = {name: (timit(name), voxangeles(name)) for name in ("whisper-base", "none", PEER)}
+    table("Encoder", "TIMIT, %", "CPU s", "VoxAngeles, %", "CPU s")
+    for name, both in found.items():
+        row(name, *(f"{value:.1f}" for figures in both for value in figures[:2]))
+    table("Right, by probability", *(f"{low} to {high}" for low, high in BANDS))
+    for title, (*_, answers) in zip(("TIMIT", "VoxAngeles"), found["whisper-base"], strict=True):
+        row(title, *bands(answers))
+    header = "Coded", "Left to code", "Printed estimate", "Right", "Mean probability"
+    table(*header, rows=map(coding, (30, 100, 200)))
     table("Peterson and Barney", "`study vowels`, %", "Tuned SVC, %", rows=peterson_barney())
 
 

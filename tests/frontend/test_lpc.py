@@ -25,7 +25,7 @@ def test_the_poles_are_those_of_numpys_least_squares_and_roots(order):
 
 
 def test_robust_prediction_is_not_drawn_to_a_harmonic():
-    samples = vowel(300, (480, 2400, 3400), np.random.default_rng(0))
+    samples = vowel(300, (480, 2400, 3400), np.random.default_rng(0), source="impulses")
     audio = Audio(soxr.resample(samples, RATE, 13000), 13000)
     plain, robust = resonances(audio, [0.125, 0.125], 10, robustness=[0, 10])[0][:, 0]
     assert abs(robust - 480) < 0.6 * abs(plain - 480)

@@ -96,3 +96,13 @@ def test_a_coding_of_a_few_intervals_is_applied_to_the_rest(tmp_path):
     model = train(folder / "speaker0", acoustic="gmm", encoder="none").model
     found = classify(model, folder / "speaker1").segments
     assert [one.label for one in found] == said(folder / "speaker1")
+
+
+def test_gaps_between_labels_stay_blank_whatever_they_hold(model, corpus):
+    recording = read_corpus(corpus, need="phone_times").recordings[0]
+    tokens = recording.utterances[0].phones[1:-1:3]
+    recording.path.with_suffix(".phn").unlink()
+    rows = [(*phone[:2], "?") for phone in tokens]
+    put_grid(recording.path.with_suffix(".TextGrid"), {"phones": rows}, recording.duration)
+    (annotation,) = classify(model, recording.path).annotations.values()
+    assert [row[:2] for row in annotation.tier("phones").intervals] == [row[:2] for row in rows]

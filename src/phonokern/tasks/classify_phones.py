@@ -36,18 +36,11 @@ def label_phones(
         done = run.each(_phone_probabilities, model.classifier, warps, title="Classifying")
     utterances = {recording.name: recording.utterances for recording in given.recordings}
     for recording, found in done:
-        tiers, kept = [], []
-        for one, own in zip(utterances[recording.name], found, strict=True):
-            numbers = sorted({*range(len(one.phones))} - lone_blanks(one))
-            kept.append(own[numbers])
-            tiers.append(
-                {
-                    "phones": results.add(
-                        recording, one.speaker, [one.phones[n] for n in numbers], kept[-1]
-                    )
-                }
-            )
-        results.probabilities[recording.name] = np.vstack(kept, dtype=np.float32)
+        tiers = [
+            {"phones": results.add(recording, one.speaker, one.phones, own, lone_blanks(one))}
+            for one, own in zip(utterances[recording.name], found, strict=True)
+        ]
+        results.probabilities[recording.name] = np.vstack(found, dtype=np.float32)
         yield recording, tiers
 
 

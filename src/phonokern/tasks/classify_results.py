@@ -1,6 +1,6 @@
 """What `classify` returns."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -50,7 +50,7 @@ class Classification(Results):
     labels : sequence of str
         The labels that the model chooses among.
     segments : list of LabelledSegment
-        Every segment that was classified.
+        Every interval of the phones tiers, or for a coding, every token that was uncoded.
     probabilities : dict of str to ndarray of shape (segments, labels)
         By the recording's name, with a row for each of its `segments`.
     agreement : Agreement or None
@@ -67,10 +67,16 @@ class Classification(Results):
         return data_frame(self.segments, LabelledSegment._fields)
 
     def add(
-        self, recording: Recording, speaker: str, phones: Sequence[Interval], probabilities: Array
+        self,
+        recording: Recording,
+        speaker: str,
+        phones: Sequence[Interval],
+        probabilities: Array,
+        gaps: Collection[int] = (),
     ) -> list[Interval]:
         """Note the (phones, labels) `probabilities` of some `phones` of `speaker` in `recording`.
 
+        Those whose numbers are in `gaps` stay blank whatever they sound like.
         Returns the phones with their likeliest labels, and without those that stay blank.
         """
         best = np.argsort(-probabilities, axis=1, kind="stable")[:, :2]
@@ -81,6 +87,10 @@ class Classification(Results):
             )
             for phone, (a, b), (p, q) in zip(phones, best.tolist(), top, strict=True)
         ]
+        for n in gaps:
+            found[n] = found[n]._replace(
+                label="", probability=1.0, runner_up="", runner_up_probability=0.0
+            )
         self.segments += found
         return [
             Interval(one.start, one.end, one.label, one.probability) for one in found if one.label

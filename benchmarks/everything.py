@@ -19,7 +19,7 @@ LIBRI = SHARED / "data/librispeech"
 
 def plan(peers, model):
     yield ["recognition", *(["--kaldi", peers] if peers else [])]
-    yield ["align_accuracy"]
+    yield from (["align_accuracy"], ["align_checking"])
     if peers:
         yield ["align_mfa", "--mfa", peers / "mfa"]
     yield from ([name] for name in ("svm", "svm_wide", "segments", "sme", "speakers"))

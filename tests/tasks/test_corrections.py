@@ -19,6 +19,7 @@ from phonokern.corpus.words import is_silence
 from phonokern.formats.records import Interval, Tier
 from phonokern.formats.textgrid import dump_textgrid
 from phonokern.tasks.demo import CORPUS
+from phonokern.tasks.train import _identity
 
 TEST = phonokern.read_corpus(CORPUS / "test").recordings
 ONE = TEST[1]
@@ -339,3 +340,47 @@ def test_phones_typed_for_an_unknown_word_join_the_dictionary(model, corpus):
     edit(grid, phones=phones)
     lexicon = phonokern.train(corpus, start_from=model).model.lexicon
     assert [way.phones for way in lexicon["1984"]] == [("n", "ə")] and "1985" not in lexicon
+
+
+def test_any_mixture_of_edits_leaves_ordered_tiers_with_just_the_users_times(model, grid, caplog):
+    original, random = grid.read_bytes(), np.random.default_rng(0)
+    for _ in range(30):
+        caplog.clear()
+        put(grid, original)
+        for name in random.choice(["words", "phones"], 4):
+            rows = rows_of(grid, name)
+            place, action = random.integers(1, len(rows)), random.integers(4)
+            before, row = rows[place - 1 : place + 1]
+            time = random.uniform(before.start + 0.002, row.end - 0.002)
+            rows[place - 1 : place + 1] = [
+                [before._replace(end=time), row._replace(start=time)],
+                [before._replace(end=row.end)],
+                [before, row._replace(label="ə" if name == "phones" else "goat")],
+                [
+                    before._replace(end=min(time, before.end)),
+                    row._replace(start=max(time, row.start)),
+                ],
+            ][action]
+            edit(grid, **{name: rows})
+        result = phonokern.align(model, grid.parent).annotation
+        found = times_of([row for tier in result.tiers for row in tier.intervals])
+        for tier in result.tiers:
+            assert all(row.start < row.end for row in tier.intervals)
+            assert all(row.end <= after.start for row, after in pairwise(tier.intervals))
+        expected = users_times(grid.parent)
+        assert expected <= found or "could not be kept" in caplog.text  # the two tiers can clash
+        put(grid, dump_textgrid(result, ""))
+        assert users_times(grid.parent) == expected & found
+
+
+def test_training_resumes_whatever_the_audios_dates_but_not_after_it_changes(corpus):
+    def identity():
+        return _identity(phonokern.read_corpus(corpus))
+
+    before, audio = identity(), corpus / "a.flac"
+    audio.chmod(0o600)
+    assert identity() == before
+    dates, samples = audio.stat(), phonokern.read_audio(audio).samples
+    soundfile.write(audio, -samples, 16000)
+    os.utime(audio, ns=(dates.st_atime_ns, dates.st_mtime_ns))
+    assert identity() != before

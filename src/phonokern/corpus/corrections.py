@@ -1,5 +1,6 @@
 """Which of the times beside a recording are the user's, and which are still phonokern's own."""
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
@@ -167,9 +168,9 @@ def _with_corrections(
     checked = tuple(row for row in stretches if row.start <= one.end and one.start <= row.end)
 
     def users(rows: Sequence[Interval]) -> frozenset[Seconds]:
-        times = times_of(rows)
-        right = {time for row in checked for time in times if row.start <= time <= row.end}
-        return _inner(times, recording) - own | right
+        times = sorted(times_of(rows))
+        right = (times[bisect_left(times, a) : bisect_right(times, b)] for a, b, *_ in checked)
+        return (_inner(times, recording) - own).union(*right)
 
     words, phones = _spoken(recording, one)
     corrections = Corrections(words, phones, users(words) | _snapped(words), users(phones), checked)

@@ -89,7 +89,10 @@ def unreadable(path: Path, error: Exception) -> FileError:
     FileError
         The error to raise or to list.
     """
-    return FileError(path, f"cannot be read: {getattr(error, 'strerror', None) or error}")
+    cause = f"cannot be read: {getattr(error, 'strerror', None) or error}"
+    if isinstance(error, PermissionError):  # which is also how Windows reports a locked file
+        cause += "; if Excel, a virus scanner or another program has it open, close that or wait"
+    return FileError(path, cause)
 
 
 def read_bytes(path: Path, limit: int = limits.TEXT_BYTES) -> bytes:

@@ -13,6 +13,7 @@ Files hold these numbers for years, so no constant here may ever change.
 import unicodedata
 import zlib
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from functools import lru_cache
 from hashlib import blake2b
 from itertools import pairwise
 from math import isclose, log
@@ -101,7 +102,7 @@ def retimed(rows: Sequence[Interval], moved: Mapping[Seconds, Seconds]) -> list[
 def is_marked(time: Seconds) -> bool:
     """Whether `time`, in seconds, bears the mark. One typed time in 300 may, by chance."""
     microseconds, code = _digits(time)
-    fits = _has_checksum(microseconds) or code == _crowded_code(microseconds)
+    fits = _has_checksum(microseconds) or (code > 0 and code == _crowded_code(microseconds))
     return fits and isclose(time, round(time, 10), rel_tol=1e-15)  # a click in Praat has more
 
 
@@ -210,6 +211,7 @@ def _crowded_code(microseconds: int) -> int:
     return 1 + _hash(microseconds, b"crowded") % (_TICKS_PER_MICROSECOND // 2 - 1)
 
 
+@lru_cache(maxsize=2**16)  # short recordings share their milliseconds
 def _hash(number: int, purpose: bytes) -> int:
     return int.from_bytes(blake2b(b"%d" % number, digest_size=4, person=purpose).digest())
 

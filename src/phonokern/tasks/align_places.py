@@ -43,12 +43,15 @@ def checks_of(timeline: Timeline, given: Corrections, recording: str, speaker: s
     list of Check
     """
 
-    def check(kind: str, row: Interval, risk: float = 0.0, reason: str = "") -> Check:
+    def is_settled(kind: str, row: Interval) -> bool:
         is_checked = any(one.start <= row.start and row.end <= one.end for one in given.checked)
         is_placed = kind != MISMATCH and row.start in fixed and row.end in fixed
         hiding = hopeless if kind == WORD else timeline.mismatches
         is_hidden = kind not in (MISMATCH, UNKNOWN) and any(_holds(one, row) for one in hiding)
-        reason = "" if is_checked or is_placed or is_hidden else reason
+        return is_checked or is_placed or is_hidden
+
+    def check(kind: str, row: Interval, risk: float = 0.0, reason: str = "") -> Check:
+        reason = "" if reason and is_settled(kind, row) else reason
         what = kind, row.label, row.confidence or 0.0, reason, round(risk, 3)
         return Check(recording, speaker, row.start, row.end, *what)
 

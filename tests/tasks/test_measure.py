@@ -76,6 +76,14 @@ def test_an_unusual_token_keeps_its_formants_and_is_marked_as_noise_is():
     assert "unvoiced" in table.doubt[8]
 
 
+def test_tokens_of_any_tone_show_up_outliers_even_where_these_are_many():
+    rng = np.random.default_rng(0)
+    f2s = [700, 780, 860, 950, 1050, 2350, 2400, 2450]
+    sounds = [vowel(120, (380, f2, 2900), rng) for f2 in f2s]
+    doubts = phonokern.measure(spoken(sounds, "uúùuúùuú")).columns["doubt"]
+    assert ["outlier" in doubt for doubt in doubts] == [f2 > 2000 for f2 in f2s]
+
+
 def test_moments_and_intensity_agree_with_praat():
     noise = np.random.default_rng(0).normal(0, 0.1, 4000)
     bands = [

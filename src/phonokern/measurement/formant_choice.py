@@ -21,6 +21,7 @@ _F0_BINS = np.log(np.geomspace(55, 800, 40))
 _SAME_VOICE = 0.25  # in log f0: one speaker's name may cover several voices
 _FEWEST_TOKENS = 4  # of a vowel, for its median to count
 _LEAST_SPREAD = (0.1, 0.1, 0.07)  # in log F1 to F3
+_MOST_SPREAD = 0.18  # in the test for outliers, as many wrong tokens would hide one another
 _AGREE = 0.15  # the most by which two readings of one formant differ, in log frequency
 # The limits beyond which a result is doubted.
 _ROUGH, _RIVAL_SHARE, _FAR, _WEAK_HZ, _NEAR_F0 = 0.06, 0.25, 4.0, 700, 1.25
@@ -71,26 +72,27 @@ def choose_formants(tracks: FormantTracks, f0: Array, phones: Array, is_vowel: A
     costs = _own_costs(tracks, log_f0)
     costs += _SPEAKER * _speaker_costs(costs, log_f0, is_vowel)
     first = np.einsum("pc,pcf->pf", _weights(costs, middles)[0], middles)
-    distances = np.zeros(middles.shape)
+    offsets, spreads = np.zeros(middles.shape), np.ones(first.shape)
     for phone in np.unique(phones):
         if np.count_nonzero(own := phones == phone) >= _FEWEST_TOKENS:
             centre = np.median(first[own], axis=0)
             spread = np.maximum(1.48 * np.median(abs(first[own] - centre), axis=0), _LEAST_SPREAD)
-            distances[own] = (middles[own] - centre) / spread
+            offsets[own], spreads[own] = middles[own] - centre, spread
     # The tails are heavy, so a token that is clearly unusual stays where it is.
-    costs += _VOWEL * np.log1p(distances**2 / 4).sum(axis=2)
+    costs += _VOWEL * np.log1p(np.square(offsets / spreads[:, None]) / 4).sum(axis=2)
 
     weights, rivals = _weights(costs, middles)
     best = np.arange(len(costs)), costs.argmin(axis=1)
     hertz = np.exp(np.einsum("pc,pctf->ptf", weights, tracks.log_hertz))
     hertz[tracks.log_hertz[best] > _LOG_CEILINGS[best[1], None, None] - 0.01] = np.nan
     bandwidths = np.where(np.isnan(hertz[:, MIDDLE]), np.nan, tracks.bandwidths[best])
+    distances = offsets[best] / np.minimum(spreads, _MOST_SPREAD)
     doubts = {
         "weak": ~(bandwidths[:, :2].max(axis=1) < _WEAK_HZ),
         "harmonic": hertz[:, MIDDLE, 0] < _NEAR_F0 * f0,
         "unsteady": tracks.roughness[best][:, :2].max(axis=1) > _ROUGH,
         "ambiguous": rivals > _RIVAL_SHARE,
-        "outlier": np.linalg.norm(distances[best][:, :2], axis=1) > _FAR,
+        "outlier": np.linalg.norm(distances[:, :2], axis=1) > _FAR,
     }
     return Formants(hertz, bandwidths, CEILINGS[best[1]], doubts)
 

@@ -126,8 +126,9 @@ def _formant_columns(columns: Columns, tracks: FormantTracks, rows: Array) -> Co
     doubts: dict[str, Array] = defaultdict(lambda: np.zeros(count, bool))
     doubts["unvoiced"][rows] = np.isnan(columns["f0"][rows])
     doubts["short"][rows] = columns["duration"][rows] < _SHORT
-    # A vowel's stressed and unstressed tokens may differ widely, as AH1 and AH0 do.
-    phones = np.unique(columns["phone"].astype(str), return_inverse=True)[1]
+    # Tone leaves a vowel as it is, but its unstressed tokens may differ widely, as AH0 does.
+    bases = np.unique(columns["base"].astype(str), return_inverse=True)[1]
+    phones = 2 * bases + (columns["stress"] == 0)
     speakers = np.unique(columns["speaker"][rows].astype(str), return_inverse=True)[1]
     for speaker in np.unique(speakers):
         own = rows[chosen := speakers == speaker]

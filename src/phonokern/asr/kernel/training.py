@@ -50,7 +50,7 @@ class KernelSizes:
     """The sizes of the machine for a number of 20 ms frames.
 
     They were chosen on utterances held out of Mboshi's 10 minutes and hour of training speech, and
-    on speakers held out of LibriSpeech's four hours.
+    on speakers held out of LibriSpeech's four hours, where time is what limits them.
 
     Attributes
     ----------
@@ -64,9 +64,9 @@ class KernelSizes:
         The size of the machine that realigns, and the most speech that it learns from.
     """
 
-    states: PowerLaw = PowerLaw(1.1, 0.5, most=1000)  # noqa: RUF009
-    centres: PowerLaw = PowerLaw(300, 0.2, most=5000)  # noqa: RUF009
-    rows: PowerLaw = PowerLaw(85, 0.73, most=4_000_000)  # noqa: RUF009
+    states: PowerLaw = PowerLaw(2.5, 0.41, most=1200)  # noqa: RUF009
+    centres: PowerLaw = PowerLaw(520, 0.145, most=5000)  # noqa: RUF009
+    rows: PowerLaw = PowerLaw(240, 0.63, most=4_000_000)  # noqa: RUF009
     gamma: float = 0.75
     rate: float = 0.009
     monophone_centres: int = 1200

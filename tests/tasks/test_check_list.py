@@ -12,6 +12,7 @@ from recordings import put, put_grid
 
 import phonokern
 from phonokern.core.errors import FileError
+from phonokern.tasks.align_checks import Check, ranked
 from phonokern.tasks.demo import CORPUS
 
 TEST = phonokern.read_corpus(CORPUS / "test").recordings
@@ -158,3 +159,21 @@ def test_praat_opens_each_place_and_saves_where_train_looks(align, tmp_path, exc
     results = align()
     assert not results.problems
     assert [check.recording for check in results.checks if check.label == "1984"] == [NAMES[0]]
+
+
+def test_a_wrong_word_is_listed_and_its_neighbours_are_not(demo):
+    model, flags = phonokern.SpeechModel.load(demo.folder / "synthetic.model"), []
+    for one in TEST[:20]:
+        words = one.utterances[0].text.split()
+        words[1] = "goat" if words[1] != "goat" else "ship"
+        results = phonokern.align(model, one.path, text=" ".join(words))
+        listed = {check.start for check in results.checks if check.kind == "word"}
+        flags.append([row.start in listed for row in results.annotation.tier("words").intervals])
+    assert sum(own.pop(1) for own in flags) >= 15 and sum(map(sum, flags)) <= 5
+
+
+def test_doubts_of_timing_are_listed_for_a_tenth_of_the_words_and_faults_always():
+    words = [Check("a", "s", n, n + 1, "word", "w", 1.0) for n in range(100)]
+    timing = [w._replace(kind="timing", reason="far", risk=(w.start + 1) / 100) for w in words]
+    unknown = words[0]._replace(kind="unknown word", reason="unknown", risk=0.001)
+    assert ranked([*words, *timing, unknown]) == [*timing[:-11:-1], unknown]

@@ -10,28 +10,30 @@ from typing import NamedTuple
 import numpy as np
 
 from phonokern.alignment.features import LEVEL, AlignerFeatures
-from phonokern.alignment.paths import PhonePath, alignment_graph
+from phonokern.alignment.paths import PhonePath
 from phonokern.alignment.phones import PhoneModels
+from phonokern.alignment.word_posteriors import posterior_errors
 from phonokern.core.types import Array, Seconds
 from phonokern.lexicon.phonology import PARTS, part_features
 from phonokern.search.hmm import FILLER, SILENCE
 from phonokern.search.phone_graph import NO_WORD
-from phonokern.search.trellis import Trellis
 
 FAR: Seconds = 0.1  # a word whose start or end is further out than this is out of place
 
 # The weight of each predictor of a word's start or end.
 EDGE_WEIGHTS = {
-    "intercept": -3.36,
-    "posterior": 0.55,  # the log odds of being far out, over all paths at a low acoustic scale
-    "spread": 0.15,  # the log of the expected error over those paths, in coarse frames
-    "confidence": -0.65,  # the log of the boundary's own confidence
-    "fading_vowel": 1.34,  # a vowel before a pause has no clear end
-    "unreleased_stop": 6.86,  # nor has a quiet stop there
-    "same_phone": 1.2,  # nothing marks the boundary between two of one phone
-    "long_onset": 2.1,  # a long first sonorant may hold a hesitation or a glottal stop
-    "long_and_quiet": 3.24,  # and a long, quiet one at either edge may hold a pause
-    "phones": 0.49,  # the log of the number of phones in the shorter of the two words
+    "intercept": -3.46,
+    "posterior": 0.47,  # the log odds of being far out, over all paths at a low acoustic scale
+    "spread": -0.29,  # the log of the expected error over those paths, in coarse frames
+    "cepstral_posterior": 0.09,  # the same two, by the cepstra alone
+    "cepstral_spread": 0.61,
+    "confidence": -0.48,  # the log of the boundary's own confidence
+    "fading_vowel": 1.29,  # a vowel before a pause has no clear end
+    "unreleased_stop": 7.01,  # nor has a quiet stop there
+    "same_phone": 1.22,  # nothing marks the boundary between two of one phone
+    "long_onset": 2.0,  # a long first sonorant may hold a hesitation or a glottal stop
+    "long_and_quiet": 2.76,  # and a long, quiet one at either edge may hold a pause
+    "phones": 0.48,  # the log of the number of phones in the shorter of the two words
 }
 # The weight of each predictor of a wrong word. One word in eight was wrong in the fit.
 WORD_WEIGHTS = {
@@ -45,9 +47,6 @@ WORD_WEIGHTS = {
     "phones": 0.25,  # the log of their number
 }
 
-_ACOUSTIC_SCALE, _RATIO_FLOOR = 0.04, 15
-_CHUNK_WORDS, _MARGIN_WORDS = 12, 2  # the sum over paths takes the square of its length
-_MOST_CELLS = 2_000_000  # frames times phones; a longer chunk is taken to be sure
 _PROBABILITY_FLOOR = 0.02
 _USUAL_PHONE: Seconds = 0.08
 _SONORANT_LEVEL, _STOP_LEVEL = 0.8, 0.5  # below these, each is quiet
@@ -116,10 +115,13 @@ def word_predictors(
     levels = (np.add.reduceat(coarse[:, LEVEL], path.bounds[:-1]) / frames)[own]
     length = np.log(np.maximum(frames[own] / frame_rate / _USUAL_PHONE, 1))
     vowel, sonorant, stop = _phone_classes(tuple(labels))[:, phones[own]]
-    far, spread = _posterior_errors(models, coarse, path, own, round(FAR * frame_rate))
+    far, spread = posterior_errors(models, coarse, path, own, round(FAR * frame_rate))
+    odds = np.log((far + _PROBABILITY_FLOOR) / (1 + _PROBABILITY_FLOOR - far))
     edges = {
-        "posterior": np.log((far + _PROBABILITY_FLOOR) / (1 + _PROBABILITY_FLOOR - far)),
-        "spread": np.log1p(spread),
+        "posterior": odds[0],
+        "cepstral_posterior": odds[1],
+        "spread": np.log1p(spread[0]),
+        "cepstral_spread": np.log1p(spread[1]),
         "confidence": np.log(confidences[own + is_end] + _PROBABILITY_FLOOR),
         "fading_vowel": is_end * at_pause * vowel,
         "unreleased_stop": is_end * at_pause * stop * np.maximum(_STOP_LEVEL - levels, 0),
@@ -158,47 +160,6 @@ def _phone_classes(labels: tuple[str, ...]) -> Array:
     middles = part_features(labels[FILLER + 1 :], version=2)[1::PARTS]
     kinds = [[name in one for one in middles] for name in ("vowel", "sonorant", "stop")]
     return np.pad(np.array(kinds, bool), ((0, 0), (FILLER + 1, 0)))
-
-
-def _posterior_errors(
-    models: PhoneModels, coarse: Array, path: PhonePath, own: Array, far: int
-) -> tuple[Array, Array]:
-    """For each start and end, the chance that it is `far` frames out, and its expected error."""
-    found, edges = np.zeros((2, len(own), 2)), path.bounds[own + np.array([0, 1])]
-    for start in range(0, len(own), _CHUNK_WORDS):
-        first, end = max(start - _MARGIN_WORDS, 0), start + _CHUNK_WORDS + _MARGIN_WORDS
-        opens = edges[first - 1, 1] if first else 0
-        closes = edges[end, 0] if end < len(own) else len(coarse)
-        words = [tuple(path.phones[a : b + 1].tolist()) for a, b in own[first:end]]
-        if (closes - opens) * sum(map(len, words)) > _MOST_CELLS:
-            continue
-        passed = _edge_distributions(models, coarse[opens:closes], words)
-        lag = np.arange(opens, closes)[:, None] - edges[first:end].ravel()
-        errors = np.where(lag < 0, passed, 1 - passed)
-        chunk = (errors * ((lag == -far - 1) | (lag == far))).sum(axis=0), errors.sum(axis=0)
-        kept = np.reshape(chunk, (2, -1, 2))[:, start - first :][:, :_CHUNK_WORDS]
-        found[:, start : start + _CHUNK_WORDS] = kept
-    return found[0].clip(0, 1), found[1].clip(0)
-
-
-def _edge_distributions(
-    models: PhoneModels, frames: Array, words: Sequence[tuple[int, ...]]
-) -> Array:
-    """The probability that each start and end lies before each frame: (frames, 2 * words)."""
-    trellis = Trellis.of(alignment_graph([[(word, 1.0)] for word in words], untranscribed=False))
-    scores = models.scores(frames, trellis.phones)
-    best = scores.max(axis=(1, 2), keepdims=True)
-    scores[:, trellis.phones == FILLER] = best - _RATIO_FLOOR / 3
-    scores = _ACOUSTIC_SCALE * np.maximum(scores - best, -_RATIO_FLOOR)[:, trellis.columns]
-    # With a column for each arc, the posteriors say where in the transcript each frame is.
-    by_arc = trellis._replace(
-        columns=np.arange(scores.shape[1]), phones=trellis.phones[trellis.columns]
-    )
-    loops, no_bonus = models.self_loops(by_arc.phones), np.zeros(len(frames) + 1)
-    posteriors = by_arc.occupancy(scores, loops, no_bonus)[0].sum(axis=2)
-    in_words = np.repeat(2 * np.arange(len(words)) + 1, list(map(len, words)))
-    edges_before = np.append(in_words, 2 * np.arange(len(words) + 1))  # the pauses' arcs come last
-    return np.asarray(posteriors @ (edges_before[:, None] > np.arange(2 * len(words))))
 
 
 def _logistic(weights: dict[str, float], predictors: dict[str, Array]) -> Array:

@@ -18,6 +18,28 @@ from phonokern.search.phone_graph import NO_WORD
 
 _SHORTEST_NOTED: Seconds = 0.3  # of untranscribed sound
 _QUOTED_WORDS = 8
+MOST_EXPLAINING = 2  # wrong words, which can account for a mismatch by themselves
+
+
+class WordDoubts(NamedTuple):
+    """What may be wrong with a word.
+
+    Attributes
+    ----------
+    start, end : float
+        The probability that each is far out.
+    wrong : float
+        The probability that another word was said.
+    """
+
+    start: float
+    end: float
+    wrong: float
+
+    @property
+    def sounds_wrong(self) -> bool:
+        """Whether another word is the likelier."""
+        return self.wrong > 0.5
 
 
 class _Stretch(NamedTuple):
@@ -46,8 +68,8 @@ class Timeline:
         The words that the dictionary lacks.
     untranscribed, mismatches : list of Interval
         Sound that the transcript lacks, and stretches that do not fit their words.
-    edge_risks : list of (float, float)
-        For each word, the probabilities that its start and that its end are far out.
+    doubts : list of WordDoubts
+        Those of each word.
     """
 
     words: list[Interval]
@@ -56,7 +78,7 @@ class Timeline:
     unknown: list[Interval]
     untranscribed: list[Interval]
     mismatches: list[Interval]
-    edge_risks: list[tuple[float, float]]
+    doubts: list[WordDoubts]
 
     def tiers(self) -> dict[str, list[Interval]]:
         """The rows of the word tier and the phone tier, by the tier's name."""
@@ -64,7 +86,7 @@ class Timeline:
 
     def retimed(self, moved: Mapping[Seconds, Seconds]) -> Self:
         """A copy with each time that is a key of `moved` replaced by its value."""
-        timed = {name: rows for name, rows in vars(self).items() if name != "edge_risks"}
+        timed = {name: rows for name, rows in vars(self).items() if name != "doubts"}
         changes: dict[str, Any] = {name: retimed(rows, moved) for name, rows in timed.items()}
         return replace(self, **changes)
 
@@ -102,7 +124,13 @@ def timeline_of(
     stretches = [one for piece in pieces for one in _stretches(piece, labels, fixed)]
     spelled = (one for one in stretches if one.word != NO_WORD and words[one.word].spelling)
     by_word = {word: list(own) for word, own in groupby(spelled, lambda one: one.word)}
-    rows = {word: _word_row(own, words[word].spelling, anchoring) for word, own in by_word.items()}
+    doubts = {word: _doubts(own, anchoring, fixed) for word, own in by_word.items()}
+    rows = {
+        word: _word_row(by_word[word], words[word].spelling, anchoring)._replace(
+            confidence=round(confidence, 3)
+        )
+        for word, confidence in _word_confidences(doubts, pieces).items()
+    }
     timeline = Timeline(
         words=list(rows.values()),
         phones=[
@@ -118,7 +146,7 @@ def timeline_of(
             if one.phone == FILLER and not one.label and one.end - one.start > _SHORTEST_NOTED
         ],
         mismatches=[_mismatch(one, words) for one in pieces if one.piece.is_mismatch],
-        edge_risks=[_edge_risks(own, fixed) for own in by_word.values()],
+        doubts=list(doubts.values()),
     )
     moved = watermark(
         timeline.words,
@@ -159,13 +187,28 @@ def _word_row(own: list[_Stretch], spelling: str, anchoring: Anchoring) -> Inter
     start, end = own[0].start if start is None else start, own[-1].end if end is None else end
     if start >= end:
         start, end = own[0].start, own[-1].end
-    wrong = 0.0 if own[0].word in anchoring.users_words else own[0].doubts[2]
-    return Interval(start, end, spelling, round(1 - wrong, 3))
+    return Interval(start, end, spelling)
 
 
-def _edge_risks(own: list[_Stretch], fixed: Collection[Seconds]) -> tuple[float, float]:
-    start, end = own[0].doubts[0], own[-1].doubts[1]
-    return start * (own[0].start not in fixed), end * (own[-1].end not in fixed)
+def _doubts(own: list[_Stretch], anchoring: Anchoring, fixed: Collection[Seconds]) -> WordDoubts:
+    first, last = own[0], own[-1]
+    return WordDoubts(
+        start=0.0 if first.start in fixed else first.doubts[0],
+        end=0.0 if last.end in fixed else last.doubts[1],
+        wrong=0.0 if first.word in anchoring.users_words else first.doubts[2],
+    )
+
+
+def _word_confidences(
+    doubts: dict[int, WordDoubts], pieces: Sequence[TimedPiece]
+) -> dict[int, float]:
+    """No word of a mismatch is to be trusted, unless a wrong word or two explain it."""
+    found = {word: 1 - own.wrong for word, own in doubts.items()}
+    for piece in (timed.piece for timed in pieces if timed.piece.is_mismatch):
+        inside = doubts.keys() & piece.words.tolist()
+        if not 0 < sum(doubts[word].sounds_wrong for word in inside) <= MOST_EXPLAINING:
+            found |= {word: min(found[word], piece.match) for word in inside}
+    return found
 
 
 def _boundaries(stretches: Sequence[_Stretch]) -> Iterator[Interval]:

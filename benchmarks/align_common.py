@@ -43,3 +43,14 @@ def flagged_shares(model: object, corpus: object) -> list[str]:
         passed = len(results.annotations.keys() - results.flagged)
         shares.append(f"{1 - passed / len(recordings):.1%}")
     return shares
+
+
+def development(shared: Path, name: str) -> set[Path]:
+    """The audio on which settings were chosen: a quarter of the speakers, languages or files."""
+    root = labelled(shared, name)
+    audio = sorted(path for path in root.glob("*/*") if path.suffix in (".wav", ".flac"))
+    folders = sorted(root.iterdir())
+    if name == "griko":
+        return set(audio[::4])
+    chosen = [folders[n] for n in (0, 5, 8, 13)] if name == "timit_sample" else folders[::4]
+    return {path for path in audio if path.parent in chosen}

@@ -1,7 +1,7 @@
 """Align long recordings with one untimed transcript, and check transcripts given the wrong audio.
 
 LibriSpeech's test recordings are joined, and their words' times compared with those found in the
-separate files. Without --model, one is first trained on the training split.
+separate files. The model is `english` unless --model names another.
 """
 
 import argparse
@@ -84,14 +84,11 @@ def measure(data, model, work):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--shared", type=Path, default=SHARED)
-    parser.add_argument("--model", type=Path)
+    parser.add_argument("--model", default="english")
     options = parser.parse_args()
     data = options.shared / "data" / "librispeech"
     with tempfile.TemporaryDirectory() as scratch:
-        model = options.model or Path(scratch, "model")
-        if not options.model:
-            phonokern.train(data / "train", model, lexicon=data / "lexicon.dict", acoustic="gmm")
-        measure(data, model, Path(scratch))
+        measure(data, options.model, Path(scratch))
 
 
 if __name__ == "__main__":

@@ -19,14 +19,14 @@ LIBRI = SHARED / "data/librispeech"
 
 def plan(peers, model):
     yield ["recognition", *(["--kaldi", peers] if peers else [])]
-    yield from (["align_accuracy"], ["align_checking"])
+    for name in ("accuracy", "long", "untidy", "speed", "checking"):
+        yield [f"align_{name}"]
     if peers:
         yield ["align_mfa", "--mfa", peers / "mfa"]
     yield from ([name] for name in ("svm", "svm_wide", "segments", "sme", "speakers"))
     yield from ([name] for name in ("encoder", "mfcc", "readers", "commands", "scaling"))
     yield ["english_words"]
     time_command(*PHONOKERN, "train", LIBRI / "train", model, "--lexicon", LIBRI / "lexicon.dict")
-    yield ["align_long", "--model", model]
     yield ["large_inputs", model]
 
 

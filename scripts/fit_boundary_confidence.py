@@ -18,7 +18,7 @@ from sklearn.metrics import log_loss, roc_auc_score
 from sklearn.model_selection import GroupKFold, LeaveOneGroupOut, cross_val_predict
 
 from phonokern.alignment.confidence import DEFAULT_CALIBRATION, TOLERANCE, BoundaryCalibration
-from phonokern.alignment.excerpts import choose_excerpts, hashed_utterances
+from phonokern.alignment.excerpts import choose_excerpts, whole_utterances
 from phonokern.alignment.features import AlignerTransform
 from phonokern.alignment.paths import best_path
 from phonokern.alignment.refinement import BoundaryRefiner
@@ -59,7 +59,7 @@ class Reference(NamedTuple):
 def read_references(corpus: Path) -> tuple[list[Reference], list[str]]:
     """As much of `corpus`'s timed speech as an aligner trains on, and its phones' labels."""
     vocabulary = Vocabulary(RESERVED_PHONES, {})
-    excerpts = choose_excerpts(hashed_utterances(read_corpus(corpus, need="phone_times")).values())
+    excerpts = choose_excerpts(whole_utterances(read_corpus(corpus, need="phone_times")))
     references = [
         Reference(
             one.utterance.speaker,

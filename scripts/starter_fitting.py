@@ -1,14 +1,14 @@
 """Fits the starter's parts to labelled speech: the embedding, the phones and the boundaries."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from dataclasses import replace
 from functools import reduce
 from operator import add
 from typing import NamedTuple
 
 import numpy as np
-from augmentation import ESPEAK, LIBRISPEECH, NO_SPEECH, Clip
-from scipy.ndimage import uniform_filter1d
+from augmentation import LIBRISPEECH, NO_SPEECH, Clip
+from landmarks import with_fading_ends
 
 from phonokern.alignment.boundaries import BoundaryModel, PairKernel
 from phonokern.alignment.features import AlignerTransform
@@ -20,20 +20,27 @@ from phonokern.alignment.starter import ANY, ENGLISH, RATE
 from phonokern.alignment.tandem import CLOCK, PhoneEmbedding, context_rows, with_embedding
 from phonokern.alignment.training import TimedExample, estimate_stats, marked_boundaries
 from phonokern.frontend.base import Features
-from phonokern.lexicon.phonology import PARTS, part_features
+from phonokern.lexicon.phonology import PARTS
 from phonokern.search.hmm import FILLER, SILENCE
 from phonokern.search.vocabulary import RESERVED_PHONES
 from phonokern.stats.lda import LdaStats
 
 FRONT_END = default_front_end(RATE)
-SETTINGS = AlignerSettings(
-    feature_version=2, mismatch_variance=0.6, search_scale=0.3, refinement_scale=0.025
+_SHARED = AlignerSettings(
+    feature_version=2, mismatch_variance=0.6, search_scale=0.3, match_allowance=3.0
 )
+# English phones sound as expected. Others may not, and single words are said slowly.
+SETTINGS = {
+    ENGLISH: replace(_SHARED, refinement_scale=0.018),
+    ANY: replace(_SHARED, refinement_scale=0.03, backoff_share=0.02, final_lengthening=0.5),
+}
+CLEAREST_CLIPS = 220  # of LibriSpeech, for English: noise and echoes blur the finest cues
+# Automatic labels scatter, so a model fitted to them relies less on abrupt change than it should.
+ENGLISH_ABRUPTNESS_WEIGHT = 2.5
 DIMENSIONS, WIDTH = 160, 24  # of the encoder's discriminants: all, and those that are kept
 LEAST_OCCURRENCES = 12  # a rarer phone is not learned
-MOST_BOUNDARIES, SMOOTHING = 40_000, 0.0075
+MOST_BOUNDARIES, SMOOTHING = 25_000, 0.0075
 BLOCK = 20_000  # rows
-FADE, FADED_BELOW, BEGUN_ABOVE, ABOVE_NOISE = 20, 35, 35, 7
 
 
 class Heard(NamedTuple):
@@ -42,6 +49,11 @@ class Heard(NamedTuple):
     clip: Clip
     cepstra: Features
     states: np.ndarray
+
+    @property
+    def is_sentence(self):
+        """Whether it is longer than any excerpt."""
+        return self.clip.edges[-1] > 3
 
     def rows(self, encoder):
         """What the embedding is computed from."""
@@ -99,52 +111,46 @@ def fit_embedding(heard, labels, encoder):
     return PhoneEmbedding(encoder, centre.astype(np.float32), stored.astype(np.float32), WIDTH)
 
 
-def fit_starter(heard, encoder):
-    """The aligners for English and for any language, with a provisional match calibration."""
+def fit_starters(heard, encoder):
+    """The aligners for English and for any language, with a provisional match calibration.
+
+    English is labelled as in TIMIT, where a word ends with its formants. Field corpora let it fade.
+    """
     labels = phone_set(one.clip for one in heard)
     embedding = fit_embedding(heard, labels, encoder)
-    transform = AlignerTransform.fit(FRONT_END, SETTINGS, (one.cepstra for one in heard[::10]))
-    transform = replace(transform, embedding_width=WIDTH)
-    stats = defaultdict(lambda: SufficientStats.empty(len(labels), transform.width))
-    boundaries, count = [], 0
+    sentences = [one for one in heard if one.clip.source == LIBRISPEECH and one.is_sentence]
+    clearest = sorted(sentences, key=_contrast, reverse=True)[:CLEAREST_CLIPS]
+    others = [one for one in heard if one.clip.source == NO_SPEECH]
+    english = fit_starter(clearest + others, labels, embedding, SETTINGS[ENGLISH])
+    sharper = replace(SETTINGS[ENGLISH], abruptness_weight=ENGLISH_ABRUPTNESS_WEIGHT)
+    fading = [one._replace(clip=with_fading_ends(one.clip, one.cepstra)) for one in heard]
+    return {
+        ENGLISH: replace(english, transform=replace(english.transform, settings=sharper)),
+        ANY: fit_starter(fading, labels, embedding, SETTINGS[ANY]),
+    }
+
+
+def _contrast(one):
+    """Noise narrows the range of the energy, and reverberation slows its falls."""
+    energy = one.cepstra.energy
+    quiet, loud = np.percentile(energy, [20, 95])
+    return loud - quiet + 2 * np.percentile(energy[:-4] - energy[4:], 95)
+
+
+def fit_starter(heard, labels, embedding, settings):
+    """An aligner whose prior and boundary model are fitted to `heard`."""
+    transform = AlignerTransform.fit(FRONT_END, settings, (one.cepstra for one in heard[::10]))
+    transform = replace(transform, embedding_width=embedding.width)
+    stats, boundaries, count = SufficientStats.empty(len(labels), transform.width), [], 0
     for one in heard:
         example = timed_example(one.clip, transform.apply(one.features(embedding)), labels)
-        stats[one.clip.source] += estimate_stats(labels, transform, [], [example])
+        stats += estimate_stats(labels, transform, [], [example])
         # The times that espeak-ng reports are often a transition away from what is heard.
         if one.clip.source == LIBRISPEECH and count < MOST_BOUNDARIES:
             boundaries.append(marked_boundaries(example))
             count += len(boundaries[-1].positions)
     boundary_model = BoundaryModel.untrained([one.features for one in boundaries])
-    boundary_model = boundary_model.updated(PairKernel(labels, SETTINGS), boundaries, SMOOTHING)
+    boundary_model = boundary_model.updated(PairKernel(labels, settings), boundaries, SMOOTHING)
     nothing = SufficientStats.empty(len(RESERVED_PHONES), transform.width)
-    parts = transform, nothing, boundary_model, MatchCalibration(1, 0)
-    aligner = Aligner(list(RESERVED_PHONES), *parts, corrections=0, embedding=embedding)
-    real = stats[LIBRISPEECH] + stats[NO_SPEECH]
-    return {
-        ENGLISH: replace(aligner, prior=PhonePrior(labels, real)),
-        ANY: replace(aligner, prior=PhonePrior(labels, real + stats[ESPEAK])),
-    }
-
-
-def with_audible_edges(one):
-    """Move the edges of pauses to where a labeller hears them: a word ends as it fades away."""
-    clip, clock = one.clip, one.cepstra.clock
-    energy = uniform_filter1d(one.cepstra.energy, 3)
-    quiet, loud = np.percentile(energy, [3, 97])
-    positions = np.rint(clock.frame_positions(clip.edges)).astype(int).clip(0, len(energy))
-    edges, features = clip.edges.copy(), part_features(clip.phones)[1::PARTS]
-    for place in range(1, len(clip.phones)):
-        before, here, after = positions[place - 1 : place + 2]
-        if not clip.phones[place] and "sonorant" in features[place - 1]:
-            first, end = max(here - 10, (before + here) // 2), min(here + FADE, after - 2)
-            faded = energy[first:end] < max(loud - FADED_BELOW, quiet + ABOVE_NOISE)
-            moved = first + faded.argmax() if faded.any() else end
-        elif not clip.phones[place - 1] and "fricative" not in features[place]:
-            first, end = here, min(here + 10, (here + after) // 2)
-            begun = energy[first:end] > max(loud - BEGUN_ABOVE, quiet + ABOVE_NOISE)
-            moved = first + begun.argmax() if begun.any() else here
-        else:
-            continue
-        if first < end:
-            edges[place] = clock.boundary_seconds(moved)
-    return one._replace(clip=clip._replace(edges=np.maximum.accumulate(edges)))
+    parts = list(RESERVED_PHONES), transform, nothing, boundary_model, MatchCalibration(1, 0)
+    return Aligner(*parts, corrections=0, embedding=embedding, prior=PhonePrior(labels, stats))

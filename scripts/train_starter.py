@@ -2,10 +2,11 @@
 
     python scripts/train_starter.py LIBRISPEECH_TRAIN [--work FOLDER]
 
-It needs espeak-ng's library, the encoder and 6 GB of memory, and takes about five minutes of CPU.
+It needs espeak-ng's library, the encoder and 3 GB of memory, and takes about four minutes of CPU.
 The speech is LibriSpeech's (Panayotov, Chen, Povey and Khudanpur 2015, CC BY 4.0) and espeak-ng's.
 
-1. An aligner from a flat start, adapted to each speaker, times the phones of LibriSpeech.
+1. An aligner from a flat start, adapted to each speaker, times the phones of LibriSpeech, and
+   its boundaries are moved to acoustic landmarks.
 2. espeak-ng speaks made-up words and numbers in many languages, and reports its own times.
 3. Every clip gets a random voice length, room, noise and band.
 4. The embedding, the phones and the boundary model are fitted, with and without the encoder.
@@ -21,7 +22,8 @@ import joblib
 import numpy as np
 from augmentation import ESPEAK, LIBRISPEECH, Clip, augmented, excerpt, no_speech
 from espeak_speech import Espeak
-from starter_fitting import FRONT_END, Heard, fit_starter, with_audible_edges
+from landmarks import at_landmarks
+from starter_fitting import FRONT_END, Heard, fit_starters
 
 from phonokern.alignment import starter
 from phonokern.alignment.aligning import align_utterance
@@ -43,12 +45,13 @@ from phonokern.lexicon.ipa import as_ipa
 from phonokern.search.hmm import FILLER
 from phonokern.search.vocabulary import RESERVED_PHONES, Vocabulary
 
+LAYERS = (3,)  # the later ones cost time, and placed no boundary better
 HELD_OUT_SPEAKERS = 2
 SYNTHETIC, EXCERPTS, WITHOUT_SPEECH = 800, 900, 70  # clips
 FLAT_START_CLIPS, ADAPTATION_CLIPS, SHARE_KEPT = 100, 25, 0.05
 # A transcript that scores less is a mismatch. Right ones in other languages score far below English
 # ones, so these were chosen on field speech; docs/aligning.md says which.
-THRESHOLDS = {"encoder": -0.8, "cepstra": -0.4}
+THRESHOLDS = {"encoder": {"english": 0.2, "any": 0.4}, "cepstra": {"english": 0.7, "any": 0.4}}
 
 
 def read_librispeech(folder):
@@ -93,7 +96,7 @@ def librispeech_clips(folder):
                 inner = cepstra.clock.boundary_seconds(piece.positions[1:-1])
                 edges = np.array([0, *inner, len(samples) / starter.RATE])
                 phones = [labels[phone] if phone else "" for phone in piece.phones]
-                clips.append(Clip(LIBRISPEECH, speaker, samples, phones, edges))
+                clips.append(at_landmarks(Clip(LIBRISPEECH, speaker, samples, phones, edges)))
     return clips
 
 
@@ -146,17 +149,17 @@ def main():
     parser.add_argument("librispeech", type=Path, help="the folder of the training speakers")
     parser.add_argument("--work", type=Path, help="keep the encoded speech here for a later run")
     parser.add_argument("--out", type=Path, default=starter.PATH, help="the model file to write")
-    options, encoder, arrays = parser.parse_args(), EncoderFrontEnd.named(), {}
+    options, encoder, arrays = parser.parse_args(), EncoderFrontEnd.named(layers=LAYERS), {}
     with workers():
         hear = joblib.Memory(options.work, mmap_mode=None, verbose=0).cache(heard_clips)
-        heard = list(map(with_audible_edges, hear(options.librispeech, encoder)))
+        heard = hear(options.librispeech, encoder)
         others = sorted({one.clip.speaker for one in heard} - {""})[:HELD_OUT_SPEAKERS]
-        held_out = [one for one in heard if one.clip.speaker in others and one.clip.edges[-1] > 3]
+        held_out = [one for one in heard if one.clip.speaker in others and one.is_sentence]
         training = [one for one in heard if one.clip.speaker not in others]
         for hearing, front_end in {"encoder": encoder, "cepstra": None}.items():
-            aligners = fit_starter(training, front_end)
+            aligners = fit_starters(training, front_end)
             for name, aligner in aligners.items():
-                aligners[name] = calibrated(aligner, held_out, THRESHOLDS[hearing])
+                aligners[name] = calibrated(aligner, held_out, THRESHOLDS[hearing][name])
             arrays[hearing] = stored(aligners)
     write_model(options.out, starter.KIND, {}, nested(**arrays))
 

@@ -103,7 +103,7 @@ def test_tuning_on_unheard_speakers_improves_on_bad_weights(monkeypatch, tmp_pat
         (1700, 1, "f", "less than a second|could be found"),
         (7400, 1, "faind", "less than a second"),
         (3000, 12, "fa", "Saved"),
-        (15500, 1, "fa", "could be found"),
+        (15500, 1, "faind a pin", "Saved"),
     ],
 )
 def test_a_moment_of_speech_gives_a_model_or_a_reason(tmp_path, samples, copies, typed, outcome):

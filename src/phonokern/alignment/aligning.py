@@ -8,7 +8,8 @@ from phonokern.alignment.features import AlignerFeatures
 from phonokern.alignment.long_audio import TranscriptPiece, cut_into_pieces
 from phonokern.alignment.matching import MISMATCH_BELOW, match_score
 from phonokern.alignment.model import Aligner
-from phonokern.alignment.paths import Words, best_path
+from phonokern.alignment.paths import Words, best_path, phone_count
+from phonokern.alignment.pauses import without_long_pauses
 from phonokern.alignment.refinement import BoundaryRefiner
 from phonokern.alignment.word_doubts import word_predictors
 from phonokern.core.parallel import parallel_map
@@ -81,6 +82,19 @@ def align_utterance(
     list of AlignedPiece
         Pieces that tile the utterance: just one, unless it is long.
     """
+    kept = without_long_pauses(audio.energy, aligner.transform)
+    if kept.all() or kept.sum() < aligner.transform.settings.fewest_frames * phone_count(words):
+        return _align_pieces(aligner, refiner, audio, words)
+    frames = np.append(np.flatnonzero(kept), len(audio))
+    return [
+        piece._replace(positions=np.interp(piece.positions, np.arange(len(frames)), frames))
+        for piece in _align_pieces(aligner, refiner, audio[kept], words)
+    ]
+
+
+def _align_pieces(
+    aligner: Aligner, refiner: BoundaryRefiner, audio: Features, words: Words
+) -> list[AlignedPiece]:
     pieces = cut_into_pieces(refiner.models, audio, words, aligner.match_calibration.threshold)
     items = [(piece, audio[piece.frames], words[piece.words]) for piece in pieces]
     if len(items) == 1:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from phonokern.alignment.aligning import align_utterance
+from phonokern.alignment.decoys import beats_decoys
 from phonokern.alignment.excerpts import (
     TrainingExcerpt,
     choose_excerpts,
@@ -124,12 +125,12 @@ def train_aligner(
     labels = vocabulary.phones
     check_phone_count(labels)
     found = _found_examples(start, labels, short, longs, timed)
-    if not timed and (count := sum(len(one.words) for one in found)) <= _LEAST_FOUND * expected:
+    enough = sum(len(one.words) for one in found) > _LEAST_FOUND * expected
+    if not (timed or (enough and (longs or beats_decoys(start, labels, short)))):
         raise PhonokernError(
-            f"only {count / max(expected, 1):.0%} of the transcripts' words could be found in the "
-            f"audio, as in {heard[0][0].segment.path}, so no model is saved; check that each "
-            "transcript is its recording's own, and that the dictionary or the letters give its "
-            "sounds (see --g2p)"
+            "almost nothing of the transcripts could be found in the audio, as in "
+            f"{heard[0][0].segment.path}, so no model is saved; check that each transcript is its "
+            "recording's own, and that the dictionary or the letters give its sounds (see --g2p)"
         )
     failed = {problem.path for problem in problems}
     known |= {key for key, one in utterances.items() if one.recording.path not in failed}

@@ -26,6 +26,11 @@ _NORMALISED_BLOCK: Seconds = 4
 _WINDOW: Seconds = 30
 _WINDOW_PHONES = 600
 _MOST_AUDIO_WIDENING, _MOST_WIDENING = 3, 8
+# After so many misses in a row the transcript may be another recording's, and all that searching
+# would take long. Only a short probe of audio is then tried, at intervals.
+_MOST_THOROUGH_MISSES = 4
+_PROBE: Seconds = 15
+_PROBE_INTERVAL: Seconds = 45
 _UNSETTLED: Seconds = 2  # words this near the window's end are left for the next window
 _FASTEST_RATE = 12  # phones per second, over minutes of speech
 
@@ -141,20 +146,25 @@ def _anchors(
     """Slide the window along the audio, and yield the trusted words in order."""
     transform, count = models.transform, len(audio)
     window, unsettled = transform.frames_in(_WINDOW), transform.frames_in(_UNSETTLED)
+    probe, interval = transform.frames_in(_PROBE), transform.frames_in(_PROBE_INTERVAL)
     phones_per_frame = min(phones_before[-1] / count, _FASTEST_RATE / transform.frame_rate)
     frame = word = found_at = misses = 0
     while word < len(words) and count - frame > unsettled:
         stop_if_cancelled()
         # After a miss the words may be sparse, further on, or in a voice that fits less well.
         widening = min(2**misses, _MOST_WIDENING)
-        end = min(frame + window * min(widening, _MOST_AUDIO_WIDENING), count)
+        probing = misses >= _MOST_THOROUGH_MISSES
+        end = min(
+            frame + (probe if probing else window * min(widening, _MOST_AUDIO_WIDENING)), count
+        )
         phones = _WINDOW_PHONES * widening
         # The audio since the last anchor may or may not have used up words: try each in turn.
         used_up = max(phones_per_frame * (frame - found_at) - phones / 2, 0) * (misses % 2)
         opening = min(phones_before[word] + used_up, phones_before[-2])
         first_word, end_word = np.searchsorted(phones_before, [opening, opening + phones])
         features = transform.apply_blockwise(audio[frame:end], _NORMALISED_BLOCK)
-        spotted = _spot(models, features, words[first_word:end_word], threshold, lenient=misses > 0)
+        lenient = misses > 0 and not probing
+        spotted = _spot(models, features, words[first_word:end_word], threshold, lenient=lenient)
         settled = end if end == count else end - unsettled
         found = [
             _Anchor(int(first_word) + number, frame + first, frame + stop)
@@ -167,6 +177,8 @@ def _anchors(
             word, misses = found[-1].word + 1, 0
         elif end == count and widening == _MOST_WIDENING:
             return
+        elif probing:
+            frame, misses = frame + interval, misses + 1
         else:
             frame = end - window // 2 if misses and end < count else frame
             misses += 1

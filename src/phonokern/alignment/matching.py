@@ -42,7 +42,8 @@ def match_score(path: PhonePath, models: PhoneModels) -> float | None:
     total = ratios[spoken].sum() + ratios[path.phones == SILENCE].clip(max=0).sum()
     frames = lengths[spoken | path.untranscribed].sum()
     duration_errors = np.log(lengths[spoken] / models.durations[path.phones[spoken]]) ** 2
-    return float(total / frames - _DURATION_WEIGHT * duration_errors.mean())
+    allowance = models.transform.settings.match_allowance / np.sqrt(spoken.sum())
+    return float(total / frames - _DURATION_WEIGHT * duration_errors.mean() + allowance)
 
 
 class MatchCalibration(NamedTuple):

@@ -10,6 +10,7 @@ from functools import lru_cache
 from typing import NamedTuple, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from phonokern.alignment.features import LEVEL, AlignerTransform
 from phonokern.alignment.phone_stats import PhonePrior, SufficientStats
@@ -39,6 +40,7 @@ _ANY_PHONE, _SAME_PHONE, _SAME_STATE = 0.3, 0.5, 0.2
 _SAME_THIRD_GAIN = 0.3
 _SILENCE_COVARIANCE = 5  # between all its states, which are one sound
 # From the starter's phones to others: an RBF kernel stands in for the terms of identity.
+_BACKOFF_GAMMA = 1.0
 _TRANSFER_GAMMA, _TRANSFER_THIRD_GAIN = 0.7, 1.0
 
 # The flat start: the level and spectral tilt (C1) of the first of these features that a state has.
@@ -65,6 +67,9 @@ class PhoneModels:
         The linear score of each state, with the bias last.
     garbage_weights : ndarray of shape (states, width + 1)
         The same for the garbage model's components, with their log priors in the bias.
+    backoff : ndarray of shape (phones, 3, states), or None
+        With these weights, each state may also sound like the garbage model's similar components.
+        A vowel of an unexpected quality is then still a vowel.
     durations : ndarray of shape (phones,)
         The mean length of each phone in coarse frames.
     silence, centre : ndarray of shape (width,)
@@ -77,6 +82,7 @@ class PhoneModels:
 
     weights: Array
     garbage_weights: Array
+    backoff: Array | None
     durations: Array
     silence: Array
     centre: Array
@@ -129,11 +135,15 @@ class PhoneModels:
         durations = np.exp(_posterior_means(middles, said, logs, expected.log_durations, noise))
         centre, components = expected.centre, np.vstack([means, expected.components])
         weights = _linear_scores(means, centre, precision).reshape(len(labels), PARTS, -1)
-        garbage = _mixture(components, np.append(counts, expected.counts), centre, precision)
-        own = slice(None) if groups is None else groups
-        return cls(
-            weights[own], garbage, durations[own, 0], means[SILENCE], centre, precision, transform
-        )
+        chosen, priors = _commonest(np.append(counts, expected.counts))
+        garbage = _linear_scores(components[chosen], centre, precision, priors)
+        own, backoff = slice(None) if groups is None else groups, None
+        if prior and settings.backoff_share:
+            features = _state_features(tuple(prior.labels), tuple(labels), settings.feature_version)
+            backoff = _backoff(np.roll(features, len(counts), axis=0), len(counts), chosen, priors)
+            backoff = settings.backoff_share * backoff[own]
+        parts = weights[own], garbage, backoff, durations[own, 0], means[SILENCE]
+        return cls(*parts, centre, precision, transform)
 
     @classmethod
     def flat_start(cls, labels: Sequence[str], transform: AlignerTransform) -> Self:
@@ -165,11 +175,10 @@ class PhoneModels:
         counts[:PARTS], counts[PARTS : 2 * PARTS] = len(labels) / _FLAT_PHONES_PER_PAUSE, 0
         centre, precision = means.mean(axis=0), np.diag(precisions)
         weights = _linear_scores(means, centre, precision).reshape(len(labels), PARTS, -1)
-        garbage, durations = (
-            _mixture(means, counts, centre, precision),
-            np.full(len(labels), _PRIOR_DURATION),
-        )
-        return cls(weights, garbage, durations, means[SILENCE], centre, precision, transform)
+        chosen, priors = _commonest(counts)
+        garbage = _linear_scores(means[chosen], centre, precision, priors)
+        durations = np.full(len(labels), _PRIOR_DURATION)
+        return cls(weights, garbage, None, durations, means[SILENCE], centre, precision, transform)
 
     def scores(self, frames: Array, phones: Array) -> Array:
         """Score each state of some phones. Silence also adapts to the segment's quiet frames.
@@ -188,6 +197,11 @@ class PhoneModels:
         """
         weights = self.weights[phones].reshape(len(phones) * PARTS, -1)
         scores = frames @ weights[:, :-1].T + weights[:, -1]
+        if self.backoff is not None:
+            top, likelihoods = self._components(frames)
+            similar = likelihoods.T @ self.backoff[phones].reshape(len(weights), -1).T
+            similar = np.log(similar + np.float32(1e-30)) + top[:, None]
+            np.maximum(scores, similar, out=scores)
         if phones[0] == SILENCE:
             level = frames[:, LEVEL]
             quiet = frames[level <= max(_QUIET_LEVEL, level.min())].mean(axis=0)
@@ -211,12 +225,11 @@ class PhoneModels:
         ndarray of shape (frames,)
             Log likelihoods on the scale of `scores`.
         """
-        found, weights = np.empty(len(frames), np.float32), self.garbage_weights
+        found = np.empty(len(frames), np.float32)
         for first in range(0, len(frames), _GARBAGE_BLOCK):
             block = slice(first, first + _GARBAGE_BLOCK)
-            scores = weights[:, :-1] @ frames[block].T + weights[:, -1:]
-            top = scores.max(axis=0)
-            found[block] = top + np.log(np.exp(np.maximum(scores - top, _EXP_FLOOR)).sum(axis=0))
+            top, likelihoods = self._components(frames[block])
+            found[block] = top + np.log(likelihoods.sum(axis=0))
         if len(frames) > _STEADY_FRAMES:
             steady = self._steady_scores(frames) - _STEADY_COST
             np.maximum(found, steady, out=found, casting="unsafe")
@@ -226,6 +239,12 @@ class PhoneModels:
         """The probability of staying in a state for another coarse frame, for each of `phones`."""
         stay = np.clip(1 - PARTS / self.durations[phones], *_SELF_LOOP_RANGE)
         return np.where(phones > FILLER, stay, _PAUSE_SELF_LOOP)
+
+    def _components(self, frames: Array) -> tuple[Array, Array]:
+        """Each frame's best garbage score, and the (states, frames) likelihoods relative to it."""
+        scores = self.garbage_weights[:, :-1] @ frames.T + self.garbage_weights[:, -1:]
+        top = scores.max(axis=0)
+        return top, np.exp(np.maximum(scores - top, _EXP_FLOOR))
 
     def _steady_scores(self, frames: Array) -> Array:
         """Score each block of steady noise by its own mean, lest it pass for one long phone."""
@@ -307,19 +326,27 @@ def _usual_duration(stats: SufficientStats) -> Array:
     return np.array([(logs.sum() + np.log(_PRIOR_DURATION)) / (said.sum() + 1)])
 
 
-def _linear_scores(means: Array, centre: Array, precision: Array) -> Array:
-    """The weights of the log likelihood of each of `means`, with the bias last."""
+def _linear_scores(means: Array, centre: Array, precision: Array, priors: ArrayLike = 1) -> Array:
+    """The weights of the log likelihood of each of `means`, and last the bias with its prior."""
     linear = (means - centre) @ precision
-    biases = -0.5 * (linear * (means + centre)).sum(axis=1)
+    biases = -0.5 * (linear * (means + centre)).sum(axis=1) + np.log(priors)
     return np.column_stack([linear, biases]).astype(np.float32)
 
 
-def _mixture(means: Array, counts: Array, centre: Array, precision: Array) -> Array:
-    """The linear scores of the commonest states, with their log priors in the bias."""
-    commonest = np.argsort(-counts, kind="stable")[:_GARBAGE_STATES]
-    weights, priors = _linear_scores(means[commonest], centre, precision), counts[commonest]
-    weights[:, -1] += np.log((priors + _LEAST_COUNT) / (priors + _LEAST_COUNT).sum())
-    return weights
+def _commonest(counts: Array) -> tuple[Array, Array]:
+    """The states that make up the garbage model, and their priors."""
+    chosen = np.argsort(-counts, kind="stable")[:_GARBAGE_STATES]
+    return chosen, (counts[chosen] + _LEAST_COUNT) / (counts[chosen] + _LEAST_COUNT).sum()
+
+
+def _backoff(features: Array, states: int, chosen: Array, priors: Array) -> Array:
+    """For each of the first `states`, a mixture of the `chosen` ones that resemble it."""
+    own, others = features[:states], features[chosen]
+    distances = np.square(own).sum(axis=1)[:, None] + np.square(others).sum(axis=1)
+    similarity = np.exp(-_BACKOFF_GAMMA * (distances - 2 * own @ others.T)) * others.any(axis=1)
+    weights = similarity / (similarity @ priors + 1e-30)[:, None]
+    weights[: (FILLER + 1) * PARTS] = 0
+    return np.asarray(weights.reshape(-1, PARTS, len(chosen)), np.float32)
 
 
 def _posterior_means(
@@ -348,14 +375,20 @@ def _state_kernel(labels: tuple[str, ...], version: int) -> Array:
 
 
 @lru_cache(maxsize=1)
+def _state_features(heard: tuple[str, ...], wanted: tuple[str, ...], version: int) -> Array:
+    """The phonological features of the states of `heard`, and then of those of `wanted`."""
+    features = feature_matrix(heard[FILLER + 1 :], version, wanted[FILLER + 1 :])
+    reserved = np.repeat([0, len(heard) - FILLER - 1], FILLER + 1)
+    return np.insert(features, reserved, 0, axis=0).reshape(-1, features.shape[2])
+
+
+@lru_cache(maxsize=1)
 def _transfer_kernel(heard: tuple[str, ...], wanted: tuple[str, ...], version: int) -> Array:
     """The covariance of the states of `heard` and then of `wanted`, with those of `heard`.
 
     The two sets may be in different alphabets, so only their features are compared.
     """
-    features = feature_matrix(heard[FILLER + 1 :], version, wanted[FILLER + 1 :])
-    reserved = np.repeat([0, len(heard) - FILLER - 1], FILLER + 1)
-    features = np.insert(features, reserved, 0, axis=0).reshape(-1, features.shape[2])
+    features = _state_features(heard, wanted, version)
     size, norms = len(heard) * PARTS, np.square(features).sum(axis=1)
     products = features @ features[:size].T
     distances = norms[:, None] + norms[:size] - 2 * products

@@ -11,14 +11,12 @@ from phonokern.alignment.features import LEVEL, AlignerFeatures
 from phonokern.alignment.paths import PhonePath
 from phonokern.alignment.phone_stats import PhonePrior
 from phonokern.alignment.phones import PhoneModels
-from phonokern.core.types import Array, Seconds
+from phonokern.core.types import Array
 from phonokern.lexicon.phonology import PARTS, part_features
 from phonokern.search.boundary_chain import BARRED, boundary_posteriors
-from phonokern.search.hmm import FILLER
+from phonokern.search.hmm import FILLER, SILENCE
 
-_REACH: Seconds = 0.08  # how far a boundary may move
 _DURATION_DEVIATION = 0.55  # of a phone's log duration
-_RATE_PRIOR_PHONES = 10  # the weight of the usual speaking rate against a segment's own
 _WINDOW_ORDER = 4  # of the soft window that says whether two candidates are within the tolerance
 _ODDS_MARGIN = 0.01  # keeps the log odds finite for a posterior of 1
 
@@ -67,8 +65,9 @@ class BoundaryRefiner:
         ]
         stops = [bool({"stop", "closure"} & set(features)) for features in middles]
         self._is_stop = np.array([False] * (FILLER + 1) + stops)
+        reach, rate = models.transform.settings.reach, models.transform.frame_rate
         self._reach, self._tolerance = (
-            max(round(seconds * models.transform.frame_rate), 1) for seconds in (_REACH, TOLERANCE)
+            max(round(seconds * rate), 1) for seconds in (reach, TOLERANCE)
         )
         self.labels = tuple(labels)
         self._offsets = np.arange(-self._reach, self._reach + 1)
@@ -122,9 +121,11 @@ class BoundaryRefiner:
 
     def _durations(self, phones: Array, lengths: Array) -> Array:
         """The mean and precision of each log duration, at this segment's speaking rate."""
-        spoken, stride = phones > FILLER, self.models.transform.settings.stride
-        usual = np.log(stride * self.models.durations[phones]) - _DURATION_DEVIATION**2 / 2
-        slowness = (np.log(lengths) - usual)[spoken].sum() / (spoken.sum() + _RATE_PRIOR_PHONES)
+        spoken, settings = phones > FILLER, self.models.transform.settings
+        usual = np.log(settings.stride * self.models.durations[phones]) - _DURATION_DEVIATION**2 / 2
+        usual[:-1] += settings.final_lengthening * (phones[1:] == SILENCE)
+        weight = spoken.sum() + settings.rate_prior_phones
+        slowness = (np.log(lengths) - usual)[spoken].sum() / weight
         return np.column_stack([usual + slowness, spoken / _DURATION_DEVIATION**2])
 
     def _predictors(

@@ -76,6 +76,17 @@ class AlignerSettings:
     mismatch_variance : float
         This share of the covariance between a starter's states is added to that within them, as
         other speakers and languages stray furthest along the lines that tell phones apart.
+    backoff_share : float
+        The probability that a state sounds like some similar phone, rather than like itself.
+    final_lengthening : float
+        What is added to the log duration of a phone before a pause.
+    rate_prior_phones : float
+        The weight of the usual speaking rate against a segment's own, in phones.
+    reach : float
+        How far the fine search may move a boundary, in seconds.
+    match_allowance : float
+        This over the root of the number of phones is added to a match score, since the score of a
+        right transcript varies more the shorter it is.
     search_scale, refinement_scale : float
         The acoustic scales of the coarse and of the fine search.
     """
@@ -94,6 +105,11 @@ class AlignerSettings:
     feature_version: int = 1
     prior_frames: float = 6000.0
     mismatch_variance: float = 0.0
+    backoff_share: float = 0.0
+    final_lengthening: float = 0.0
+    rate_prior_phones: float = 10.0
+    reach: float = 0.08
+    match_allowance: float = 0.0
     search_scale: float = 0.5
     refinement_scale: float = 0.04
 
@@ -110,6 +126,9 @@ class AlignerSettings:
             and all(0 <= x < 1e3 for x in (self.linear_weight, self.abruptness_weight))
             and all(0 < x < 1e9 for x in (self.prior_frames, self.search_scale))
             and all(0 <= x < 1e3 for x in (self.mismatch_variance, self.refinement_scale))
+            and all(0 <= x <= 1 for x in (self.backoff_share, self.final_lengthening, self.reach))
+            and 0 < self.rate_prior_phones < 1e9
+            and 0 <= self.match_allowance < 1e3
             and self.feature_version in (1, 2)
             and 0 < self.pair_identity <= 1
         ):

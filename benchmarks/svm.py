@@ -84,7 +84,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("words", nargs="*", default=[""])
     words = parser.parse_args().words
-    table("Work", "Library", "Fit s", "Predict s", "Score %")
+    table("Work", "Library", "Fit s", "Ratio", "Predict s", "Ratio", "Score %")
     for work, estimator, make, settings in WORKS:
         if not any(word in work for word in words):
             continue
@@ -95,7 +95,10 @@ def main():
                 limited = avx2_process().submit(measure, library, *arguments)
                 results["phonokern, AVX2"] = limited.result()
             for name, (fit, predict, score) in results.items():
-                row(work, name, f"{fit:.3g}", f"{predict:.3g}", f"{score:.2f}")
+                if name == "phonokern":
+                    our_fit, our_predict = fit, predict
+                times = f"{fit:.3g}", f"{fit / our_fit:.1f}", f"{predict:.3g}"
+                row(work, name, *times, f"{predict / our_predict:.1f}", f"{score:.2f}")
 
 
 if __name__ == "__main__":

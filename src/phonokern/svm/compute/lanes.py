@@ -25,6 +25,7 @@ _WIDE = "avx512f" in cpu_features()
 
 LANES = 32 if _WIDE else 16
 TILE = 8  # rows in one call of `tile_products`
+SQUARE = 8  # columns in one call of `transpose`
 _ACCUMULATOR_BITS = 16 * 512 if _WIDE else 8 * 256  # half of the vector registers
 
 intrinsic: Any = extending.intrinsic  # its type hints keep the typing context as an argument
@@ -269,6 +270,41 @@ def exp(_typing: Any, lanes: Any) -> Any:
         return builder.bitcast(builder.add(builder.bitcast(series, integers), exponent), x.type)
 
     return lanes(lanes), generate
+
+
+@intrinsic
+def transpose(_typing: Any, out: Any, _at: Any, rows: Any, starts: Any, _column: Any) -> Any:
+    """Write `SQUARE` columns of `LANES` rows as one vector each, at flat `out[at:]`.
+
+    Row r begins at flat offset `starts[r]` of `rows`, and is read from `column` on.
+    """
+    piece = ir.VectorType(_ELEMENTS[rows.dtype], SQUARE).as_pointer()
+
+    def generate(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
+        def number(value: int) -> Any:
+            return context.get_constant(types.intp, value)
+
+        def row(r: int) -> Any:
+            start = builder.load(_address(context, builder, starts, values[3], number(r)))
+            address = _address(context, builder, rows, values[2], builder.add(start, values[4]))
+            return builder.load(builder.bitcast(address, piece), align=4)
+
+        def shuffled(pair: tuple[Any, Any], places: list[int]) -> Any:
+            return builder.shuffle_vector(*pair, ir.Constant(ir.VectorType(_INDEX, SQUARE), places))
+
+        for group in range(0, LANES, SQUARE):
+            square = [row(group + r) for r in range(SQUARE)]
+            for size in (1, 2, 4):  # swap the blocks of this size across the diagonal
+                upper = [c + SQUARE - size if c & size else c for c in range(SQUARE)]
+                for r in (r for r in range(SQUARE) if not r & size):
+                    pair = square[r], square[r + size]
+                    square[r] = shuffled(pair, upper)
+                    square[r + size] = shuffled(pair, [place + size for place in upper])
+            for c, column in enumerate(square):
+                place = builder.add(values[1], number(c * LANES + group))
+                _store(builder, column, _address(context, builder, out, values[0], place))
+
+    return types.void(out, types.intp, rows, starts, types.intp), generate
 
 
 def _products_of(height: int) -> Any:

@@ -14,6 +14,7 @@ from phonokern.core.compiled import compiled
 from phonokern.core.types import Array
 from phonokern.svm.compute.lanes import (
     LANES,
+    SQUARE,
     TILE,
     exp,
     half_tile_products,
@@ -21,6 +22,7 @@ from phonokern.svm.compute.lanes import (
     splat,
     store,
     tile_products,
+    transpose,
 )
 from phonokern.svm.kernels.base import Link, Terms
 
@@ -83,13 +85,16 @@ def apply_link(value: Any, link: int, degree: int) -> Any:
 @compiled
 def pack(rows: Array, ids: Array, panels: Array) -> None:
     """Lay `rows[ids]` out as (panel, feature, lane); the last row fills the spare lanes."""
+    width, starts = rows.shape[1], np.empty(LANES, np.int64)
     for panel in range(len(panels)):
-        for block in range(0, rows.shape[1], 64):
-            width = np.uint64(min(64, rows.shape[1] - block))
-            for lane in range(LANES):
-                row = np.uint64(ids[min(panel * LANES + lane, len(ids) - 1)])
-                for feature in range(np.uint64(block), np.uint64(block) + width):
-                    panels[np.uint64(panel), feature, np.uint64(lane)] = rows[row, feature]
+        for lane in range(LANES):
+            row = ids[min(panel * LANES + lane, len(ids) - 1)]
+            starts[lane] = row * width
+            for feature in range(width if width < SQUARE else 0):
+                panels[panel, feature, lane] = rows[row, feature]
+        for block in range(0, 0 if width < SQUARE else width, SQUARE):
+            feature = min(block, width - SQUARE)  # the last block may overlap the one before
+            transpose(panels, (panel * width + feature) * LANES, rows, starts, feature)
 
 
 @compiled

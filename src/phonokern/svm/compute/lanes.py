@@ -310,12 +310,19 @@ def transpose(_typing: Any, out: Any, _at: Any, rows: Any, starts: Any, _column:
 def _products_of(height: int) -> Any:
     @intrinsic
     def products(
-        _typing: Any, out: Any, rows: Any, starts: Any, panels: Any, _at: Any, _span: Any
+        _typing: Any,
+        out: Any,
+        rows: Any,
+        starts: Any,
+        panels: Any,
+        _at: Any,
+        _span: Any,
+        _first: Any,
     ) -> Any:
         """Dot products of `height` rows with the `LANES` columns of one panel, into `out`.
 
-        Row r begins at flat offset `starts[r]` of `rows`, and the panel, one vector per feature, at
-        `at`. The sum runs over the features `span[0]` to `span[1] - 1`.
+        Row r begins at flat offset `starts[first + r]` of `rows`, and the panel, one vector per
+        feature, at `at`. The sum runs over the features `span[0]` to `span[1] - 1`.
         """
         dtype = rows.dtype
         together = min(_ACCUMULATOR_BITS // (LANES * dtype.bitwidth), height)
@@ -329,7 +336,8 @@ def _products_of(height: int) -> Any:
             for group in range(0, height, together):
                 sums = {}
                 for r in range(group, group + together):
-                    start = builder.load(_address(context, builder, starts, values[2], number(r)))
+                    place = builder.add(values[6], number(r))
+                    start = builder.load(_address(context, builder, starts, values[2], place))
                     total = cgutils.alloca_once_value(builder, ir.Constant(_vector(dtype), None))
                     sums[r] = _address(context, builder, rows, values[1], start), total
                 with cgutils.for_range(builder, stop, start=first) as loop:
@@ -344,7 +352,7 @@ def _products_of(height: int) -> Any:
                     _store(builder, builder.load(total), address)
 
         span = types.UniTuple(types.intp, 2)
-        return types.void(out, rows, starts, panels, types.intp, span), generate
+        return types.void(out, rows, starts, panels, types.intp, span, types.intp), generate
 
     return products
 

@@ -106,6 +106,9 @@ def fill(
     `work` is scratch space for two tiles.
     """
     width = rows.shape[1]
+    if len(program) == 1 and program[0]["link"] == DECAY and program[0]["weight"] == 1:
+        _fill_rbf(rows, ids, panels, out, places, work)
+        return
     starts = np.empty(TILE, np.int64)
     for panel in range(len(panels)):
         at = panel * width * LANES
@@ -119,9 +122,9 @@ def fill(
                 multiplies, continues = factor["multiplies"], factor["continues"]
                 weight, adds = splat(rows, factor["weight"]), factor["adds"]
                 if count > TILE // 2:
-                    tile_products(work, rows, starts, panels, at, (factor["start"], stop))
+                    tile_products(work, rows, starts, panels, at, (factor["start"], stop), 0)
                 else:
-                    half_tile_products(work, rows, starts, panels, at, (factor["start"], stop))
+                    half_tile_products(work, rows, starts, panels, at, (factor["start"], stop), 0)
                 offsets = load(panels, at + stop * LANES)
                 for r in range(count):
                     value = load(work, r * LANES) + (offsets + rows[ids[first + r], stop])
@@ -134,6 +137,36 @@ def fill(
                         place = places[first + r] + panel * LANES
                         value *= weight
                         store(out, place, value + load(out, place) if adds else value)
+
+
+@compiled
+def _fill_rbf(
+    rows: Array, ids: Array, panels: Array, out: Array, places: Array, work: Array
+) -> None:
+    """`fill` for a lone RBF kernel, to the same bits. Reading the program costs time."""
+    index: Any = np.uint64  # spares the checks for negative indices
+    half, stop, count = TILE // 2, rows.shape[1] - 1, -(-len(ids) // (TILE // 2)) * (TILE // 2)
+    starts, ends, own = (
+        np.empty(count, np.int64),
+        np.empty(count, np.int64),
+        np.empty(count, rows.dtype),
+    )
+    for r in range(count):  # the last row fills the spare places
+        last = min(r, len(ids) - 1)
+        starts[r], ends[r], own[r] = ids[last] * (stop + 1), places[last], rows[ids[last], stop]
+    for panel in range(len(panels)):
+        at = panel * (stop + 1) * LANES
+        offsets = load(panels, at + stop * LANES)
+        for first in range(0, count, TILE):
+            if count - first > half:
+                tile_products(work, rows, starts, panels, at, (0, stop), first)
+            else:
+                half_tile_products(work, rows, starts, panels, at, (0, stop), first)
+            for group in range(0, min(TILE, count - first), half):
+                for r in range(half):
+                    row = index(first + group + r)
+                    value = load(work, (group + r) * LANES) + (offsets + own[row])
+                    store(out, ends[row] + panel * LANES, exp(np.minimum(value, 0)))
 
 
 @compiled

@@ -25,6 +25,7 @@ def plan(peers, model):
         yield ["align_mfa", "--mfa", peers / "mfa"]
     yield from ([name] for name in ("svm", "svm_wide", "segments", "sme", "speakers"))
     yield from ([name] for name in ("encoder", "mfcc", "readers", "commands", "scaling"))
+    yield ["first_run"]
     yield ["english_words"]
     time_command(*PHONOKERN, "train", LIBRI / "train", model, "--lexicon", LIBRI / "lexicon.dict")
     yield ["large_inputs", model]

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
 from functools import cache, partial
 from typing import Any, Self
 
@@ -17,6 +18,7 @@ from phonokern.core.types import Array
 from phonokern.svm.estimators import parameters
 from phonokern.svm.estimators.attributes import FittedAttributes
 from phonokern.svm.kernels.base import Kernel, Rows, as_dense, is_sparse
+from phonokern.svm.multiclass.machine import Machine
 from phonokern.svm.multiclass.subproblems import TrainingRows
 from phonokern.svm.multiclass.training import TrainingResult
 
@@ -69,7 +71,7 @@ class BaseSVM(FittedAttributes, BaseEstimator):
         return cache(partial(parameters.scale_gamma, data.rows, data.repeats))
 
     def _adopt(self, fit: TrainingResult) -> Self:
-        self._fit = fit
+        self._fit = replace(fit, machine=self._configured(fit.machine))
         if self.verbose:
             name = type(self).__name__
             print(f"[{name}] {fit.steps.sum():,} steps, {len(fit.support):,} support vectors")
@@ -77,10 +79,13 @@ class BaseSVM(FittedAttributes, BaseEstimator):
             cause = (
                 f"Solver terminated early (max_iter={self.max_iter}). Scale X or raise max_iter."
             )
-            warnings.warn(cause, ConvergenceWarning, stacklevel=5)
+            warnings.warn(cause, ConvergenceWarning, stacklevel=4)
         elif self.fit_status_:
-            warnings.warn(self._why_unsolved(), ConvergenceWarning, stacklevel=5)
+            warnings.warn(self._why_unsolved(), ConvergenceWarning, stacklevel=4)
         return self
+
+    def _configured(self, machine: Machine) -> Machine:
+        return machine
 
     def _why_unsolved(self) -> str:
         if not self._fit.accurate.all():

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.base import ClassifierMixin
@@ -17,9 +17,10 @@ from phonokern.svm.estimators.attributes import ClassifierAttributes
 from phonokern.svm.estimators.base import BaseSVM, sample_weights, threads
 from phonokern.svm.kernels.base import Rows
 from phonokern.svm.multiclass.calibration import calibration_folds
+from phonokern.svm.multiclass.machine import Machine
 from phonokern.svm.multiclass.pairwise import PairwiseMachine
 from phonokern.svm.multiclass.subproblems import TrainingRows
-from phonokern.svm.multiclass.training import Plan, TrainingResult
+from phonokern.svm.multiclass.training import Plan
 from phonokern.svm.solver.decomposition import SolverSettings
 
 
@@ -170,10 +171,8 @@ class BaseSVC(ClassifierMixin, ClassifierAttributes, BaseSVM):
         random = check_random_state(0 if self.random_state is None else self.random_state)
         return calibration_folds(data, self.calibration, random)
 
-    def _adopt(self, fit: TrainingResult) -> Self:
-        if isinstance(fit.machine, PairwiseMachine):
-            is_calibrated = fit.machine.sigmoids is not None
-            fit.machine = replace(
-                fit.machine, coupling=self.coupling, votes_decide_small=is_calibrated
-            )
-        return super()._adopt(fit)
+    def _configured(self, machine: Machine) -> Machine:
+        if not isinstance(machine, PairwiseMachine):
+            return machine
+        is_calibrated = machine.sigmoids is not None
+        return replace(machine, coupling=self.coupling, votes_decide_small=is_calibrated)

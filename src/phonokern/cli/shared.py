@@ -1,6 +1,6 @@
 """Options and endings that several commands have in common."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import click
@@ -34,7 +34,7 @@ g2p_option = click.option(
 format_option = click.option(
     "--format",
     type=click.Choice(
-        ["textgrid", "eaf", "audacity", "htk", "mlf", "ctm", "timit", "wrd", "txt", "srt"],
+        ["textgrid", "eaf", "audacity", "htk", "mlf", "ctm", "rttm", "timit", "wrd", "txt", "srt"],
         case_sensitive=False,
     ),
     default="textgrid",
@@ -62,6 +62,23 @@ def with_encoding_option(command: click.Command) -> click.Command:
         if _ENCODING not in one.params:
             one.params.append(_ENCODING)
     return command
+
+
+def speaker_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a `command` the options --speakers and --voices."""
+    number = click.option(
+        "--speakers",
+        type=click.IntRange(min=1),
+        metavar="N",
+        help="How many people speak in each recording.  [default: found]",
+    )
+    voices = click.option(
+        "--voices",
+        type=PATH,
+        metavar="MODEL",
+        help="Name the speakers that this model has enrolled.",
+    )
+    return number(voices(command))
 
 
 def exit_if_left_out(problems: Sequence[Problem]) -> None:

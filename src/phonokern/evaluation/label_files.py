@@ -34,7 +34,7 @@ def find_label_files(place: Path, problems: list[Problem]) -> dict[str, list[Lab
         raise FileError(place, "no such file or folder")
     root = place if place.is_dir() else place.parent
     files: dict[str, list[LabelFile]] = defaultdict(list)
-    for path in _walk(place) if place.is_dir() else [place]:
+    for path in files_under(place) if place.is_dir() else [place]:
         if path.suffix.lower() not in LABEL_SUFFIXES:
             continue
         try:
@@ -79,7 +79,8 @@ def _tails(parts: tuple[str, ...]) -> list[tuple[str, ...]]:
     return [parts[start:] for start in range(1, len(parts))]
 
 
-def _walk(root: Path) -> Iterator[Path]:
+def files_under(root: Path) -> Iterator[Path]:
+    """Yield the files in the folder `root` and below it, except hidden ones."""
     seen = set()
     for folder, children, files in os.walk(root, followlinks=True):
         if (real := os.path.realpath(folder)) in seen:

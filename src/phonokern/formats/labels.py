@@ -19,6 +19,7 @@ from phonokern.formats import (
     timit,
 )
 from phonokern.formats.records import Annotation, AudioInfo
+from phonokern.formats.rttm import dump_rttm, parse_rttm
 from phonokern.formats.text import collector_paused, read_bytes
 
 _Parse = Callable[[bytes, Path], Annotation | dict[str, Annotation]]
@@ -54,6 +55,7 @@ LABEL_FORMATS = {
     "htk": LabelFormat(".lab", htk_labels.dump_htk, htk_labels.parse_htk),
     "mlf": LabelFormat(".mlf", htk_labels.dump_mlf, htk_labels.parse_mlf),
     "ctm": LabelFormat(".ctm", ctm.dump_ctm, ctm.parse_ctm),
+    "rttm": LabelFormat(".rttm", dump_rttm, parse_rttm),
     "timit": LabelFormat(".phn", timit.dump_timit, timit.parse_timit),
     "wrd": LabelFormat(".wrd", partial(timit.dump_timit, role="words"), timit.parse_timit),
     "txt": LabelFormat(".txt", subtitles.dump_plain, None),

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from phonokern.formats.labels import LabelFormat, parse_label_sets
 from phonokern.formats.records import Annotation, AudioInfo, Interval, Tier
+from phonokern.formats.rttm import TURN_LABEL, parse_rttm
 from phonokern.formats.text import shown
 from phonokern.formats.tiers import main_intervals
 
@@ -33,6 +34,9 @@ def losses(source: Annotation, data: bytes, form: LabelFormat) -> list[str]:
         words = set(main_intervals(source, "words", "phones"))
         lost = [tier for tier in source.tiers if not words.issuperset(tier.intervals)]
         return [f"{kind} does not keep each label's times", *_left_out(lost, source, kind)]
+    if form.parse is parse_rttm:
+        labels = {row.label for tier in source.tiers for row in tier.intervals}
+        return [f"{kind} keeps only who speaks when"] if labels - {TURN_LABEL} else []
     audio = AudioInfo(0.0, source.rate, 1)
     read = parse_label_sets(data, Path("labels" + form.suffix), form, audio).values()
     tiers = [tier for annotation in read for tier in annotation.tiers]

@@ -3,6 +3,7 @@
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
+from typing import cast
 
 from phonokern.core.errors import Problem
 from phonokern.core.output import check_folder, write_output
@@ -76,7 +77,7 @@ def demo(out: StrPath | None = None, *, jobs: int | None = None) -> Demo:
     recognized = recognize(training.model, unseen, folder / "recognized", jobs=jobs)
     return Demo(
         folder,
-        score(unseen, folder / "aligned"),
-        score(unseen, folder / "recognized", folder / "report.html"),
+        cast(Scores, score(unseen, folder / "aligned")),
+        cast(Scores, score(unseen, folder / "recognized", folder / "report.html")),
         (*training.problems, *aligned.problems, *recognized.problems),
     )

@@ -13,6 +13,7 @@ from phonokern.core.types import StrPath
 from phonokern.corpus.read import CorpusSource, TierOption, read_corpus
 from phonokern.corpus.records import Recording
 from phonokern.evaluation.compare import compare, without_dialect_sentences
+from phonokern.evaluation.diarization import DiarizationScores
 from phonokern.evaluation.hypotheses import match_hypotheses, read_hypotheses
 from phonokern.evaluation.own_output import without_own_output
 from phonokern.evaluation.phone_classes import (
@@ -26,6 +27,7 @@ from phonokern.evaluation.scores import Scores
 from phonokern.formats.label_sets import LabelSets, is_label_sets
 from phonokern.formats.records import Annotation, Interval
 from phonokern.formats.tiers import parse_tier_name
+from phonokern.tasks.score_turns import holds_turns, score_turns
 
 
 @takes_encoding
@@ -36,9 +38,10 @@ def score(
     *,
     sclite: bool = False,
     phone_map: StrPath | PhoneMap | None = None,
+    collar: float = 0.0,
     tier: TierOption = None,
     encoding: str | None = None,
-) -> Scores:
+) -> Scores | DiarizationScores:
     """Measure word and phone errors, boundary errors and segment accuracy, where each applies.
 
     Parameters
@@ -57,6 +60,8 @@ def score(
     phone_map : path-like or dict, optional
         Phone labels that count as the same, on either side: a file that lists them on one line, or
         a dict such as ``{"ʃ": "sh"}``. A label alone, or mapped to None, is not scored.
+    collar : float, default=0
+        For diarisation error, the seconds on each side of a reference boundary that are not scored.
     tier : str or sequence of str, optional
         The reference's tiers to read, as for `read_corpus`.
     encoding : str, optional
@@ -64,14 +69,25 @@ def score(
 
     Returns
     -------
-    Scores
-        The metrics overall and by speaker, and the files that could not be used.
+    Scores or DiarizationScores
+        The metrics overall and by speaker, and the files that could not be used. The second kind is
+        for a reference in RTTM, and for the results of `diarize`.
 
     Raises
     ------
     PhonokernError
         If there is nothing to compare, or the report cannot be written.
     """
+    if (
+        isinstance(reference, str | PathLike)
+        and isinstance(out, str | PathLike)
+        and holds_turns(Path(reference), Path(out))
+    ):
+        if report or sclite or phone_map or tier:
+            raise PhonokernError("turns are scored with no option but the collar")
+        return score_turns(Path(reference), Path(out), collar)
+    if collar:
+        raise PhonokernError("a collar is for turns: an RTTM reference, or results of `diarize`")
     if report:
         check_output(report)
     corpus, notes = without_own_output(read_reference(reference, tier))

@@ -4,7 +4,7 @@ import click
 
 from phonokern.cli.shared import PATH, exit_if_left_out
 
-FORMATS = ["textgrid", "eaf", "audacity", "htk", "mlf", "ctm", "timit", "wrd", "txt", "srt"]
+FORMATS = ["textgrid", "eaf", "audacity", "htk", "mlf", "ctm", "rttm", "timit", "wrd", "txt", "srt"]
 
 
 @click.command("convert")

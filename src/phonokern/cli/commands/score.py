@@ -12,6 +12,13 @@ from phonokern.cli.shared import PATH, exit_if_left_out, tier_option
 @click.option("--json", "as_json", is_flag=True, help="Print every figure as JSON.")
 @click.option("--phone-map", type=PATH, help="Each line lists phones that count as the same.")
 @click.option("--sclite", is_flag=True, help="Weight edits as sclite does, not all alike.")
+@click.option(
+    "--collar",
+    type=float,
+    default=0.0,
+    metavar="SECONDS",
+    help="For turns: leave this much unscored on each side of a boundary.",
+)
 @tier_option
 def command(
     reference: Path,
@@ -20,16 +27,19 @@ def command(
     as_json: bool,
     phone_map: Path | None,
     sclite: bool,
+    collar: float,
     tier: tuple[str, ...],
 ) -> None:
     """Measure the results in OUT against a reference.
 
     REFERENCE is a corpus, a Sphinx .transcription file, or label files. A recording that has no
-    result counts as wrong.
+    result counts as wrong. RTTM, and the results of `speakers diarize`, get diarisation error.
     """
     from phonokern.tasks.score import score
 
-    scores = score(reference, out, report, sclite=sclite, phone_map=phone_map, tier=tier)
+    scores = score(
+        reference, out, report, sclite=sclite, phone_map=phone_map, collar=collar, tier=tier
+    )
     click.echo(scores.to_json() if as_json else scores)
     for name in scores.missing:
         click.echo(f"No result: {name}", err=True)

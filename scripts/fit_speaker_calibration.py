@@ -2,10 +2,11 @@
 
     python scripts/fit_speaker_calibration.py CORPUS [CORPUS ...] [--sets 60]
 
-Each set enrols 1 to 14 random speakers of one corpus on 5 to 20 s each. Its trials last 1 to 8 s,
+Each set enrols 1 to 14 random speakers of one corpus on 5 to 30 s each. Its trials last 1 to 8 s,
 come from other recordings, and half of them are by speakers who are not enrolled. The constants
 minimise the log loss over all trials. They are printed, for DEFAULT_CALIBRATION in
-phonokern/speakers/calibration.py. Give it no recordings that you will test on.
+phonokern/speakers/calibration.py. So are the weights for DEFAULT_VERIFIER in verification.py beside
+it, which suit the present calibration. Give it no recordings that you will test on.
 """
 
 import argparse
@@ -14,6 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize
+from sklearn.linear_model import LogisticRegression
 
 from phonokern.core.parallel import workers
 from phonokern.core.types import Array
@@ -25,13 +27,14 @@ from phonokern.frontend.mfcc import resample
 from phonokern.frontend.sampling import Sampling
 from phonokern.speakers.calibration import DEFAULT_CALIBRATION, SpeakerCalibration, TrialScores
 from phonokern.speakers.features import SpeakerSettings
-from phonokern.speakers.model import EnrolledVoice, SpeakerModel
+from phonokern.speakers.model import EnrolledVoice, SpeakerModel, speech_frames
+from phonokern.speakers.verification import TrialCues
 
 MOST_SPEAKERS = 14
-ENROLMENT_SECONDS, TRIAL_SECONDS = (5, 20), (1, 8)
+ENROLMENT_SECONDS, TRIAL_SECONDS = (5, 30), (1, 8)
 SETTINGS = SpeakerSettings.default()
 RATE = SETTINGS.front_end.rate
-SAMPLING = Sampling(30, piece_seconds=10)  # of a speaker's enrolment audio, and of their trials
+SAMPLING = Sampling(45, piece_seconds=10)  # of a speaker's enrolment audio, and of their trials
 
 
 class SpeakerAudio(NamedTuple):
@@ -42,9 +45,10 @@ class SpeakerAudio(NamedTuple):
 
 
 class ScoredTrial(NamedTuple):
-    """A trial's scores, and the number of its speaker, which is -1 for an impostor."""
+    """A trial's scores and cues, and the number of its speaker, which is -1 for an impostor."""
 
     scores: TrialScores
+    cues: TrialCues | None
     speaker: int
 
 
@@ -78,7 +82,7 @@ def score_set(
         return Audio(samples[start : start + length], RATE)
 
     order = rng.permutation(len(speakers))
-    count = rng.integers(1, min(MOST_SPEAKERS, len(speakers) - 1) + 1)
+    count = int(min(MOST_SPEAKERS + 1, len(speakers)) ** rng.uniform(0.2, 1))
     seconds = rng.uniform(*ENROLMENT_SECONDS)
     voices = {
         f"{place:02}": EnrolledVoice.from_audio(excerpt(speakers[n].enrolment, seconds), SETTINGS)
@@ -89,15 +93,26 @@ def score_set(
         place = int(rng.integers(count) if number % 2 else rng.integers(count, len(speakers)))
         audio = excerpt(speakers[order[place]].trials, rng.uniform(*TRIAL_SECONDS))
         if len(frames := SETTINGS.frames(audio)):
-            scored.append(ScoredTrial(model.scores(frames), place if place < count else -1))
+            scores = model.scores(frames)
+            cues = model.trial_cues(scores, speech_frames(audio, SETTINGS))
+            scored.append(ScoredTrial(scores, cues, place if place < count else -1))
     return scored
 
 
 def log_loss(constants: Array, trials: list[ScoredTrial]) -> float:
     """The mean log loss of `trials`, in nats, under the calibration with these `constants`."""
     calibration = SpeakerCalibration(*constants)
-    right = [calibration.probabilities(scores, 0.5)[speaker] for scores, speaker in trials]
+    right = [calibration.probabilities(scores, 0.5)[speaker] for scores, _, speaker in trials]
     return float(-np.log(np.maximum(right, 1e-300)).mean())
+
+
+def fit_verifier(trials: list[ScoredTrial]) -> TrialCues:
+    """The weights of a logistic regression that tells the enrolled speakers' `trials`."""
+    cues, enrolled = zip(
+        *((one.cues[:-1], one.speaker >= 0) for one in trials if one.cues), strict=True
+    )
+    fit = LogisticRegression(C=10, max_iter=1000).fit(cues, enrolled)
+    return TrialCues(*np.r_[fit.coef_[0], fit.intercept_].round(2).tolist())
 
 
 def main() -> None:
@@ -130,6 +145,7 @@ def main() -> None:
     for name, old, new in zip(SpeakerCalibration._fields, present, fitted.x, strict=True):
         print(f"{name:32}{old:9.2f}{new:9.2f}")
     print(f"{'log loss on these trials':32}{log_loss(present, trials):9.4f}{fitted.fun:9.4f}")
+    print(fit_verifier(trials))
 
 
 if __name__ == "__main__":

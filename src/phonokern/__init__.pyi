@@ -15,6 +15,7 @@ from .tasks.check import check as check
 from .tasks.classify import classify as classify
 from .tasks.convert import convert as convert
 from .tasks.demo import demo as demo
+from .tasks.diarize import diarize as diarize
 from .tasks.features import features as features
 from .tasks.inspect import inspect as inspect
 from .tasks.lm import lm as lm

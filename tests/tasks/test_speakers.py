@@ -131,6 +131,21 @@ def test_a_model_uses_and_keeps_its_own_calibration(model, tmp_path):
     assert answer.probability == pytest.approx(1 / 4)
 
 
+def test_real_strangers_are_unknown_with_only_two_enrolled(shared_data, tmp_path):
+    folders = sorted((shared_data / "an4/wav/an4test_clstk").iterdir())[:6]
+    for place, folder in enumerate(folders):
+        for number, path in enumerate(sorted(folder.iterdir())[: 13 if place < 2 else 6]):
+            target = tmp_path / ("enrol" if place < 2 and number < 7 else "trials") / folder.name
+            target.mkdir(parents=True, exist_ok=True)
+            shutil.copy(path, target)
+    enrolled = enroll(tmp_path / "enrol", tmp_path / "model").enrolled
+    answers = identify(tmp_path / "model", tmp_path / "trials").answers
+    truths = [
+        name if (name := Path(row.path).parent.name) in enrolled else "unknown" for row in answers
+    ]
+    assert np.mean([row.speaker == truth for row, truth in zip(answers, truths, strict=True)]) > 0.9
+
+
 def test_an_impossible_prior_is_refused(model):
     with pytest.raises(PhonokernError, match="prior"):
         identify(model, VOICES, unknown_prior=1)

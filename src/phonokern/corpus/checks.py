@@ -43,7 +43,6 @@ def drop_narrowband(
     Corpus
         The other recordings, with a problem for each one that was left out.
     """
-    least = _MIN_RATE_RATIO * rate
     problems = [
         Problem(
             recording.path,
@@ -51,9 +50,16 @@ def drop_narrowband(
             + advice.format(rate=recording.rate),
         )
         for recording in corpus.recordings
-        if recording.rate < least
+        if is_narrowband(recording, rate)
     ]
-    return corpus.keeping([one for one in corpus.recordings if one.rate >= least], problems)
+    return corpus.keeping(
+        [one for one in corpus.recordings if not is_narrowband(one, rate)], problems
+    )
+
+
+def is_narrowband(recording: Recording, rate: int) -> bool:
+    """Whether `recording` lacks much of the band of a model with this sample `rate`, in Hz."""
+    return recording.rate < _MIN_RATE_RATIO * rate
 
 
 def upsampling_warnings(recordings: Sequence[Recording]) -> list[Problem]:

@@ -4,7 +4,7 @@ import mimetypes
 import os
 import re
 from bisect import bisect_right, insort
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 from itertools import count
@@ -91,6 +91,14 @@ def with_tiers_renamed(document: ElanDocument, names: dict[str, str]) -> ElanDoc
         for key in ("TIER_ID", "PARENT_REF"):
             if (old := composed(tier.get(key, ""), document.path)) in names:
                 tier.set(key, names[old])
+    return document._replace(data=_serialised(root))
+
+
+def with_labels_changed(document: ElanDocument, change: Callable[[str], str]) -> ElanDocument:
+    """Copy a `document`, with `change(label)` in place of the label of each annotation."""
+    root = parse_document(document.data, document.path, comments=True)
+    for value in root.iter("ANNOTATION_VALUE"):
+        value.text = value.text and change(value.text)
     return document._replace(data=_serialised(root))
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
+from scipy.special import expit, logit
 
 from phonokern.core.progress import track
 from phonokern.core.stored import Arrays, checked, nested, part
@@ -13,14 +14,17 @@ from phonokern.formats.records import Audio
 from phonokern.frontend.cepstral import CepstralFrontEnd
 from phonokern.frontend.mfcc import resample
 from phonokern.speakers.calibration import DEFAULT_CALIBRATION, SpeakerCalibration, TrialScores
+from phonokern.speakers.embedding import FRAME_WIDTH, STEP, find_speech
 from phonokern.speakers.features import SpeakerSettings
 from phonokern.speakers.machine import RUN, VoiceMachine, fit_voices, halves
+from phonokern.speakers.verification import DEFAULT_VERIFIER, TrialCues, trial_cues
 
 LEAST_SECONDS = 2  # of enrolment
-UNKNOWN_PRIOR = 0.05
+UNKNOWN_PRIOR, UNVERIFIED_UNKNOWN_PRIOR = 0.2, 0.05
 
 _IMPOSTOR_STRIDE = 4  # every n-th run of the audio at another speed is kept
 _IMPOSTOR_SIZE = 2.5  # the impostor class has at most this many times a speaker's mean frames
+_MOST_STEPS = 250  # tenths of a second of a voice's speech; the verifier was fitted on no more
 _HELD_OUT_STRIDE = 4  # every n-th held-out frame is scored
 _LEAST_SEPARATION = 0.05  # between target and non-target scores, since scores are divided by it
 
@@ -34,10 +38,13 @@ class EnrolledVoice(NamedTuple):
         The speaker's frames.
     impostors : ndarray of shape (runs, RUN, width)
         Frames of the same audio played slower and faster, which sounds like other people.
+    speech : ndarray of shape (steps, STEP, FRAME_WIDTH)
+        The frames from which embeddings are made. A voice enrolled in format 1 has none.
     """
 
     runs: Array
     impostors: Array
+    speech: Array
 
     @classmethod
     def from_audio(cls, audio: Audio, settings: SpeakerSettings) -> Self:
@@ -45,7 +52,9 @@ class EnrolledVoice(NamedTuple):
         audio = resample(audio, settings.front_end.rate)
         altered = (Audio(audio.samples, round(audio.rate * s)) for s in settings.impostor_speeds)
         impostors = [_runs(settings.frames(one))[::_IMPOSTOR_STRIDE] for one in altered]
-        return cls(_runs(settings.frames(audio)), np.concatenate(impostors))
+        speech = speech_frames(audio, settings)
+        steps = speech[: len(speech) // STEP * STEP].reshape(-1, STEP, FRAME_WIDTH)
+        return cls(_runs(settings.frames(audio)), np.concatenate(impostors), steps)
 
     @classmethod
     def joined(cls, voices: Sequence["EnrolledVoice"], settings: SpeakerSettings) -> Self:
@@ -63,8 +72,8 @@ class EnrolledVoice(NamedTuple):
         EnrolledVoice
         """
         most = int(settings.enrolment.seconds * settings.front_end.clock.frame_rate // RUN)
-        runs, impostors = (_distinct(np.concatenate(own)) for own in zip(*voices, strict=True))
-        return cls(_thinned(runs, most), _thinned(impostors, most // 2))
+        pooled = (_distinct(np.concatenate(own)) for own in zip(*voices, strict=True))
+        return cls(*map(_thinned, pooled, (most, most // 2, _MOST_STEPS)))
 
     def seconds(self, settings: SpeakerSettings) -> Seconds:
         """How much of the speaker's audio is kept, given the `settings` that made the frames."""
@@ -89,6 +98,9 @@ class SpeakerModel:
         The mean score that they give the other outputs.
     calibration : SpeakerCalibration
         Turns scores into probabilities.
+    verifier : TrialCues or None
+        The weights by which strangers are told. A model begun in format 1 has none, and tells them
+        by its calibration alone.
     """
 
     settings: SpeakerSettings
@@ -97,6 +109,7 @@ class SpeakerModel:
     target_scores: Array
     nontarget_scores: Array
     calibration: SpeakerCalibration
+    verifier: TrialCues | None
 
     @property
     def front_end(self) -> CepstralFrontEnd:
@@ -109,6 +122,7 @@ class SpeakerModel:
         voices: Mapping[str, EnrolledVoice],
         settings: SpeakerSettings,
         calibration: SpeakerCalibration = DEFAULT_CALIBRATION,
+        verifier: TrialCues | None = DEFAULT_VERIFIER,
     ) -> Self:
         """Train the SVMs, and score each half of every voice with SVMs trained on the other.
 
@@ -120,6 +134,8 @@ class SpeakerModel:
             Those that made their frames.
         calibration : SpeakerCalibration, optional
             Stored with the model.
+        verifier : TrialCues or None, optional
+            Likewise.
 
         Returns
         -------
@@ -146,7 +162,8 @@ class SpeakerModel:
         ]
         target = np.diagonal(held_out).copy()
         nontarget = (np.sum(held_out, axis=1) - target) / len(runs)
-        return cls(settings, voices, [fit.machine for fit in fits], target, nontarget, calibration)
+        machines = [fit.machine for fit in fits]
+        return cls(settings, voices, machines, target, nontarget, calibration, verifier)
 
     def scores(self, frames: Array) -> TrialScores:
         """The uncalibrated scores of a trial's `frames`, as `settings.frames` gives them."""
@@ -157,22 +174,47 @@ class SpeakerModel:
         seconds = len(frames) / self.front_end.clock.frame_rate
         return TrialScores(scores[:-1], scores[-1], (self.target_scores - target) / unit, seconds)
 
-    def probabilities(self, frames: Array, unknown_prior: float = UNKNOWN_PRIOR) -> Array:
+    def trial_cues(self, scores: TrialScores, speech: Array) -> TrialCues | None:
+        """Compare a trial's `scores` and `speech` with its likeliest speaker, if both have any."""
+        even = self.calibration.probabilities(scores, 0.5).clip(1e-300)
+        best = int(self.calibration.probabilities(scores, 0).argmax())
+        enrolled = list(self.voices.values())[best].speech.reshape(-1, FRAME_WIDTH)
+        if min(len(enrolled), len(speech)) < STEP:
+            return None
+        return trial_cues(enrolled, speech, np.log(even[best] / even[-1]), len(self.voices))
+
+    def probabilities(
+        self, frames: Array, unknown_prior: float | None = None, speech: Array | None = None
+    ) -> Array:
         """Identify the speaker of a trial.
 
         Parameters
         ----------
         frames : ndarray of shape (frames, front_end.width)
             From `settings.frames`. There is at least one.
-        unknown_prior : float, default=0.05
-            The expected share of trials by speakers who were never enrolled, from 0 to below 1.
+        unknown_prior : float, optional
+            The expected share of trials by speakers who were never enrolled, from 0 to below 1. By
+            default 0.2, or 0.05 for a model with no verifier.
+        speech : ndarray of shape (frames, FRAME_WIDTH), optional
+            From `speech_frames`. Without it, the SVMs alone tell strangers.
 
         Returns
         -------
         ndarray of shape (speakers + 1,)
             The probability of each of `voices`, and last that of an impostor.
         """
-        return self.calibration.probabilities(self.scores(frames), unknown_prior)
+        if unknown_prior is None:
+            unknown_prior = UNKNOWN_PRIOR if self.verifier else UNVERIFIED_UNKNOWN_PRIOR
+        scores = self.scores(frames)
+        if not (
+            self.verifier
+            and unknown_prior
+            and speech is not None
+            and (cues := self.trial_cues(scores, speech))
+        ):
+            return self.calibration.probabilities(scores, unknown_prior)
+        stranger = expit(logit(unknown_prior) - np.dot(self.verifier, cues))
+        return np.append(self.calibration.probabilities(scores, 0)[:-1] * (1 - stranger), stranger)
 
     def to_arrays(self) -> Arrays:
         """The model with all its settings, but not its speakers' names, as named arrays."""
@@ -184,6 +226,7 @@ class SpeakerModel:
             "target_scores": self.target_scores,
             "nontarget_scores": self.nontarget_scores,
             "calibration": np.array(self.calibration, np.float64),
+            "verifier": np.array(self.verifier or (), np.float64),
         }
 
     @classmethod
@@ -207,10 +250,11 @@ class SpeakerModel:
             If the arrays do not fit together.
         """
         settings = SpeakerSettings.from_arrays(arrays)
-        shape, fields = (None, RUN, settings.front_end.width), EnrolledVoice._fields
+        runs = None, RUN, settings.front_end.width
+        shapes = {"runs": runs, "impostors": runs, "speech": (None, STEP, FRAME_WIDTH)}
         voices = {
             name: EnrolledVoice(
-                *(checked(arrays, f"voice{n}.{field}", np.float16, shape) for field in fields)
+                *(checked(arrays, f"voice{n}.{key}", np.float16, shapes[key]) for key in shapes)
             )
             for n, name in enumerate(names)
         }
@@ -219,6 +263,9 @@ class SpeakerModel:
             for n, v in enumerate(settings.view_columns)
         ]
         constants = checked(arrays, "calibration", np.float64, (len(SpeakerCalibration._fields),))
+        weights = checked(arrays, "verifier", np.float64, (None,)).tolist()
+        if len(weights) not in (0, len(TrialCues._fields)):
+            raise ValueError("its verifier has the wrong number of weights")
         return cls(
             settings,
             voices,
@@ -226,7 +273,13 @@ class SpeakerModel:
             checked(arrays, "target_scores", np.float32, (len(voices),)),
             checked(arrays, "nontarget_scores", np.float32, (len(voices),)),
             SpeakerCalibration(*constants.tolist()),
+            TrialCues(*weights) if weights else None,
         )
+
+
+def speech_frames(audio: Audio, settings: SpeakerSettings) -> Array:
+    """The (frames, FRAME_WIDTH) frames of the speech in `audio`, in the band of `settings`."""
+    return find_speech([audio], settings.front_end.rate, use_encoder=False).frames
 
 
 def _mean_scores(

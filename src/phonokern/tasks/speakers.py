@@ -1,7 +1,7 @@
 """Enrol speakers from their recordings, and tell who speaks in others. No transcript is read."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
@@ -21,13 +21,18 @@ from phonokern.formats.model_file import check_model_output, model_kind, read_mo
 from phonokern.formats.table import dump_csv
 from phonokern.frontend.base import Segment
 from phonokern.speakers.calibration import DEFAULT_CALIBRATION
+from phonokern.speakers.diarization import turns_in
 from phonokern.speakers.features import NARROWEST_RATE, WIDEST_RATE, SpeakerSettings
-from phonokern.speakers.model import LEAST_SECONDS, UNKNOWN_PRIOR, EnrolledVoice, SpeakerModel
+from phonokern.speakers.model import LEAST_SECONDS, EnrolledVoice, SpeakerModel, speech_frames
+from phonokern.speakers.turns import Turn
+from phonokern.speakers.verification import DEFAULT_VERIFIER
 
 KIND = "speakers"
 UNKNOWN = "unknown"
 
 _LEAST_TRIAL_SECONDS = 0.1
+_LEAST_DIARISED_SECONDS, _LEAST_VOICE_SECONDS = 6.0, 2.0  # of a trial, and of each voice in it
+_MOST_WARNINGS = 10
 _NARROW_ADVICE = (
     f"enrol afresh with one such recording among the rest ({NARROWEST_RATE} Hz at least)"
 )
@@ -67,7 +72,8 @@ class Answer(NamedTuple):
     speaker : str
         An enrolled speaker's name, or "unknown".
     probability : float
-        The probability that this is right.
+        The probability that this is right. Where there are several voices, the answer is for the
+        one who speaks most, and this is multiplied by their share of the speech.
     """
 
     path: str
@@ -85,10 +91,13 @@ class Identification:
         One for each usable utterance, in the corpus's order.
     problems : tuple of Problem
         One for each file or utterance that was left out, with the cause.
+    several_voices : dict of str to int
+        The number of voices in each utterance that has more than one, by its answer's path.
     """
 
     answers: tuple[Answer, ...]
     problems: tuple[Problem, ...]
+    several_voices: dict[str, int] = field(default_factory=dict)
 
     def to_pandas(self) -> DataFrame:
         """The answers as a DataFrame."""
@@ -145,11 +154,12 @@ def enroll(
     adding = not fresh and Path(model).is_file() and model_kind(Path(model)) == KIND
     found = read_corpus(corpus, need="audio", tier=tier, rate=rate)
     if adding:
-        earlier = _load(model)
+        earlier = load_voices(model)
         voices, settings, calibration = dict(earlier.voices), earlier.settings, earlier.calibration
+        verifier = earlier.verifier
     else:
         settings = SpeakerSettings.default(_common_rate(found))
-        voices, calibration = {}, DEFAULT_CALIBRATION
+        voices, calibration, verifier = {}, DEFAULT_CALIBRATION, DEFAULT_VERIFIER
     found = drop_narrowband(found, settings.front_end.rate, _NARROW_ADVICE)
     segments = segments_by_speaker(found.recordings)
     problems, enrolled = list(found.problems), []
@@ -168,7 +178,7 @@ def enroll(
             raise PhonokernError("\n".join(["no speaker can be enrolled", *map(str, problems)]))
         if len(voices) == 1:
             log.warning("there is one speaker only; each speaker needs a folder of their own")
-        fitted = SpeakerModel.fit(voices, settings, calibration)
+        fitted = SpeakerModel.fit(voices, settings, calibration, verifier)
     write_model(model, KIND, {"speakers": list(fitted.voices)}, fitted.to_arrays())
     seconds = {name: voice.seconds(settings) for name, voice in fitted.voices.items()}
     return Enrolment(seconds, tuple(enrolled), tuple(problems))
@@ -179,7 +189,7 @@ def identify(
     model: StrPath,
     corpus: CorpusSource,
     *,
-    unknown_prior: float = UNKNOWN_PRIOR,
+    unknown_prior: float | None = None,
     tier: TierOption = None,
     rate: int | None = None,
     encoding: str | None = None,
@@ -194,9 +204,9 @@ def identify(
     corpus : path, Corpus, Audio or ndarray
         One recording, or several in any corpus layout. Its speaker names and transcripts play no
         part. Of a long utterance, about 120 s are read, from all over it.
-    unknown_prior : float, default=0.05
+    unknown_prior : float, optional
         The share of utterances expected to be by people who were never enrolled, from 0 to below 1.
-        With 0, the answer is never "unknown".
+        With 0, the answer is never "unknown". By default 0.2, or 0.05 with a model of format 1.
     tier : str or sequence of str, optional
         The tiers to read, as for `read_corpus`.
     rate : int, optional
@@ -216,17 +226,54 @@ def identify(
     PhonokernError
         If the prior is out of range, or `model` is damaged or is no speaker model.
     """
-    if not 0 <= unknown_prior < 1:
+    if not 0 <= (unknown_prior or 0) < 1:
         raise PhonokernError(f"the unknown prior must be from 0 to below 1, not {unknown_prior}")
-    fitted = _load(model)
+    fitted = load_voices(model)
     found = read_corpus(corpus, need="audio", tier=tier, rate=rate)
     found = drop_narrowband(found, fitted.front_end.rate, _NARROW_ADVICE)
     trials = [(one, utterance) for one in found.recordings for utterance in one.utterances]
     with workers(jobs):
         outcomes = list(parallel_map(_answer, trials, fitted, unknown_prior, title="Identifying"))
-    answers = tuple(outcome for outcome in outcomes if isinstance(outcome, Answer))
+    judged = [outcome for outcome in outcomes if not isinstance(outcome, Problem)]
+    several = {answer.path: voices for answer, voices in judged if voices > 1}
+    for path, voices in list(several.items())[:_MOST_WARNINGS]:
+        log.warning(
+            f"{path} has {voices} voices; `speakers diarize --voices` finds each one's turns"
+        )
+    if len(several) > _MOST_WARNINGS:
+        log.warning(f"{len(several) - _MOST_WARNINGS:,} more recording(s) have several voices")
     problems = tuple(outcome for outcome in outcomes if isinstance(outcome, Problem))
-    return Identification(answers, found.problems + problems)
+    return Identification(tuple(answer for answer, _ in judged), found.problems + problems, several)
+
+
+def known_speakers(model: SpeakerModel, whole: Segment, turns: list[Turn]) -> dict[int, str]:
+    """The names that `model` has for the speakers of `turns`, which lie in the `whole` segment."""
+    found = {
+        n: _likeliest_speaker(model, own, None) for n, own in _by_speaker(whole, turns).items()
+    }
+    return {number: own[0] for number, own in found.items() if own and own[0] != UNKNOWN}
+
+
+def _by_speaker(whole: Segment, turns: list[Turn]) -> dict[int, list[Segment]]:
+    segments = defaultdict(list)
+    for start, end, speaker in turns:
+        segments[speaker].append(whole._replace(start=start, end=end))
+    return segments
+
+
+def _likeliest_speaker(
+    model: SpeakerModel, segments: list[Segment], unknown_prior: float | None
+) -> tuple[str, float] | None:
+    """A name or "unknown", and its probability. None if there is too little sound."""
+    pieces = [piece.read() for piece in model.settings.trial.choose(segments)]
+    frames = np.vstack([model.settings.frames(piece) for piece in pieces])
+    if len(frames) / model.front_end.clock.frame_rate < _LEAST_TRIAL_SECONDS:
+        return None
+    speech = None
+    if model.verifier and unknown_prior != 0:
+        speech = np.vstack([speech_frames(piece, model.settings) for piece in pieces])
+    probabilities = model.probabilities(frames, unknown_prior, speech)
+    return [*model.voices, UNKNOWN][probabilities.argmax()], float(probabilities.max())
 
 
 def _common_rate(corpus: Corpus) -> int:
@@ -235,7 +282,8 @@ def _common_rate(corpus: Corpus) -> int:
     return min([WIDEST_RATE, *(rate for rate in rates if rate >= NARROWEST_RATE)])
 
 
-def _load(path: StrPath) -> SpeakerModel:
+def load_voices(path: StrPath) -> SpeakerModel:
+    """The speaker model in the file at `path`. Raises PhonokernError if it holds none."""
     metadata, arrays = read_model(path, KIND)
     try:
         names = metadata.get("speakers")
@@ -276,18 +324,32 @@ def _why_not_enrolled(
 
 
 def _answer(
-    trial: tuple[Recording, Utterance], model: SpeakerModel, unknown_prior: float
-) -> Answer | Problem:
+    trial: tuple[Recording, Utterance], model: SpeakerModel, unknown_prior: float | None
+) -> tuple[Answer, int] | Problem:
+    """The answer, and the number of voices."""
     recording, utterance = trial
-    pieces = model.settings.trial.choose([segment_of(recording, utterance)])
+    segments, share = [segment_of(recording, utterance)], 1.0
     try:
-        frames = np.vstack([model.settings.frames(piece.read()) for piece in pieces])
+        voices = _voices_in(segments[0], model.front_end.rate)
+        if voices[1:] and model.verifier:  # a model of format 1 keeps its answers
+            segments, share = voices[0], _seconds(voices[0]) / sum(map(_seconds, voices))
+        found = _likeliest_speaker(model, segments, unknown_prior)
     except FileError as error:
         return error.problem
-    if len(frames) / model.front_end.clock.frame_rate < _LEAST_TRIAL_SECONDS:
+    if found is None:
         return Problem(recording.path, f"is silent, or shorter than {_LEAST_TRIAL_SECONDS} s")
-    probabilities = model.probabilities(frames, unknown_prior)
-    best = int(probabilities.argmax())
     times = f"#t={utterance.start:.3f},{utterance.end:.3f}" if recording.utterances[1:] else ""
-    speaker = [*model.voices, UNKNOWN][best]
-    return Answer(f"{recording.path}{times}", speaker, float(probabilities[best]))
+    return Answer(f"{recording.path}{times}", found[0], found[1] * share), len(voices)
+
+
+def _voices_in(segment: Segment, rate: int) -> list[list[Segment]]:
+    """The turns of each voice, beginning with the one who speaks most. None in a short segment."""
+    if segment.duration < _LEAST_DIARISED_SECONDS:
+        return []
+    voices = _by_speaker(segment, turns_in(segment, rate, use_encoder=False))
+    heard = (own for own in voices.values() if _seconds(own) >= _LEAST_VOICE_SECONDS)
+    return sorted(heard, key=_seconds, reverse=True)
+
+
+def _seconds(segments: list[Segment]) -> Seconds:
+    return sum(segment.duration for segment in segments)

@@ -3,12 +3,12 @@ from typing import Any
 
 import click
 
-from phonokern.cli.shared import PATH, exit_if_left_out, jobs_option, tier_option
+from phonokern.cli.shared import PATH, exit_if_left_out, jobs_option, speaker_options, tier_option
 
 
 @click.group("speakers")
 def command() -> None:
-    """Enrol speakers, and tell who speaks in a recording."""
+    """Enrol speakers, tell whose a recording is, and find who speaks when."""
 
 
 @command.command("enroll")
@@ -35,7 +35,7 @@ def enroll_command(corpus: Path, model: Path, **options: Any) -> None:
 @click.option(
     "--unknown-prior",
     type=click.FloatRange(0, 1, max_open=True),
-    help="Expected share of voices never enrolled; 0 never answers `unknown`.  [default: 0.05]",
+    help="Expected share of voices never enrolled; 0 never answers `unknown`.  [default: 0.2]",
 )
 @tier_option
 @jobs_option
@@ -46,3 +46,24 @@ def identify_command(model: Path, corpus: Path, **options: Any) -> None:
     result = identify(model, corpus, **{k: v for k, v in options.items() if v is not None})
     click.echo(result.to_csv(), nl=False)
     exit_if_left_out(result.problems)
+
+
+@command.command("diarize")
+@click.argument("corpus", type=PATH)
+@click.argument("out", type=PATH)
+@speaker_options
+@click.option(
+    "--format",
+    type=click.Choice(["textgrid", "eaf", "rttm"], case_sensitive=False),
+    default="textgrid",
+    show_default=True,
+    help="The format of the results.",
+)
+@jobs_option
+def diarize_command(corpus: Path, out: Path, **options: Any) -> None:
+    """Find who speaks when, and write a tier of turns for each speaker."""
+    from phonokern import diarize
+
+    results = diarize(corpus, out, keep=False, **options)
+    click.echo(f"{len(results.paths):,} result(s) are in {out}", err=True)
+    exit_if_left_out(results.problems)

@@ -1,0 +1,72 @@
+"""Fit the weights by which two clusters of a recording are judged one speaker or two.
+
+    python scripts/fit_speaker_clustering.py [--music FOLDER] [--seeds 3]
+
+It joins the development sessions of benchmarks/sessions.py, which hold no test audio, and clusters
+them with the present weights. The pairs that it meets on the way train a logistic regression, whose
+weights are printed, for MERGE_WEIGHTS in phonokern/speakers/clustering.py.
+"""
+
+import argparse
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+from sklearn.linear_model import LogisticRegression
+
+from phonokern.core.types import Array
+from phonokern.formats.records import Audio
+from phonokern.speakers.clustering import MERGE_WEIGHTS, PairCues, merge_rounds, pair_cues
+from phonokern.speakers.embedding import STEP, Speech, embed, find_speech
+from phonokern.speakers.speech_cues import FRAME_RATE
+
+sys.path.append(str(Path(__file__).resolve().parents[1] / "benchmarks"))
+from sessions import RATE, sessions
+
+SPARE_CLUSTERS = 6  # rounds with more than this many too many are far from any decision
+PURITY = 0.7
+
+
+def labelled_pairs(speech: Speech, turns: list[tuple[float, float, str]]) -> Iterator[Array]:
+    """Rows of a pair's cues, whether it is two speakers, and its weight: the speech at stake."""
+    names = sorted({name for _, _, name in turns})
+    truth = np.zeros((len(speech.probabilities), len(names)))
+    for start, end, name in turns:
+        truth[int(start * FRAME_RATE) : int(end * FRAME_RATE), names.index(name)] = 1
+    embeddings = embed(speech.frames, speech.positions)
+    truth = truth[speech.positions[STEP // 2 :: STEP][: len(embeddings)]]
+    for labels, log_odds in merge_rounds(embeddings, MERGE_WEIGHTS):
+        if 1 < len(log_odds) <= len(names) + SPARE_CLUSTERS:
+            shares = np.eye(len(log_odds))[labels].T @ truth
+            pure, main = shares.max(axis=1) > PURITY * shares.sum(axis=1), shares.argmax(axis=1)
+            a, b = np.nonzero(np.triu(np.outer(pure, pure), 1))
+            sizes = np.bincount(labels) / len(labels) / len(log_odds)
+            cues = np.array(pair_cues(embeddings, labels))[:, a, b]
+            yield np.c_[cues.T, main[a] != main[b], np.minimum(sizes[a], sizes[b])]
+
+
+def fitted(rows: Array) -> PairCues:
+    """The weights that fit `rows` from `labelled_pairs`."""
+    cues, two_speakers, weights = rows[:, :-3], rows[:, -2], rows[:, -1] / rows[:, -1].mean()
+    fit = LogisticRegression(C=100, max_iter=1000).fit(cues, two_speakers, weights)
+    return PairCues(*np.r_[fit.coef_[0], fit.intercept_].round(2).tolist())
+
+
+def main() -> None:
+    """Print the fitted weights."""
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--music", type=Path, help="a folder of instrumental music")
+    parser.add_argument("--seeds", type=int, default=3, help="how often the sessions are drawn")
+    options = parser.parse_args()
+    rows = [
+        pairs
+        for seed in range(options.seeds)
+        for _, _, one in sessions("dev", options.music, seed)
+        for pairs in labelled_pairs(find_speech([Audio(one.samples, RATE)], RATE), one.turns)
+    ]
+    print(fitted(np.vstack(rows)))
+
+
+if __name__ == "__main__":
+    main()

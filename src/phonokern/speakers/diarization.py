@@ -1,0 +1,109 @@
+"""Who speaks when: from a recording's speech to its turns."""
+
+from itertools import pairwise
+
+import numpy as np
+from scipy.ndimage import uniform_filter1d
+
+from phonokern.core.types import Array
+from phonokern.frontend.base import Segment
+from phonokern.frontend.blocks import segment_blocks
+from phonokern.speakers.clustering import cluster_speakers
+from phonokern.speakers.embedding import STEP, Speech, embed, find_speech
+from phonokern.speakers.speech_cues import FRAME_RATE
+from phonokern.speakers.turns import Turn
+
+# Speech needs a frame above the first probability, and lasts while it stays above the second.
+_ONSET, _OFFSET = 0.6, 0.25
+_MARGIN, _LONGEST_PAUSE, _SHORTEST_SPEECH = 6, 25, 6  # frames
+_SEARCH = 3  # frames by which a change of speaker may move into the speech, to a quieter place
+
+
+def turns_in(
+    segment: Segment,
+    rate: int,
+    speakers: int | None = None,
+    fewest: int = 1,
+    *,
+    use_encoder: bool = True,
+) -> list[Turn]:
+    """Diarise a stretch of a recording, of any length.
+
+    Parameters
+    ----------
+    segment : Segment
+        The audio. FileError is raised if it is damaged or wholly silent.
+    rate, use_encoder
+        As for `find_speech`.
+    speakers, fewest
+        As for `find_turns`.
+
+    Returns
+    -------
+    list of Turn
+        With times from the start of the recording.
+    """
+    speech = find_speech(
+        segment_blocks(segment, allow_silence=False), rate, use_encoder=use_encoder
+    )
+    return [
+        Turn(segment.start + start, min(segment.start + end, segment.end), speaker)
+        for start, end, speaker in find_turns(speech, speakers, fewest)
+    ]
+
+
+def find_turns(speech: Speech, speakers: int | None = None, fewest: int = 1) -> list[Turn]:
+    """Part speech by speaker.
+
+    Parameters
+    ----------
+    speech : Speech
+        From `find_speech`.
+    speakers : int, optional
+        How many people speak. By default it is estimated.
+    fewest : int, default=1
+        The estimate is at least this, if the speech can be parted so far.
+
+    Returns
+    -------
+    list of Turn
+        In time order. They do not overlap.
+    """
+    if len(speech.frames) < STEP:
+        return []
+    labels = cluster_speakers(embed(speech.frames, speech.positions), speakers, fewest)
+    owners = _frame_owners(speech, labels)
+    turns: list[tuple[int, int, int]] = []
+    for first, stop in _speech_runs(speech.probabilities):
+        cuts = [first, *(first + 1 + np.flatnonzero(np.diff(owners[first:stop]))), stop]
+        for start, end in pairwise(cuts):
+            if turns and turns[-1][2] == owners[start] and start - turns[-1][1] <= _LONGEST_PAUSE:
+                start = turns.pop()[0]
+            turns.append((start, end, owners[end - 1]))
+    numbers: dict[int, int] = {}
+    return [
+        Turn(int(start) / FRAME_RATE, int(end) / FRAME_RATE, numbers.setdefault(own, len(numbers)))
+        for start, end, own in turns
+        if end - start >= _SHORTEST_SPEECH + _MARGIN
+    ]
+
+
+def _speech_runs(probabilities: Array) -> list[list[int]]:
+    smoothed = uniform_filter1d(probabilities, 5)
+    runs: list[list[int]] = []
+    edges = np.flatnonzero(np.diff(smoothed > _OFFSET, prepend=False, append=False))
+    for first, stop in edges.reshape(-1, 2).tolist():
+        if stop - first >= _SHORTEST_SPEECH and smoothed[first:stop].max() > _ONSET:
+            first, stop = max(first - _MARGIN, 0), min(stop + _MARGIN, len(smoothed))
+            runs.append([runs.pop()[0] if runs and first <= runs[-1][1] else first, stop])
+    return runs
+
+
+def _frame_owners(speech: Speech, labels: Array) -> Array:
+    """The speaker of every frame. A change falls at the least speech-like place between rows."""
+    loudness = uniform_filter1d(speech.prominence * speech.probabilities, 5)
+    changes, cuts = np.flatnonzero(np.diff(labels)) + 1, [0]
+    for row in changes:
+        first = max(speech.positions[row * STEP - 1] - _SEARCH, cuts[-1])
+        cuts.append(first + loudness[first : speech.positions[row * STEP] + _SEARCH + 1].argmin())
+    return np.repeat(labels[np.r_[0, changes]], np.diff(cuts, append=len(loudness)))

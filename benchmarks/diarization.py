@@ -102,9 +102,9 @@ def strangers(_):
     plans = [
         ("LibriSpeech", 2, 6),
         ("Mboshi", 2, 3),
-        ("TIMIT", 2, 8),
-        ("LibriSpeech", 8, 4),
-        ("TIMIT", 8, 4),
+        ("TIMIT", 2, 4),
+        ("LibriSpeech", 8, 2),
+        ("TIMIT", 8, 2),
     ]
     table("Corpus", "Enrolled", "Enrolled voices right", "Strangers named", "Several voices")
     for corpus, count, sets in plans:

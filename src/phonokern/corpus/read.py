@@ -10,6 +10,7 @@ from phonokern.core.errors import FileError, PhonokernError, Problem, none_usabl
 from phonokern.core.progress import log
 from phonokern.core.types import StrPath
 from phonokern.corpus.corrections import separate_corrections
+from phonokern.corpus.drafts import without_listed_drafts
 from phonokern.corpus.folder import read_folder, read_single
 from phonokern.corpus.kaldi import read_kaldi
 from phonokern.corpus.manifest import MANIFEST_NAMES, MANIFEST_SUFFIXES, read_manifest
@@ -123,7 +124,8 @@ def _as_corpus(source: CorpusSource, rate: int | None, need: Need, choice: TierC
 
 def _finished(corpus: Corpus, choice: TierChoice, warn: bool) -> Corpus:
     """Do what is the same for every layout."""
-    recordings = [with_speaker_channels(with_speaker_labels(one)) for one in corpus.recordings]
+    transcribed = map(without_listed_drafts, corpus.recordings)
+    recordings = [with_speaker_channels(with_speaker_labels(one)) for one in transcribed]
     tiers = [one.annotation.tiers for one in recordings if one.annotation]
     if recordings and (unknown := set(choice.roles).difference(*map(choice.matches, tiers))):
         present = ", ".join(dict.fromkeys(tier.name or "" for own in tiers for tier in own))

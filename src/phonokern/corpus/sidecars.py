@@ -8,6 +8,7 @@ from statistics import median
 from typing import NamedTuple
 
 from phonokern.core.errors import FileError, Problem
+from phonokern.corpus.drafts import is_unedited, unedited_cause, without_drafts
 from phonokern.corpus.records import Need, Recording, Utterance
 from phonokern.corpus.roles import read_tiers, with_role
 from phonokern.corpus.speaker_channels import channels_differ
@@ -211,6 +212,7 @@ def _annotated(
 ) -> Recording:
     """The recording with the tiers of all its files, each of them read for its role."""
     tiers: list[Tier] = []
+    recording, files = _without_drafts(recording, files, text, need)
     for source, labels in files:
         earlier = {tier.name for tier in tiers if tier.intervals}
         named = named_tiers(labels.tiers, source.path, text, recording.path.stem)
@@ -243,6 +245,25 @@ def _annotated(
         label_file=source.path,
         warnings=(*recording.warnings, *doubts),
     )
+
+
+def _without_drafts(
+    recording: Recording, files: list[tuple[LabelFile, Annotation]], text: str | None, need: Need
+) -> tuple[Recording, list[tuple[LabelFile, Annotation]]]:
+    """Unedited drafts are no transcript. A task that wants one is told of them."""
+    kept = [(source, without_drafts(labels)) for source, labels in files]
+    for (source, labels), (_, left) in zip(files, kept, strict=True):
+        rows = (row for tier in labels.tiers for row in tier.intervals)
+        if (
+            need != "audio"
+            and left is not labels
+            and (n := sum(is_unedited(r.label) for r in rows))
+        ):
+            if not (text or any(tier.intervals for _, own in kept for tier in own.tiers)):
+                raise FileError(source.path, unedited_cause(n))
+            warning = Problem(source.path, unedited_cause(n))
+            recording = replace(recording, warnings=(*recording.warnings, warning))
+    return recording, kept
 
 
 def read_sidecar(path: Path, audio: AudioInfo) -> Annotation:

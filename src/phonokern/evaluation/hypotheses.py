@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from phonokern.core.errors import FileError, Problem
+from phonokern.corpus.drafts import DRAFT_ANNOTATOR
 from phonokern.corpus.records import Recording, Utterance
 from phonokern.corpus.sidecars import LabelFile
 from phonokern.corpus.words import fold
@@ -144,7 +145,8 @@ def split_by_utterance(
     utterances = recording.utterances
     tiers: dict[str | None, Tier] = {}
     # An ELAN result holds the user's own tiers too, under their own names.
-    for tier in [t for t in annotation.tiers if t.annotator == ANNOTATOR] or annotation.tiers:
+    ours = [tier for tier in annotation.tiers if tier.annotator in (ANNOTATOR, DRAFT_ANNOTATOR)]
+    for tier in ours or annotation.tiers:
         if (tier_meaning := parse_tier_name(tier.name)).role == role and not tier.points:
             tiers.setdefault(tier_meaning.speaker, tier)
     if len(tiers) == 1 and len({utterance.speaker for utterance in utterances}) == 1:

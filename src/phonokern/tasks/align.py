@@ -28,7 +28,9 @@ from phonokern.tasks.align_checks import Check, ConfidenceTable, read_table
 from phonokern.tasks.align_input import words_of
 from phonokern.tasks.align_list import CheckList, audio_path
 from phonokern.tasks.align_places import checks_of
+from phonokern.tasks.align_speakers import parted_by_speaker
 from phonokern.tasks.align_tiers import timeline_of
+from phonokern.tasks.diarize import Diarizer
 from phonokern.tasks.labelling import Labelling, annotation_of
 from phonokern.tasks.model import SpeechModel, as_model, lexicon_for
 from phonokern.tasks.results import CONFIDENCE_TABLE
@@ -76,6 +78,9 @@ def align(
     rate: int | None = None,
     lexicon: StrPath | Lexicon | None = None,
     g2p: RuleSource | None = None,
+    diarize: bool = False,
+    speakers: int | None = None,
+    voices: StrPath | None = None,
     format: str = "textgrid",
     check_tier: bool = False,
     afresh: bool = False,
@@ -106,6 +111,13 @@ def align(
         A dictionary to use in place of the model's.
     g2p : path or mapping, optional
         Spelling-to-sound rules for the words that no dictionary lists; see docs/words.md.
+    diarize : bool, default=False
+        Whether to find who says each word, where the transcript does not tell, and give each
+        speaker tiers of their own. `speakers` and `voices` imply it.
+    speakers : int, optional
+        How many people speak in each recording. By default the number is found.
+    voices : str or path, optional
+        A speaker model that `enroll` wrote. Those whom it knows get their names.
     format : str, default="textgrid"
         The format of the label files; docs/formats.md lists them.
     check_tier : bool, default=False
@@ -148,7 +160,8 @@ def align(
     if report:
         check_output(report)
     listing = None if out is None else CheckList(Path(out))
-    options = check_tier, afresh, user_tiers
+    diarizer = Diarizer.of(speakers, voices) if diarize or speakers or voices else None
+    options = check_tier, afresh, user_tiers, diarizer and diarizer.stamp
     with workers(jobs, scheduler):
         stamp = ascii((model.digest(), (lexicon or g2p) and words, options)) if out else ""
         keep |= report is not None
@@ -169,6 +182,8 @@ def align(
         tables, kept = {} if out is None else _finished(run, Path(out)), 0
         work = _AlignmentContext(model, Vocabulary(model.aligner.labels, words), run, afresh)
         for recording, (annotation, checks) in run.each(_align_recording, work, title="Aligning"):
+            if diarizer:
+                annotation = parted_by_speaker(recording, annotation, diarizer)
             if check_tier:
                 extra = align_checks.check_tier(checks)
                 annotation = replace(annotation, tiers=(*annotation.tiers, extra))

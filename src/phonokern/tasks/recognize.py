@@ -14,6 +14,7 @@ from phonokern.corpus.read import CorpusSource, TierOption, read_corpus
 from phonokern.formats.records import Lexicon, NgramModel
 from phonokern.formats.table import dump_csv
 from phonokern.lexicon.coverage import drop_short_utterances
+from phonokern.tasks.drafts import Drafting
 from phonokern.tasks.labelling import Labelling
 from phonokern.tasks.model import SpeechModel, as_model, lexicon_for
 from phonokern.tasks.results import NBEST_TABLE
@@ -51,6 +52,9 @@ def recognize(
     nbest: int = 0,
     second_pass: bool = False,
     acoustic: str | None = None,
+    diarize: bool = True,
+    speakers: int | None = None,
+    voices: StrPath | None = None,
     format: str = "textgrid",
     keep: bool = True,
     tier: TierOption = None,
@@ -81,6 +85,13 @@ def recognize(
         Let the segment classifier choose between words that differ in one phone.
     acoustic : str, optional
         "gmm" for the Gaussians that every recogniser holds. By default, its own acoustic model.
+    diarize : bool, default=True
+        Whether to find the speakers of a recording over 40 s that has no tiers, and to write drafts
+        of utterances; see docs/drafts.md. `speakers` or `voices` does so for shorter ones too.
+    speakers : int, optional
+        How many people speak in each recording. By default the number is found.
+    voices : str or path, optional
+        A speaker model that `enroll` wrote. Those whom it knows get their names.
     format : str, default="textgrid"
         The format of the label files.
     keep : bool, default=True
@@ -106,6 +117,7 @@ def recognize(
     if phones and second_pass:
         raise PhonokernError("the second pass chooses between words, so not with --phones")
     model, results = as_model(model, encoder=False), Recognition()
+    drafting = Drafting(diarize, speakers, voices, format, tier)
     recognizer, classifier = model.recognizer, model.classifier if second_pass else None
     recognizer.scorer_for(acoustic)  # refuses one that the model lacks
     words = None if lexicon is None else lexicon_for(model, lexicon)
@@ -119,13 +131,14 @@ def recognize(
         corpus = drop_short_utterances(read_corpus(corpus, need="audio", tier=tier, rate=rate))
         warn_of_unmarked_stretches(corpus.recordings)
         sources = model.digest(), words, _digest(lm)
-        stamp = ascii((sources, phones, nbest, second_pass, acoustic))
+        stamp = ascii((sources, phones, nbest, second_pass, acoustic, drafting.stamp))
         table = NBEST_TABLE if nbest else None
         run = Labelling(
             corpus, model.rate, results, out, format, stamp, keep, task="recognize", table=table
         )
         if not run.todo:
             return results
+        drafting.find_speakers(run)
         decoder, vocabulary = request.decoder(run.speakers())
         second = None
         if classifier:
@@ -135,7 +148,10 @@ def recognize(
         for recording, (annotation, ranked) in run.each(transcribe, how, title="Recognising"):
             if nbest and keep:
                 results.alternatives[recording.name] = ranked
-            run.deliver(recording, annotation, dump_csv(Alternative._fields, ranked, bom=True))
+            run.deliver(
+                *drafting.with_drafts(recording, annotation),
+                dump_csv(Alternative._fields, ranked, bom=True),
+            )
     return results
 
 

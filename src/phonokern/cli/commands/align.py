@@ -13,6 +13,8 @@ from phonokern.cli import shared
 @click.option("--text", help="The transcript, where CORPUS is one audio file.")
 @shared.lexicon_option
 @shared.g2p_option
+@click.option("--diarize", is_flag=True, help="Part a plain transcript's words by speaker.")
+@shared.speaker_options
 @shared.format_option
 @click.option("--check-tier", is_flag=True, help="Add a tier of the places to check.")
 @click.option(

@@ -22,6 +22,12 @@ from phonokern.cli import shared
 )
 @click.option("--second-pass", is_flag=True, help="Let SVMs choose between minimal pairs.")
 @shared.acoustic_option
+@click.option(
+    "--diarize/--no-diarize",
+    default=True,
+    help="Find the speakers of long recordings, and draft their utterances.  [default: on]",
+)
+@shared.speaker_options
 @shared.format_option
 @shared.tier_option
 @shared.jobs_option

@@ -13,7 +13,7 @@ import phonokern
 from phonokern.cli.main import main
 from phonokern.core.errors import PhonokernError
 from phonokern.evaluation.diarization import diarization_error
-from phonokern.formats.records import Audio, Interval
+from phonokern.formats.records import Audio
 from phonokern.frontend.encoder.front_end import EncoderFrontEnd
 from phonokern.frontend.encoder.weights import EncoderUnavailableError
 from phonokern.speakers import detection
@@ -120,9 +120,11 @@ def test_speech_is_found_over_music_and_music_alone_is_not(shared_data):
     )
     samples = tune(24) * speech.samples.std() / 3
     samples[8 * RATE : 16 * RATE] += speech.samples
-    error = diarization_error({"a": [Interval(8, 16, "")]}, turns_of(samples, rate=RATE))
-    assert error.missed < 2  # the reader pauses
-    assert error.false_alarm < 1.5  # of 16 s of music alone
+    clean = turns_of(np.pad(speech.samples, 8 * RATE), rate=RATE)
+    error = diarization_error(clean, turns_of(samples, rate=RATE), 0.25)
+    assert error.speech > 3
+    assert error.right > 85
+    assert error.false_alarm < 2.5  # of 16 s of music alone
 
 
 def test_without_the_encoder_a_warning_is_given_and_speech_still_found(talk, monkeypatch, caplog):

@@ -1,4 +1,5 @@
 import base64
+import io
 import json
 import re
 import shutil
@@ -17,6 +18,7 @@ from phonokern.core.errors import FileError
 from phonokern.corpus.read import read_corpus
 from phonokern.corpus.records import Corpus, Recording, Utterance
 from phonokern.formats.records import Annotation, Interval, Tier
+from phonokern.tasks.align_checks import Check
 from phonokern.tasks.report import write_report
 from phonokern.tasks.score import score
 
@@ -268,3 +270,18 @@ def test_in_a_narrow_browser_a_click_plays_the_phone_and_labels_stay_text(page, 
     )
     assert (phone["x"] - frame["x"]) / frame["width"] == pytest.approx(0.5 / seconds, abs=0.005)
     assert browser.run("document.documentElement.scrollWidth") <= 360
+
+
+def test_a_place_is_heard_on_its_speakers_channel(tmp_path):
+    tones = np.sin(2 * np.pi * np.outer(np.arange(16000) / 16000, [300, 900])) / 2
+    soundfile.write(path := tmp_path / "a.wav", tones, 16000)
+    turns = Utterance("ann", 0, 1, channel=0), Utterance("bo", 0, 1, channel=1)
+    corpus = Corpus(tmp_path, (Recording(path, "a", 1, 16000, turns, channels=2),))
+    checks = [Check("a", name, 0, 1, "word", "x", 0.1, "doubtful") for name in ("bo", "ann")]
+    write_report(page := tmp_path / "page.html", corpus, {"a": result((0, 1, "x"))}, checks)
+    data, pitches = data_of(page), []
+    for channel in data["channels"].values():
+        flac = base64.b64decode(data["clips"]["0"][f"0/{channel}"][1])
+        spectrum = np.abs(np.fft.rfft(soundfile.read(io.BytesIO(flac))[0]))
+        pitches.append(np.flatnonzero(spectrum > spectrum.max() / 10).tolist())
+    assert pitches == [[900], [300]]

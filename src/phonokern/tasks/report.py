@@ -94,4 +94,4 @@ def _with_confidences(tier: Tier, checks: list[Check]) -> Tier:
 
 
 def _places(checks: Sequence[Check]) -> list[Place]:
-    return [Place(one.recording, one.start, one.end, one.label, one.reason) for one in checks]
+    return [Place(c.recording, c.start, c.end, c.label, c.reason, c.speaker) for c in checks]

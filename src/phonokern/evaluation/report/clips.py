@@ -23,11 +23,22 @@ _MOST_CLIPS = 300  # bounds the time, where audio is so quiet that it takes litt
 _STEPS = 2**10  # on each side of zero. Their noise is too faint for the spectrogram to show.
 
 Clip = tuple[float, str]  # the peak, and the audio scaled to a peak of 1, as FLAC in base64
+_Wanted = tuple[str, int, int | None]  # a recording's name, a clip's number and a channel
+
+
+def speaker_channels(recordings: Iterable[Recording]) -> dict[tuple[str, str], int]:
+    """The channel of each speaker who has one, by the names of the recording and the speaker."""
+    return {
+        (recording.name, one.speaker): one.channel
+        for recording in recordings
+        for one in recording.utterances
+        if one.channel is not None
+    }
 
 
 def clips(
     recordings: Mapping[str, Recording], places: Iterable[Place], budget: float
-) -> dict[str, dict[int, Clip]]:
+) -> dict[str, dict[str, Clip]]:
     """Encode the audio around the places, and then that of the rest of the recordings.
 
     Parameters
@@ -41,25 +52,27 @@ def clips(
 
     Returns
     -------
-    dict[str, dict[int, Clip]]
-        By the recording's name and the clip's number. Audio that cannot be read is left out.
+    dict[str, dict[str, Clip]]
+        By the recording's name and the clip's number. The clip of a place is of its speaker's own
+        channel if there is one, under a key such as "3/1". Audio that cannot be read is left out.
     """
+    channels = speaker_channels(recordings.values())
     around = (
-        (place.recording, number)
+        (place.recording, number, channels.get((place.recording, place.speaker)))
         for place in places
         if place.recording in recordings
         for number in _shown(place.start, recordings[place.recording].duration)
     )
-    rest = ((name, n) for name, one in recordings.items() for n in _numbers(0, one.duration))
+    rest = ((name, n, None) for name, one in recordings.items() for n in _numbers(0, one.duration))
     wanted = list(_first_distinct(chain(around, rest)))
-    segments = [_segment(recordings[name], number) for name, number in wanted]
-    found: dict[str, dict[int, Clip]] = {}
+    segments = [_segment(recordings[name], number, channel) for name, number, channel in wanted]
+    found: dict[str, dict[str, Clip]] = {}
     with workers():
-        for (name, number), clip in zip(wanted, parallel_map(_clip, segments), strict=True):
+        for (name, n, channel), clip in zip(wanted, parallel_map(_clip, segments), strict=True):
             if clip:
                 if (budget := budget - len(clip[1])) < 0:
                     break
-                found.setdefault(name, {})[number] = clip
+                found.setdefault(name, {})[str(n) if channel is None else f"{n}/{channel}"] = clip
     return found
 
 
@@ -73,8 +86,8 @@ def _numbers(start: float, end: float) -> range:
     return range(int(start // CLIP_SECONDS), int(np.ceil(end / CLIP_SECONDS)))
 
 
-def _first_distinct(keys: Iterable[tuple[str, int]]) -> Iterator[tuple[str, int]]:
-    seen: set[tuple[str, int]] = set()
+def _first_distinct(keys: Iterable[_Wanted]) -> Iterator[_Wanted]:
+    seen: set[_Wanted] = set()
     for key in keys:
         if len(seen) == _MOST_CLIPS:
             return
@@ -83,10 +96,10 @@ def _first_distinct(keys: Iterable[tuple[str, int]]) -> Iterator[tuple[str, int]
             yield key
 
 
-def _segment(recording: Recording, number: int) -> Segment:
+def _segment(recording: Recording, number: int, channel: int | None) -> Segment:
     start = number * CLIP_SECONDS
     end = min(start + CLIP_SECONDS, recording.duration)
-    return segment_of(recording)._replace(start=start, end=end)
+    return segment_of(recording)._replace(start=start, end=end, channel=channel)
 
 
 def _clip(segment: Segment) -> Clip | None:

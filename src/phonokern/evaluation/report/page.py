@@ -21,7 +21,7 @@ from phonokern.evaluation.figures import FIGURES, Figure
 from phonokern.evaluation.metrics import resampling_groups
 from phonokern.evaluation.references import has_audio
 from phonokern.evaluation.report import charts
-from phonokern.evaluation.report.clips import CLIP_SECONDS, RATE, clips
+from phonokern.evaluation.report.clips import CLIP_SECONDS, RATE, clips, speaker_channels
 from phonokern.evaluation.report.places import LOW_CONFIDENCE, Place, ranked_places
 from phonokern.evaluation.report.recordings import confidences, figure_row, packed_tiers
 from phonokern.evaluation.scores import Scores
@@ -116,6 +116,7 @@ def _lists(
     by_recording = _grouped(comparisons, lambda one: one.recording.name)
     numbers = {name: number for number, name in enumerate(by_recording)}
     counts = Counter(place.recording for place in places)
+    channels = speaker_channels(own[0].recording for own in by_recording.values())
     return {
         "rate": RATE,
         "clipSeconds": CLIP_SECONDS,
@@ -138,8 +139,13 @@ def _lists(
         ],
         "places": [
             [numbers[name], round(start, 6), round(end, 6), _cut(label, 80), _cut(reason, 160)]
-            for name, start, end, label, reason in places[:_MOST_PLACES]
+            for name, start, end, label, reason, _ in places[:_MOST_PLACES]
         ],
+        "channels": {
+            number: channels[place.recording, place.speaker]
+            for number, place in enumerate(places[:_MOST_PLACES])
+            if (place.recording, place.speaker) in channels
+        },
     }
 
 

@@ -30,6 +30,8 @@ class Place(NamedTuple):
         What the result has there.
     reason : str
         Why it is listed.
+    speaker : str
+        Whose speech it is.
     """
 
     recording: str
@@ -37,6 +39,7 @@ class Place(NamedTuple):
     end: Seconds
     label: str
     reason: str
+    speaker: str
 
 
 def ranked_places(comparisons: Sequence[Comparison]) -> list[Place]:
@@ -70,11 +73,11 @@ def _is_scored(one: Comparison) -> bool:
 
 
 def _errors(one: Comparison, aligned: bool) -> Iterator[tuple[Seconds, Place]]:
-    name = one.recording.name
+    name, speaker = one.recording.name, one.utterance.speaker
     for rows in _touching(list(one.misplaced)):
         row = max(rows, key=one.misplaced.__getitem__)
         seconds = one.misplaced[row]
-        yield seconds, Place(name, *row[:3], f"a boundary is {1000 * seconds:,.0f} ms off")
+        yield seconds, Place(name, *row[:3], f"a boundary is {1000 * seconds:,.0f} ms off", speaker)
     if one.words is None and aligned:
         return
     unit, labels = ("word", one.hypothesis_words) if one.words else ("phone", one.hypothesis_phones)
@@ -82,11 +85,12 @@ def _errors(one: Comparison, aligned: bool) -> Iterator[tuple[Seconds, Place]]:
     for run in runs:
         text = " ".join(row.label for row in run[:_WORDS_NAMED]) + " …" * (len(run) > _WORDS_NAMED)
         reason = f"{len(run):,} wrong {unit}{'s' * (len(run) > 1)}"
-        place = Place(name, run[0].start, run[-1].end, text, reason)
+        place = Place(name, run[0].start, run[-1].end, text, reason, speaker)
         yield sum(row.end - row.start for row in run), place
     if one.words and not runs and (edits := sum(edit_counts(one.words)[1:])):
         whole = one.utterance.start, one.utterance.start
-        yield _USUAL_WORD * edits, Place(name, *whole, "", f"{edits:,} word(s) missed or wrong")
+        reason = f"{edits:,} word(s) missed or wrong"
+        yield _USUAL_WORD * edits, Place(name, *whole, "", reason, speaker)
 
 
 def _touching(rows: list[Interval]) -> list[list[Interval]]:
@@ -105,4 +109,7 @@ def _doubts(one: Comparison) -> Iterator[tuple[float, Place]]:
     for row in one.hypothesis_words or one.hypothesis_phones:
         if row.confidence is not None and is_doubtful(row):
             reason = f"confidence {row.confidence:.2f}"
-            yield -row.confidence, Place(one.recording.name, *row[:3], reason)
+            yield (
+                -row.confidence,
+                Place(one.recording.name, *row[:3], reason, one.utterance.speaker),
+            )

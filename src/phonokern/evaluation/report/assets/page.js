@@ -5,7 +5,8 @@ const recordings = data.recordings.map(([name, speaker, duration, places, figure
   return { number, name, speaker, duration, places, figures, file };
 });
 const places = data.places.map(([number, start, end, label, reason], n) => {
-  return { rank: n + 1, recording: recordings[number], start, end, label, reason };
+  const channel = data.channels[n];
+  return { rank: n + 1, recording: recordings[number], start, end, label, reason, channel };
 });
 const speakers = data.speakers.map(([name, utterances, figures]) => ({ name, utterances, figures }));
 // With no reference, the only figure is the confidence.

@@ -10,11 +10,13 @@ function bytesOf(base64) {
 }
 
 // The samples from `start` to `end`, put together from a recording's clips, or null if one is absent.
-async function samplesOf(clips, start, end, { rate, clipSeconds }) {
+// They are those of `channel` as far as the page has it, and otherwise the mix.
+async function samplesOf(clips, start, end, channel, { rate, clipSeconds }) {
   const samples = new Float32Array(Math.max(1, Math.round((end - start) * rate)));
   for (let n = Math.floor(start / clipSeconds); n * clipSeconds < end - 0.01; n++) {
-    if (!clips?.[n]) return null;
-    const [peak, flac] = clips[n];
+    const clip = clips?.[`${n}/${channel}`] ?? clips?.[n];
+    if (!clip) return null;
+    const [peak, flac] = clip;
     const buffer = await new OfflineAudioContext(1, 1, rate).decodeAudioData(bytesOf(flac).buffer);
     const offset = Math.round((n * clipSeconds - start) * rate);
     buffer.getChannelData(0).forEach((value, i) => (samples[offset + i] = peak * value));

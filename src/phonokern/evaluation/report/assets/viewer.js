@@ -173,7 +173,8 @@ class Viewer {
 
   async drawSound() {
     const { recording, start, end } = this;
-    const loading = samplesOf(this.data.clips[recording.number], start, end, this.data);
+    const clips = this.data.clips[recording.number];
+    const loading = samplesOf(clips, start, end, this.place?.channel, this.data);
     const samples = await (this.samples = loading);
     if (loading !== this.samples) return;
     this.part("canvas").style.visibility = samples ? "" : "hidden";

@@ -30,6 +30,13 @@ from phonokern.formats.lexicon import read_lexicon
         ),
         ("word,phones\nnew york,n u\n", {"new york": [("n u", 1)]}),
         ("a\t1E+00\t5E-01\tx\n", {"a": [("x", 1)]}),
+        ("word\tphones\tgloss\ncat\tk a t\ta pet\n", {"cat": [("k a t", 1)]}),
+        ("Pets\nno,IPA,prob,word\n1,k a t,0.5,cat\n", {"cat": [("k a t", 0.5)]}),
+        ("word\tphones\ncat\tk\ta\tt\n", {"cat": [("k a t", 1)]}),
+        (
+            "zoo z u\ncat\tk a t\nox\to\n",
+            {"zoo": [("z u", 1)], "cat": [("k a t", 1)], "ox": [("o", 1)]},
+        ),
         ("word,phones\ncat,k a t\n", {"cat": [("k a t", 1)]}),
         ('"Word";"IPA"\n"cat";"/k a t/"\n', {"cat": [("k a t", 1)]}),
         ("# by Ana\ncat [k a t]\n\\'em @ m\n", {"cat": [("k a t", 1)], "'em": [("@ m", 1)]}),
@@ -46,7 +53,8 @@ def test_layouts(tmp_path, text, wanted):
 
 
 @pytest.mark.parametrize(
-    "line", ["b 0.5", "b 2.5 x", "b 0.5 x 0.1", "b NaN 0.1 x", "b # to do", "b //"]
+    "line",
+    ["b 0.5", "b 2.5 x", "b 0.5 x 0.1", "b NaN 0.1 x", "b # to do", "b //", "b\tx y\ta gloss"],
 )
 def test_a_bad_line_is_an_error_or_is_listed(tmp_path, line):
     path, problems = put(tmp_path / "d", f"a x\n{line}\nc y\n"), []
@@ -54,3 +62,16 @@ def test_a_bad_line_is_an_error_or_is_listed(tmp_path, line):
         read_lexicon(path)
     assert list(read_lexicon(path, problems)) == ["a", "c"]
     assert [problem.line for problem in problems] == [2]
+
+
+@pytest.mark.parametrize("title", ["My dictionary of Foo", "Wort\tAussprache", "Foo (2024)"])
+@pytest.mark.parametrize("gap", ["\t", " "])
+def test_a_title_is_named_and_is_no_entry(tmp_path, caplog, title, gap):
+    text = f"{title}\ncat{gap}k a t\ndog{gap}d o g\n"
+    assert list(read_lexicon(put(tmp_path / "d", text))) == ["cat", "dog"]
+    assert "line 1" in caplog.text
+
+
+@pytest.mark.parametrize("text", ["<unk> SPOKEN_NOISE\na x\nb y\n", "a iang\nb uang\nc y\n"])
+def test_long_phones_make_no_title(tmp_path, text):
+    assert len(read_lexicon(put(tmp_path / "d", text))) == 3

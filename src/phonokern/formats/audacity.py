@@ -54,7 +54,7 @@ def parse_audacity(data: bytes, path: Path) -> Annotation:
     Annotation
         One tier without a name, or one for each speaker of a table.
     """
-    text, rows = decode_text(data, path), []
+    text, rows, columned = decode_text(data, path), [], []
     if is_turn_table(text):
         return parse_turn_table(text, path)
     for number, line in filled_lines(text):
@@ -66,6 +66,11 @@ def parse_audacity(data: bytes, path: Path) -> Annotation:
         if not rest:
             raise FileError(path, f"expected a start, an end and a label: {shown(line)}", number)
         rows.append(parse_interval(start, rest[0], rest[1] if rest[1:] else "", path, number))
+        if line.count("\t") > 2 and "\t" in "".join(rest[1:]):
+            columned.append(number)
+    if 2 * len(columned) > len(rows):
+        cause = "has several columns after its times; put a speaker before them, and remove others"
+        raise FileError(path, cause, columned[0])
     return make_annotation([make_tier(None, rows)])
 
 

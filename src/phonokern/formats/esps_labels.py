@@ -14,9 +14,14 @@ _BARE_ROWS = re.compile(r"\s*+\d++\.\d++[ \t]++(\d++)[ \t]++\S.*+\s*+\d++\.\d++[
 _SEPARATOR = re.compile(r"^[ \t]*separator[ \t]+(\S)", re.MULTILINE)
 
 
+def has_esps_header(text: str) -> bool:
+    """Whether `text` begins with a header of ESPS labels, which no other format has."""
+    return bool(_HEADER_END.search(text, 0, 4000))
+
+
 def is_esps(text: str) -> bool:
     """Whether `text` holds ESPS labels, and not HTK's or a transcript."""
-    return bool(_HEADER_END.search(text, 0, 4000) or _BARE_ROWS.match(text))
+    return has_esps_header(text) or bool(_BARE_ROWS.match(text))
 
 
 def parse_esps(text: str, path: Path) -> Annotation:

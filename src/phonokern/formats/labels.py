@@ -18,6 +18,7 @@ from phonokern.formats import (
     textgrid,
     timit,
 )
+from phonokern.formats.esps_labels import has_esps_header
 from phonokern.formats.records import Annotation, AudioInfo
 from phonokern.formats.rttm import dump_rttm, parse_rttm
 from phonokern.formats.text import collector_paused, read_bytes
@@ -173,7 +174,7 @@ def parse_label_sets(
 
 
 def format_by_content(data: bytes) -> LabelFormat | None:
-    """Recognise a TextGrid, ELAN or master label file by its first two lines.
+    """Recognise a TextGrid, ELAN, ESPS or master label file by its first lines.
 
     Parameters
     ----------
@@ -186,6 +187,8 @@ def format_by_content(data: bytes) -> LabelFormat | None:
         The format, or None if the file does not announce one.
     """
     head = data[:800].replace(b"\0", b"")  # UTF-16 keeps ASCII as it is, between zeros
+    if has_esps_header(head.replace(b"\r\n", b"\n").decode("ascii", "replace")):
+        return LABEL_FORMATS["htk"]
     marks = {
         "textgrid": (b'"ooTextFile', b"ooBinaryFile", b'"Praat chronological'),
         "eaf": (b"<ANNOTATION_DOCUMENT",),

@@ -7,10 +7,11 @@ from pathlib import Path
 
 from phonokern.core.encoding import takes_encoding
 from phonokern.core.errors import FileError, Problem
+from phonokern.core.progress import log
 from phonokern.core.types import StrPath
 from phonokern.formats.htk_labels import unescaped
 from phonokern.formats.records import Lexicon, Pronunciation
-from phonokern.formats.table import parse_table
+from phonokern.formats.table import TableRow, parse_table
 from phonokern.formats.text import collector_paused, filled_lines, read_text, shown
 
 _COMMENT_LINE = re.compile(r";;;|(?![;#]\t)(?:;++|#++|//)(?:\s|\Z)")
@@ -20,11 +21,12 @@ _DECIMAL = r"(?:\d*+[.,]\d++(?:[eE][-+]?\d++)?|\d++\.|\d[eE][-+]\d++)"
 _IS_DECIMAL = re.compile(_DECIMAL).fullmatch
 _IS_NUMBER = re.compile(rf"-?(?:{_DECIMAL}|\d++)").fullmatch
 _HAS_PROBABILITIES = re.compile(rf"[ \t]{_DECIMAL}[ \t]")
-_HEADER = re.compile(
-    r"(word|orthography|spelling|headword|entry)s?[\s,;]+"
-    r"(phone|phoneme|pronunciation|ipa|transcription)s?",
-    re.IGNORECASE,
-)
+_WORD_HEADING = re.compile("(word|orthography|spelling|headword|entry)s?", re.IGNORECASE)
+_PHONES_HEADING = re.compile("(phone|phoneme|pronunciation|ipa|transcription)s?", re.IGNORECASE)
+_WEIGHT_HEADING = re.compile("prob.*", re.IGNORECASE)
+_HEADER = re.compile(rf"{_WORD_HEADING.pattern}\s+{_PHONES_HEADING.pattern}", re.IGNORECASE)
+_TOP_LINES = 5  # that may be titles or headings
+_PROSE = re.compile(r"\(?(?:[A-Za-zÀ-žА-я]{4}|\d{4})")  # no phone begins so
 _CELLS = re.compile(r'sep=|"[^"]++"[,;\t]|[^\s,;]++[,;](?:\S| ++\S)')
 _NON_PHONE_STARTS = frozenset("0123456789.[/")  # may open a probability or brackets
 _LEAST_PROBABILITY = 1e-6
@@ -74,7 +76,7 @@ def read_lexicon(
             or "#" in line
             or "." in line
             or ";" in line
-            or ("\t" in line and line[len(word)] != "\t")
+            or ("\t" in line and (line[len(word)] != "\t" or line.count("\t") > 1))
         ):
             try:
                 word, pronunciation = _entry(line, weighted, path, number)
@@ -125,13 +127,59 @@ def _entry_lines(text: str, path: Path) -> list[tuple[int, str]]:
         for row in filled_lines(text)
         if row[1][0] not in ";#/" or not _COMMENT_LINE.match(row[1])
     ]
+    if any(
+        _headed_columns(re.split(r'[\s"]*[\t,;|][\s"]*', row[1].strip('"')))
+        for row in lines[:_TOP_LINES]
+    ):
+        return _headed_lines(parse_table(text, path))
     sample = lines[:: len(lines) // 50 + 1]
-    headed = any(_HEADER.fullmatch(line) and _CELLS.match(line) for _, line in lines[:5])
-    if headed or 2 * sum(bool(_CELLS.match(line)) for _, line in sample) > len(sample):
+    if 2 * sum(bool(_CELLS.match(line)) for _, line in sample) > len(sample):
         rows = ((row.line, "\t".join(filter(None, row.cells))) for row in parse_table(text, path))
         lines = [row for row in rows if not _COMMENT_LINE.match(row[1])]
-    header = next((i for i, row in enumerate(lines[:5]) if _HEADER.fullmatch(row[1])), -1)
-    return lines[header + 1 :]
+    top = enumerate(lines[:_TOP_LINES])
+    header = next((i for i, row in top if _HEADER.fullmatch(row[1])), -1)
+    return _without_titles(lines[header + 1 :], path)
+
+
+def _headed_columns(cells: list[str]) -> list[int]:
+    """The columns of the word, any probability and the phones; none if these are no headings."""
+    word, weight, phones = (
+        [n for n, cell in enumerate(cells) if heading.fullmatch(cell)][:1]
+        for heading in (_WORD_HEADING, _WEIGHT_HEADING, _PHONES_HEADING)
+    )
+    return word + weight + phones if word and phones else []
+
+
+def _headed_lines(rows: list[TableRow]) -> list[tuple[int, str]]:
+    """The entries of a table with headings, without its other columns, such as glosses."""
+    top = next((n for n, row in enumerate(rows) if _headed_columns(row.cells)), -1)
+    headings = rows[top].cells if top >= 0 else []
+    columns = _headed_columns(headings)
+    # Cells past the headings are more phones, unless the table has other columns.
+    is_plain = sum(map(bool, headings)) == len(columns)
+    lines = []
+    for line, cells in rows[top + 1 :]:
+        own = [cells[n] for n in columns if n < len(cells)] + cells[len(headings) :] * is_plain
+        if (entry := "\t".join(filter(None, own))) and cells != headings:
+            lines.append((line, entry))
+    return [row for row in lines if not _COMMENT_LINE.match(row[1])]
+
+
+def _without_titles(lines: list[tuple[int, str]], path: Path) -> list[tuple[int, str]]:
+    """Leave out the first lines if they have words where the others have phones, and say so."""
+
+    def is_prose(line: str) -> bool:
+        word, *rest = _TRAILING_COMMENT.split(line)[0].split()
+        phones = line.partition("\t")[2].split() if "\t" in line else rest
+        return word[0].isalnum() and any(_PROSE.match(p) for p in phones if p in rest and p != word)
+
+    count = sum(1 for _ in takewhile(lambda row: is_prose(row[1]), lines[:_TOP_LINES]))
+    others = lines[count :: len(lines) // 1000 + 1] if count else []
+    if len(others) <= count or 50 * sum(is_prose(line) for _, line in others) > len(others):
+        return lines
+    for number, line in lines[:count]:
+        log.warning(str(Problem(path, f"{shown(line)} is taken for a title, not an entry", number)))
+    return lines[count:]
 
 
 def _has_probability_column(lines: list[tuple[int, str]]) -> bool:
@@ -153,6 +201,9 @@ def _entry(line: str, weighted: bool, path: Path, number: int) -> tuple[str, Pro
     head = columns[0].split()
     if columns[1:] and head[1:] and not _IS_DECIMAL(head[1]) and head[1][0] != "[":  # route 66
         word, rest = " ".join(head), rest[len(head) - 1 :]
+    if any(" " in cell and cell[0] not in _NON_PHONE_STARTS for cell in columns[1:-1]):
+        cause = "has a column after its phones; remove it, or head two columns `word` and `phones`"
+        raise FileError(path, f"{shown(word)} {cause}", number)
     if len(rest) > 1 and rest[0][0] == "[" and rest[0][-1] == "]":  # HTK's output symbol
         del rest[0]
     probability = 1.0

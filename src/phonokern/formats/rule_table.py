@@ -94,7 +94,7 @@ def _two_columns(rows: list[TableRow]) -> list[TableRow]:
     while rows and not any(row.cells[0] for row in rows):  # an empty column at the left
         rows = [TableRow(line, cells[1:]) for line, cells in rows]
     for place, row in enumerate(rows[:_HEADER_ROWS]):
-        names = row.cells
+        names = list(map(_unwrapped, row.cells))
         spelled = [i for i, name in enumerate(names) if _SPELLING_HEADING.match(name)]
         said = [i for i, name in enumerate(names) if _SOUND_HEADING.match(name)]
         if spelled and said:
@@ -102,7 +102,7 @@ def _two_columns(rows: list[TableRow]) -> list[TableRow]:
             return [
                 TableRow(line, ["".join(cells[i : i + 1]) for i in columns])
                 for line, cells in rows[place + 1 :]
-                if cells != names
+                if cells != row.cells
             ]
     rows = list(dropwhile(_is_title, rows))
     if any(_NOTE.search(cell) for row in rows for cell in row.cells[2:]):

@@ -22,12 +22,18 @@ _ROW = re.compile(
     ),
     re.MULTILINE,
 )
+# An editor or a mail program has turned the tabs into spaces.
+_SPACED_ROW = re.compile(
+    r"^ *+(?!\d++[.,]\d)([^\s,;]++) ++(?:((?:[^\s,;]++ ){0,2}?[^\s,;]++) ++)??"
+    r"(\d++\.\d++) ++(\d++\.\d++) ++(?=[^\t\n]*+$)",
+    re.MULTILINE,
+)
 _LONGEST_USUAL_TURN = 200  # whole numbers that are further apart count milliseconds
 
 
 def is_turn_table(text: str) -> bool:
     """Whether the early lines of `text` give a speaker, a start, an end and words."""
-    head = text[:4000]
+    head = _with_tabs(text[:4000])
     lines = sum(bool(line.strip("\t;, ")) for line in head.split("\n"))
     return len(_ROW.findall(head)) >= max(1, (lines - 4) / 2)
 
@@ -48,7 +54,7 @@ def parse_turn_table(text: str, path: Path) -> Annotation:
     Annotation
         A tier for each speaker, in the order of their first rows.
     """
-    rows = parse_table(text, path)
+    rows = parse_table(_with_tabs(text), path)
     top = next((n for n, row in enumerate(rows) if _time_columns(row.cells)), None)
     if top is None or not (columns := _time_columns(rows[top].cells)):
         raise FileError(path, "expected rows of a speaker, a start, an end and the words")
@@ -58,17 +64,28 @@ def parse_turn_table(text: str, path: Path) -> Annotation:
         r.cells for r in rows[:top] if not any(map(_IS_TIME.fullmatch, r.cells[start:words]))
     ]
     rows = [row for row in rows if row.cells not in headings]
+    if headings and any(headings[-1][words + 1 :]):  # further columns, such as a translation
+        rows = [TableRow(line, cells[: words + 1]) for line, cells in rows]
     turns: dict[tuple[str, str], list[Interval]] = defaultdict(list)
+    spellings: dict[tuple[str, str], str] = {}  # `Ana`, `ANA` and `Ana.` of one code are one person
     for row in rows:
-        turns[row.cells[0], row.cells[1] if start > 1 and row.cells[1:] else ""].append(
-            _turn(row, start, end, words, path)
-        )
+        code, name = row.cells[0], row.cells[1] if start > 1 and row.cells[1:] else ""
+        name = spellings.setdefault((code, name.casefold().strip(" .:")), name)
+        turns[code, name].append(_turn(row, start, end, words, path))
     whole = all(row.cells[start].isdecimal() and row.cells[end].isdecimal() for row in rows)
     lengths = (turn.end - turn.start for own in turns.values() for turn in own)
     if whole and median(lengths) > _LONGEST_USUAL_TURN:
         for own in turns.values():
             own[:] = [Interval(one.start / 1000, one.end / 1000, one.label) for one in own]
     return make_annotation(_tiers(turns))
+
+
+def _with_tabs(text: str) -> str:
+    """The text with tabs between its columns, if most of its early lines have spaces instead."""
+    lines = [line for line in text[:4000].split("\n") if line.strip()]
+    if 2 * sum(bool(_SPACED_ROW.match(line)) for line in lines) <= len(lines):
+        return text
+    return _SPACED_ROW.sub(r"\1\t\2\t\3\t\4\t", text)
 
 
 def _time_columns(cells: list[str]) -> tuple[int, int, int] | None:

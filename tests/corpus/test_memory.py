@@ -54,3 +54,9 @@ def test_a_dict_names_recordings_and_speakers_and_may_give_tiers():
 def test_what_is_no_corpus_is_explained(source, options, message):
     with pytest.raises(PhonokernError, match=message):
         read_corpus(source, need="audio", **options)
+
+
+@pytest.mark.parametrize("kind", [str, lambda path: path])
+def test_a_list_of_files_is_not_taken_for_samples(tmp_path, kind):
+    with pytest.raises(PhonokernError, match="a folder or a manifest"):
+        read_corpus([kind(tmp_path / "a.wav"), kind(tmp_path / "b.wav")])

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from recordings import annotation, put, put_audio, put_grid
 
-from phonokern import PhonokernError, check, read_corpus
+from phonokern import PhonokernError, check, convert, read_corpus
 from phonokern.corpus.checks import warn_of_unmarked_stretches
 from phonokern.corpus.roles import read_tiers
 from phonokern.corpus.tier_content import inside
@@ -191,4 +191,38 @@ def test_audio_outside_the_speakers_tiers_is_named(caplog, tier, end, is_named):
     source = np.zeros(40_000), 1000, annotation({"ana": FIRST})
     (recording,) = read_corpus(source, need="audio", tier=tier).recordings
     warn_of_unmarked_stretches([recording])
-    assert (recording.utterances[-1].end, "2 s to 40 s" in caplog.text) == (end, is_named)
+    assert (recording.utterances[-1].end, "2.0 to 40.0 s" in caplog.text) == (end, is_named)
+
+
+@pytest.mark.parametrize("name", ["a.TextGrid", "a.eaf"])
+def test_short_stretches_outside_the_tiers_of_either_format_are_named(tmp_path, caplog, name):
+    convert(annotation({"ana": [(0.1, 2, "we saw it"), (4, 5, "it was red")]}, 5), tmp_path / name)
+    warn_of_unmarked_stretches(
+        read_corpus(put_audio(tmp_path / "a.wav", 5), need="audio").recordings
+    )
+    assert "(2.0 to 4.0 s)" in caplog.text
+
+
+LOOK, YES = [(0.2, 0.8, "look"), (3, 3.7, "doggie")], [(2, 2.6, "yes"), (4, 4.7, "kitty")]
+CHINESE = [(0.1, 1.5, "我们看见了小船"), (3.1, 4.6, "它是红色的")]
+
+
+@pytest.mark.parametrize("name", ["MOT", "PH", "GE"])
+@pytest.mark.parametrize(
+    ("own", "other"),
+    [(LOOK, YES), (CHINESE, [(2, 3, "是的")]), (CHINESE, [(0.5, 1, "是的")])],
+    ids=["single words", "no spaces", "no spaces, overlapping"],
+)
+def test_a_speaker_needs_no_spaces_in_their_turns(name, own, other):
+    assert roles({name: own, "CHI": other}) == [("utterances", name), ("utterances", "CHI")]
+
+
+@pytest.mark.parametrize("name", ["MOT", "PH", "GE"])
+def test_a_word_within_anothers_turn_is_used_or_named(tmp_path, caplog, name):
+    heard = said(tmp_path, {"CHI": FIRST, name: [(0.5, 1, "mhm")]})
+    assert (name, "mhm") in heard or repr(name) in caplog.text
+
+
+def test_a_lone_tier_of_whole_words_holds_no_phones():
+    assert roles({"PH": LOOK}) == [("utterances", "PH")]
+    assert roles({"PH": [(0.2, 0.8, "aː"), (3, 3.7, "iː")]}) == [("phones", None)]

@@ -24,9 +24,20 @@ def read(tmp_path, text, name="a.txt"):
         'Bo\t00:00:02.250\t2.25\t00:00:04.500\t4.5\t"yes" sir\n'
         "Ana\t00:00:00.500\t0.5\t00:00:02.000\t2.0\twe, too",
         'Bo\t2.25\t4.5\t"yes" sir\nAna\t0.5\t2\twe, too\nAna\t4.6\t4.9\t\n',
+        'B  Bo  2.25  4.5  "yes" sir\nA Ana 0.5 2.0 we, too\n',
+        'who\tfrom\tto\ttext\tnote\nBo\t2.25\t4.5\t"yes" sir\tloud\nAna\t0.5\t2\twe, too\t\n',
         'B,Bo,2.25,4.5,"""yes"" sir"\nA,Ana,0.5,2.0,"we, too"\n',
     ],
-    ids=["FAVE", "from Excel", "ELAN, ms", "ELAN, two forms", "four columns", "commas"],
+    ids=[
+        "FAVE",
+        "from Excel",
+        "ELAN, ms",
+        "ELAN, two forms",
+        "four columns",
+        "spaces",
+        "notes",
+        "commas",
+    ],
 )
 def test_a_table_of_turns_gives_speakers_and_times(tmp_path, table):
     recording = read(tmp_path, table)
@@ -55,6 +66,14 @@ def test_a_bad_row_of_turns_is_named(tmp_path, line):
         ("[00:01] Ana: one\nBo (0:03): two", "one two"),
         ("ana: one\nbo: two", "one two"),
         ("张三：你好\n李四：再见", "你好 再见"),
+        (">> JOHN: one\n>> MARY: two", "one two"),
+        ("- John: one\n- Mary: two", "one two"),
+        ("1. JOHN: one\n2. MARY: two", "one two"),
+        ("**John:** one\n[Mary]: two", "one two"),
+        ("JOHN:One\nMARY:two", "One two"),
+        ("ka:\nta:\nma:", None),
+        ("ALO:HA\nKAN:A", None),
+        ("Ka:\nTA:\nMa:", None),
         ("ka: te alo:ha\nma: lani:", None),
         ("Ka: te alo:ha\nMa: lani", None),
         ("Listen: it rains", None),
@@ -144,3 +163,18 @@ def test_a_list_may_span_windows_drives():
     base, names = recording_names(paths, PureWindowsPath("C:/a"))
     assert (base, list(names.values())) == (None, ["C/a/x", "D/a/x", "nas/field/x"])
     assert recording_names(paths[1:2], PureWindowsPath("C:/a"))[1] == {paths[1]: "x"}
+
+
+@pytest.mark.parametrize("name", ["a.txt", "a.phn", "a.phones"])
+def test_esps_labels_are_known_by_their_header(tmp_path, name):
+    labels = read_labels(put(tmp_path / name, "signal a\r\n#\r\n0.2 121 h\r\n0.3 121 ao\r\n"))
+    assert rows(labels.tiers[0].intervals) == [(0, 0.2, "h"), (0.2, 0.3, "ao")]
+
+
+def test_a_speakers_column_after_the_times_is_not_speech(tmp_path):
+    with pytest.raises(PhonokernError, match=r"line 1.*speaker"):
+        read(tmp_path, "0.5\t2.0\tAna\twe saw\n2.5\t4.0\tBo\tyes\n")
+
+
+def test_a_name_that_is_typed_in_two_ways_is_one_speaker(tmp_path):
+    assert read(tmp_path, "A\tAna\t0.5\t1\tone\nA\tANA.\t2\t3\ttwo\n").speakers == ("Ana",)

@@ -9,15 +9,16 @@ import numpy as np
 from phonokern.core.errors import FileError, Problem
 from phonokern.core.parallel import parallel_map
 from phonokern.core.progress import log
-from phonokern.core.types import Array
+from phonokern.core.types import Array, Seconds
 from phonokern.corpus.records import Corpus, Recording, Utterance
+from phonokern.corpus.roles import TURN_PAUSE
 from phonokern.corpus.segments import segment_of
 from phonokern.corpus.tier_content import joined_runs
 from phonokern.formats.records import Interval
 from phonokern.frontend.blocks import SILENT_RANGE
 
 _CLIPPED_SHARE = 0.001
-_LONGEST_PAUSE = 20  # seconds
+_MOST_NAMED = 5  # recordings, and stretches of each
 _MIN_RATE_RATIO = 0.9
 # From 3 kHz to 5 kHz, the power of wideband speech falls by about 10 dB. A fall of over 30 dB means
 # that it was low-pass filtered.
@@ -150,22 +151,20 @@ def mixed_rate_warnings(corpus: Corpus) -> list[Problem]:
 
 
 def warn_of_unmarked_stretches(recordings: Sequence[Recording]) -> None:
-    """Warn if the speakers' tiers of any of the `recordings` leave a long stretch unused.
-
-    ELAN documents are passed over, as their gaps are work that is still to be done.
-    """
-    found = []
-    for one in recordings:
-        if one.annotation and not one.annotation.document:
-            runs = joined_runs(Interval(u.start, u.end, "") for u in one.utterances)
-            edges = [0.0, *(time for run in runs for time in run[:2]), one.duration]
-            gaps = zip(edges[::2], edges[1::2], strict=True)
-            found += [(one, start, end) for start, end in gaps if end - start > _LONGEST_PAUSE]
-    for one, start, end in found[:1]:
+    """Name what the speakers' tiers leave unused of each of the `recordings`, beyond pauses."""
+    found = [(one, gaps) for one in recordings if one.annotation and (gaps := _gaps(one))]
+    found.sort(key=lambda pair: -_seconds(pair[1]))
+    for one, gaps in found[:_MOST_NAMED]:
+        longest = sorted(sorted(gaps, key=lambda gap: gap[0] - gap[1])[:_MOST_NAMED])
+        named = ", ".join(f"{start:.1f} to {end:.1f} s" for start, end in longest)
+        more = f" and {len(gaps) - len(longest):,} shorter" if len(gaps) > len(longest) else ""
         log.warning(
-            f"{len(found):,} long stretch(es) lie on no speaker's tier and are not used, such as "
-            f'{start:.0f} s to {end:.0f} s of {one.path}; --tier "*=notes" takes whole recordings'
+            f"{one.path}: {_seconds(gaps):,.0f} s lie on no speaker's tier and are not used "
+            f'({named}{more}); --tier "*=notes" takes the whole recording'
         )
+    if others := [gaps for _, gaps in found[_MOST_NAMED:]]:
+        seconds = sum(map(_seconds, others))
+        log.warning(f"nor are {seconds:,.0f} s of {len(others):,} more recording(s) with tiers")
 
 
 def describe_utterance(recording: Recording, utterance: Utterance) -> str:
@@ -186,6 +185,17 @@ def describe_utterance(recording: Recording, utterance: Utterance) -> str:
     if utterance.start == 0 and utterance.end == recording.duration:
         return "the audio"
     return f"the stretch from {utterance.start:g} s to {utterance.end:g} s"
+
+
+def _gaps(recording: Recording) -> list[tuple[Seconds, Seconds]]:
+    runs = joined_runs(Interval(one.start, one.end, "") for one in recording.utterances)
+    edges = [0.0, *(time for run in runs for time in run[:2]), recording.duration]
+    gaps = zip(edges[::2], edges[1::2], strict=True)
+    return [(start, end) for start, end in gaps if end - start > TURN_PAUSE]
+
+
+def _seconds(gaps: list[tuple[Seconds, Seconds]]) -> Seconds:
+    return sum(end - start for start, end in gaps)
 
 
 def _silent(recording: Recording, utterance: Utterance) -> str:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from numbers import Real
+from os import PathLike
 from pathlib import Path, PurePosixPath
 from typing import Any, TypeAlias
 
@@ -120,6 +121,10 @@ def _audio_and_labels(given: Any, rate: float | None) -> tuple[Audio, Labels | N
         found = ", ".join(type(part).__name__ for part in parts)
         raise PhonokernError(f"expected a path, a corpus or samples, found {found}")
     samples = arrays[0]
+    if isinstance(samples, PathLike) or (
+        isinstance(samples, list) and str in map(type, samples[:1])
+    ):
+        raise PhonokernError("give one file, a folder or a manifest; a list is only for samples")
     if isinstance(samples, Audio):
         rates.append(samples.rate)
         samples = samples.samples if samples.channels is None else samples.channels

@@ -184,15 +184,25 @@ class _TierReader:
                 self.roles[n] = role if is_lone or usual < _LONGEST_USUAL_PHONE else None
             elif role == "words" and role not in self.roles and not phrases:
                 self.roles[n] = role if "phones" in self.roles else None
-        speech = [
-            row for n in unknown if self.roles[n] is None and n in phrases for row in self.rows[n]
-        ]
-        for n in used:
-            is_doubted = self.hints[n].is_code and n not in self.chosen and bool(speech)
-            if is_doubted and self.roles[n] in ("words", "phones"):
-                is_apart = content.share_inside(self.rows[n], speech) < 0.5
-                if is_apart and not content.is_contiguous(self.tiers[n]):
-                    self.roles[n] = None
+        coded = [n for n in used if self.hints[n].is_code and n not in self.chosen]
+        people = [n for n in used if self.roles[n] is None or n in coded]
+        for n in coded:
+            if self.roles[n] in ("words", "phones") and not content.is_contiguous(self.tiers[n]):
+                rivals = [m for m in people if m != n]
+                self.roles[n] = None if self._holds_turns(n, rivals, texts) else self.roles[n]
+
+    def _holds_turns(self, n: int, others: list[int], texts: list[str]) -> bool:
+        """Whether the scattered labels of a tier like `MOT` or `PH` are someone's short turns."""
+        rows, theirs = self.rows[n], self._rows_of(others)
+        if self.roles[n] == "phones" and content.are_longer_than_phones(rows):
+            return True
+        speech = self._rows_of([m for m in others if self._has_phrases(m)])
+        if speech and content.share_inside(rows, speech) < 0.5:
+            return True
+        if speech and self.roles[n] == "words" and "phones" not in self.roles:
+            return not any(content.are_words_of((row.label for row in rows), t) for t in texts)
+        shared = max(content.share_inside(rows, theirs), content.share_inside(theirs, rows))
+        return bool(theirs) and shared < 0.5
 
     def _settle_timed(self, role: Role) -> None:
         def rank(n: int) -> tuple[bool, bool, bool]:
@@ -306,7 +316,8 @@ class _TierReader:
             return True
         by_word = content.share_coinciding(self.rows[n], self._rows_of(self._settled("words")))
         is_usual_code = self.roles[n] == "notes" and (self.tiers[n].name or "").islower()
-        return self._has_phrases(n) and by_word < 0.5 and not is_usual_code
+        is_initials = self.hints[n].is_code and (self.tiers[n].name or "").isupper()
+        return (self._has_phrases(n) or is_initials) and by_word < 0.5 and not is_usual_code
 
     def _drop_others_times(self) -> None:
         """Where --tier picks the speech, the words and phones of other speech do not count."""

@@ -9,10 +9,12 @@ from phonokern.corpus.records import Recording
 
 _LABEL = re.compile(
     r"""^[^\S\n]*
+    (?:(?:>{1,3}|[-–—•]|\d{1,5}[.)]?(?=[^\S\n]))[^\S\n]*)?   # a bullet or a line's number
     (?:[\[(]?\d+:\d\d[\d:.,]*[\])]?[^\S\n]*)?                # a time stamp
-    \*?(?P<name>[^\W\d_][^\s:：,;!?]{0,29}(?:\ [^\s:：,;!?]{1,30}){0,2}?)
+    (?:\*{1,2}|\[)?(?P<name>[^\W\d_][^\s:：,;!?*\]]{0,29}(?:\ [^\s:：,;!?*\]]{1,30}){0,2}?)
+    (?:\*{2}|\])?
     (?:[^\S\n]*[\[(][^\n\[\]()]{1,20}[\])])?                 # a time stamp or remark
-    [^\S\n]?(?::(?:[^\S\n]+|$)|：[^\S\n]*)""",
+    [^\S\n]?(?::(?:\*{2})?(?:[^\S\n]+|$)|(?<=[A-Z]{3}):(?=[A-Z]?[a-z])|：[^\S\n]*)""",
     re.MULTILINE | re.VERBOSE,
 )
 _MOST_TITLE_LINES = 5
@@ -64,17 +66,20 @@ def _names(text: str) -> list[str]:
     titled = Counter(filter(_is_titled, labels))
     is_dialogue = (
         titled.total() > 1
+        and bool(rest.strip())
         and not _LENGTH_MARK.search(rest)
         and any(name in titled for name in labels[: _MOST_TITLE_LINES + 1])
         and (titled.total() >= _LEAST_SHARE * len(lines) or titled.total() > 2 * len(titled))
     )
     is_script = len(lines) > 1 and ":" not in rest and all(len(n.split()) == 1 for n in labels)
+    # In a list of words that end in a length mark, nothing follows the colons.
+    is_script = is_script and all(_LABEL.sub("", line).strip() for line in lines)
     # X-SAMPA writes long vowels as `A:` and `O:`.
     shortest = 3 if ":" in rest else 2
     return [
         name
         for name in dict.fromkeys(filter(None, labels))
-        if (name.isupper() and not rest.isupper() and len(name) >= shortest)
+        if (name.isupper() and rest.strip() and not rest.isupper() and len(name) >= shortest)
         or (is_dialogue and name in titled)
         or is_script
     ]

@@ -6,10 +6,14 @@ from itertools import pairwise
 from statistics import median
 
 from phonokern.core.types import Seconds
-from phonokern.corpus.words import fold, is_noise, is_silence
+from phonokern.corpus.words import UNSPACED, fold, is_noise, is_silence
 from phonokern.formats.records import Interval, Role, Tier
 
 _SAME_TIME: Seconds = 0.05
+_LONGEST_PHONE: Seconds = 0.25
+# In a script without spaces, a label that is longer than both of these is a sentence.
+_LONGEST_WORD: Seconds = 1.0
+_MOST_WORD_SIGNS = 4
 
 
 def infer_role(tier: Tier, text: str | None = None) -> Role:
@@ -42,14 +46,10 @@ def infer_role(tier: Tier, text: str | None = None) -> Role:
     pauses = [after.start - row.end for row, after in pairwise(rows)]
     if length > 1.5 or median(pauses or [0]) > 0.3:
         return "utterances"
-    # Phone labels have few letters. Count those below U+02B0 (Latin and IPA), which leaves out
-    # diacritics. A CJK character, above U+2E80, is a whole syllable and counts as two.
-    letters = [
-        sum(2 if c > "\u2e80" else c.isalpha() and c < "\u02b0" for c in r.label) for r in rows
-    ]
-    short = sum(count <= 2 for count in letters) >= 0.75 * len(rows)
+    short = sum(_letters(row.label) <= 2 for row in rows) >= 0.75 * len(rows)
     ideographic = any(row.label > "\u2e80" for row in rows)
-    return "phones" if length < 0.11 or (length < 0.25 and short and not ideographic) else "words"
+    may_be_phones = length < _LONGEST_PHONE and short and not ideographic
+    return "phones" if length < 0.11 or may_be_phones else "words"
 
 
 def spoken(rows: Iterable[Interval]) -> list[Interval]:
@@ -63,9 +63,21 @@ def text_of(rows: Iterable[Interval]) -> str:
 
 
 def share_of_phrases(tier: Tier, words: int = 2) -> float:
-    """The share of the labels of `tier` that have at least so many `words`."""
-    labels = [row.label for row in spoken(tier.intervals) if not is_noise(row.label)]
-    return sum(len(label.split()) >= words for label in labels) / max(len(labels), 1)
+    """The share of the labels of `tier` that have at least so many `words`, spaced or not."""
+
+    def is_phrase(row: Interval) -> bool:
+        is_long = row.end - row.start > _LONGEST_WORD
+        is_unspaced = is_long and len(UNSPACED.findall(row.label)) > _MOST_WORD_SIGNS
+        return is_unspaced or len(row.label.split()) >= words
+
+    rows = [row for row in spoken(tier.intervals) if not is_noise(row.label)]
+    return sum(map(is_phrase, rows)) / max(len(rows), 1)
+
+
+def are_longer_than_phones(rows: Sequence[Interval]) -> bool:
+    """Whether most of the `rows` have more letters than a phone has, and last longer too."""
+    long = (row.end - row.start > _LONGEST_PHONE and _letters(row.label) > 2 for row in rows)
+    return 2 * sum(long) > len(rows)
 
 
 def holds_identifiers(tier: Tier) -> bool:
@@ -139,3 +151,8 @@ def share_coinciding(rows: Sequence[Interval], others: Iterable[Interval]) -> fl
         )
 
     return sum(map(coincides, rows)) / max(len(rows), 1)
+
+
+def _letters(label: str) -> int:
+    """Latin and IPA letters, without diacritics. A CJK character is a syllable, so it is two."""
+    return sum(2 if c > "\u2e80" else c.isalpha() and c < "\u02b0" for c in label)

@@ -11,6 +11,12 @@ _PLAIN = str.maketrans({**dict.fromkeys("’‘‛´`", "'"), **dict.fromkeys("�
 
 NOISE_PATTERN = r"\[[^\[\]\n]{1,80}\]|<[^<>\n]{1,80}>|\{[^{}\n]{1,80}\}"
 
+# Scripts without spaces: Thai, Lao, Tibetan, Myanmar, Khmer, the Tai scripts, kana and Han.
+UNSPACED = re.compile(
+    "[\u0e00-\u0fff\u1000-\u109f\u1780-\u17ff\u1950-\u19df\u1a20-\u1aaf"
+    "\u3005-\u3007\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff\uff66-\uff9f\U00020000-\U000323af]"
+)
+
 _WHOLE_NOISE = re.compile(rf"{NOISE_PATTERN}|\([^\W\d]+\)|\+\+\S+\+\+")
 
 

@@ -2,10 +2,10 @@
 
 from itertools import pairwise
 
-from phonokern.corpus.words import fold, is_noise
+from phonokern.corpus.words import UNSPACED, fold, is_noise
 from phonokern.formats.records import Lexicon
 from phonokern.lexicon.tokens import Tokeniser
-from phonokern.lexicon.unspaced import UNSPACED, cut_places
+from phonokern.lexicon.unspaced import cut_places
 from phonokern.ngram.kneser_ney import UNKNOWN
 
 

@@ -5,10 +5,10 @@ import unicodedata
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from phonokern.corpus.words import NOISE_PATTERN, fold, is_noise
+from phonokern.corpus.words import NOISE_PATTERN, UNSPACED, fold, is_noise
 from phonokern.formats.records import Lexicon
 from phonokern.lexicon.dictionary import as_dictionary
-from phonokern.lexicon.unspaced import UNSPACED, cut_unspaced
+from phonokern.lexicon.unspaced import cut_unspaced
 
 _UNSPOKEN = frozenset({"<s>", "</s>", "<sil>", "<eps>"})
 _APOSTROPHES = "'’‘‛´`"
@@ -113,7 +113,7 @@ class Tokeniser:
             signs = "".join(sorted(rules.signs - set("-.,"))) + apostrophes
             return _Habits(signs.replace(":", ""), signs, turkic)
         colon = ":" in text and ":" in self.lexicon.inner_signs.union(_INNER_SIGN.findall(text))
-        return _Habits(_APOSTROPHES + "?!", _APOSTROPHES + ":" * colon, turkic)
+        return _Habits(_APOSTROPHES + "?!|", _APOSTROPHES + ":" * colon, turkic)
 
     def _without_quotes(self, text: str) -> str:
         """Make plain quotes of the apostrophes that can only be a pair of quotation marks."""

@@ -1,15 +1,10 @@
 """Cuts text that is written without spaces, such as Chinese or Thai, into a dictionary's words."""
 
-import re
 import unicodedata
 from collections.abc import Callable
 from itertools import groupby, pairwise
 
-# Thai and Lao, Tibetan, Myanmar, Khmer and the Tai scripts; kana and Han.
-UNSPACED = re.compile(
-    "[\u0e00-\u0fff\u1000-\u109f\u1780-\u17ff\u1950-\u19df\u1a20-\u1aaf"
-    "\u3005-\u3007\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff\uff66-\uff9f\U00020000-\U000323af]"
-)
+from phonokern.corpus.words import UNSPACED
 
 
 def cut_places(text: str) -> list[int]:

@@ -7,13 +7,12 @@ from pathlib import Path
 from phonokern.core.errors import FileError, PhonokernError, Problem
 from phonokern.core.progress import log
 from phonokern.corpus.records import Corpus
-from phonokern.corpus.words import is_noise
+from phonokern.corpus.words import UNSPACED, is_noise
 from phonokern.formats.records import Lexicon
 from phonokern.lexicon.dictionary import Dictionary
 from phonokern.lexicon.letters import graphemes, is_spelled, letters, spellings
 from phonokern.lexicon.rules import SpellingRules
 from phonokern.lexicon.tokens import Tokeniser, Word
-from phonokern.lexicon.unspaced import UNSPACED
 
 _EXAMPLES = 5
 _RULE_LETTERS = 3  # the most that nearly every spelling of a rule table has

@@ -1,4 +1,5 @@
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -6,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from recordings import annotation, put, put_audio, put_grid
 
-from phonokern import PhonokernError, check, convert, read_corpus
+from phonokern import PhonokernError, check, convert, read_corpus, recognize
 from phonokern.corpus.checks import warn_of_unmarked_stretches
 from phonokern.corpus.roles import read_tiers
 from phonokern.corpus.tier_content import inside
@@ -226,3 +227,11 @@ def test_a_word_within_anothers_turn_is_used_or_named(tmp_path, caplog, name):
 def test_a_lone_tier_of_whole_words_holds_no_phones():
     assert roles({"PH": LOOK}) == [("utterances", "PH")]
     assert roles({"PH": [(0.2, 0.8, "aː"), (3, 3.7, "iː")]}) == [("phones", None)]
+
+
+@pytest.mark.parametrize(("format", "is_named"), [("txt", True), ("eaf", False)])
+def test_recognize_names_the_gaps_that_it_does_not_draft(tmp_path, caplog, format, is_named):
+    convert(annotation({"ana": FIRST}, 5), tmp_path / "a.eaf")
+    model = Path(__file__).parents[1] / "models" / "format1.model"
+    recognize(model, put_audio(tmp_path / "a.wav", 5), format=format, jobs=1)
+    assert ("(2.0 to 5.0 s)" in caplog.text) == is_named

@@ -65,7 +65,7 @@ class Drafting:
     def find_speakers(self, run: Labelling) -> None:
         """Give the recordings that `run` is to do the speakers and utterances found in them."""
         self._given = {one.name: one for one in run.todo}
-        if not (wanted := [one for one in run.todo if self._needs_speakers(one)]):
+        if not (wanted := [one for one in run.todo if self.searches(one)]):
             return
         found = parallel_map(_with_speakers, wanted, self._diarizer, title="Finding the speakers")
         by_name = {one.name: one for one in found}
@@ -84,7 +84,8 @@ class Drafting:
         named = (replace(tier, name=_shown(tier.name or "")) for tier in tiers)
         return given, replace(result, tiers=tuple(named))
 
-    def _needs_speakers(self, recording: Recording) -> bool:
+    def searches(self, recording: Recording) -> bool:
+        """Whether speakers and their turns are looked for in all of the `recording`."""
         if not self._diarizer:
             return False
         if not _is_whole(recording):

@@ -129,7 +129,7 @@ def recognize(
         )
     with workers(jobs, scheduler):
         corpus = drop_short_utterances(read_corpus(corpus, need="audio", tier=tier, rate=rate))
-        warn_of_unmarked_stretches(corpus.recordings)
+        warn_of_unmarked_stretches([one for one in corpus.recordings if not drafting.searches(one)])
         sources = model.digest(), words, _digest(lm)
         stamp = ascii((sources, phones, nbest, second_pass, acoustic, drafting.stamp))
         table = NBEST_TABLE if nbest else None

@@ -100,7 +100,7 @@ def strangers(_):
     # LibriSpeech has only four test speakers, so untried training speakers make up the eight.
     others = dict(list(speakers_in("librispeech/train").items())[:6])
     plans = [
-        ("LibriSpeech", 2, 6),
+        ("LibriSpeech", 2, 2),
         ("Mboshi", 2, 3),
         ("TIMIT", 2, 4),
         ("LibriSpeech", 8, 2),

@@ -10,6 +10,8 @@ it, which suit the present calibration. Give it no recordings that you will test
 """
 
 import argparse
+from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -71,6 +73,28 @@ def read_speakers(corpus: Path, leave_last: int) -> list[SpeakerAudio]:
     return speakers
 
 
+def by_occasion(corpus: Path, rng: np.random.Generator) -> Iterator[list[SpeakerAudio]]:
+    """Speakers who are enrolled on one occasion and tried on others, in ever new ways.
+
+    The corpus need not say when it was recorded: a speaker's utterances that have the most similar
+    mean spectra are taken for one occasion.
+    """
+    voices = []
+    for segments in segments_by_speaker(read_corpus(corpus, need="audio").recordings).values():
+        audio = [resample(one.read(), RATE) for one in segments[:: len(segments) // 50 + 1]]
+        means = np.array([SETTINGS.frames(one).mean(axis=0) for one in audio])
+        voices.append(([one.samples for one in audio], means / means.std(axis=0)))
+    while True:
+        speakers = []
+        for samples, means in voices:
+            order = np.square(means - rng.choice(means)).sum(axis=1).argsort()
+            parts = order[:7], rng.permutation(order[len(order) // 3 :])
+            speakers.append(
+                SpeakerAudio(*(np.concatenate([samples[n] for n in own]) for own in parts))
+            )
+        yield speakers
+
+
 def score_set(
     speakers: list[SpeakerAudio], trials: int, rng: np.random.Generator
 ) -> list[ScoredTrial]:
@@ -124,6 +148,9 @@ def main() -> None:
     parser.add_argument(
         "--leave-last", type=int, default=0, help="utterances of each speaker to keep for tests"
     )
+    parser.add_argument(
+        "--occasions", type=Path, help="a corpus recorded on several days, for a quarter more sets"
+    )
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     rng = np.random.default_rng(options.seed)
@@ -134,6 +161,10 @@ def main() -> None:
             for number in range(options.sets)
             for trial in score_set(corpora[number % len(corpora)], options.trials, rng)
         ]
+        days = islice(
+            by_occasion(options.occasions, rng), options.sets // 4 * bool(options.occasions)
+        )
+        trials += [trial for own in days for trial in score_set(own, options.trials, rng)]
     present = np.array(DEFAULT_CALIBRATION)
     positive = ("scale", "half_scale_seconds")
     bounds = [(0 if name in positive else None, None) for name in SpeakerCalibration._fields]

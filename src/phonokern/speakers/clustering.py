@@ -20,6 +20,7 @@ from phonokern.speakers.turns import MOST_SPEAKERS
 _STEPS_PER_CLUSTER, _USUAL_CLUSTERS, _STEPS_PER_FURTHER_CLUSTER = 40, 32, 1000  # at the start
 _MOST_WINDOWS, _LEAST_WINDOW_STEPS = 4000, 4  # of those that seed the clusters
 _LEAST_STEPS = 10  # a second of prominent speech makes a cluster
+_LONG_STEPS = 1000
 _CHANGE_COST, _CHANGE_COST_IN_PAUSE = 20.0, 8.0  # in nats
 
 
@@ -126,7 +127,8 @@ def pair_cues(embeddings: Embeddings, labels: Array) -> PairCues:
     counts, means = np.bincount(labels), group_means(embeddings.cepstra, labels)
     distances = cdist(means, means, "sqeuclidean") + 1e-6
     within, along = _spreads(embeddings, labels, means)
-    error = 1 / counts[:, None] + 1 / counts
+    # A long recording offers more chances for one voice's odd stretches to gather in a cluster.
+    error = (1 / counts[:, None] + 1 / counts) * np.sqrt(max(1, len(labels) / _LONG_STEPS))
     changes = np.zeros(distances.shape)
     at = np.flatnonzero((np.diff(labels) != 0) & (embeddings.gaps[1:] <= PAUSE_FRAMES))
     np.add.at(changes, (labels[at], labels[at + 1]), 1)

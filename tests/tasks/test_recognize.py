@@ -110,6 +110,9 @@ def test_the_second_pass_puts_a_minimal_pair_right(model):
     second = SecondPass(classifier, classifier.speaker_warps(corpus.recordings), lexicon)
     found = second.revised(recording, replace(utterance, phones=()), *misheard, rivals)
     assert found == ([words[0]._replace(confidence=0.4), *words[1:]], phones)
+    # A rival is weighed against the word's place in the lattice, not its calibrated confidence.
+    doubted = [words[0]._replace(confidence=1e-9), *words[1:]], phones
+    assert second.revised(recording, utterance, *doubted, rivals) == doubted
 
 
 def test_a_word_that_the_dictionary_adds_is_recognised_without_a_language_model(model):

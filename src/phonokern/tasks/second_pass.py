@@ -71,7 +71,7 @@ class SecondPass:
                     odds = _CLASSIFIER_WEIGHT * log(
                         row[columns[phone]] / row[columns[heard[place]]]
                     )
-                    odds += log(others[label] / max(word.confidence or 0, 1e-9))
+                    odds += log(others[label] / max(others.get(word.label, 0.0), 1e-9))
                     best = max(best, (odds, label, first + place, phone))
             odds, label, place, phone = best
             if odds > 0 and label != word.label:

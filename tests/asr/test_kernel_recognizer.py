@@ -1,14 +1,31 @@
 """The kernel recogniser: dictionary words, spelled words, noise and confidences."""
 
+import shutil
+from dataclasses import replace
+from string import ascii_lowercase
+
 import numpy as np
 import pytest
 from rapidfuzz.distance import Levenshtein
 
 import phonokern
 from phonokern.asr.kernel.confidence import PRIOR_WEIGHTS, confidence, fit_confidence
-from phonokern.asr.spelling import letter_ngrams, spelling_lexicon, text_of
+from phonokern.asr.kernel.model import KernelRecognizer
+from phonokern.asr.kernel.steady import steady_frames
+from phonokern.asr.kernel.tuning import held_out_examples
+from phonokern.asr.spelling import letter_ngrams, spelling_lexicon, text_of, with_timed_letters
+from phonokern.asr.store import Chunk, Example
+from phonokern.core.errors import PhonokernError
+from phonokern.core.progress import display
+from phonokern.core.stored import json_array, json_value
+from phonokern.corpus.records import Utterance
+from phonokern.formats.records import Audio, Interval
+from phonokern.frontend.base import Clock, Segment
 from phonokern.frontend.encoder import weights
 from phonokern.frontend.encoder.front_end import EncoderFrontEnd
+from phonokern.frontend.mfcc import resample
+from phonokern.lexicon.dictionary import as_lexicon
+from phonokern.lexicon.tokens import Tokeniser
 from phonokern.ngram.kneser_ney import estimate_ngrams
 from phonokern.tasks.demo import CORPUS
 
@@ -36,9 +53,10 @@ def words_of(result):
     return {name: one.tiers[0].intervals for name, one in result.annotations.items()}
 
 
-def letter_error(result):
+def letter_error(result, script=None):
     said = {name: (VOICE / f"{name}.txt").read_text().lower() for name in result.annotations}
     said = {name: "".join(filter(str.isalpha, text)) for name, text in said.items()}
+    said = {name: text.translate(script or {}) for name, text in said.items()}
     heard = {name: "".join(w.label for w in words) for name, words in words_of(result).items()}
     errors = sum(Levenshtein.distance(said[name], heard[name]) for name in said)
     return errors / sum(map(len, said.values()))
@@ -78,6 +96,117 @@ def test_white_pink_and_brown_noise_give_no_words(speller, slope, seconds):
     noise = np.fft.irfft(spectrum / np.arange(1, len(spectrum) + 1) ** slope)
     result = phonokern.recognize(speller, noise / np.abs(noise).max() / 2, rate=16000)
     assert not any(words_of(result).values())
+
+
+def sine(hertz, seconds):
+    return 0.3 * np.sin(2 * np.pi * hertz * np.arange(round(16000 * seconds)) / 16000)
+
+
+@pytest.mark.parametrize("hertz", [50, 60, 440, 1000])
+def test_a_hum_or_a_tone_gives_no_words(speller, hertz):
+    assert not any(words_of(phonokern.recognize(speller, sine(hertz, 4), rate=16000)).values())
+
+
+def test_digital_silence_is_steady_and_speech_under_a_louder_hum_is_not():
+    speech = phonokern.read_audio(next(VOICE.glob("*_01.flac")))
+    speech = resample(speech, 16000).samples
+    hum = sine(50, len(speech) / 16000) + 0.05 * speech / np.abs(speech).max()
+    samples = np.r_[speech, np.zeros(48000), hum].astype(np.float32)
+    energy = 10 * np.log10(samples[: len(samples) // 320 * 320].reshape(-1, 320).var(1) + 1e-10)
+    first = len(speech) // 320
+    assert np.ptp(energy[first + 152 :]) < 3
+    segment = Segment(VOICE, 0, len(samples) / 16000, audio=Audio(samples, 16000))
+    steady = steady_frames(segment, energy[10:], Clock(16000, 320, 160), slice(10, len(energy)))
+    np.testing.assert_allclose(10 + np.flatnonzero(steady)[[0, -1]], [first, first + 150], atol=2)
+
+
+def test_spelling_rules_serve_a_script_that_the_aligner_does_not_know(encoder, tmp_path):
+    lisu = "".join(chr(0xA4D0 + number) for number in range(26))
+    script = str.maketrans(ascii_lowercase, lisu)
+    for path in CORPUS.glob("train/voice0[12]/*.flac"):
+        text = path.with_suffix(".txt").read_text().lower().translate(script)
+        (tmp_path / path.name).with_suffix(".txt").write_text(text, "utf-8")
+        shutil.copy(path, tmp_path)
+    rules = dict(zip(lisu, ascii_lowercase, strict=True))
+    model = phonokern.train(tmp_path, g2p=rules, only="recognizer").model
+    assert letter_error(phonokern.recognize(model, VOICE), script) < 0.5
+
+
+def test_a_resumed_run_gives_the_model_of_an_unbroken_one(encoder, tmp_path):
+    for path in CORPUS.glob("train/voice01/*"):
+        if path.suffix != ".TextGrid":
+            shutil.copy(path, tmp_path)
+    stops = ["Realigning", "Training on all the speech"]
+
+    def show(steps, title, total):
+        for step in steps:
+            if stops[:1] == [title]:
+                del stops[0]
+                raise KeyboardInterrupt
+            yield step
+
+    unbroken = phonokern.train(tmp_path, only="recognizer").model
+    token = display.set(show)
+    try:
+        while stops:
+            with pytest.raises(KeyboardInterrupt):
+                phonokern.train(tmp_path, tmp_path / "m", only="recognizer")
+    finally:
+        display.reset(token)
+    resumed = phonokern.train(tmp_path, tmp_path / "m", only="recognizer").model
+    assert resumed.digest() == unbroken.digest()
+
+
+def test_letters_share_their_words_phones_and_leave_the_pauses():
+    words = Tokeniser(as_lexicon({}, {"sh": "S", "x": "k s"}))
+    phones = tuple(map(Interval, range(4), range(1, 5), ["S", "", "k", "s"]))
+    found = with_timed_letters(Utterance("a", 0, 4, text="sh x", phones=phones), words).phones
+    assert [one.label for one in found] == ["s", "h", "x"]
+    np.testing.assert_allclose([one[:2] for one in found], [(0, 0.5), (0.5, 1), (2, 4)], atol=1e-3)
+
+
+def test_phones_that_are_marked_without_words_are_learned_rather_than_letters(encoder):
+    corpus = phonokern.read_corpus(VOICE, need="phone_times")
+    recordings = tuple(
+        replace(r, utterances=tuple(replace(u, words=(), text="a b") for u in r.utterances))
+        for r in corpus.recordings
+    )
+    model = phonokern.train(replace(corpus, recordings=recordings), only="recognizer").model
+    assert model.recognizer.kernel.phones == model.recognizer.phones
+
+
+def test_a_long_timed_recording_is_never_held_out():
+    lengths = [100] * 20 + [180_000]
+    examples = tuple(Example(n, None, None, 0, length) for n, length in enumerate(lengths))
+    held = held_out_examples([Chunk(VOICE, 0, examples, np.zeros(1))])
+    assert len(held) == 3
+    assert 20 not in held
+
+
+@pytest.mark.parametrize(
+    "rows", [{"context_weight": float("nan")}, {"offsets": [-2, 2**70]}, {"context_width": 75.0}]
+)
+def test_damaged_row_settings_are_refused(speller, rows):
+    arrays = speller.recognizer.kernel.to_arrays()
+    settings = json_value(arrays, "model.features.settings")
+    settings["rows"] |= rows
+    with pytest.raises(ValueError, match="out of range"):
+        KernelRecognizer.from_arrays(arrays | {"model.features.settings": json_array(settings)})
+
+
+def test_a_spelling_model_that_lacks_a_letter_is_refused(speller):
+    damaged = replace(speller.recognizer.kernel, letter_ngrams=letter_ngrams([["a"]], "a"))
+    with pytest.raises(ValueError, match="lacks some of its letters"):
+        KernelRecognizer.from_arrays(damaged.to_arrays())
+
+
+def test_a_rate_out_of_range_is_refused_and_unusable_extra_words_are_named(tmp_path, caplog):
+    with pytest.raises(PhonokernError, match="rate must be"):
+        phonokern.train(VOICE, rate=500)
+    (tmp_path / "more.txt").write_text("The quokka\n")
+    options = {"lexicon": CORPUS / "lexicon.dict", "encoder": "none", "acoustic": "gmm"}
+    phonokern.train(VOICE, only="recognizer", text=tmp_path / "more.txt", **options)
+    assert "cannot be recognised, such as quokka" in caplog.text
 
 
 def test_training_goes_on_without_an_encoder_that_cannot_be_fetched(monkeypatch, caplog):

@@ -42,12 +42,15 @@ class Language:
         The language model, over the leaves of `phones`.
     is_phones : bool
         Whether the "words" are single phones.
+    is_open : bool
+        Whether the "words" are letters, to be joined into words; see `asr.spelling`.
     """
 
     words: list[str]
     phones: PhoneGraph
     grammar: Grammar
     is_phones: bool = False
+    is_open: bool = False
 
     @classmethod
     def of_words(cls, vocabulary: Vocabulary, ngrams: NgramModel) -> Self:

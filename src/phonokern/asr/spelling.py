@@ -10,9 +10,9 @@ from dataclasses import replace
 import numpy as np
 
 from phonokern.asr.language import Language
-from phonokern.corpus.records import Corpus
+from phonokern.corpus.records import Corpus, Utterance
 from phonokern.corpus.words import is_noise
-from phonokern.formats.records import Lexicon, NgramModel, Pronunciation
+from phonokern.formats.records import Interval, Lexicon, NgramModel, Pronunciation
 from phonokern.lexicon.dictionary import Dictionary
 from phonokern.lexicon.letters import graphemes
 from phonokern.lexicon.tokens import Tokeniser
@@ -20,7 +20,7 @@ from phonokern.ngram.kneser_ney import estimate_ngrams
 from phonokern.search.grammar import build_grammar
 from phonokern.search.hmm import FILLER, INITIAL
 from phonokern.search.phone_graph import phone_loop
-from phonokern.search.vocabulary import tokens
+from phonokern.search.vocabulary import RESERVED_PHONES, tokens
 
 WORD_START = "▁"  # comes before the first letter of a word
 _MOST_LETTERS = 400
@@ -69,6 +69,39 @@ def spelled_corpus(corpus: Corpus, lexicon: Lexicon) -> tuple[Corpus, Lexicon] |
     return replace(corpus, recordings=tuple(r for r in recordings if r.utterances)), spelled
 
 
+def with_timed_letters(utterance: Utterance, tokeniser: Tokeniser) -> Utterance:
+    """Turn an aligner's phones into rough times for letters, spread evenly over each word.
+
+    Parameters
+    ----------
+    utterance : Utterance
+        With a transcript, and phones in which a pause has no label.
+    tokeniser : Tokeniser
+        That of the dictionary which gave those phones.
+
+    Returns
+    -------
+    Utterance
+        Its phones are the letters.
+    """
+    labels, shares = list[str](), [0.0]
+    for word in tokeniser.words(utterance.text or ""):
+        sounds = sum(len(tokeniser.lexicon[key][0].phones) for key in word.keys) or 1
+        letters = () if is_noise(word.spelling) else _letters("".join(tokens([word])))
+        own = letters or (RESERVED_PHONES[FILLER],)
+        labels += own
+        shares += [sounds / len(own)] * len(own)
+    spans = np.array([phone[:2] for phone in utterance.phones if phone.label]).reshape(-1, 2)
+    if not len(spans):
+        return utterance
+    edges = np.cumsum(shares) * len(spans) / sum(shares)  # in phones from the first
+    # A phone's edges are a hair inside its place, so that a pause lies between two letters.
+    places = (np.arange(len(spans))[:, None] + [1e-6, 1 - 1e-6]).ravel()
+    starts, ends = (np.interp(at, places, spans.ravel()) for at in (edges + 1e-5, edges - 1e-5))
+    timed = map(Interval, starts[:-1].tolist(), ends[1:].tolist(), labels)
+    return replace(utterance, phones=tuple(timed), words=())
+
+
 def letter_ngrams(sentences: Sequence[Sequence[str]], alphabet: Sequence[str]) -> NgramModel:
     """Estimate the language model.
 
@@ -88,7 +121,7 @@ def letter_ngrams(sentences: Sequence[Sequence[str]], alphabet: Sequence[str]) -
         word: (WORD_START + phones[0], *phones[1:]) for word, [(phones, _)] in lexicon.items()
     }
     spelled = ([token for word in words for token in marked.get(word, ())] for words in sentences)
-    return estimate_ngrams(spelled, _ORDER, _tokens(alphabet))
+    return estimate_ngrams(spelled, _ORDER, letter_tokens(alphabet))
 
 
 def open_language(phones: Sequence[str], ngrams: NgramModel) -> Language:
@@ -107,11 +140,16 @@ def open_language(phones: Sequence[str], ngrams: NgramModel) -> Language:
         Its "words" are letters, marked with `WORD_START` where they begin a word.
     """
     loop, leaves = phone_loop(range(FILLER + 1, len(phones)))
-    arcs, units = loop.arcs[1:], _tokens(phones[FILLER + 1 :])
+    arcs, units = loop.arcs[1:], letter_tokens(phones[FILLER + 1 :])
     arcs["word"] = 2 * leaves + (arcs["tying_position"] & INITIAL > 0)
     listed = {token: number for number, token in enumerate(ngrams.vocabulary)}
     numbers = np.array([listed[unit] for unit in units])
-    return Language(units, loop, build_grammar(ngrams, numbers[arcs["word"]]))
+    return Language(units, loop, build_grammar(ngrams, numbers[arcs["word"]]), is_open=True)
+
+
+def letter_tokens(alphabet: Sequence[str]) -> list[str]:
+    """The open language's units: each letter of `alphabet` inside a word, and at its start."""
+    return [mark + letter for letter in alphabet for mark in ("", WORD_START)]
 
 
 def text_of(units: Iterable[str]) -> str:
@@ -123,7 +161,3 @@ def _letters(word: str) -> tuple[str, ...]:
     """Decomposing first gives Hangul's letters rather than its thousands of syllables."""
     pieces = graphemes(unicodedata.normalize("NFD", word))
     return tuple(unicodedata.normalize("NFC", piece) for piece in pieces if not piece.isspace())
-
-
-def _tokens(alphabet: Sequence[str]) -> list[str]:
-    return [mark + letter for letter in alphabet for mark in ("", WORD_START)]

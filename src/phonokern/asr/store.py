@@ -121,7 +121,11 @@ def sample(chunks: Sequence[Chunk], frames: int) -> list[Chunk]:
     lengths = np.array([example.frame_count for example in examples])
     order = np.random.default_rng(0).permutation(len(lengths))
     count = np.searchsorted(lengths[order].cumsum(), frames) + 1
-    numbers = {examples[place].number for place in order[:count]}
+    return keeping(chunks, {examples[place].number for place in order[:count]})
+
+
+def keeping(chunks: Sequence[Chunk], numbers: set[int]) -> list[Chunk]:
+    """The `chunks` with only the examples that have these `numbers`, and without empty ones."""
     return [kept for chunk in chunks if (kept := chunk.keeping(numbers)).examples]
 
 

@@ -1,6 +1,7 @@
 """`train`: from recordings, transcripts and a dictionary to a model."""
 
 import tempfile
+from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
@@ -11,7 +12,7 @@ from typing import Any
 
 from phonokern.alignment.corrected_words import with_corrected_words
 from phonokern.asr.base import acoustic_name
-from phonokern.asr.training import Recipe
+from phonokern.asr.training import Recipe, default_front_end
 from phonokern.core.encoding import takes_encoding
 from phonokern.core.errors import PhonokernError, Problem, none_usable
 from phonokern.core.parallel import require_shared, workers
@@ -136,7 +137,14 @@ def train(
         )
     if start_from is not None and rate is not None:
         raise PhonokernError("--from keeps that model's sample rate; leave --rate out")
+    if rate is not None:
+        default_front_end(rate)  # refuses a rate that is out of range
     earlier = None if start_from is None or is_built_in(start_from) else as_model(start_from)
+    if earlier and encoder is not None and names == {"aligner"} and "aligner" in earlier.parts:
+        log.warning(
+            "--from keeps the aligner's own front end; --encoder is for the parts that --only "
+            "trains afresh"
+        )
     if model is not None:
         check_model_output(model, KIND)
     with workers(jobs, scheduler), ExitStack() as stack:
@@ -153,7 +161,8 @@ def train(
             dict(sme or {}),
             topology,
             _extra_sentences(text, words, problems),
-            is_open=as_dictionary(words).spells,
+            # No word has phones only where all the speech is timed: those phones are then learned.
+            is_open=bool(words) and as_dictionary(words).spells,
         )
         require_shared(*(one.path for one in corpus.recordings if not one.audio))
         rate = earlier.rate if earlier and not earlier.is_starter else rate or _common_rate(corpus)
@@ -194,12 +203,20 @@ def _extra_sentences(
     text: StrPath | Corpus | Sequence[StrPath] | None, lexicon: Lexicon, problems: list[Problem]
 ) -> list[list[str]]:
     sources = [text] if isinstance(text, str | PathLike | Corpus) else text or ()
-    tokeniser = Tokeniser(lexicon)
+    tokeniser, unknown = Tokeniser(lexicon), Counter[str]()
 
     def words(line: str) -> list[str]:
-        return [word for word in tokens(tokeniser.words(line)) if not is_noise(word)]
+        found = tokeniser.words(line)
+        unknown.update(one.spelling for one in found if not (one.keys or is_noise(one.spelling)))
+        return [word for word in tokens(found) if not is_noise(word)]
 
-    return [sentence for one in sources for sentence in read_sentences(one, words, problems)]
+    sentences = [sentence for one in sources for sentence in read_sentences(one, words, problems)]
+    if unknown and not as_dictionary(lexicon).spells:
+        log.warning(
+            f"{len(unknown):,} word(s) of --text are not in the dictionary and cannot be "
+            f"recognised, such as {', '.join(word for word, _ in unknown.most_common(5))}"
+        )
+    return sentences
 
 
 def _usable(

@@ -17,6 +17,7 @@ from phonokern.asr.hypotheses import (
 from phonokern.asr.kernel.confidence import confidence, word_evidence
 from phonokern.asr.kernel.features import ProjectedEncoder
 from phonokern.asr.kernel.model import KernelRecognizer
+from phonokern.asr.kernel.steady import steady_frames
 from phonokern.asr.language import Language
 from phonokern.asr.spelling import WORD_START, text_of
 from phonokern.core.errors import FileError
@@ -27,7 +28,7 @@ from phonokern.frontend.sampling import Sampling
 from phonokern.frontend.vad import split_at_pauses
 from phonokern.search.beam import Search, SearchWeights
 from phonokern.search.graph import Expander, Graph
-from phonokern.search.hmm import Hmm
+from phonokern.search.hmm import SILENCE, Hmm
 from phonokern.search.lattice import Lattice
 from phonokern.search.token_passing import Pruning
 
@@ -36,6 +37,7 @@ LETTER_WEIGHTS, WORD_WEIGHTS = SearchWeights(0.55, 0.4), SearchWeights(0.3, 1.0)
 _LETTER_PRUNING, _WORD_PRUNING = Pruning(10.0, 400, 7.0), Pruning(14.0, 4000, 7.0)
 _SPEAKER_SAMPLE = Sampling(40, piece_seconds=20)
 _MOST_KEPT_SPEAKERS = 200  # whose samples' features stay in memory, about a megabyte each
+_RULED_OUT = np.float32(-40)  # a log score that no beam keeps for long
 
 
 class SpeakerMean(NamedTuple):
@@ -99,8 +101,6 @@ class KernelDecoder:
     graph : Graph
         The language expanded for that HMM.
     weights : SearchWeights
-    is_open : bool
-        Whether the language's "words" are letters, to be joined into words.
     known_words : container of str
         Those of the training text.
     speakers : mapping of str to SpeakerMean
@@ -111,7 +111,6 @@ class KernelDecoder:
     hmm: Hmm
     graph: Graph
     weights: SearchWeights
-    is_open: bool
     known_words: Container[str]
     speakers: Mapping[str, SpeakerMean]
 
@@ -139,13 +138,12 @@ class KernelDecoder:
         """
         hmm = recognizer.model.hmm.with_stand_ins(stand_ins)
         graph = Expander(hmm)(language.phones, all_states=True)
-        is_open = language.words[-1].startswith(WORD_START)
         weights = recognizer.weights
         if language.is_phones:
             weights = LETTER_WEIGHTS
-        elif recognizer.letter_ngrams and not is_open:
+        elif recognizer.letter_ngrams and not language.is_open:
             weights = WORD_WEIGHTS
-        return cls(recognizer, language, hmm, graph, weights, is_open, known_words, speakers)
+        return cls(recognizer, language, hmm, graph, weights, known_words, speakers)
 
     @property
     def clock(self) -> Clock:
@@ -156,8 +154,8 @@ class KernelDecoder:
         """Recognise one utterance of any length; see `SpeakerAdaptedDecoder.transcribe`."""
         features = self.speakers[speaker].read(self.recognizer.model.front_end, segment)
         pieces = split_at_pauses(features.energy, features.clock)
-        jobs = [(piece, features.values[piece]) for piece in pieces]
-        return list(parallel_map(_decode_piece, jobs, self, nbest))
+        jobs = [(piece, features[piece]) for piece in pieces]
+        return list(parallel_map(_decode_piece, jobs, self, segment, nbest))
 
     def decode(self, scores: Array, nbest: int = 0) -> tuple[Hypothesis, list[Array]]:
         """Search one piece.
@@ -175,33 +173,29 @@ class KernelDecoder:
         evidence : list of ndarray
             The `word_evidence` of each of its words.
         """
-        by_letter = self.is_open or self.language.is_phones
-        pruning = _LETTER_PRUNING if by_letter else _WORD_PRUNING
+        labels, is_open = self.language.words, self.language.is_open
+        pruning = _LETTER_PRUNING if is_open or self.language.is_phones else _WORD_PRUNING
         search = Search(self.graph, self.weights, pruning, self.language.grammar)
         search.feed(scores)
-        path, lattice, labels = (
-            search.best_path(),
-            Lattice(search, len(scores)),
-            self.language.words,
-        )
+        path, lattice = search.best_path(), Lattice(search, len(scores))
         tokens, phones = path.words(), phones_of_words(path)
         posteriors = [labelled_posteriors(own, labels) for own in lattice.word_posteriors(tokens)]
         along = scores[np.arange(len(scores)), self.hmm.states(path.contexts())]
         shortfalls, phone_ends = scores.max(axis=1) - along, [phone.end for phone in phones]
         names = [labels[token.number] for token in tokens]
-        firsts = [n for n, name in enumerate(names) if not self.is_open or name[0] == WORD_START]
+        firsts = [n for n, name in enumerate(names) if not is_open or name[0] == WORD_START]
         words, evidence = [], []
         for first, stop in pairwise([*firsts, len(tokens)]):
             start, end = tokens[first].start, tokens[stop - 1].end
             label = self._text(names[first:stop])
             # A spelled word is also wrong if the next one does not begin where it ends.
-            own = range(first, min(stop + self.is_open, len(tokens)))
+            own = range(first, min(stop + is_open, len(tokens)))
             posterior = prod(_token_posterior(posteriors[n], names[n], n < stop) for n in own)
             length = int(np.diff(np.searchsorted(phone_ends, [start, end], "right"))[0])
             known = label in self.known_words
             evidence.append(word_evidence(posterior, shortfalls[start:end], max(length, 1), known))
             sure = float(confidence(evidence[-1], self.recognizer.calibration))
-            others = {label: posterior} if self.is_open else posteriors[first]
+            others = {label: posterior} if is_open else posteriors[first]
             sure = posterior if self.language.is_phones else sure
             words.append(RecognisedWord(start, end, label, sure, others))
         found = [names, *([labels[n] for n in numbers] for numbers in lattice.sentences(nbest))]
@@ -209,7 +203,7 @@ class KernelDecoder:
         return Hypothesis(slice(0, len(scores)), words, phones, sentences), evidence
 
     def _text(self, tokens: list[str]) -> str:
-        return text_of(tokens) if self.is_open else " ".join(tokens)
+        return text_of(tokens) if self.language.is_open else " ".join(tokens)
 
 
 def _token_posterior(posteriors: dict[str, float], name: str, is_own: bool) -> float:
@@ -219,7 +213,11 @@ def _token_posterior(posteriors: dict[str, float], name: str, is_own: bool) -> f
     return 1 - min(sum(p for other, p in posteriors.items() if other[0] != WORD_START), 1.0)
 
 
-def _decode_piece(job: tuple[slice, Array], decoder: KernelDecoder, nbest: int) -> Hypothesis:
-    piece, frames = job
-    scores = np.concatenate(list(decoder.recognizer.model.blocks(frames)))
+def _decode_piece(
+    job: tuple[slice, Features], decoder: KernelDecoder, segment: Segment, nbest: int
+) -> Hypothesis:
+    (piece, features), model = job, decoder.recognizer.model
+    scores = model.scores(features.values)
+    steady = steady_frames(segment, features.energy, features.clock, piece)
+    scores[steady] = _RULED_OUT * (model.hmm.state_phones != SILENCE)
     return decoder.decode(scores, nbest)[0]._replace(piece=piece)

@@ -126,7 +126,14 @@ class ProjectedEncoder:
         """The front end that gave these `arrays`. Raises ValueError if they are unsound."""
         encoder, settings = stored_encoder(arrays), json_value(arrays, "settings")
         rows = RowSettings(**settings["rows"])
-        if not (len(rows.offsets) < 50 and rows.context_width >= 0 and rows.prior_frames > 0):
+        if not (
+            len(rows.offsets) < 50
+            and all(abs(offset) < 1000 for offset in rows.offsets)
+            and isinstance(rows.context_width, int)
+            and rows.context_width >= 0
+            and 0 <= rows.context_weight <= 10
+            and rows.prior_frames > 0
+        ):
             raise ValueError("the settings of the kernel machine's rows are out of range")
         return cls(
             encoder,

@@ -8,12 +8,13 @@ import numpy as np
 
 from phonokern.asr.kernel.confidence import PRIOR_WEIGHTS
 from phonokern.asr.kernel.features import ProjectedEncoder
+from phonokern.asr.spelling import letter_tokens
 from phonokern.core.stored import Arrays, checked, json_array, json_strings, nested, part
 from phonokern.core.types import Array
 from phonokern.formats.records import NgramModel
 from phonokern.ngram.storage import ngram_arrays, stored_ngrams
 from phonokern.search.beam import SearchWeights
-from phonokern.search.hmm import CHAIN, Hmm
+from phonokern.search.hmm import CHAIN, FILLER, Hmm
 from phonokern.svm.solver.least_squares import LeastSquaresMachine
 
 _BLOCK_FRAMES = 2000
@@ -53,6 +54,10 @@ class KernelModel:
         for first in range(0, len(frames), _BLOCK_FRAMES):
             chosen = np.arange(first, min(first + _BLOCK_FRAMES, len(frames)))
             yield machine.scores(self.front_end.rows(frames, chosen))
+
+    def scores(self, frames: Array) -> Array:
+        """The `blocks` of a short utterance's `frames` as one array of shape (frames, states)."""
+        return np.concatenate(list(self.blocks(frames)))
 
     def to_arrays(self) -> Arrays:
         """The model as named arrays, for a model file."""
@@ -123,17 +128,17 @@ class KernelRecognizer:
     @classmethod
     def from_arrays(cls, arrays: Arrays) -> Self:
         """The recogniser that gave these `arrays`. Raises ValueError if they are unsound."""
-        model, letters = (
-            KernelModel.from_arrays(part(arrays, "model")),
-            part(arrays, "letter_ngrams"),
-        )
+        model = KernelModel.from_arrays(part(arrays, "model"))
         if len(phones := json_strings(arrays, "phones")) != model.hmm.phone_count:
             raise ValueError("its phones are not those of its HMM")
+        letters = stored_ngrams(own) if (own := part(arrays, "letter_ngrams")) else None
+        if letters and not set(letter_tokens(phones[FILLER + 1 :])) <= set(letters.vocabulary):
+            raise ValueError("its language model lacks some of its letters")
         return cls(
             model,
             phones,
             stored_ngrams(part(arrays, "phone_ngrams")),
-            stored_ngrams(letters) if letters else None,
+            letters,
             SearchWeights(*checked(arrays, "weights", np.float64, (2,), (-1e3, 1e3)).tolist()),
             json_strings(arrays, "known_words"),
             checked(arrays, "calibration", np.float64, PRIOR_WEIGHTS.shape, (-1e3, 1e3)),

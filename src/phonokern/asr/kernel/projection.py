@@ -20,6 +20,8 @@ from phonokern.frontend.encoder.front_end import EncoderFrontEnd
 from phonokern.frontend.sampling import Sampling
 from phonokern.stats.pca import principal_axes
 
+NONE_FITS = "no transcript fits its audio; check that each is the audio's own"
+
 # Chosen on utterances held out of Mboshi's training split.
 _DIMENSIONS, _WHITENING = 300, 0.2
 _DEPTHS = (2 / 6, 3 / 6, 4 / 6, 5 / 6, 1)  # of the layers that are tried
@@ -60,7 +62,7 @@ def fit_projection(encoder: EncoderFrontEnd, labelled: Sequence[Recording]) -> P
     sampling = Sampling(_SAMPLE_SECONDS / max(len(speakers), 1), piece_seconds=15)
     found = parallel_map(_sample, speakers, tried, sampling, title="Choosing the encoder's layers")
     if not (samples := [one for one in found if one]):
-        raise PhonokernError("no transcript fits its audio; check that each is the audio's own")
+        raise PhonokernError(NONE_FITS)
     states = np.concatenate([one.states for one in samples])
     spread = states.std(axis=0) + np.float32(1e-3)
     states /= spread

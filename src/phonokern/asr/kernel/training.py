@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import islice
+from itertools import count, islice
 
 import numpy as np
 
@@ -17,10 +17,18 @@ from phonokern.asr.kernel.decoder import LETTER_WEIGHTS, WORD_WEIGHTS
 from phonokern.asr.kernel.examples import minibatches, noise_frames
 from phonokern.asr.kernel.features import ProjectedEncoder
 from phonokern.asr.kernel.model import KernelModel, KernelRecognizer
-from phonokern.asr.kernel.projection import fit_projection
+from phonokern.asr.kernel.projection import NONE_FITS, fit_projection
 from phonokern.asr.kernel.tuning import held_out_examples, tuned
-from phonokern.asr.spelling import letter_ngrams, spelled_corpus
-from phonokern.asr.store import UNALIGNED, Chunk, Example, frame_count, phone_ngrams, sample
+from phonokern.asr.spelling import letter_ngrams, spelled_corpus, with_timed_letters
+from phonokern.asr.store import (
+    UNALIGNED,
+    Chunk,
+    Example,
+    frame_count,
+    keeping,
+    phone_ngrams,
+    sample,
+)
 from phonokern.asr.training_data import TrainingData
 from phonokern.core.errors import PhonokernError, Problem, none_usable
 from phonokern.core.parallel import parallel_map
@@ -32,6 +40,7 @@ from phonokern.corpus.records import Corpus, Recording
 from phonokern.formats.checkpoints import Workspace
 from phonokern.formats.records import Lexicon
 from phonokern.frontend.encoder.front_end import EncoderFrontEnd
+from phonokern.lexicon.tokens import Tokeniser
 from phonokern.search.beam import force_align
 from phonokern.search.graph import Expander
 from phonokern.search.hmm import CHAIN, FILLER, STATE_INDEX, Hmm
@@ -108,7 +117,9 @@ class KernelTrainer:
     def train(self) -> tuple[KernelRecognizer, list[Problem]]:
         """The recogniser, and the utterances whose audio could not be read."""
         corpus, stage = _within_limit(self.corpus), self.workspace.stage
+        self._aligner_words = Tokeniser(self.lexicon)
         if self.is_open and (spelled := spelled_corpus(corpus, self.lexicon)):
+            _tell_unused_phones(corpus)
             corpus, self.lexicon = spelled
         else:
             self.is_open = False
@@ -129,8 +140,16 @@ class KernelTrainer:
 
     @cached_property
     def _aligned_speech(self) -> list[Recording]:
-        untimed = any(not is_timed(u) for r in self.corpus.recordings for u in r.utterances)
-        return self.align(self.corpus, self.lexicon) if untimed else []
+        if all(is_timed(one) for r in self.corpus.recordings for one in r.utterances):
+            return []
+        words = self._aligner_words
+        if not (self.is_open and words.lexicon.rules):
+            return self.align(self.corpus, self.lexicon)
+        # The aligner has learned the phones of the spelling rules, and may know no letter.
+        return [
+            replace(r, utterances=tuple(with_timed_letters(one, words) for one in r.utterances))
+            for r in self.align(self.corpus, words.lexicon)
+        ]
 
     def _projection(self) -> Arrays:
         timed = [
@@ -161,9 +180,8 @@ class KernelTrainer:
         statistics = summed(_context_statistics, chunks)
         hmm = tie_states(statistics, len(data.phones), CHAIN, int(RULES.states(frames)))
         hmm, rows = _without_durations(hmm), RULES.rows(frames)
-        held = [kept for chunk in chunks if (kept := chunk.keeping(numbers)).examples]
-        others = set(range(len(data.examples))) - numbers
-        rest = [kept for chunk in chunks if (kept := chunk.keeping(others)).examples]
+        held = keeping(chunks, numbers)
+        rest = keeping(chunks, set(range(len(data.examples))) - numbers)
         solver, title = self._solver(rest, hmm, int(RULES.centres(frames))), "Training the kernel"
         sentences, alphabet = [*data.sentences, *self.text], data.phones[FILLER + 1 :]
         recognizer = KernelRecognizer(
@@ -207,12 +225,12 @@ class KernelTrainer:
 
 
 def _within_limit(corpus: Corpus) -> Corpus:
-    """Every n-th recording, where there is more speech than is worth its time and disk space."""
+    """Evenly spaced utterances, where there is more speech than is worth its time and space."""
     seconds = sum(one.end - one.start for r in corpus.recordings for one in r.utterances)
     if (share := MOST_HOURS * 3600 / seconds) >= 1:
         return corpus
     log.info(f"The kernel machine learns from {MOST_HOURS} hours, spread over the corpus")
-    numbers = iter(range(1, 2**62))
+    numbers = count(1)
     recordings = (
         replace(r, utterances=tuple(u for u in r.utterances if next(numbers) * share % 1 < share))
         for r in corpus.recordings
@@ -220,9 +238,20 @@ def _within_limit(corpus: Corpus) -> Corpus:
     return replace(corpus, recordings=tuple(r for r in recordings if r.utterances))
 
 
+def _tell_unused_phones(corpus: Corpus) -> None:
+    timed = [one for r in corpus.recordings for one in r.utterances if is_timed(one)]
+    if timed:
+        log.warning(
+            f"the recogniser spells its words, so it learns letters and not the phones that are "
+            f"marked in {len(timed):,} utterance(s), and nothing from the "
+            f"{sum(not one.text for one in timed):,} of those that have no transcript; for it to "
+            "learn phones, give --lexicon and no --g2p"
+        )
+
+
 def _aligned(chunks: Sequence[Chunk]) -> list[Chunk]:
     if not (found := [kept for chunk in chunks if (kept := chunk.without_unaligned()).examples]):
-        raise PhonokernError("no transcript fits its audio; check that each is the audio's own")
+        raise PhonokernError(NONE_FITS)
     return found
 
 

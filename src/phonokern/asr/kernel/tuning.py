@@ -11,7 +11,7 @@ from phonokern.asr.kernel.decoder import KernelDecoder
 from phonokern.asr.kernel.model import KernelRecognizer
 from phonokern.asr.language import Language
 from phonokern.asr.spelling import letter_ngrams, open_language
-from phonokern.asr.store import Chunk, sample
+from phonokern.asr.store import Chunk, frame_count, keeping, sample
 from phonokern.asr.training_data import TrainingData
 from phonokern.asr.tuning import clearly_best, held_out_speakers
 from phonokern.core.errors import PhonokernError
@@ -25,18 +25,22 @@ from phonokern.search.vocabulary import Vocabulary
 _MOST_FRAMES, _HELD_SHARE = 20_000, 1 / 7
 _ENOUGH_SPEAKERS = 8  # with fewer, utterances of every speaker are held out instead
 _FEWEST_EXAMPLES = 14
+_LONGEST_EXAMPLE = 3000  # frames; a recording with phone times is one example, however long
 _MOST_SENTENCES, _MOST_OTHER_WORDS = 20_000, 5000
 
 
 def held_out_examples(chunks: Sequence[Chunk]) -> set[int]:
     """The numbers of the examples of `chunks` to tune on; none if there are too few."""
-    if sum(len(chunk.examples) for chunk in chunks) < _FEWEST_EXAMPLES:
+    examples = (example for chunk in chunks for example in chunk.examples)
+    short = {example.number for example in examples if example.frame_count <= _LONGEST_EXAMPLE}
+    if len(short) < _FEWEST_EXAMPLES:
         return set()
+    chunks = keeping(chunks, short)
     if len({chunk.speaker for chunk in chunks}) >= _ENOUGH_SPEAKERS:
         speakers = held_out_speakers(chunks)
         chosen = [chunk for chunk in chunks if chunk.speaker in speakers]
     else:
-        chosen = sample(chunks, round(_HELD_SHARE * sum(chunk.frame_count for chunk in chunks)))
+        chosen = sample(chunks, round(_HELD_SHARE * frame_count(chunks)))
     return {example.number for chunk in chosen for example in chunk.examples}
 
 
@@ -109,7 +113,7 @@ def _trials(
 ) -> list[tuple[int, list[Array], list[bool]]]:
     """For each trial: the errors, each recognised word's evidence, and whether it was right."""
     single, reference = job
-    scores = np.concatenate(list(decoder.recognizer.model.blocks(next(single.normalised()))))
+    scores = decoder.recognizer.model.scores(next(single.normalised()))
     found = []
     for weights in trials:
         hypothesis, evidence = replace(decoder, weights=weights).decode(scores)
@@ -117,6 +121,6 @@ def _trials(
         edits = Levenshtein.editops(reference, words)
         wrong = {edit.dest_pos for edit in edits if edit.tag != "delete"}
         letter_errors = Levenshtein.distance("".join(reference), "".join(words))
-        errors = letter_errors if decoder.is_open else len(edits)
+        errors = letter_errors if decoder.language.is_open else len(edits)
         found.append((errors, evidence, [n not in wrong for n in range(len(words))]))
     return found

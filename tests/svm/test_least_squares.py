@@ -3,7 +3,7 @@ import pytest
 from sklearn.metrics.pairwise import rbf_kernel
 
 from phonokern.core.parallel import workers
-from phonokern.svm.solver.least_squares import LeastSquaresMachine, NormalEquations, NystromBasis
+from phonokern.svm.solver.least_squares import NormalEquations, NystromBasis, NystromMachine
 
 RANDOM = np.random.default_rng(0)
 ROWS = RANDOM.normal(size=(5000, 8)).astype(np.float32)  # more than one block of rows
@@ -38,10 +38,10 @@ def test_the_sums_do_not_depend_on_the_number_of_threads():
 
 def test_a_stored_machine_gives_the_same_scores():
     machine = equations_of(slice(900)).solve(0.1, 0.01)
-    loaded = LeastSquaresMachine.from_arrays(machine.to_arrays(), 0.2, 8, 3)
+    loaded = NystromMachine.from_arrays(machine.to_arrays(), 0.2, 8, 3)
     np.testing.assert_array_equal(loaded.scores(ROWS[:50]), machine.scores(ROWS[:50]))
     with pytest.raises(ValueError, match="'weights'"):
-        LeastSquaresMachine.from_arrays(machine.to_arrays(), 0.2, 8, 4)
+        NystromMachine.from_arrays(machine.to_arrays(), 0.2, 8, 4)
 
 
 def test_wrong_targets_or_weights_are_refused_before_anything_is_added():

@@ -8,7 +8,7 @@ import numpy as np
 
 from phonokern.core.stored import Arrays, checked
 from phonokern.core.types import Array
-from phonokern.svm.solver.least_squares import LeastSquaresMachine, NormalEquations, NystromBasis
+from phonokern.svm.solver.least_squares import NormalEquations, NystromBasis, NystromMachine
 
 RUN = 20  # frames are kept in runs of this length: (runs, RUN, width)
 
@@ -29,13 +29,13 @@ class VoiceMachine:
         Subtracted from each frame.
     whitening : ndarray of shape (width, width)
         Then applied, so that one voice varies alike in every direction.
-    svm : LeastSquaresMachine
+    svm : NystromMachine
         The machine on whitened frames, with an output for each voice.
     """
 
     mean: Array
     whitening: Array
-    svm: LeastSquaresMachine
+    svm: NystromMachine
 
     def to_arrays(self) -> Arrays:
         """Return the named arrays that `from_arrays` reads."""
@@ -69,7 +69,7 @@ class VoiceMachine:
         return cls(
             checked(arrays, "mean", np.float32, (width,)),
             checked(arrays, "whitening", np.float32, (width, width)),
-            LeastSquaresMachine.from_arrays(arrays, gamma, width, voices),
+            NystromMachine.from_arrays(arrays, gamma, width, voices),
         )
 
     def shares(self, frames: Array) -> Array:

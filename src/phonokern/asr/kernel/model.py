@@ -15,7 +15,7 @@ from phonokern.formats.records import NgramModel
 from phonokern.ngram.storage import ngram_arrays, stored_ngrams
 from phonokern.search.beam import SearchWeights
 from phonokern.search.hmm import CHAIN, FILLER, Hmm
-from phonokern.svm.solver.least_squares import LeastSquaresMachine
+from phonokern.svm.solver.least_squares import NystromMachine
 
 _BLOCK_FRAMES = 2000
 
@@ -29,13 +29,13 @@ class KernelModel:
     front_end : ProjectedEncoder
     hmm : Hmm
         Tied states in the chain topology: one for a phone's first frame, and one for the rest.
-    machine : LeastSquaresMachine
+    machine : NystromMachine
         From a row to the log likelihood ratio of each state.
     """
 
     front_end: ProjectedEncoder
     hmm: Hmm
-    machine: LeastSquaresMachine
+    machine: NystromMachine
 
     def blocks(self, frames: Array, states: Array | None = None) -> Iterator[Array]:
         """Yield the log scores of an utterance, some thousand frames at a time.
@@ -50,7 +50,7 @@ class KernelModel:
         machine = self.machine
         if states is not None:
             weights, bias = machine.weights.take(states, axis=1), machine.bias[states]
-            machine = LeastSquaresMachine(machine.basis, weights, bias)
+            machine = NystromMachine(machine.basis, weights, bias)
         for first in range(0, len(frames), _BLOCK_FRAMES):
             chosen = np.arange(first, min(first + _BLOCK_FRAMES, len(frames)))
             yield machine.scores(self.front_end.rows(frames, chosen))
@@ -74,7 +74,7 @@ class KernelModel:
         hmm = Hmm.from_arrays(part(arrays, "hmm"))
         gamma = float(checked(arrays, "gamma", np.float64, (1,), (0, 1e3))[0])
         shape = front_end.row_width, hmm.state_count
-        machine = LeastSquaresMachine.from_arrays(part(arrays, "machine"), gamma, *shape)
+        machine = NystromMachine.from_arrays(part(arrays, "machine"), gamma, *shape)
         sizes = np.abs(machine.weights), np.abs(machine.bias), np.abs(machine.basis.centres)
         if hmm.topology != CHAIN or max(size.max(initial=0) for size in sizes) > 1e6:
             raise ValueError("the kernel machine or its HMM is out of range")

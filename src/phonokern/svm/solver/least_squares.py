@@ -98,8 +98,8 @@ class NystromBasis:
 
 
 @dataclass(frozen=True, eq=False)
-class LeastSquaresMachine:
-    """A fitted machine, as `NormalEquations.solve` returns it.
+class NystromMachine:
+    """A fitted machine, from `NormalEquations.solve` or from `LogisticSolver.machine`.
 
     Parameters
     ----------
@@ -126,7 +126,7 @@ class LeastSquaresMachine:
         Returns
         -------
         float32 ndarray of shape (n_rows, n_outputs)
-            The estimates of the targets.
+            The estimates of the targets, or the scores of the classes.
         """
         blocks = np.split(rows, range(_KERNEL_ROWS, len(rows), _KERNEL_ROWS))
         return np.vstack([self.basis.values(block) @ self.weights for block in blocks]) + self.bias
@@ -152,7 +152,7 @@ class LeastSquaresMachine:
 
         Returns
         -------
-        LeastSquaresMachine
+        NystromMachine
             The machine.
 
         Raises
@@ -269,7 +269,7 @@ class NormalEquations:
             self.basis, self.products + other.products, self.target_products + other.target_products
         )
 
-    def solve(self, penalty: float, ridge: float) -> LeastSquaresMachine:
+    def solve(self, penalty: float, ridge: float) -> NystromMachine:
         """Fit the machine. The equations stay as they are, and the bias is not penalised.
 
         Parameters
@@ -282,7 +282,7 @@ class NormalEquations:
 
         Returns
         -------
-        LeastSquaresMachine
+        NystromMachine
             The machine of least penalised error.
         """
         matrix, centres = self.products.copy(), np.arange(len(self.basis.centres))
@@ -293,6 +293,4 @@ class NormalEquations:
         weights = solution[:-1]
         bias = solution[-1] - self.basis.mean_values @ weights
         # A new basis, so that the machine does not keep the Gram matrix in memory.
-        return LeastSquaresMachine(
-            NystromBasis(self.basis.centres, self.basis.gamma), weights, bias
-        )
+        return NystromMachine(NystromBasis(self.basis.centres, self.basis.gamma), weights, bias)

@@ -12,7 +12,7 @@ import numpy as np
 
 from phonokern.core.parallel import spread, workers
 from phonokern.core.types import Array
-from phonokern.svm.solver.least_squares import LeastSquaresMachine, NormalEquations, NystromBasis
+from phonokern.svm.solver.least_squares import NormalEquations, NystromBasis, NystromMachine
 
 _DAMPING = 0.3  # the weight of the kernel's own norm beside the covariance, times the centres
 _RIDGE = 2e-6  # covers float32 rounding
@@ -73,11 +73,11 @@ class LogisticSolver:
                 sizes = size / np.sqrt(mean_squares + 0.05 * mean_squares.mean() + 1e-20)
                 self._weights -= sizes.astype(np.float32) * momentum
 
-    def machine(self) -> LeastSquaresMachine:
+    def machine(self) -> NystromMachine:
         """The machine with the present weights."""
         weights, basis = self._weights[:-1].copy(), self._basis
         bias = _BIAS_COLUMN * self._weights[-1] - basis.mean_values @ weights
-        return LeastSquaresMachine(NystromBasis(basis.centres, basis.gamma), weights, bias)
+        return NystromMachine(NystromBasis(basis.centres, basis.gamma), weights, bias)
 
     def _gradient(self, rows: Array, classes: Array) -> Array:
         gradients: list[Array] = [self._weights] * _PARTS

@@ -31,13 +31,22 @@ _SHARED = AlignerSettings(
 )
 # English phones sound as expected. Others may not, and single words are said slowly.
 SETTINGS = {
-    ENGLISH: replace(_SHARED, refinement_scale=0.018),
-    ANY: replace(_SHARED, refinement_scale=0.03, backoff_share=0.02, final_lengthening=0.5),
+    ENGLISH: replace(_SHARED, refinement_scale=0.018, self_training=False),
+    ANY: replace(
+        _SHARED,
+        refinement_scale=0.035,
+        backoff_share=0.02,
+        final_lengthening=0.8,
+        reach=0.12,
+        mean_noise_variance=60.0,
+        prior_frames=3000.0,
+    ),
 }
 CLEAREST_CLIPS = 220  # of LibriSpeech, for English: noise and echoes blur the finest cues
-# Automatic labels scatter, so a model fitted to them relies less on abrupt change than it should.
-ENGLISH_ABRUPTNESS_WEIGHT = 2.5
+# In use, whatever it was in the fit. Abrupt change says more in clean speech than in the field.
+ABRUPTNESS_WEIGHTS = {ENGLISH: 2.5, ANY: 1.1}
 DIMENSIONS, WIDTH = 160, 24  # of the encoder's discriminants: all, and those that are kept
+WINDOW, CONTEXT = 5.0, 0.3  # seconds that are encoded at once in use; short ones are faster
 LEAST_OCCURRENCES = 12  # a rarer phone is not learned
 MOST_BOUNDARIES, SMOOTHING = 25_000, 0.0075
 BLOCK = 20_000  # rows
@@ -108,6 +117,7 @@ def fit_embedding(heard, labels, encoder):
     centre = stats.sums.sum(axis=0) / stats.counts.sum()
     projection, _ = stats.discriminants(DIMENSIONS if encoder else DIMENSIONS // 2)
     stored = (projection / np.abs(projection).max()).astype(np.float16)
+    encoder = encoder and replace(encoder, window=WINDOW, context=CONTEXT)
     return PhoneEmbedding(encoder, centre.astype(np.float32), stored.astype(np.float32), WIDTH)
 
 
@@ -121,13 +131,13 @@ def fit_starters(heard, encoder):
     sentences = [one for one in heard if one.clip.source == LIBRISPEECH and one.is_sentence]
     clearest = sorted(sentences, key=_contrast, reverse=True)[:CLEAREST_CLIPS]
     others = [one for one in heard if one.clip.source == NO_SPEECH]
-    english = fit_starter(clearest + others, labels, embedding, SETTINGS[ENGLISH])
-    sharper = replace(SETTINGS[ENGLISH], abruptness_weight=ENGLISH_ABRUPTNESS_WEIGHT)
     fading = [one._replace(clip=with_fading_ends(one.clip, one.cepstra)) for one in heard]
-    return {
-        ENGLISH: replace(english, transform=replace(english.transform, settings=sharper)),
-        ANY: fit_starter(fading, labels, embedding, SETTINGS[ANY]),
-    }
+    aligners = {}
+    for name, own in {ENGLISH: clearest + others, ANY: fading}.items():
+        aligner = fit_starter(own, labels, embedding, SETTINGS[name])
+        settings = replace(SETTINGS[name], abruptness_weight=ABRUPTNESS_WEIGHTS[name])
+        aligners[name] = replace(aligner, transform=replace(aligner.transform, settings=settings))
+    return aligners
 
 
 def _contrast(one):

@@ -82,7 +82,7 @@ def align_utterance(
     list of AlignedPiece
         Pieces that tile the utterance: just one, unless it is long.
     """
-    kept = without_long_pauses(audio.energy, aligner.transform)
+    kept = without_long_pauses(audio, refiner.models)
     if kept.all() or kept.sum() < aligner.transform.settings.fewest_frames * phone_count(words):
         return _align_pieces(aligner, refiner, audio, words)
     frames = np.append(np.flatnonzero(kept), len(audio))

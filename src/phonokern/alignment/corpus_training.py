@@ -22,7 +22,7 @@ from phonokern.alignment.paths import Words
 from phonokern.alignment.phones import PhoneModels
 from phonokern.alignment.refinement import BoundaryRefiner
 from phonokern.alignment.seen import unseen_utterances
-from phonokern.alignment.starter import ANY, starter_aligner
+from phonokern.alignment.starter import ANY, ENGLISH, starter_aligner
 from phonokern.alignment.training import (
     TimedExample,
     TranscribedExample,
@@ -38,6 +38,8 @@ from phonokern.formats.records import Interval, Lexicon
 from phonokern.frontend.base import Features
 from phonokern.frontend.cache import NO_CACHE, FeatureCache
 from phonokern.frontend.encoder.front_end import EncoderFrontEnd
+from phonokern.lexicon.dictionary import as_dictionary
+from phonokern.lexicon.ipa import is_arpabet
 from phonokern.search.hmm import SILENCE
 from phonokern.search.vocabulary import Vocabulary
 
@@ -95,7 +97,8 @@ def train_aligner(
     PhonokernError
         If almost nothing of the transcripts can be found in the audio.
     """
-    start = earlier or starter_aligner(ANY, encoder, rate)
+    is_english = is_arpabet(sorted(as_dictionary(lexicon).phones))
+    start = earlier or starter_aligner(ENGLISH if is_english else ANY, encoder, rate)
     utterances, known = unseen_utterances(corpus, start.seen.tolist())
     excerpts, transform = choose_excerpts(utterances.values()), start.transform
     shared = start.front_end, transform.settings.fewest_frames, cache

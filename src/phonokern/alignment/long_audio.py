@@ -14,7 +14,7 @@ from phonokern.alignment.features import AlignerFeatures, AlignerTransform
 from phonokern.alignment.matching import match_score
 from phonokern.alignment.paths import PhonePath, Words, best_path
 from phonokern.alignment.phones import PhoneModels
-from phonokern.core.parallel import stop_if_cancelled
+from phonokern.core.parallel import parallel_map, stop_if_cancelled
 from phonokern.core.types import Array, Seconds
 from phonokern.frontend.base import Features
 from phonokern.search.hmm import FILLER
@@ -26,11 +26,12 @@ _NORMALISED_BLOCK: Seconds = 4
 _WINDOW: Seconds = 30
 _WINDOW_PHONES = 600
 _MOST_AUDIO_WIDENING, _MOST_WIDENING = 3, 8
+_SURE_NARROWING = 0.4  # until a miss, for models with an embedding: the cost goes by the square
 # After so many misses in a row the transcript may be another recording's, and all that searching
 # would take long. Only a short probe of audio is then tried, at intervals.
-_MOST_THOROUGH_MISSES = 4
-_PROBE: Seconds = 15
-_PROBE_INTERVAL: Seconds = 45
+_MOST_THOROUGH_MISSES = 3
+_PROBE: Seconds = 10
+_PROBE_INTERVAL: Seconds = 80
 _UNSETTLED: Seconds = 2  # words this near the window's end are left for the next window
 _FASTEST_RATE = 12  # phones per second, over minutes of speech
 
@@ -118,16 +119,20 @@ def cut_into_pieces(
     trusted = _split(
         whole, list(_anchors(models, audio, words, phones_before, threshold)), transform
     )
-    found = []
-    for piece in (part for one in trusted for part in _bounded(one, phones_before, transform)):
-        anchors = []
-        if piece.end - piece.first > longest and piece.end_word > piece.first_word:
-            # These words are somewhere between their trusted neighbours: take the likeliest place.
-            features = transform.apply_blockwise(audio[piece.frames], _NORMALISED_BLOCK)
-            path = best_path(models, features, words[piece.words], threshold)
-            anchors = list(_words_of(path, transform.settings.stride))
-        found += _split(piece, anchors, transform)
-    return found
+    bounded = [part for one in trusted for part in _bounded(one, phones_before, transform)]
+    loose = [one for one in bounded if one.end - one.first > longest and words[one.words]]
+    items = [(audio[one.frames], words[one.words]) for one in loose]
+    placed = dict(zip(loose, parallel_map(_likeliest, items, models, threshold), strict=True))
+    return [part for one in bounded for part in _split(one, placed.get(one, []), transform)]
+
+
+def _likeliest(
+    item: tuple[Features, Words], models: PhoneModels, threshold: float
+) -> list[_Anchor]:
+    """These words are somewhere between their trusted neighbours: take the likeliest place."""
+    features = models.transform.apply_blockwise(item[0], _NORMALISED_BLOCK)
+    path = best_path(models, features, item[1], threshold)
+    return list(_words_of(path, models.transform.settings.stride))
 
 
 def _split(
@@ -147,16 +152,16 @@ def _anchors(
     transform, count = models.transform, len(audio)
     window, unsettled = transform.frames_in(_WINDOW), transform.frames_in(_UNSETTLED)
     probe, interval = transform.frames_in(_PROBE), transform.frames_in(_PROBE_INTERVAL)
+    narrowest = _SURE_NARROWING if transform.embedding_width else 1
     phones_per_frame = min(phones_before[-1] / count, _FASTEST_RATE / transform.frame_rate)
     frame = word = found_at = misses = 0
     while word < len(words) and count - frame > unsettled:
         stop_if_cancelled()
         # After a miss the words may be sparse, further on, or in a voice that fits less well.
-        widening = min(2**misses, _MOST_WIDENING)
+        widening = min(2**misses, _MOST_WIDENING) if misses else narrowest
         probing = misses >= _MOST_THOROUGH_MISSES
-        end = min(
-            frame + (probe if probing else window * min(widening, _MOST_AUDIO_WIDENING)), count
-        )
+        span = probe if probing else int(window * min(widening, _MOST_AUDIO_WIDENING))
+        end = min(frame + span, count)
         phones = _WINDOW_PHONES * widening
         # The audio since the last anchor may or may not have used up words: try each in turn.
         used_up = max(phones_per_frame * (frame - found_at) - phones / 2, 0) * (misses % 2)

@@ -87,6 +87,8 @@ class AlignerSettings:
     match_allowance : float
         This over the root of the number of phones is added to a match score, since the score of a
         right transcript varies more the shorter it is.
+    self_training : bool
+        Whether the boundary model learns from the aligner's own boundaries.
     search_scale, refinement_scale : float
         The acoustic scales of the coarse and of the fine search.
     """
@@ -110,6 +112,7 @@ class AlignerSettings:
     rate_prior_phones: float = 10.0
     reach: float = 0.08
     match_allowance: float = 0.0
+    self_training: bool = True
     search_scale: float = 0.5
     refinement_scale: float = 0.04
 

@@ -36,6 +36,7 @@ _BATCHES = 16
 _OWN_SMOOTHING: Seconds = 0.0075
 _MARKED_SMOOTHING: Seconds = 0.004
 _MOST_OWN, _MOST_MARKED = 6000, 15_000  # boundaries
+_LEAST_OWN = 1500  # boundaries, for them to improve on the starter's
 _ENOUGH_MARKED = 2500  # to do without its own
 # The L2 penalty on a correction grows by 1 with every so many boundaries learned before.
 _MARKED_L2_PENALTY, _CORRECTIONS_PER_PENALTY = 0.3, 2000
@@ -116,10 +117,13 @@ def fit_aligner(
     boundary_model = earlier.boundary_model if earlier else BoundaryModel.untrained(segments)
     marked += corrected
     counts = [len(one.positions) for one in marked]
-    if not earlier and sum(counts) < _ENOUGH_MARKED:
+    sizes = [phone_count(one.words) for one in transcribed]
+    is_new = not (earlier and earlier.stats.occupancy.any())
+    has_enough = not earlier or (transform.settings.self_training and sum(sizes) >= _LEAST_OWN)
+    if is_new and has_enough and sum(counts) < _ENOUGH_MARKED:
         # Self-training: the errors in the aligner's own boundaries vary, so they average out.
-        chosen = _first(transcribed, [phone_count(one.words) for one in transcribed], _MOST_OWN)
-        refiner = BoundaryRefiner(models, boundary_model, labels)
+        chosen = _first(transcribed, sizes, _MOST_OWN)
+        refiner = BoundaryRefiner(models, boundary_model, labels, prior)
         batches = parallel_map(_own_boundaries, _batches(chosen), refiner)
         own = [one for batch in batches for one in batch]
         boundary_model = boundary_model.updated(kernel, own, _OWN_SMOOTHING)
@@ -129,7 +133,7 @@ def fit_aligner(
     boundary_model = boundary_model.updated(kernel, marked, _MARKED_SMOOTHING, l2_penalty)
     if earlier:
         earlier = replace(earlier, boundary_model=boundary_model, corrections=corrections)
-        if earlier.stats.occupancy.any():
+        if not is_new:
             return replace(earlier, labels=labels, stats=stats)
     spelt = [TranscribedExample(one.features, _as_words(one)) for one in timed]
     found = parallel_map(_match_scores, _batches([*transcribed, *spelt]), models)

@@ -78,7 +78,9 @@ def _edge_distributions(
         ratios = np.maximum(scores - scores.max(axis=(1, 2), keepdims=True), _WORST_RATIO)
         ratios[:, phones == FILLER] = _GARBAGE_RATIO
         posteriors, _ = by_arc.occupancy((scale * ratios)[:, columns], loops, no_bonus)
-        found.append(posteriors.sum(axis=2) @ is_past)
+        found.append(
+            posteriors.reshape(len(frames), -1) @ is_past.repeat(posteriors.shape[2], axis=0)
+        )
     return np.array(found)
 
 

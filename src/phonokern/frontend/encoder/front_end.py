@@ -156,7 +156,7 @@ class EncoderFrontEnd:
         """Yield the features of consecutive `blocks` of audio, a window at a time."""
         narrowed = (Audio(block, self.rate) for block in resampled(blocks, self.rate))
         windows = self._windows(resampled(narrowed, RATE))
-        while batch := list(islice(windows, 2 * job_count())):
+        while batch := list(islice(windows, 8 * job_count())):
             stop_if_cancelled()
             yield from (
                 parallel_map(_encode, batch, self) if batch[1:] else [_encode(batch[0], self)]

@@ -211,7 +211,8 @@ def _trusted(path: PhonePath, models: PhoneModels, threshold: float) -> Iterator
         own, bounds = slice(before + 1, end), path.bounds[before + 1 : end + 1]
         run = PhonePath(path.phones[own], path.words[own], bounds, path.log_ratios[own])
         spoken = run.phones > FILLER
-        surplus = ((match_score(run, models) or 0) - threshold) * np.diff(bounds)[spoken].sum()
+        score = match_score(run, models, strict=True) or 0
+        surplus = (score - threshold) * np.diff(bounds)[spoken].sum()
         if np.count_nonzero(spoken) >= _RUN_PHONES and surplus >= _RUN_SURPLUS:
             yield from _words_of(run, models.transform.settings.stride)
 

@@ -19,7 +19,7 @@ _PRIOR_SCORES = 10  # the weight of the starter's calibration
 _STEEPNESS, _LEAST_MARGIN = 2.5, 0.1  # of the rise from the threshold to the median
 
 
-def match_score(path: PhonePath, models: PhoneModels) -> float | None:
+def match_score(path: PhonePath, models: PhoneModels, *, strict: bool = False) -> float | None:
     """How well a transcript fits its audio.
 
     Parameters
@@ -28,6 +28,8 @@ def match_score(path: PhonePath, models: PhoneModels) -> float | None:
         The transcript's alignment.
     models : PhoneModels
         They give the phones' usual durations.
+    strict : bool, default=False
+        Whether to make no allowance for a short transcript, as when it was picked from many.
 
     Returns
     -------
@@ -42,7 +44,7 @@ def match_score(path: PhonePath, models: PhoneModels) -> float | None:
     total = ratios[spoken].sum() + ratios[path.phones == SILENCE].clip(max=0).sum()
     frames = lengths[spoken | path.untranscribed].sum()
     duration_errors = np.log(lengths[spoken] / models.durations[path.phones[spoken]]) ** 2
-    allowance = models.transform.settings.match_allowance / np.sqrt(spoken.sum())
+    allowance = models.transform.settings.match_allowance * (not strict) / np.sqrt(spoken.sum())
     return float(total / frames - _DURATION_WEIGHT * duration_errors.mean() + allowance)
 
 

@@ -198,7 +198,8 @@ def test_training_times_short_and_long_speech_and_reads_each_once(model, tmp_pat
     soundfile.write(tmp_path / "long.wav", wave, RATE)
     put(tmp_path / "long.txt", typed)
     corpus = phonokern.read_corpus(tmp_path, need="text")
-    wrong = replace(TRAIN[39], utterances=(replace(TRAIN[39].utterances[0], text=text(TEST[3])),))
+    unlike = "she found a yellow sheep"
+    wrong = replace(TRAIN[39], utterances=(replace(TRAIN[39].utterances[0], text=unlike),))
     corpus = replace(corpus, recordings=(*corpus.recordings, *TRAIN[:39], wrong))
     reads, read, cache = [], CepstralFrontEnd.read, FeatureCache(tmp_path)
     monkeypatch.setattr(

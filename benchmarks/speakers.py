@@ -23,7 +23,7 @@ from phonokern.tasks.speakers import UNKNOWN, enroll, identify
 DATA = SHARED / "data"
 CORPORA = ["librispeech/train", "an4/etc/an4_test.fileids", "timit_sample/corpus"]
 BANDS = ((0, 0.6), (0.6, 0.9), (0.9, 0.99), (0.99, 1))
-STRANGER_TRIALS = ((1, UNKNOWN_PRIOR), (1, 0.25), (5, UNKNOWN_PRIOR), (5, 0.25))
+STRANGER_TRIALS = ((1, 0.05), (1, UNKNOWN_PRIOR), (5, 0.05), (5, UNKNOWN_PRIOR))
 TABLES = {
     "Everyone enrolled: accuracy in %, and CPU seconds": (
         ["Speakers", "Trials", "phonokern", "GMM-UBM", "Enrol + identify", "GMM-UBM, in all"]

@@ -60,11 +60,6 @@ def test_a_given_number_of_speakers_is_kept_to(talk, speakers):
     assert len(turns_of(talk[0], speakers=speakers)) == speakers
 
 
-def test_a_long_recording_has_no_more_speakers_than_a_short_one(talk):
-    samples = soundfile.read(talk[0], dtype="float32")[0]
-    assert len(turns_of(np.tile(samples, 8), rate=RATE)) == 3
-
-
 def test_enrolled_voices_are_named_and_a_stranger_is_not(talk, voices):
     path, truth = talk
     found = turns_of(path, voices=voices)

@@ -44,7 +44,7 @@ class TrialCues(NamedTuple):
     bias: float
 
 
-# The log odds of the speaker against a stranger, from 36 sets of the kind that
+# The log odds of the speaker against a stranger, from 25 sets of the kind that
 # scripts/fit_speaker_calibration.py draws, on the training speech of LibriSpeech, AN4 and Mboshi.
 DEFAULT_VERIFIER = TrialCues(
     0.73, -3.42, -0.95, -0.96, -1.84, -0.07, 2.69, -1.39, -1.85, -0.28, 9.7

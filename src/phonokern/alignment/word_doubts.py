@@ -22,29 +22,29 @@ FAR: Seconds = 0.1  # a word whose start or end is further out than this is out 
 
 # The weight of each predictor of a word's start or end.
 EDGE_WEIGHTS = {
-    "intercept": -3.46,
-    "posterior": 0.47,  # the log odds of being far out, over all paths at a low acoustic scale
-    "spread": -0.29,  # the log of the expected error over those paths, in coarse frames
+    "intercept": -3.36,
+    "posterior": 0.35,  # the log odds of being far out, over all paths at a low acoustic scale
+    "spread": -0.49,  # the log of the expected error over those paths, in coarse frames
     "cepstral_posterior": 0.09,  # the same two, by the cepstra alone
-    "cepstral_spread": 0.61,
-    "confidence": -0.48,  # the log of the boundary's own confidence
-    "fading_vowel": 1.29,  # a vowel before a pause has no clear end
-    "unreleased_stop": 7.01,  # nor has a quiet stop there
-    "same_phone": 1.22,  # nothing marks the boundary between two of one phone
-    "long_onset": 2.0,  # a long first sonorant may hold a hesitation or a glottal stop
-    "long_and_quiet": 2.76,  # and a long, quiet one at either edge may hold a pause
-    "phones": 0.48,  # the log of the number of phones in the shorter of the two words
+    "cepstral_spread": 0.78,
+    "confidence": -0.67,  # the log of the boundary's own confidence
+    "fading_vowel": 1.53,  # a vowel before a pause has no clear end
+    "unreleased_stop": 6.46,  # nor has a quiet stop there
+    "same_phone": 0.92,  # nothing marks the boundary between two of one phone
+    "long_onset": 1.68,  # a long first sonorant may hold a hesitation or a glottal stop
+    "long_and_quiet": 2.92,  # and a long, quiet one at either edge may hold a pause
+    "phones": 0.08,  # the log of the number of phones in the shorter of the two words
 }
 # The weight of each predictor of a wrong word. One word in eight was wrong in the fit.
 WORD_WEIGHTS = {
-    "intercept": -4.64,
-    "evidence": -3.05,  # the mean of its phones' log likelihood ratios, squashed
-    "evidence_by_length": -1.88,  # that, times the log of their number
-    "worst_phone": 0.13,  # the lowest of those ratios
-    "other_words": 5.8,  # `evidence` of the rest: where all fits badly, one word proves little
-    "beside_garbage": 1.85,  # the number of its sides with untranscribed speech
-    "squeezed": 0.23,  # the log of how much shorter it is than usual
-    "phones": 0.25,  # the log of their number
+    "intercept": -5.33,
+    "evidence": -3.58,  # the mean of its phones' log likelihood ratios, squashed
+    "evidence_by_length": -2.25,  # that, times the log of their number
+    "worst_phone": 0.24,  # the lowest of those ratios
+    "other_words": 7.61,  # `evidence` of the rest: where all fits badly, one word proves little
+    "beside_garbage": 1.83,  # the number of its sides with untranscribed speech
+    "squeezed": -0.05,  # the log of how much shorter it is than usual
+    "phones": 0.69,  # the log of their number
 }
 
 _PROBABILITY_FLOOR = 0.02

@@ -35,22 +35,26 @@ EDGE_WEIGHTS = {
     "long_and_quiet": 2.92,  # and a long, quiet one at either edge may hold a pause
     "phones": 0.08,  # the log of the number of phones in the shorter of the two words
 }
-# The weight of each predictor of a wrong word. One word in eight was wrong in the fit.
+# The weight of each predictor of a wrong word. They assume that about one word in eight is wrong.
 WORD_WEIGHTS = {
-    "intercept": -5.33,
-    "evidence": -3.58,  # the mean of its phones' log likelihood ratios, squashed
-    "evidence_by_length": -2.25,  # that, times the log of their number
-    "worst_phone": 0.24,  # the lowest of those ratios
-    "other_words": 7.61,  # `evidence` of the rest: where all fits badly, one word proves little
-    "beside_garbage": 1.83,  # the number of its sides with untranscribed speech
-    "squeezed": -0.05,  # the log of how much shorter it is than usual
-    "phones": 0.69,  # the log of their number
+    "intercept": -5.38,
+    "goodness": -0.12,  # goodness of pronunciation: its phones against the best of all sounds
+    "goodness_by_length": -0.09,  # that, times the log of their number
+    "others_goodness": 0.71,  # that of the other words
+    "evidence": -2.93,  # the mean of its phones' log likelihood ratios, squashed
+    "evidence_by_length": -1.84,  # that, times the log of their number
+    "worst_phone": 0.27,  # the lowest of those ratios
+    "other_words": 3.86,  # `evidence` of the rest: where all fits badly, one word proves little
+    "beside_garbage": 1.92,  # the number of its sides with untranscribed speech
+    "squeezed": 0.0,  # the log of how much shorter it is than usual
+    "phones": 0.88,  # the log of their number
 }
 
 _PROBABILITY_FLOOR = 0.02
 _USUAL_PHONE: Seconds = 0.08
 _SONORANT_LEVEL, _STOP_LEVEL = 0.8, 0.5  # below these, each is quiet
 _EVIDENCE_SCALE = 4
+_WORST_GOODNESS, _USUAL_GOODNESS = -15, 2  # in log likelihood per coarse frame
 _USUAL_EVIDENCE, _USUAL_EVIDENCE_PHONES = 0.6, 10  # stands in for the rest of a short utterance
 
 
@@ -136,7 +140,12 @@ def word_predictors(
 
     evidence = np.tanh(totals(path.mean_log_ratios) / counts / _EVIDENCE_SCALE)
     rest = evidence @ counts - evidence * counts + _USUAL_EVIDENCE * _USUAL_EVIDENCE_PHONES
+    goodness = totals(_goodness(models, coarse, path)) / counts
+    others = goodness @ counts - goodness * counts + _USUAL_GOODNESS * _USUAL_EVIDENCE_PHONES
     words = {
+        "goodness": goodness,
+        "goodness_by_length": goodness * np.log(counts),
+        "others_goodness": others / (counts.sum() - counts + _USUAL_EVIDENCE_PHONES),
         "evidence": evidence,
         "evidence_by_length": evidence * np.log(counts),
         "worst_phone": np.minimum.reduceat(path.mean_log_ratios[spoken], starts),
@@ -146,6 +155,16 @@ def word_predictors(
         "phones": np.log(counts),
     }
     return WordPredictors(edges, words, totals((path.phones > FILLER).astype(int)) > 0)
+
+
+def _goodness(models: PhoneModels, coarse: Array, path: PhonePath) -> Array:
+    """Each phone's own Gaussians against the garbage model's best, with no backing off."""
+    said = np.repeat(path.phones, np.diff(path.bounds))
+    frames = np.column_stack([coarse, np.ones(len(coarse), coarse.dtype)])
+    own = np.einsum("tsw,tw->ts", models.weights[said], frames).max(axis=1)
+    ratios = own - (frames @ models.garbage_weights.T).max(axis=1)
+    sums = np.add.reduceat(np.maximum(ratios, _WORST_GOODNESS), path.bounds[:-1])
+    return np.asarray(sums / np.diff(path.bounds))
 
 
 def _beside(values: Array, at_pause: Array) -> Array:

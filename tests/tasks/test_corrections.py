@@ -16,7 +16,8 @@ from recordings import put, put_grid
 import phonokern
 from phonokern.corpus.corrections import corrections_of, times_of
 from phonokern.corpus.words import is_silence
-from phonokern.formats.records import Interval, Tier
+from phonokern.formats.labels import label_format
+from phonokern.formats.records import Annotation, Interval, Tier
 from phonokern.formats.textgrid import dump_textgrid
 from phonokern.tasks.demo import CORPUS
 from phonokern.tasks.train import _identity
@@ -384,3 +385,60 @@ def test_training_resumes_whatever_the_audios_dates_but_not_after_it_changes(cor
     soundfile.write(audio, -samples, 16000)
     os.utime(audio, ns=(dates.st_atime_ns, dates.st_mtime_ns))
     assert identity() != before
+
+
+@pytest.mark.parametrize("speakers", [("Ana",), ("Ana", "Bo")])
+@pytest.mark.parametrize("retyped_in", [None, ".eaf", ".TextGrid"])
+def test_a_result_beside_an_elan_transcript_does_not_hide_it(
+    model, tmp_path, caplog, speakers, retyped_in
+):
+    samples, rate = soundfile.read(ONE.path)
+    corpus, length = tmp_path / "corpus", ONE.duration
+    corpus.mkdir()
+    soundfile.write(corpus / "a.wav", np.tile(samples, len(speakers)), rate)
+    tiers = []
+    for n, speaker in enumerate(speakers):
+        row = Interval(round(n * length + 0.01, 2), round((n + 1) * length - 0.01, 2), TEXT)
+        tiers += [
+            Tier(f"line {n}", (row,), participant=speaker),
+            Tier(f"Italian {n}", (row._replace(label="una frase lunga"),), parent=f"line {n}"),
+        ]
+    transcript = Annotation(tuple(tiers), len(speakers) * length)
+    document = put(corpus / "a.eaf", label_format("eaf").dump(transcript, "a"))
+    result = phonokern.align(model, corpus, tmp_path / "out").paths["a"]
+    grid = put(corpus / result.name, result.read_bytes())
+    names = [tier.name for tier in phonokern.read_labels(grid).tiers[:2]]
+    old = rows_of(grid, names[0])[-1].start
+    moved = move(grid, old, old + 0.0123456789012, names)
+    said = " ".join(["goat", *TEXT.split()[1:]]) if retyped_in else TEXT
+    if retyped_in:
+        path = document.with_suffix(retyped_in)
+        put(path, path.read_text("utf-8").replace(TEXT, said))
+
+    with caplog.at_level(logging.WARNING):
+        again = phonokern.align(model, corpus)
+    assert again.recordings["a"].speakers == speakers and users_times(corpus) == {moved}
+    assert [tier.name for tier in again.annotation.tiers[:2]] == names
+    found = " ".join(labels(again.annotation.tier(names[0]).intervals))
+    assert found == (said if retyped_in == ".eaf" else TEXT)
+    assert ("differs from that in" in caplog.text) == bool(retyped_in)
+
+
+def test_a_label_track_that_was_retyped_wins_over_its_copy_in_a_result(model, corpus, tmp_path):
+    track = put(corpus / "a.txt", f"0.01\t{ONE.duration - 0.01:.2f}\t{TEXT}\n")
+    result = phonokern.align(model, corpus, tmp_path / "out").paths["a"]
+    old = rows_of(result, "words")[-1].start
+    move(put(corpus / result.name, result.read_bytes()), old, old + 0.0123456789012)
+    put(track, track.read_text().replace(TEXT.split()[0], "goat", 1))
+    assert labels(aligned(model, corpus)[0]) == ["goat", *TEXT.split()[1:]]
+
+
+def test_corrections_in_elan_that_a_textgrid_hides_are_named(grid, caplog):
+    labels = phonokern.read_labels(grid)
+    put(grid.with_suffix(".eaf"), label_format("eaf").dump(labels, "a"))
+    phonokern.read_corpus(grid.parent)
+    assert "differs" not in caplog.text
+    old = labels.tier("words").intervals[1].end
+    move(grid, old, old + 0.01, ["words"])
+    phonokern.read_corpus(grid.parent)
+    assert "a.eaf: the tier 'words' differs from that in a.TextGrid" in caplog.text

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from phonokern.core.progress import log
 from phonokern.corpus.corrections import corrections_of
 from phonokern.corpus.records import Corpus, Corrections, Recording, Utterance
+from phonokern.corpus.sidecars import EDITED_SUFFIXES
 from phonokern.corpus.words import fold
 from phonokern.formats.records import Interval, Lexicon
 from phonokern.formats.text import shown
@@ -17,7 +18,6 @@ from phonokern.lexicon.tokens import Tokeniser, Word
 
 _MOST_DELETED = 3  # more words missing in a row are a tier that the user has not finished
 _NAMED = 20  # disagreements; the rest are counted
-_EDITED_SUFFIXES = (".textgrid", ".eaf")
 
 
 class TierWord(NamedTuple):
@@ -149,7 +149,7 @@ def _began(time: float, words: Sequence[str], place: int) -> bool:
 
 def _is_edited_by_hand(one: Utterance) -> bool:
     """A corpus's own word files, such as TIMIT's, spell some words otherwise than its text."""
-    return bool(one.times_source and one.times_source.suffix.lower() in _EDITED_SUFFIXES)
+    return bool(one.times_source and one.times_source.suffix.lower() in EDITED_SUFFIXES)
 
 
 def _quoted(words: Sequence[str]) -> str:

@@ -8,6 +8,7 @@ from statistics import median
 from typing import NamedTuple
 
 from phonokern.core.errors import FileError, Problem
+from phonokern.corpus.corrections import times_of
 from phonokern.corpus.drafts import is_unedited, unedited_cause, without_drafts
 from phonokern.corpus.records import Need, Recording, Utterance
 from phonokern.corpus.roles import read_tiers, with_role
@@ -21,9 +22,11 @@ from phonokern.formats.records import Annotation, AudioInfo, Tier
 from phonokern.formats.text import decode_text, read_bytes, shown
 from phonokern.formats.tiers import parse_tier_name, tier_meaning
 from phonokern.formats.turn_table import is_turn_table
+from phonokern.formats.watermark import own_times
 
 # Where two files give the same thing, the earlier suffix wins.
 LABEL_SUFFIXES = (".textgrid", ".eaf", ".phn", ".wrd", ".lab", ".txt", ".rec", ".ctm", ".mlf")
+EDITED_SUFFIXES = (".textgrid", ".eaf")  # the files that people correct by hand
 _SHORTEST_USUAL_TURN = 0.35  # seconds
 _RANKS = {suffix: rank for rank, suffix in enumerate(LABEL_SUFFIXES)}
 
@@ -115,7 +118,7 @@ def _with_unread_tiers(recording: Recording, error: FileError, choice: TierChoic
     """A task that needs only audio goes on without a label file that it cannot read."""
     if choice != NO_CHOICE:
         raise error
-    if error.problem.path.suffix.lower() not in (".textgrid", ".eaf"):
+    if error.problem.path.suffix.lower() not in EDITED_SUFFIXES:
         return recording
     warning = replace(error.problem, cause=f"its tiers are not used: {error.problem.cause}")
     return replace(recording, warnings=(*recording.warnings, warning))
@@ -211,12 +214,12 @@ def _annotated(
     choice: TierChoice,
 ) -> Recording:
     """The recording with the tiers of all its files, each of them read for its role."""
-    tiers: list[Tier] = []
     recording, files = _without_drafts(recording, files, text, need)
-    for source, labels in files:
-        earlier = {tier.name for tier in tiers if tier.intervals}
-        named = named_tiers(labels.tiers, source.path, text, recording.path.stem)
-        tiers += [tier for tier in named if tier.name not in earlier]
+    named = [
+        (source, named_tiers(labels.tiers, source.path, text, recording.path.stem))
+        for source, labels in files
+    ]
+    tiers, unused = _merged([(source.path, own) for source, own in named if own])
     if not tiers:
         return recording
     source, labels = next(file for file in files if file[1].tiers)
@@ -243,7 +246,48 @@ def _annotated(
         recording,
         annotation=Annotation(read, labels.end, labels.start, document=document),
         label_file=source.path,
-        warnings=(*recording.warnings, *doubts),
+        warnings=(*recording.warnings, *unused, *doubts),
+    )
+
+
+def _merged(files: list[tuple[Path, list[Tier]]]) -> tuple[list[Tier], list[Problem]]:
+    """Of two tiers with one name the earlier is kept, unless it is a result's copy of the other.
+
+    A copy lacks what ELAN knows of a tier, such as its speaker, and any later change to it.
+    """
+    kept: list[tuple[Path, Tier]] = []
+    unused = []
+    for path, tiers in files:
+        earlier = {tier.name: (first, tier) for first, tier in kept if tier.intervals}
+        has_copies = bool(earlier) and _has_our_times([tier for _, tier in earlier.values()])
+        for tier in tiers:
+            if tier.name not in earlier:
+                kept.append((path, tier))
+            elif tier.intervals:
+                used, other = earlier[tier.name], (path, tier)
+                if has_copies and not _is_timed(tier):
+                    kept = [(p, t) for p, t in kept if p == path or t.name != tier.name] + [other]
+                    used, other = other, used
+                # TIMIT's files and their like are a reference, which a TextGrid is meant to hide.
+                if other[0].suffix.lower() in EDITED_SUFFIXES and _differ(used[1], other[1]):
+                    cause = f"differs from that in {used[0].name}, and so is not used"
+                    unused.append(Problem(other[0], f"the tier {shown(tier.name or '')} {cause}"))
+    return [tier for _, tier in kept], unused
+
+
+def _is_timed(tier: Tier) -> bool:
+    return parse_tier_name(tier.name).role in ("words", "phones")
+
+
+def _has_our_times(tiers: list[Tier]) -> bool:
+    return bool(own_times(times_of([row for t in filter(_is_timed, tiers) for row in t.intervals])))
+
+
+def _differ(one: Tier, other: Tier) -> bool:
+    """By more than ELAN's rounding to milliseconds, or the spaces in a label."""
+    return len(one.intervals) != len(other.intervals) or any(
+        a.label.split() != b.label.split() or max(abs(a.start - b.start), abs(a.end - b.end)) > 1e-3
+        for a, b in zip(one.intervals, other.intervals, strict=True)
     )
 
 

@@ -68,8 +68,12 @@ def test_columns_are_found_by_name_when_predicting(tmp_path):
 
 
 def test_cells_that_look_like_formulas_are_written_as_text():
-    data = dump_csv(["@"], [["=1+1"], [" -a"], ["a,\rb"], [-1.5], ["-1"]])
-    assert data == b"'@\n'=1+1\n' -a\n\"a,\nb\"\n-1.5\n-1\n"
+    data = dump_csv(["@SUM(1)"], [["=1+1"], [" -a"], ["a,\rb"], [-1.5], ["-1"]])
+    assert data == b"'@SUM(1)\n'=1+1\n' -a\n\"a,\nb\"\n-1.5\n-1\n"
+
+
+def test_x_sampa_vowels_are_not_taken_for_formulas():
+    assert dump_csv(["@", "@:", "@U", "@`", "@\\"], []) == b"@,@:,@U,@`,@\\\n"
 
 
 @pytest.mark.parametrize("labels", ["ia", "12"])

@@ -17,7 +17,8 @@ from phonokern.formats.text import shown
 _DELIMITERS = "\t;|,"  # the earlier wins a tie; commas come last, as cells often hold them
 _STATED_DELIMITER = re.compile(r'\A"?sep=(.)"?[,;]*$', re.MULTILINE)
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
-_PLAIN_NUMBER = re.compile(r"[-+]?\d+(\.\d+)?(e[-+]?\d+)?")
+# Numbers, and X-SAMPA's schwa and its kin, can call nothing, and R must read them as they are.
+_HARMLESS = re.compile(r"[-+]?\d+(\.\d+)?(e[-+]?\d+)?|@[A-Za-z\d@]?[\\:`~]*")
 
 
 class TableRow(NamedTuple):
@@ -243,6 +244,6 @@ def _escape_formula(cell: object) -> object:
     """A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first."""
     if isinstance(cell, str | Path):
         cell = str(cell).replace("\r", "\n")
-        if _FORMULA.match(cell) and not _PLAIN_NUMBER.fullmatch(cell):
+        if _FORMULA.match(cell) and not _HARMLESS.fullmatch(cell):
             return "'" + cell
     return cell

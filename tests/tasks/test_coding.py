@@ -48,6 +48,14 @@ def test_tokens_are_chosen_by_their_context(pattern, expected):
         assert [p.start for p in TokenPattern.parse(pattern, labels).tokens(utterance)] == expected
 
 
+def test_a_pattern_takes_x_sampa_diacritics_and_names_a_mistyped_alternative(caplog):
+    phones = tuple(Interval(n, n + 1, label) for n, label in enumerate(["t_h", "@", "t", "@"]))
+    with caplog.at_level(logging.WARNING):
+        pattern = TokenPattern.parse("@ / t_h,nasl _", PhoneSet(p.label for p in phones))
+    assert list(pattern.tokens(Utterance("ana", 0, 4, phones=phones))) == [phones[1]]
+    assert "no phone of the corpus is 'nasl'" in caplog.text
+
+
 def coded_corpus(folder, uncoded, with_phones=True):
     """The phones tier merges two vowels, which the first two speakers' codes tell apart."""
     truth = []

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 from phonokern.core.errors import PhonokernError
+from phonokern.core.progress import log
 from phonokern.corpus.context import phrases
 from phonokern.corpus.records import Utterance
 from phonokern.formats.records import Interval
@@ -16,6 +17,7 @@ from phonokern.lexicon.phone_types import CONSONANTS, VOWEL, PhoneSet, is_phone
 _WORD_EDGE, _PAUSE = "#", "pause"
 _SHORT_NAMES = {"V": VOWEL, "C": "consonant"}
 _CLASSES = (VOWEL, "consonant", *CONSONANTS, "stressed", "unstressed", "*", _WORD_EDGE, _PAUSE)
+_LONE_GAP = re.compile(r"(?<!\S)_(?!\S)")  # X-SAMPA's diacritics, as in t_h, have underscores too
 _EXAMPLE = 'write it as "t,d / vowel _ vowel", or as "t,d" alone'
 
 _Slot = frozenset[str]  # alternatives: classes, and phones in brackets
@@ -53,7 +55,8 @@ class TokenPattern:
         """
         spaced = re.sub(r"\s*,\s*", ",", unicodedata.normalize("NFC", text))
         target, slash, context = spaced.partition("/")
-        sides = context.split("_") if slash else ["", ""]
+        gap = _LONE_GAP if _LONE_GAP.search(context) else "_"
+        sides = re.split(gap, context) if slash else ["", ""]
         if len(target.split()) != 1 or len(sides) != 2:
             raise PhonokernError(f"the tokens {text!r} cannot be read; {_EXAMPLE}")
         before, after = (tuple(_slot(one, phones) for one in side.split()) for side in sides)
@@ -88,7 +91,7 @@ class TokenPattern:
 
 
 def _slot(text: str, phones: PhoneSet) -> _Slot:
-    names = set()
+    names, absent = set(), []
     for item in text.split(","):
         if (name := _SHORT_NAMES.get(item, item)) in _CLASSES:
             names.add(name)
@@ -98,9 +101,12 @@ def _slot(text: str, phones: PhoneSet) -> _Slot:
             one for one in phones.types if label.lower() in (one.lower(), base_label(one).lower())
         ]
         names |= {f"[{one}]" for one in found}
+        absent += [] if found else [item]
     if not names:
         known = f"there are {' '.join(phones.types)}, and the classes {', '.join(_CLASSES)}"
         raise PhonokernError(f"no phone of the corpus is {text!r}; {known}")
+    for item in absent:
+        log.warning(f"no phone of the corpus is {item!r}, so only the rest of {text!r} is used")
     return frozenset(names)
 
 

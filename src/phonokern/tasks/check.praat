@@ -186,7 +186,9 @@ procedure save
                 .number += 1
             endwhile
             .theirs = Read from file: beside$
-            Save as text file: beside$ + "." + string$ (.number) + ".bak"
+            .backup$ = beside$ + "." + string$ (.number) + ".bak"
+            Save as text file: .backup$
+            appendInfoLine: "The TextGrid that was beside the audio is kept as ", .backup$
             removeObject: .theirs
             needsBackup = 0
         endif

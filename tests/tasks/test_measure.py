@@ -225,6 +225,18 @@ def test_a_phone_that_the_user_moved_has_no_confidence(aligned, tmp_path):
     assert np.flatnonzero(np.isnan(found["confidence"])).tolist() == [0]
 
 
+def test_a_correction_that_the_results_lack_is_named(aligned, tmp_path, caplog):
+    folder, results = aligned
+    name, result = min(results.paths.items())
+    audio = shutil.copy(folder / f"corpus/{name}.flac", tmp_path)
+    beside = shutil.copyfile(result, tmp_path / result.name)
+    phonokern.measure(audio, labels=result.parent)
+    assert "newer labels" not in caplog.text
+    put_grid(beside, {"phones": [(0.1, 0.2, "a")]})
+    phonokern.measure(audio, labels=result.parent)
+    assert "newer labels beside the audio" in caplog.text
+
+
 def test_an_alignment_draws_itself(aligned):
     _, results = aligned
     page, (name, annotation) = results._repr_html_(), next(iter(results.annotations.items()))

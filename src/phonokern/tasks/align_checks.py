@@ -3,7 +3,7 @@
 import csv
 import io
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -100,6 +100,20 @@ def _check(row: dict[str, str], recording: str) -> Check:
     if check.kind in FAULTS or (check.kind == WORD and confidence < _RELEASED_DOUBT):
         return check._replace(reason="version 0.1.0 doubted it", risk=round(1 - confidence, 3))
     return check
+
+
+def confidence_lookup(checks: Iterable[Check], kind: str | None) -> Callable[[Interval], Interval]:
+    """A function that gives a label its confidence from the `checks` of that `kind`.
+
+    Times are compared to the millisecond, which is all that ELAN keeps. A label that the user has
+    since moved or changed gets none.
+    """
+
+    def key(one: Interval | Check) -> tuple[int, int, str]:
+        return round(one.start * 1000), round(one.end * 1000), one.label
+
+    known = {key(check): check.confidence for check in checks if check.kind == kind}
+    return lambda row: row._replace(confidence=known.get(key(row), row.confidence))
 
 
 def ranked(checks: Iterable[Check]) -> list[Check]:

@@ -13,7 +13,7 @@ from phonokern.evaluation.result_files import is_result
 from phonokern.evaluation.scores import Scores
 from phonokern.formats.records import Annotation, Tier
 from phonokern.formats.tiers import parse_tier_name
-from phonokern.tasks.align_checks import PHONE, WORD, Check, ranked, read_table
+from phonokern.tasks.align_checks import PHONE, WORD, Check, confidence_lookup, ranked, read_table
 from phonokern.tasks.results import CONFIDENCE_TABLE
 
 
@@ -84,13 +84,8 @@ def _untimed(recording: Recording) -> Recording:
 
 
 def _with_confidences(tier: Tier, checks: list[Check]) -> Tier:
-    def key(start: float, end: float, label: str) -> tuple[int, int, str]:
-        return round(1000 * start), round(1000 * end), label
-
     kind = {"words": WORD, "phones": PHONE}.get(parse_tier_name(tier.name).role or "")
-    sure = {key(c.start, c.end, c.label): c.confidence for c in checks if c.kind == kind}
-    rows = (r._replace(confidence=sure.get(key(*r[:3]), r.confidence)) for r in tier.intervals)
-    return replace(tier, intervals=tuple(rows))
+    return replace(tier, intervals=tuple(map(confidence_lookup(checks, kind), tier.intervals)))
 
 
 def _places(checks: Sequence[Check]) -> list[Place]:

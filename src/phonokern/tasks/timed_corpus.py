@@ -13,8 +13,9 @@ from phonokern.corpus.speaker_channels import with_speaker_channels
 from phonokern.corpus.tier_choice import TierChoice, TierOption
 from phonokern.evaluation.label_files import find_label_files, match_names
 from phonokern.evaluation.result_files import latest_files
-from phonokern.formats.records import Annotation, Interval
-from phonokern.tasks.align_checks import PHONE, read_table
+from phonokern.formats.records import Annotation
+from phonokern.formats.text import read_bytes
+from phonokern.tasks.align_checks import PHONE, confidence_lookup, read_table
 from phonokern.tasks.results import CONFIDENCE_TABLE
 from phonokern.tasks.tier_results import Results
 
@@ -59,6 +60,7 @@ def timed_corpus(
     else:
         files = find_label_files(Path(labels), problems)
     names, recordings = match_names((one.name for one in corpus.recordings), files), []
+    outdated = []
     for recording in corpus.recordings:
         try:
             if recording.name not in names:
@@ -72,12 +74,27 @@ def timed_corpus(
                 raise FileError(
                     sources[0].path, "has no phones tier; name one with --tier NAME=phones"
                 )
-            recordings.append(
-                timed if isinstance(labels, Results) else _with_confidences(timed, sources[0].path)
-            )
+            if not isinstance(labels, Results):
+                timed = _with_confidences(timed, sources[0].path)
+                outdated += [recording.name] * _is_outdated(sources[0].path, recording)
+            recordings.append(timed)
         except FileError as error:
             problems.append(error.problem)
+    if outdated:
+        log.warning(
+            f"{len(outdated):,} recording(s), such as {outdated[0]}, have newer labels beside the "
+            f"audio than in {labels}; align again so that any corrections there are used"
+        )
     return corpus.keeping(recordings, problems)
+
+
+def _is_outdated(result: Path, recording: Recording) -> bool:
+    """Corrections are often saved only beside the audio, where `align` looks for them."""
+    beside = recording.path.with_suffix(result.suffix)
+    if recording.audio or not beside.is_file():
+        return False
+    is_newer = beside.stat().st_mtime > result.stat().st_mtime
+    return is_newer and read_bytes(beside) != read_bytes(result)
 
 
 def _is_transcript(source: LabelFile) -> bool:
@@ -108,17 +125,6 @@ def _with_confidences(recording: Recording, beside: Path) -> Recording:
     except FileError as error:
         log.warning(f"{error}, so those are left blank")
         return recording
-    known = {
-        _key(Interval(c.start, c.end, c.label)): c.confidence for c in checks if c.kind == PHONE
-    }
-
-    def rated(one: Utterance) -> Utterance:
-        phones = (p._replace(confidence=known.get(_key(p), p.confidence)) for p in one.phones)
-        return replace(one, phones=tuple(phones))
-
-    return replace(recording, utterances=tuple(map(rated, recording.utterances)))
-
-
-def _key(phone: Interval) -> tuple[int, int, str]:
-    """To the millisecond, which is all that ELAN keeps."""
-    return round(phone.start * 1000), round(phone.end * 1000), phone.label
+    rated = confidence_lookup(checks, PHONE)
+    utterances = (replace(u, phones=tuple(map(rated, u.phones))) for u in recording.utterances)
+    return replace(recording, utterances=tuple(utterances))

@@ -35,6 +35,8 @@ from phonokern.search.token_passing import Pruning
 # Chosen on utterances held out of Mboshi's training split, and speakers held out of LibriSpeech's.
 LETTER_WEIGHTS, WORD_WEIGHTS = SearchWeights(0.55, 0.4), SearchWeights(0.3, 1.0)
 _LETTER_PRUNING, _WORD_PRUNING = Pruning(10.0, 400, 7.0), Pruning(14.0, 4000, 7.0)
+# A phone trigram says less than a long n-gram of letters. Chosen on three of TIMIT's speakers.
+_PHONE_WEIGHTS = SearchWeights(0.9, 0.1)
 _SPEAKER_SAMPLE = Sampling(40, piece_seconds=20)
 _MOST_KEPT_SPEAKERS = 200  # whose samples' features stay in memory, about a megabyte each
 _RULED_OUT = np.float32(-40)  # a log score that no beam keeps for long
@@ -140,7 +142,7 @@ class KernelDecoder:
         graph = Expander(hmm)(language.phones, all_states=True)
         weights = recognizer.weights
         if language.is_phones:
-            weights = LETTER_WEIGHTS
+            weights = _PHONE_WEIGHTS
         elif recognizer.letter_ngrams and not language.is_open:
             weights = WORD_WEIGHTS
         return cls(recognizer, language, hmm, graph, weights, known_words, speakers)

@@ -78,11 +78,17 @@ def test_identify_says_when_a_recording_has_several_voices(talk, voices, tmp_pat
     assert together.probability < 0.5 < alone.probability
 
 
-def test_gain_rate_and_the_seams_of_blocks_change_nothing(talk, monkeypatch):
+def test_gain_and_rate_change_nothing(talk):
     samples, plain = soundfile.read(talk[0], dtype="float32")[0], turns_of(talk[0])
-    monkeypatch.setattr("phonokern.formats.audio._BLOCK_SECONDS", 20)
     altered = turns_of(soxr.resample(samples / 50, RATE, 44100), rate=44100)
-    assert diarization_error(plain, altered).rate < 3
+    assert diarization_error(plain, altered).rate < 1
+
+
+def test_the_seams_of_blocks_move_only_the_edges_of_turns(talk, monkeypatch):
+    """Each block estimates its own background, so an edge may move by up to 0.2 s."""
+    plain = turns_of(talk[0])
+    monkeypatch.setattr("phonokern.formats.audio._BLOCK_SECONDS", 20)
+    assert diarization_error(plain, turns_of(talk[0]), collar=0.25).rate < 1
 
 
 def test_audio_without_speech_has_no_turns_and_silence_is_listed(tmp_path, caplog):

@@ -40,10 +40,10 @@ SAMPLING = Sampling(45, piece_seconds=10)  # of a speaker's enrolment audio, and
 
 
 class SpeakerAudio(NamedTuple):
-    """One speaker's samples, from two disjoint halves of their utterances."""
+    """One speaker's samples to enrol, and other recordings of theirs from which trials are cut."""
 
     enrolment: Array
-    trials: Array
+    trials: list[Array]
 
 
 class ScoredTrial(NamedTuple):
@@ -65,9 +65,9 @@ def read_speakers(corpus: Path, leave_last: int) -> list[SpeakerAudio]:
     speakers = []
     for segments in segments_by_speaker(recordings).values():
         kept = segments[: max(0, len(segments) - leave_last)]
-        own = SpeakerAudio(joined(kept[: len(kept) // 2]), joined(kept[len(kept) // 2 :]))
-        if min(map(len, own)) >= ENROLMENT_SECONDS[0] * RATE:
-            speakers.append(own)
+        first, second = joined(kept[: len(kept) // 2]), joined(kept[len(kept) // 2 :])
+        if min(len(first), len(second)) >= ENROLMENT_SECONDS[0] * RATE:
+            speakers.append(SpeakerAudio(first, [second]))
     if len(speakers) < 2:
         raise SystemExit(f"{corpus} needs two speakers with 10 s or more each, at {RATE} Hz")
     return speakers
@@ -77,21 +77,19 @@ def by_occasion(corpus: Path, rng: np.random.Generator) -> Iterator[list[Speaker
     """Speakers who are enrolled on one occasion and tried on others, in ever new ways.
 
     The corpus need not say when it was recorded: a speaker's utterances that have the most similar
-    mean spectra are taken for one occasion.
+    mean spectra are taken for one occasion. Trials are not joined, as that would blend occasions.
     """
     voices = []
     for segments in segments_by_speaker(read_corpus(corpus, need="audio").recordings).values():
-        audio = [resample(one.read(), RATE) for one in segments[:: len(segments) // 50 + 1]]
+        audio = [resample(one.read(), RATE) for one in segments[:: len(segments) // 200 + 1]]
         means = np.array([SETTINGS.frames(one).mean(axis=0) for one in audio])
         voices.append(([one.samples for one in audio], means / means.std(axis=0)))
     while True:
         speakers = []
         for samples, means in voices:
             order = np.square(means - rng.choice(means)).sum(axis=1).argsort()
-            parts = order[:7], rng.permutation(order[len(order) // 3 :])
-            speakers.append(
-                SpeakerAudio(*(np.concatenate([samples[n] for n in own]) for own in parts))
-            )
+            near, far = ([samples[n] for n in own] for own in (order[:7], order[len(order) // 2 :]))
+            speakers.append(SpeakerAudio(np.concatenate(near), far))
         yield speakers
 
 
@@ -115,7 +113,8 @@ def score_set(
     model, scored = SpeakerModel.fit(voices, SETTINGS), []
     for number in range(trials):
         place = int(rng.integers(count) if number % 2 else rng.integers(count, len(speakers)))
-        audio = excerpt(speakers[order[place]].trials, rng.uniform(*TRIAL_SECONDS))
+        own = speakers[order[place]].trials
+        audio = excerpt(own[rng.integers(len(own))], rng.uniform(*TRIAL_SECONDS))
         if len(frames := SETTINGS.frames(audio)):
             scores = model.scores(frames)
             cues = model.trial_cues(scores, speech_frames(audio, SETTINGS))

@@ -97,11 +97,15 @@ def strangers(_):
         "Mboshi": speakers_in("mboshi/test"),
         "TIMIT": speakers_in("timit_sample/corpus"),
     }
+    # Mboshi's test split is in order of recording. Its training split is shuffled.
+    mixed, shuffled = "Mboshi, several occasions", speakers_in("mboshi/train_1h")
+    everyone[mixed] = {n: shuffled[n][:25] + own[-25:] for n, own in everyone["Mboshi"].items()}
     # LibriSpeech has only four test speakers, so untried training speakers make up the eight.
     others = dict(list(speakers_in("librispeech/train").items())[:6])
     plans = [
         ("LibriSpeech", 2, 2),
         ("Mboshi", 2, 3),
+        (mixed, 2, 3),
         ("TIMIT", 2, 4),
         ("LibriSpeech", 8, 2),
         ("TIMIT", 8, 2),
@@ -126,9 +130,9 @@ def strangers(_):
             with tempfile.TemporaryDirectory() as name:
                 folder = Path(name)
                 phonokern.enroll(
-                    linked(folder / "a", {n: enrolments[n] for n in known}), folder / "m"
+                    linked(folder / "a", {n: enrolments[n] for n in known}), folder / "m", jobs=1
                 )
-                result = phonokern.identify(folder / "m", linked(folder / "b", trials))
+                result = phonokern.identify(folder / "m", linked(folder / "b", trials), jobs=1)
             for path, said, _ in result.answers:
                 truth = Path(path).parent.name
                 right.append(said == truth) if truth in known else named.append(said != "unknown")

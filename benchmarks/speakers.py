@@ -65,7 +65,7 @@ def peer(enrolment, trials):
 
 def enrolled(folder, material, names):
     write(folder, {name: [material[name].enrolment.samples] for name in names})
-    enroll(folder, folder.with_suffix(".model"))
+    enroll(folder, folder.with_suffix(".model"), jobs=1)
     return folder.with_suffix(".model")
 
 
@@ -74,7 +74,7 @@ def measure(corpus, folder):
     material = protocol(corpus)
     trials = {seconds: write_trials(folder, material, seconds) for seconds in (1, 5)}
     enrolling, model = time_call(enrolled, folder / "all", material, material)
-    identifying, result = time_call(identify, model, trials[1])
+    identifying, result = time_call(identify, model, trials[1], jobs=1)
     truth, said, probability = outcome(result.answers)
     peer_seconds, baseline = time_call(peer, folder / "all", trials[1])
     accuracy = [
@@ -93,7 +93,8 @@ def measure(corpus, folder):
     known = [name for number, name in enumerate(material, 1) if number % 4]
     model, strangers = enrolled(folder / "most", material, known), []
     for seconds, prior in STRANGER_TRIALS:
-        truth, said, _ = outcome(identify(model, trials[seconds], unknown_prior=prior).answers)
+        result = identify(model, trials[seconds], unknown_prior=prior, jobs=1)
+        truth, said, _ = outcome(result.answers)
         inside = np.isin(truth, known)
         right, refused = (said == truth)[inside], said[~inside] == UNKNOWN
         strangers.append(f"{right.mean():.1%} / {refused.mean():.0%}")

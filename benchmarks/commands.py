@@ -42,7 +42,7 @@ def jobs(folder, corpus, lexicon, timed_corpus, lm, rows):
     model, data = folder / "model", svm_file(folder / "data.svm", rows)
     return [
         ("check", [corpus], {"lexicon": lexicon}),
-        ("train", [corpus, model], {"lexicon": lexicon}),
+        ("train", [corpus, model], {"lexicon": lexicon, "encoder": "none"}),
         ("align", [model, corpus, folder / "aligned"], {}),
         ("recognize", [model, corpus, folder / "heard"], {}),
         ("classify", [model, timed_corpus, folder / "classified"], {}),

@@ -69,8 +69,11 @@ def run(*arguments, jobs):
 
 def measure(options, corpus, folder, jobs, test=None):
     model, words = folder / "model", ["--lexicon", options.lexicon]
+    encoder = () if options.acoustic == "kernel" else ("--encoder", "none")
     costs = {
-        "train": run("train", corpus, model, *words, "--acoustic", options.acoustic, jobs=jobs),
+        "train": run(
+            "train", corpus, model, *words, "--acoustic", options.acoustic, *encoder, jobs=jobs
+        ),
         "align": run("align", model, corpus, folder / "aligned", jobs=jobs),
     }
     if test:

@@ -15,6 +15,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from phonokern.core.compiled import compiled
 from phonokern.core.types import Array, Seconds
+from phonokern.core.viterbi import backtrace
 from phonokern.formats.records import Audio
 from phonokern.frontend.base import Clock
 
@@ -182,8 +183,4 @@ def _best_path(scores: Array, octaves: Array, jump_cost: float, voicing_cost: fl
                     best, back[frame, now] = totals[past] - cost, past
             following[now] = best + scores[frame, now]
         totals, following = following, totals
-    path = np.empty(count, np.int64)
-    path[-1] = totals.argmax()
-    for frame in range(count - 1, 0, -1):
-        path[frame - 1] = back[frame, path[frame]]
-    return path
+    return backtrace(back, totals)

@@ -14,6 +14,7 @@ from scipy.spatial.distance import cdist
 from phonokern.core.compiled import compiled
 from phonokern.core.parallel import stop_if_cancelled
 from phonokern.core.types import Array
+from phonokern.core.viterbi import backtrace
 from phonokern.speakers.embedding import PAUSE_FRAMES, Embeddings, group_means
 from phonokern.speakers.turns import MOST_SPEAKERS
 
@@ -187,8 +188,4 @@ def _viterbi(scores: Array, change_costs: Array) -> Array:
         for cluster in range(clusters):
             previous[step, cluster] = cluster if totals[cluster] >= changed else best
             totals[cluster] = max(totals[cluster], changed) + scores[step, cluster]
-    path = np.empty(steps, np.int64)
-    path[-1] = totals.argmax()
-    for step in range(steps - 1, 0, -1):
-        path[step - 1] = previous[step, path[step]]
-    return path
+    return backtrace(previous, totals)

@@ -1,7 +1,6 @@
-"""Diarisation beside Resemblyzer, strangers in `identify`, word error on a joined hour, and scale.
+"""Diarisation beside Resemblyzer, word error on a joined hour, and scale.
 
     python benchmarks/diarization.py turns [--music FOLDER] [--split dev] [--corpus TIMIT]
-    python benchmarks/diarization.py strangers
     python benchmarks/diarization.py words MODEL [--corpus mboshi/test] [--lm FILE --lexicon FILE]
     python benchmarks/diarization.py hours
 
@@ -24,7 +23,6 @@ import phonokern
 from phonokern.corpus.segments import segment_of
 
 COLLAR = 0.25  # seconds on each side of a boundary
-ENROLMENT_SECONDS = 20
 
 
 def our_turns(samples):
@@ -80,68 +78,6 @@ def turns(options):
         shares = (f"{a:.1f} / {b:.1f}" for a, b in (100 * right / speech, 100 * wrong / scored))
         counts = f"{counted[0]:.0f} / {counted[1]:.0f} of {count[0]:.0f}"
         row(*key[1:], f"{seconds[0] / 60:.0f}", *shares, counts, f"{cpu[0]:.1f} / {cpu[1]:.1f}")
-
-
-def linked(folder, files):
-    for name, paths in files.items():
-        (folder / name).mkdir(parents=True)
-        for path in paths:
-            (folder / name / path.name).symlink_to(path)
-    return folder
-
-
-def strangers(_):
-    """Each speaker enrols on their first sentences, and is tried on up to 25 of the others."""
-    everyone = {
-        "LibriSpeech": speakers_in("librispeech/test"),
-        "Mboshi": speakers_in("mboshi/test"),
-        "TIMIT": speakers_in("timit_sample/corpus"),
-    }
-    # Mboshi's test split is in order of recording. Its training split is shuffled.
-    mixed, shuffled = "Mboshi, several occasions", speakers_in("mboshi/train_1h")
-    everyone[mixed] = {n: shuffled[n][:25] + own[-25:] for n, own in everyone["Mboshi"].items()}
-    # LibriSpeech has only four test speakers, so untried training speakers make up the eight.
-    others = dict(list(speakers_in("librispeech/train").items())[:6])
-    plans = [
-        ("LibriSpeech", 2, 2),
-        ("Mboshi", 2, 3),
-        (mixed, 2, 3),
-        ("TIMIT", 2, 4),
-        ("LibriSpeech", 8, 2),
-        ("TIMIT", 8, 2),
-    ]
-    table("Corpus", "Enrolled", "Enrolled voices right", "Strangers named", "Several voices")
-    for corpus, count, sets in plans:
-        files, enrolments = everyone[corpus], {}
-        for name, paths in (files | others).items():
-            ends = np.cumsum([soundfile.info(path).duration for path in paths])
-            enrolments[name] = paths[
-                : min(ends.searchsorted(ENROLMENT_SECONDS) + 1, len(paths) // 2)
-            ]
-        trials = {name: paths[len(enrolments[name]) :][-25:] for name, paths in files.items()}
-        names, right, named, several = list(files), [], [], []
-        for number in range(sets):
-            order = (
-                np.random.default_rng(number).permutation(names)
-                if names[3:]
-                else np.roll(names, number)
-            )
-            known = [*order[:2], *others] if count >= len(names) else order[:count]
-            with tempfile.TemporaryDirectory() as name:
-                folder = Path(name)
-                phonokern.enroll(
-                    linked(folder / "a", {n: enrolments[n] for n in known}), folder / "m", jobs=1
-                )
-                result = phonokern.identify(folder / "m", linked(folder / "b", trials), jobs=1)
-            for path, said, _ in result.answers:
-                truth = Path(path).parent.name
-                right.append(said == truth) if truth in known else named.append(said != "unknown")
-                several.append(path in result.several_voices)
-        row(
-            corpus,
-            count,
-            *(f"{np.mean(own):.1%} of {len(own):,}" for own in (right, named, several)),
-        )
 
 
 def joined(recordings, path, seconds=None):
@@ -202,7 +138,7 @@ def hours(_):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     commands = parser.add_subparsers(required=True)
-    parsers = {run: commands.add_parser(run.__name__) for run in (turns, strangers, words, hours)}
+    parsers = {run: commands.add_parser(run.__name__) for run in (turns, words, hours)}
     for run, own in parsers.items():
         own.set_defaults(run=run)
     parsers[turns].add_argument("--music", type=Path, help="a folder of instrumental music")

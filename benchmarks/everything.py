@@ -29,7 +29,8 @@ def plan(peers, model):
     yield ["english_words"]
     time_command(*PHONOKERN, "train", LIBRI / "train", model, "--lexicon", LIBRI / "lexicon.dict")
     yield ["large_inputs", model]
-    yield from (["diarization", part] for part in ("turns", "strangers", "hours"))
+    yield ["strangers"]
+    yield from (["diarization", part] for part in ("turns", "hours"))
     yield ["diarization", "words", model, "--lm", LIBRI / "trigram.arpa.gz"]
 
 

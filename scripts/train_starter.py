@@ -50,7 +50,7 @@ HELD_OUT_SPEAKERS = 2
 SYNTHETIC, EXCERPTS, WITHOUT_SPEECH = 800, 900, 70  # clips
 FLAT_START_CLIPS, ADAPTATION_CLIPS, SHARE_KEPT = 100, 25, 0.05
 # A transcript that scores less is a mismatch. Right ones in other languages score far below English
-# ones, so these were chosen on field speech; docs/aligning.md says which.
+# ones, so these were chosen on field speech; docs/measurements.md says which.
 THRESHOLDS = {"encoder": {"english": 0.2, "any": 0.4}, "cepstra": {"english": 0.7, "any": 0.4}}
 
 

@@ -10,7 +10,7 @@ from phonokern.core.types import Array
 from phonokern.stats.lda import class_covariances, class_means, lda, rows_by_class
 
 DIRECTIONS = 32
-# The classifier's settings were chosen on 12 of the TIMIT sample's 16 speakers (docs/classify.md).
+# These settings were chosen on 12 of the TIMIT sample's 16 speakers (docs/measurements.md).
 _RIDGE = 0.3  # on the scatter within labels, as a share of its mean variance
 _HALF_WEIGHT = 0.15  # the variance between labels at which a direction counts half
 _PRIOR_ROWS = 400  # prior weight: with this many rows, a label's own covariance counts half

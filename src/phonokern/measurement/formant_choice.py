@@ -1,7 +1,7 @@
 """Chooses among each phone's candidate formant tracks, and says which results are doubtful.
 
 A candidate's cost adds up what its own track, its speaker's other vowels and the other tokens of
-its vowel say against it. The weights were chosen as docs/measuring.md describes.
+its vowel say against it. The weights were chosen as docs/measurements.md describes.
 """
 
 from typing import NamedTuple

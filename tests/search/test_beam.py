@@ -101,11 +101,17 @@ def readings(words, room):
                 yield word + more, units + rest, weight + further
 
 
+def rhyming_words(rng):
+    """They end alike, so the graph shares the edges of their last phones."""
+    return [[((*first, 3, 4), rng.uniform(0.3, 1))] for first in ((), (2,), (4,))]
+
+
 @pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("make_words", [random_words, rhyming_words])
 @pytest.mark.parametrize(("topology", "frames"), [(Topology(), 14), (CHAIN, 4)])
-def test_recognition_finds_the_brute_force_optimum(seed, topology, frames):
+def test_recognition_finds_the_brute_force_optimum(seed, make_words, topology, frames):
     rng = np.random.default_rng(seed)
-    hmm, words, (table, ngrams) = random_hmm(rng, topology), random_words(rng), random_ngrams(rng)
+    hmm, words, (table, ngrams) = random_hmm(rng, topology), make_words(rng), random_ngrams(rng)
     scores = rng.normal(0, 6, (frames, hmm.state_count)).astype(np.float32)
     expected = max(
         (
@@ -143,6 +149,14 @@ def test_alignment_finds_the_brute_force_optimum(seed, topology):
     search = Search(graph, SearchWeights(1.0), WIDE)
     search.feed(scores[:, graph.states])
     assert search.best_path().score == pytest.approx(expected, abs=1e-3)
+
+
+def test_rhyming_words_add_no_edges_between_words():
+    hmm = random_hmm(np.random.default_rng(0))
+    firsts = itertools.product(range(2, PHONES), repeat=4)
+    graph = Expander(hmm)(vocabulary_tree([[((*first, 3, 4), 1.0)] for first in firsts])[0])
+    entered = graph.arcs[graph.edges["arc"][graph.edges["arc"] >= 0]]
+    assert 0 < (entered["source"] == 0).sum() < 40
 
 
 def test_contexts_name_the_states_that_were_scored():

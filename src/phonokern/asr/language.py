@@ -9,6 +9,7 @@ import numpy as np
 from phonokern.core.errors import PhonokernError
 from phonokern.core.types import Array
 from phonokern.formats.records import NgramModel
+from phonokern.formats.text import collector_paused
 from phonokern.search.beam import Search, SearchWeights
 from phonokern.search.grammar import Grammar, build_grammar
 from phonokern.search.graph import Graph
@@ -53,6 +54,7 @@ class Language:
     is_open: bool = False
 
     @classmethod
+    @collector_paused()
     def of_words(cls, vocabulary: Vocabulary, ngrams: NgramModel) -> Self:
         """Build the language of the words that the dictionary and the language model share.
 

@@ -18,7 +18,7 @@ from phonokern.search.hmm import (
     Tying,
     tied_state,
 )
-from phonokern.search.phone_graph import PhoneGraph
+from phonokern.search.phone_graph import NO_WORD, PhoneGraph
 
 START = 0  # the one node that consumes no frame
 WITHIN_PHONE = -1
@@ -34,7 +34,8 @@ NODE = np.dtype(
         ("leave", np.float32),
     ]
 )
-# `column` repeats the target's, and `arc` is the phone entered or WITHIN_PHONE.
+# `column` repeats the target's, and `arc` is the phone entered or WITHIN_PHONE. Within a phone,
+# `target` counts from the source, so that copies of a phone's states can share their edges.
 EDGE = np.dtype([("target", np.int32), ("column", np.int32), ("arc", np.int32)])
 
 
@@ -46,7 +47,7 @@ class Graph(NamedTuple):
     nodes : ndarray of NODE
         The states, with their log transition probabilities. Node 0 is the start.
     edges : ndarray of EDGE
-        The transitions, sorted by source. Self-loops are implied.
+        The transitions; each node has a range of them. Self-loops are implied.
     arcs : ndarray of ARC
         The arcs of the phone graph, which the nodes refer to.
     states : ndarray of int
@@ -113,6 +114,8 @@ class Expander:
         vertex, right = exits[:, 0] // count**2, exits[:, 0] % count
         nodes["final"][exits[(vertex == phones.end) & (right == SILENCE), 1]] = True
         edges = _edges(nodes, self._with_jumps(inner), _joined(exits, entries))
+        for name in ("first_edge", "end_edge", "final"):
+            nodes[name] = nodes[name][table[:, 4]]
         return Graph(nodes, edges, arcs, states.astype(np.int32), hmm.topology.first_exit)
 
     def _with_jumps(self, inner: Array) -> Array:
@@ -139,8 +142,9 @@ def _edges(nodes: Array, within: Array, between: Array) -> Array:
     order = np.argsort(pairs[:, 0], kind="stable")
     sources, targets = pairs[order].T
     edges = np.empty(len(pairs), EDGE)
-    edges["target"], edges["column"] = targets, nodes["column"][targets]
-    edges["arc"] = np.where(order < len(within), WITHIN_PHONE, nodes["arc"][targets])
+    is_within = order < len(within)
+    edges["target"], edges["column"] = targets - is_within * sources, nodes["column"][targets]
+    edges["arc"] = np.where(is_within, WITHIN_PHONE, nodes["arc"][targets])
     bounds = np.searchsorted(sources, np.arange(len(nodes) + 1))
     nodes["first_edge"], nodes["end_edge"] = bounds[:-1], bounds[1:]
     return edges
@@ -153,9 +157,12 @@ def _phone_models(
     """One small tree of states for each arc and left context, branching on the right context.
 
     `before` and `after` are sorted keys, vertex * phones + phone, of what may precede and follow
-    each vertex. Returns the nodes (state, arc, state index, parent), the edges within phones, and
-    the rows (junction, node) by which phones are entered and left. A junction is a vertex with the
-    phones on each side of it.
+    each vertex. Returns the nodes (state, arc, state index, parent, original), the edges within
+    phones, and the rows (junction, node) by which phones are entered and left. A junction is a
+    vertex with the phones on each side of it.
+
+    Most words of a large vocabulary end as some other does. Their last trees are copies, which are
+    given no edges or exits of their own: otherwise each would have an edge to every first phone.
     """
     count, states_per_phone = tying.roots.shape
     spans = np.empty((len(arcs), 4), np.int64)
@@ -165,10 +172,9 @@ def _phone_models(
             spans[a, side] = np.searchsorted(before, (np.int64(arcs[a].source) + side) * count)
             spans[a, 2 + side] = np.searchsorted(after, (np.int64(arcs[a].target) + side) * count)
         chains += (spans[a, 1] - spans[a, 0]) * (spans[a, 3] - spans[a, 2])
-    table, inner = (
-        np.empty((chains * states_per_phone, 4), np.int32),
-        np.empty((chains * states_per_phone, 2), np.int64),
-    )
+    table = np.empty((chains * states_per_phone, 5), np.int32)
+    inner = np.empty((chains * states_per_phone, 2), np.int64)
+    endings = np.zeros((count, count, 2), np.int32)  # a range of nodes, by left context and phone
     entries, exits = np.empty((chains, 2), np.int64), np.empty((chains, 2), np.int64)
     table[START] = 0
     nodes, inner_count, entry_count, exit_count = 1, 0, 0, 0
@@ -181,7 +187,19 @@ def _phone_models(
         arc = arcs[a]
         context[PHONE], context[POSITION] = arc.phone, arc.tying_position
         for left in before[spans[a, 0] : spans[a, 1]]:
-            first = nodes
+            first, latest = nodes, endings[left % count, arc.phone]
+            begin, end = latest
+            other = arcs[table[begin, 1]]
+            if begin and other.target == arc.target and other.tying_position == arc.tying_position:
+                for original in range(begin, end):
+                    for column in range(5):
+                        table[nodes, column] = a if column == 1 else table[original, column]
+                    if not table[nodes, 2]:
+                        entries[entry_count, 0] = left * count + right_class[arc.phone]
+                        entries[entry_count, 1] = nodes
+                        entry_count += 1
+                    nodes += 1
+                continue
             for right in after[spans[a, 2] : spans[a, 3]]:
                 context[LEFT], context[RIGHT], parent = left % count, right % count, -1
                 for state_index in range(states_per_phone):
@@ -191,7 +209,7 @@ def _phone_models(
                         node += 1
                     if node == nodes:
                         table[node, 0], table[node, 1] = state, a
-                        table[node, 2], table[node, 3] = state_index, parent
+                        table[node, 2], table[node, 3], table[node, 4] = state_index, parent, node
                         nodes += 1
                         if state_index:
                             inner[inner_count, 0], inner[inner_count, 1] = parent, node
@@ -205,4 +223,6 @@ def _phone_models(
                 exits[exit_count, 0] = junction * count + right % count
                 exits[exit_count, 1] = parent
                 exit_count += 1
+            if arc.word != NO_WORD:
+                latest[0], latest[1] = first, nodes
     return table[:nodes], inner[:inner_count], entries[:entry_count], exits[:exit_count]

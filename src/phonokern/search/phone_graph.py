@@ -2,10 +2,12 @@
 
 import math
 from collections.abc import Sequence
+from itertools import chain
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
+from phonokern.core.compiled import compiled
 from phonokern.core.types import Array
 from phonokern.search.hmm import ALONE, FINAL, INITIAL, SILENCE
 
@@ -99,22 +101,34 @@ def vocabulary_tree(
         for word, variants in enumerate(words)
         for phones, probability in variants
     )
-    arcs = [list(_pause(0, pause))]
-    branches: dict[tuple[int, int], list[float]] = {}
-    for leaf, (phones, word, probability) in enumerate(leaves):
-        source, last = 0, len(phones) - 1
-        for place, phone in enumerate(phones[:-1]):
-            arc = branches.get((source, phone))
-            if arc is None:
-                arc = [source, len(arcs), phone, _position(place, last), NO_WORD, leaf, 0, 0, 0]
-                branches[source, phone] = arc
-                arcs.append(arc)
-            arc[6] = leaf + 1
-            source = int(arc[1])
-        weight = math.log(probability)
-        arcs.append([source, 0, phones[-1], _position(last, last), word, leaf, leaf + 1, weight, 0])
-    leaf_words = np.array([word for _, word, _ in leaves], np.int32)
-    return _graph([tuple(arc) for arc in arcs], 0), leaf_words
+    spoken, leaf_words, probabilities = zip(*leaves, strict=True)
+    bounds = np.cumsum([0, *map(len, spoken)], dtype=np.int64)
+    arcs = np.zeros(bounds[-1] + 1, ARC)
+    arcs[0] = _pause(0, pause)
+    arcs = arcs[: _prefix_tree(np.fromiter(chain.from_iterable(spoken), np.int64), bounds, arcs)]
+    ends = arcs["word"] != NO_WORD
+    arcs["word"][ends], arcs["weight"][ends] = leaf_words, np.log(probabilities)
+    return _graph(arcs, 0), np.array(leaf_words, np.int32)
+
+
+@compiled
+def _prefix_tree(phones: Array, bounds: Array, arcs: Array) -> int:
+    """Add sorted pronunciations to `arcs` after the first, and return how many arcs are in use."""
+    used = 1
+    branches = np.zeros(len(phones), np.int64)  # the latest arc at each depth
+    for leaf in range(len(bounds) - 1):
+        source, last = 0, bounds[leaf + 1] - bounds[leaf] - 1
+        for place in range(last + 1):
+            phone, arc = phones[bounds[leaf] + place], arcs[branches[place]]
+            if place == last or not branches[place] or arc.source != source or arc.phone != phone:
+                arc = arcs[used]
+                arc.source, arc.phone, arc.low = source, phone, leaf
+                arc.position = INITIAL * (place == 0) + FINAL * (place == last)
+                if place < last:
+                    arc.target, arc.word, branches[place] = used, NO_WORD, used
+                used += 1
+            arc.high, source = leaf + 1, arc.target
+    return used
 
 
 def phone_loop(phones: Sequence[int]) -> tuple[PhoneGraph, Array]:
@@ -142,7 +156,7 @@ def phone_loop(phones: Sequence[int]) -> tuple[PhoneGraph, Array]:
     return tree, leaf_words
 
 
-def _graph(rows: Sequence[tuple[float, ...]], end: int) -> PhoneGraph:
+def _graph(rows: Sequence[tuple[float, ...]] | Array, end: int) -> PhoneGraph:
     arcs = np.array(rows, ARC)
     arcs["tying_position"] = arcs["position"]
     return PhoneGraph(arcs, end)

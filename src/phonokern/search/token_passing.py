@@ -7,7 +7,7 @@ import numpy as np
 from phonokern.core.compiled import compiled
 from phonokern.core.types import Array
 from phonokern.search.grammar import Grammar, lm_look_ahead
-from phonokern.search.graph import Graph
+from phonokern.search.graph import WITHIN_PHONE, Graph
 from phonokern.search.hmm import FINAL, INITIAL, SILENCE
 
 TOKEN = np.dtype(
@@ -128,9 +128,8 @@ def advance(
     """
     counts = buffers.counts
     for row in range(len(scores)):
-        if counts[TRACES] + pruning.max_active > len(buffers.traces) or counts[
-            WORD_ENDS
-        ] + pruning.max_active > len(buffers.word_ends):
+        room = min(len(buffers.traces) - counts[TRACES], len(buffers.word_ends) - counts[WORD_ENDS])
+        if room < pruning.max_active:
             return row
         beam, made = buffers.beam[0], -1
         while made < 0:  # more new tokens than fit: try again with a narrower beam
@@ -168,16 +167,17 @@ def _expand(
             moved = e >= node.first_edge  # the self-loop comes first
             if moved:
                 target, entered = edges[e].target, edges[e].arc
+                target += token.node if entered == WITHIN_PHONE else 0
                 acoustic = scale * (node.leave + scores[edges[e].column])
             else:
-                target, entered = token.node, -1
+                target, entered = token.node, WITHIN_PHONE
                 acoustic = scale * (node.stay + scores[node.column])
             score = token.score + acoustic
             if score < best - beam:
                 continue
             history, look_ahead = token.history, token.look_ahead
             word_start, word_acoustic = token.word_start, token.word_acoustic + acoustic
-            if entered >= 0:
+            if entered != WITHIN_PHONE:
                 arc = arcs[entered]
                 score += arc.weight
                 if arc.position & INITIAL:

@@ -1,8 +1,6 @@
 """A model's phones and a dictionary together: from words as typed to numbered phones."""
 
 from collections.abc import Sequence
-from itertools import islice, product
-from math import prod
 
 from phonokern.corpus.words import fold, is_noise, is_silence
 from phonokern.formats.records import Lexicon
@@ -81,14 +79,14 @@ class Vocabulary:
         list of Variant
             Up to 16 combinations, with their probabilities.
         """
-        choices = islice(product(*(self.lexicon[key] for key in keys)), _MOST_VARIANTS)
-        return [
-            (
-                tuple(self.number(label) for part in parts for label in part.phones),
-                max(prod(part.probability for part in parts), 1e-10),
-            )
-            for parts in choices
-        ]
+        found: list[Variant] = [((), 1.0)]
+        for key in keys:
+            found = [
+                ((*phones, *map(self.number, way.phones)), max(so_far * way.probability, 1e-10))
+                for phones, so_far in found
+                for way in self.lexicon[key]
+            ][:_MOST_VARIANTS]
+        return found
 
     def pronunciations(self, word: Word) -> list[Variant]:
         """List the pronunciations of a word of a transcript.

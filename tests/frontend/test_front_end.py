@@ -57,9 +57,11 @@ def test_silence_is_refused_unless_it_is_allowed(tmp_path):
         TWO_WINDOWS.read(segment)
 
 
-def test_the_cache_serves_a_segment_and_its_parts_without_the_audio(click, tmp_path):
-    cache = FeatureCache(tmp_path)
+@pytest.mark.parametrize(("memory", "files"), [(10**7, 0), (100, 1)])
+def test_the_cache_serves_a_segment_and_its_parts_without_the_audio(click, tmp_path, memory, files):
+    cache = FeatureCache(tmp_path, memory)
     whole = cache.read(TWO_WINDOWS, click)
+    assert len(list(tmp_path.glob("*.npy"))) == files
     click.path.unlink()
     np.testing.assert_array_equal(cache.read(TWO_WINDOWS, click).energy, whole.energy)
     inner = cache.read(TWO_WINDOWS, click._replace(start=0.25, end=0.5), within=[click])

@@ -160,10 +160,8 @@ def learn_coding(
         others = examples[np.delete(np.arange(count), held)]
         scores[np.ix_(held, np.setdiff1d(truth, others.labels))] = -np.inf
         if smaller := SegmentClassifier.untuned(others):
-            columns = np.unique(others.labels)
-            scores[np.ix_(held, columns)] = np.log(
-                smaller.probabilities(examples.vectors[held]).clip(1e-30)
-            )
+            (predicted,) = smaller.probabilities([examples.vectors[held] @ smaller.projection])
+            scores[np.ix_(held, np.unique(others.labels))] = np.log(predicted.clip(1e-30))
     known = np.flatnonzero(np.isfinite(scores[np.arange(count), truth]))
     # Platt's targets: a few tokens that are all predicted do not show certainty.
     targets = np.where(np.arange(scores.shape[1]) == truth[known, None], 1, 1 / (len(known) + 1))
@@ -173,9 +171,8 @@ def learn_coding(
     agreement = Agreement(
         count, float(np.mean(scores.argmax(axis=1) == truth)), int(np.bincount(truth).max()) / count
     )
-    return replace(
-        classifier, fusion_weights=FusionWeights(float(svm), float(student_t), 0.0)
-    ), agreement
+    weights = FusionWeights(float(svm), float(student_t), bigram=0.0)
+    return replace(classifier, fusion_weights=weights), agreement
 
 
 def _coded(
@@ -195,9 +192,8 @@ def _coded(
     coded = tuple(
         Interval(p.start, p.end, _code(label)) for p, label in zip(phones, labels, strict=True)
     )
-    return replace(utterance, phones=coded), [
-        n for n, phone in enumerate(phones) if phone in tokens
-    ]
+    numbers = [n for n, phone in enumerate(phones) if phone in tokens]
+    return replace(utterance, phones=coded), numbers
 
 
 def _code(row: Interval | None) -> str:

@@ -95,7 +95,7 @@ def gather_examples(
     budget : int
         The number of segments after which only those with scarce labels are taken.
     cache : FeatureCache, optional
-        With a folder, each utterance is analysed once, for its speaker's warp and its segments.
+        With one, each utterance is analysed once, for its speaker's warp and its segments.
     encoder : EncoderFrontEnd, optional
         Measures the segments too.
     blanks : bool, default=True

@@ -115,7 +115,7 @@ class SegmentClassifier:
         recordings : sequence of Recording
             Their utterances' `phones` are the segments.
         cache : FeatureCache, optional
-            With one that has a folder, no cepstra are computed twice.
+            With one, no cepstra are computed twice.
         encoder : EncoderFrontEnd, optional
             Each of its layers becomes a view, beside the cepstral ones.
 
@@ -135,13 +135,17 @@ class SegmentClassifier:
             return replace(classifier, fusion_weights=smaller._tuned_weights(examples[split:count]))
         return classifier
 
-    def speaker_warps(self, recordings: Iterable[Recording]) -> dict[str, SpeakerWarp]:
+    def speaker_warps(
+        self, recordings: Iterable[Recording], cache: FeatureCache = NO_CACHE
+    ) -> dict[str, SpeakerWarp]:
         """Estimate each speaker's normalisation, from their audio alone.
 
         Parameters
         ----------
         recordings : iterable of Recording
             All that there are of these speakers. Audio that cannot be read is skipped.
+        cache : FeatureCache, optional
+            Keeps the features for `measure`.
 
         Returns
         -------
@@ -149,17 +153,20 @@ class SegmentClassifier:
             By the speaker's name.
         """
         segments = segments_by_speaker(recordings)
-        found = parallel_map(_speaker_warp, list(segments.values()), self.vtln, title="Adapting")
+        found = parallel_map(
+            _speaker_warp, list(segments.values()), self.vtln, cache, title="Adapting"
+        )
         return dict(zip(segments, found, strict=True))
 
-    def classify(
+    def measure(
         self,
         recording: Recording,
         utterance: Utterance,
         warp: SpeakerWarp,
         chosen: Sequence[int] | None = None,
+        cache: FeatureCache = NO_CACHE,
     ) -> Array:
-        """The probability of each label for each segment of an utterance.
+        """The projected vector of each segment of an utterance, which `probabilities` takes.
 
         Parameters
         ----------
@@ -170,47 +177,61 @@ class SegmentClassifier:
         warp : SpeakerWarp
             That of its speaker, from `speaker_warps`.
         chosen : sequence of int, optional
-            Which of the phones to classify, in rising order. By default, all.
+            Which of the phones to measure, in rising order. By default, all.
+        cache : FeatureCache, optional
+            Where features are kept.
 
         Returns
         -------
-        ndarray of shape (segments, labels)
-            Each row adds up to 1.
+        ndarray of shape (segments, views * directions)
 
         Raises
         ------
         FileError
             If the audio is damaged, or shorter than a frame.
         """
-        vectors = segment_vectors(recording, utterance, self.layout, self.vtln, warp)
+        vectors = segment_vectors(recording, utterance, self.layout, self.vtln, warp, cache)
         numbers = np.arange(len(vectors)) if chosen is None else np.array(chosen, int)
-        found = np.zeros((len(numbers), len(self.labels), 2))
+        found = np.zeros((len(numbers), self.projection.shape[1]), np.float32)
         for block in _blocks(len(numbers)):
             rows = vectors[numbers[block]]
             if self.encoder:
                 rows = np.hstack([rows, self.encoder.vectors(recording, utterance, numbers[block])])
-            found[block] = self._log_probabilities(rows)
-        return self._fused(found, self.fusion_weights)
+            found[block] = rows @ self.projection
+        return found
 
-    def probabilities(self, vectors: Array) -> Array:
-        """Those of `classify`, for consecutive `vectors` that were measured as in training."""
-        return self._fused(self._log_probabilities(vectors), self.fusion_weights)
+    def probabilities(self, utterances: Sequence[Array]) -> list[Array]:
+        """The probability of each label for each segment. Short utterances are quicker together.
 
-    def _log_probabilities(self, vectors: Array) -> Array:
+        Parameters
+        ----------
+        utterances : sequence of ndarray
+            What `measure` gave for each of one or more utterances.
+
+        Returns
+        -------
+        list of ndarray of shape (segments, labels)
+            One for each utterance. Each row adds up to 1.
+        """
+        ends = np.cumsum([len(rows) for rows in utterances])
+        found = np.split(self._log_probabilities(np.concatenate(utterances)), ends[:-1])
+        ratios = self.bigram**self.fusion_weights.bigram
+        return [_fused(own, self.fusion_weights, ratios) for own in found]
+
+    def classify(self, recording: Recording, utterance: Utterance, warp: SpeakerWarp) -> Array:
+        """The `probabilities` of one utterance, given the same arguments as `measure`."""
+        return self.probabilities([self.measure(recording, utterance, warp)])[0]
+
+    def _log_probabilities(self, projected: Array) -> Array:
         """(segments, labels, 2): those of the SVMs, and of the Student-t classifiers."""
-        found = np.zeros((len(vectors), len(self.labels), 2))
-        for block in _blocks(len(vectors)):
-            rows = vectors[block] @ self.projection
+        found = np.zeros((len(projected), len(self.labels), 2))
+        for block in _blocks(len(projected)):
+            rows = projected[block]
             found[block, :, 0] = np.log(self.machine.probabilities(rows).clip(1e-12))
             views = np.split(rows, len(self.student_t), axis=1)
             for student_t, view in zip(self.student_t, views, strict=True):
                 found[block, :, 1] += student_t.scores(view) / len(views)
         return found
-
-    def _fused(self, log_probabilities: Array, weights: FusionWeights) -> Array:
-        scores = log_probabilities @ (weights.svm, weights.student_t)
-        scores -= scores.max(axis=1, keepdims=True)
-        return label_posteriors(np.exp(scores), self.bigram**weights.bigram)
 
     @classmethod
     def untuned(cls, examples: SegmentExamples) -> Self | None:
@@ -248,12 +269,13 @@ class SegmentClassifier:
         renumbered = [numbers.get(name, UNLABELLED) for name in held_out.names] + [UNLABELLED]
         truth = np.array(renumbered)[held_out.labels]
         known = np.flatnonzero(truth != UNLABELLED)
-        log_probabilities = self._log_probabilities(held_out.vectors)
+        log_probabilities = self._log_probabilities(held_out.vectors @ self.projection)
 
         @memoised
         def loss(weights: FusionWeights) -> float:
             # The utterances are joined into one sequence, which is quicker.
-            found = self._fused(log_probabilities, weights)[known, truth[known]]
+            ratios = self.bigram**weights.bigram
+            found = _fused(log_probabilities, weights, ratios)[known, truth[known]]
             distance = np.square(np.subtract(weights, FusionWeights())).sum()
             return float(_FUSION_L2_PENALTY * distance - np.log(found + 1e-6).sum())
 
@@ -308,11 +330,16 @@ class SegmentClassifier:
         )
 
 
-def _blocks(count: int) -> list[Array]:
-    return (
-        np.split(np.arange(count), range(_BLOCK_SEGMENTS, count, _BLOCK_SEGMENTS)) if count else []
-    )
+def _fused(log_probabilities: Array, weights: FusionWeights, ratios: Array) -> Array:
+    """The posteriors of consecutive segments. `ratios` is the bigram, raised to its weight."""
+    scores = log_probabilities @ (weights.svm, weights.student_t)
+    scores -= scores.max(axis=1, keepdims=True)
+    return label_posteriors(np.exp(scores), ratios)
 
 
-def _speaker_warp(segments: list[Segment], vtln: Vtln) -> SpeakerWarp:
-    return vtln.speaker_warp(speech_sample(segments, vtln.warps.front_end, vtln.settings))
+def _blocks(count: int) -> list[slice]:
+    return [slice(first, first + _BLOCK_SEGMENTS) for first in range(0, count, _BLOCK_SEGMENTS)]
+
+
+def _speaker_warp(segments: list[Segment], vtln: Vtln, cache: FeatureCache) -> SpeakerWarp:
+    return vtln.speaker_warp(speech_sample(segments, vtln.warps.front_end, vtln.settings, cache))

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -166,11 +167,14 @@ class Vtln:
             centred, columns, self.gmm.scores, self.log_jacobians, frame_weight
         )
 
+    @cached_property
+    def _gaussians(self) -> Gmm:
+        """The mixture with a state for each Gaussian, so that it scores them one by one."""
+        return replace(self.gmm, first=np.arange(len(self.gmm.weights) + 1, dtype=np.int32))
+
     def _posteriors(self, warped: Array) -> Array:
         """(frames, gaussians)"""
-        # With a state for each Gaussian, the mixture scores them one by one.
-        apart = replace(self.gmm, first=np.arange(len(self.gmm.weights) + 1, dtype=np.int32))
-        scores = apart.scores(warped[:, self.warps.columns(self.settings.stream)])
+        scores = self._gaussians.scores(warped[:, self.warps.columns(self.settings.stream)])
         odds = np.exp((scores - scores.max(axis=1, keepdims=True)) / self.settings.temperature)
         return odds / odds.sum(axis=1, keepdims=True)
 

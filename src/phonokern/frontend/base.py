@@ -164,3 +164,5 @@ class FrontEnd(Protocol):
 
     def settings(self) -> dict[str, Any]:
         """All that the features depend on, as plain JSON values."""
+
+    def __hash__(self) -> int: ...

@@ -1,9 +1,9 @@
-"""Features kept on disk while a model trains, so that none are computed twice."""
+"""Features kept in memory and on disk during a task, so that none are computed twice."""
 
 import hashlib
 import uuid
 from collections.abc import Sequence
-from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -12,18 +12,27 @@ import numpy as np
 from phonokern.core.types import Array
 from phonokern.frontend.base import Features, FrontEnd, Segment
 
+_MEMORY_BYTES = 2**26  # enough for half an hour of cepstra
 
-@dataclass(frozen=True)
+
 class FeatureCache:
-    """Reads features through a folder. It can be shared among threads and a cluster's workers.
+    """Keeps the features that it reads. It can be shared among threads and a cluster's workers.
 
-    Attributes
+    Parameters
     ----------
-    folder : Path or None
-        Where features are kept; it belongs to one state of the corpus. With None, none are.
+    folder : Path, optional
+        Where features go once the memory is full; it belongs to one state of the corpus. Without
+        one, those are not kept.
+    memory : int, default=2**26
+        About how many bytes to keep in memory.
     """
 
-    folder: Path | None = None
+    def __init__(self, folder: Path | None = None, memory: int = _MEMORY_BYTES) -> None:
+        self._folder, self._room = folder, memory
+        self._in_memory: dict[str, Array] = {}
+
+    def __reduce__(self) -> tuple[type, tuple[Path | None, int]]:
+        return FeatureCache, (self._folder, 0)  # a cluster's workers share only the folder
 
     def read(
         self,
@@ -51,25 +60,39 @@ class FeatureCache:
         -------
         Features
         """
-        if self.folder is None:
-            return front_end.read(segment, allow_silence=allow_silence)
         whole = next((outer for outer in within if _holds(outer, segment)), segment)
         source = whole.audio.digest if whole.audio else whole.path.absolute()
-        key = front_end.settings(), source, whole.start, whole.end, whole.channel, allow_silence
-        path = self.folder / f"{hashlib.sha256(ascii(key).encode()).hexdigest()[:32]}.features.npy"
-        try:
-            rows = np.load(path)
+        key = _settings(front_end), source, whole.start, whole.end, whole.channel, allow_silence
+        name = f"{hashlib.sha256(ascii(key).encode()).hexdigest()[:32]}.features.npy"
+        if (rows := self._fetch(name)) is not None:
             found = Features(rows[:, :-1].copy(), rows[:, -1].copy(), front_end.clock)
-        except (FileNotFoundError, ValueError, EOFError):  # absent, or cut short by a power cut
+        elif self._folder is None and self._room <= 0:
+            return front_end.read(segment, allow_silence=allow_silence)
+        else:
             found = front_end.read(whole, allow_silence=allow_silence)
-            save_array(path, np.column_stack([found.values, found.energy]))
+            self._keep(name, np.column_stack([found.values, found.energy]))
         if whole == segment:
             return found
         times = np.array([segment.start, segment.end]) - whole.start
         return found[slice(*np.rint(times * front_end.clock.frame_rate).astype(int))]
 
+    def _fetch(self, name: str) -> Array | None:
+        if name in self._in_memory or self._folder is None:
+            return self._in_memory.get(name)
+        try:
+            return np.asarray(np.load(self._folder / name))
+        except (FileNotFoundError, ValueError, EOFError):  # absent, or cut short by a power cut
+            return None
 
-NO_CACHE = FeatureCache()
+    def _keep(self, name: str, rows: Array) -> None:
+        if rows.nbytes <= self._room:
+            self._in_memory[name] = rows
+            self._room -= rows.nbytes
+        elif self._folder:
+            save_array(self._folder / name, rows)
+
+
+NO_CACHE = FeatureCache(memory=0)
 
 
 def save_array(path: Path, array: Array) -> None:
@@ -82,6 +105,12 @@ def save_array(path: Path, array: Array) -> None:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+@lru_cache(maxsize=8)
+def _settings(front_end: FrontEnd) -> str:
+    """Cached, as listing the settings takes as long as analysing a short word."""
+    return ascii(front_end.settings())
 
 
 def _holds(outer: Segment, inner: Segment) -> bool:

@@ -57,16 +57,11 @@ def finish_coding(
 ) -> Iterator[tuple[Recording, list[dict[str, list[Interval]]]]]:
     """The tier `name` of each utterance has the user's own codes, and ours for the other tokens."""
     results.labels, warps = classifier.labels, classifier.speaker_warps(run.corpus.recordings)
-    for recording, found in run.each(
-        _token_probabilities, classifier, warps, coded, title="Classifying"
-    ):
-        tiers = []
-        for one, uncoded, own in zip(
-            coded[recording.name].recording.utterances,
-            _uncoded(coded[recording.name]),
-            found,
-            strict=True,
-        ):
+    done = run.each(_token_probabilities, classifier, warps, coded, title="Classifying")
+    for recording, found in done:
+        tiers, theirs = [], coded[recording.name]
+        utterances = theirs.recording.utterances
+        for one, uncoded, own in zip(utterances, _uncoded(theirs), found, strict=True):
             ours = results.add(recording, one.speaker, [one.phones[n] for n in uncoded], own)
             tiers.append({name: [*ours, *(phone for phone in one.phones if phone.label)]})
         results.probabilities[recording.name] = np.vstack(found, dtype=np.float32)
@@ -97,8 +92,9 @@ def _token_probabilities(
     warps: dict[str, SpeakerWarp],
     coded: dict[str, CodedRecording],
 ) -> list[Array]:
-    own, none = coded[recording.name], np.empty((0, len(classifier.labels)))
-    return [
-        classifier.classify(recording, one, warps[one.speaker], chosen) if chosen else none
+    own, none = coded[recording.name], np.empty((0, classifier.projection.shape[1]), np.float32)
+    measured = [
+        classifier.measure(recording, one, warps[one.speaker], chosen) if chosen else none
         for one, chosen in zip(own.recording.utterances, _uncoded(own), strict=True)
     ]
+    return classifier.probabilities(measured)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 
@@ -12,9 +13,12 @@ from phonokern.classification.normalisation import SpeakerWarp
 from phonokern.core.types import Array
 from phonokern.corpus.records import Corpus, Recording, Utterance
 from phonokern.formats.records import Annotation, Interval
+from phonokern.frontend.cache import FeatureCache
 from phonokern.tasks.classify_results import Classification
 from phonokern.tasks.labelling import Labelling
 from phonokern.tasks.model import SpeechModel
+
+_BATCH_SEGMENTS = 512  # the SVMs take nearly as long over one word as over a dozen
 
 
 def label_phones(
@@ -24,16 +28,11 @@ def label_phones(
     if acoustic:
         by_frames = FrameClassifier(model.recognizer, acoustic)
         by_frames.adapt(run.speakers())
-        results.labels, done = (
-            by_frames.labels,
-            run.each(by_frames.probabilities, title="Classifying"),
-        )
+        results.labels = by_frames.labels
+        done = run.each(by_frames.probabilities, title="Classifying")
     else:
-        results.labels, warps = (
-            model.classifier.labels,
-            model.classifier.speaker_warps(run.corpus.recordings),
-        )
-        done = run.each(_phone_probabilities, model.classifier, warps, title="Classifying")
+        results.labels = model.classifier.labels
+        done = _phone_probabilities(run, model.classifier)
     utterances = {recording.name: recording.utterances for recording in given.recordings}
     for recording, found in done:
         tiers = [
@@ -45,9 +44,39 @@ def label_phones(
 
 
 def _phone_probabilities(
-    recording: Recording, classifier: SegmentClassifier, warps: dict[str, SpeakerWarp]
+    run: Labelling, classifier: SegmentClassifier
+) -> Iterator[tuple[Recording, list[Array]]]:
+    cache = FeatureCache()
+    warps = classifier.speaker_warps(run.corpus.recordings, cache)
+    for batch in _batches(run.each(_measured, classifier, warps, cache, title="Classifying")):
+        found = iter(classifier.probabilities([rows for _, own in batch for rows in own]))
+        yield from ((recording, list(islice(found, len(own)))) for recording, own in batch)
+
+
+def _measured(
+    recording: Recording,
+    classifier: SegmentClassifier,
+    warps: dict[str, SpeakerWarp],
+    cache: FeatureCache,
 ) -> list[Array]:
-    return [classifier.classify(recording, one, warps[one.speaker]) for one in recording.utterances]
+    return [
+        classifier.measure(recording, one, warps[one.speaker], cache=cache)
+        for one in recording.utterances
+    ]
+
+
+def _batches(
+    measured: Iterator[tuple[Recording, list[Array]]],
+) -> Iterator[list[tuple[Recording, list[Array]]]]:
+    batch, segments = [], 0
+    for recording, utterances in measured:
+        batch.append((recording, utterances))
+        segments += sum(map(len, utterances))
+        if segments >= _BATCH_SEGMENTS:
+            yield batch
+            batch, segments = [], 0
+    if batch:
+        yield batch
 
 
 def times_alone(corpus: Corpus, elan: bool) -> Corpus:

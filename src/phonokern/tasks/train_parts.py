@@ -85,7 +85,7 @@ class PartTrainer:
             self.rate, list(dict.fromkeys(phones)), self.lexicon, ordered, self.encoder
         )
 
-    @property
+    @cached_property
     def _cache(self) -> FeatureCache:
         return FeatureCache(self.workspace.folder)
 

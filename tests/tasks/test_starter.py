@@ -21,6 +21,7 @@ from phonokern.alignment.seen import _hash, unseen_utterances
 from phonokern.corpus.words import is_silence
 from phonokern.frontend.encoder.front_end import EncoderFrontEnd
 from phonokern.frontend.encoder.weights import EncoderUnavailableError
+from phonokern.lexicon.english import english_lexicon
 from phonokern.search.vocabulary import RESERVED_PHONES
 from phonokern.tasks.demo import CORPUS
 from phonokern.tasks.model import as_model, starter_model
@@ -96,6 +97,19 @@ def test_without_the_encoder_it_says_so_once_and_aligns(offline, caplog):
         errors = np.concatenate([word_errors("english", [one]) for one in TEST[:4]])
     assert np.mean(errors < 0.05) > 0.8
     assert caplog.text.count("cepstra alone") == 1
+
+
+def test_without_the_encoder_any_still_flags_wrong_sentences(shared_data):
+    corpus = phonokern.read_corpus(shared_data / "librispeech" / "test")
+    right = sorted(corpus.recordings, key=lambda one: one.duration)[100:120]
+    wrong = [
+        replace(one, utterances=(replace(one.utterances[0], text=other.utterances[0].text),))
+        for one, other in pairwise(right)
+    ]
+    model, lexicon = starter_model("any", None), english_lexicon()
+    for recordings, least, most in (right, 0, 0), (wrong, 10, 19):
+        found = phonokern.align(model, replace(corpus, recordings=recordings), lexicon=lexicon)
+        assert least <= len(found.flagged) <= most
 
 
 def test_a_model_without_an_encoder_never_asks_for_one(offline, caplog, tmp_path):

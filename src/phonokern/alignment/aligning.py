@@ -4,9 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from phonokern.alignment.decoys import match_probability
 from phonokern.alignment.features import AlignerFeatures
 from phonokern.alignment.long_audio import TranscriptPiece, cut_into_pieces
-from phonokern.alignment.matching import MISMATCH_BELOW, match_score
+from phonokern.alignment.matching import MISMATCH_BELOW
 from phonokern.alignment.model import Aligner
 from phonokern.alignment.paths import Words, best_path, phone_count
 from phonokern.alignment.pauses import without_long_pauses
@@ -123,8 +124,7 @@ def align_features(
     if not len(path.phones):
         return spread_evenly(piece, words)
     positions, predictors = refiner.refine(features, path)
-    score = match_score(path, refiner.models) if verify else None
-    match = 1.0 if score is None else aligner.match_calibration.probability(score)
+    match = match_probability(aligner, refiner.models, features, words, path) if verify else 1.0
     evidence = path.mean_log_ratios
     support = (1 + np.tanh(0.5 * (evidence - _NEUTRAL_LOG_RATIO))) / 2
     support[path.phones == FILLER] = _GARBAGE_SUPPORT

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from phonokern.alignment.features import AlignerFeatures, AlignerTransform
-from phonokern.alignment.matching import match_score
+from phonokern.alignment.matching import LEAST_LEAD, match_score
 from phonokern.alignment.paths import PhonePath, Words, best_path
 from phonokern.alignment.phones import PhoneModels
 from phonokern.core.parallel import parallel_map, stop_if_cancelled
@@ -37,8 +37,7 @@ _FASTEST_RATE = 12  # phones per second, over minutes of speech
 
 # A trusted run has so many phones, and so much match score over the threshold, summed over frames.
 _RUN_PHONES, _RUN_SURPLUS = 20, 120
-# After a miss the threshold falls to this share, if the words beat a decoy by this match score.
-_LENIENT_SHARE, _LEAD_OVER_DECOY = 0.45, 0.3
+_LENIENT_SHARE = 0.45  # after a miss the threshold falls to this share, if the words beat a decoy
 
 # Where to cut.
 _SHORTEST_PIECE: Seconds = 10
@@ -202,7 +201,7 @@ def _spot(
         best_path(models, features, w, lower, partial=True) for w in (words, words[::-1])
     )
     lead = (match_score(path, models) or 0) - (match_score(decoy, models) or 0)
-    return list(_trusted(path, models, lower)) if lead > _LEAD_OVER_DECOY else []
+    return list(_trusted(path, models, lower)) if lead > LEAST_LEAD else []
 
 
 def _trusted(path: PhonePath, models: PhoneModels, threshold: float) -> Iterator[_Anchor]:

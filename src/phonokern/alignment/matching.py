@@ -10,6 +10,7 @@ from phonokern.alignment.phones import PhoneModels
 from phonokern.search.hmm import FILLER, SILENCE
 
 MISMATCH_BELOW = 0.5  # the match probability under which a transcript is flagged
+LEAST_LEAD = 0.3  # in match score, over a decoy; a wrong transcript leads by about 0
 _DURATION_WEIGHT = 0.7  # of squared log ratios of durations, against log likelihood per frame
 _SHARE_OF_MEDIAN = 0.35  # another recording's transcript scores about 0
 _FLAGGED_PERCENTILE = 1.5

@@ -62,6 +62,11 @@ def phone_count(words: Words) -> int:
     return sum(len(variants[0][0]) for variants in words)
 
 
+def backwards(words: Words) -> Words:
+    """A decoy with the same phones as `words`, in the opposite order."""
+    return [[(phones[::-1], weight) for phones, weight in word] for word in reversed(words)]
+
+
 def alignment_graph(
     words: Words, *, untranscribed: bool = True, omissions: bool = False
 ) -> PhoneGraph:

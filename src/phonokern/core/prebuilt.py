@@ -14,6 +14,7 @@ from typing import Any
 import llvmlite.binding
 import numba
 from numba.core import codegen, config
+from numba.core.runtime import rtsys
 
 FOLDER = Path(__file__).resolve().parents[1] / "_prebuilt"
 
@@ -54,7 +55,7 @@ class PrebuiltCache:
     function : numba dispatcher
         The compiled function, with its own cache enabled.
     folder : Path
-        The prebuilt code for this target.
+        The prebuilt code for this target, which need not exist.
     """
 
     def __init__(self, function: Any, folder: Path) -> None:
@@ -71,16 +72,19 @@ class PrebuiltCache:
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         """Return the compiled code for a tuple of argument types, or None; Numba calls this."""
-        if not (path := self.path(signature)).is_file():
-            return self.usual.load_overload(signature, context)
-        context.refresh()
-        return self.usual._impl.rebuild(context, pickle.loads(path.read_bytes()))
+        # Numba would first load all that it needs to compile, which takes a third of a second.
+        # Finished code needs only the runtime, as long as it hashes no strings.
+        rtsys.initialize(context)
+        if self.folder.is_dir() and (path := self.path(signature)).is_file():
+            return self.usual._impl.rebuild(context, pickle.loads(path.read_bytes()))
+        with self.usual._guard_against_spurious_io_errors():
+            return self.usual._load_overload(signature, context)
 
 
 def with_prebuilt(function: Any) -> Any:
     """Let a Numba function, which is returned, use prebuilt code if any suits this process."""
-    if FOLDER.is_dir() and (folder := FOLDER / target_name()).is_dir():
-        function._cache = PrebuiltCache(function, folder)
+    if not config.DISABLE_JIT:  # type: ignore[attr-defined]
+        function._cache = PrebuiltCache(function, FOLDER / target_name())
     return function
 
 

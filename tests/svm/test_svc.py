@@ -30,6 +30,7 @@ from phonokern.svm import (
     OneClassSVM,
     SVCSearchCV,
     VirtualSVC,
+    parameters,
 )
 
 
@@ -57,6 +58,12 @@ def test_scikit_learns_checks_pass(estimator):
     expected = {"check_class_weight_classifiers": "nu"} if isinstance(estimator, NuSVC) else {}
     results = check_estimator(estimator, expected_failed_checks=expected)
     assert sum(result["status"] == "passed" for result in results) > 45
+
+
+@pytest.mark.parametrize("kind", [SVC, NuSVC, SVR, NuSVR, OneClassSVM])
+def test_the_command_has_the_estimators_parameters_and_defaults(kind):
+    names = parameters.NAMES[kind.__name__]
+    assert {name: parameters.DEFAULTS[name] for name in names} == kind().get_params()
 
 
 def test_it_works_in_pipelines_searches_and_joblib(tmp_path):

@@ -5,13 +5,15 @@ import sys
 import numpy as np
 import pytest
 from click.testing import CliRunner
+from scipy.sparse import csr_matrix
 from sklearn.datasets import dump_svmlight_file
-from sklearn.preprocessing import scale
+from sklearn.preprocessing import StandardScaler, scale
 from sklearn.svm import SVC as Libsvm
 from svm_problems import clouds
 
 from phonokern import svm_predict, svm_train
 from phonokern.cli.main import main
+from phonokern.tasks.svm_scaling import FeatureScaling
 
 needs_libsvm = pytest.mark.skipif(not shutil.which("svm-predict"), reason="needs LIBSVM's programs")
 
@@ -126,7 +128,7 @@ def test_probabilities_come_as_a_table(tmp_path, vowels, options):
         ("1 1:2\n1 1:3\n", [], "greater than one"),
         ("1 1:2\n2 1:nan\n", [], "line 2"),
         ("0.5 1:2\n2 1:3\n", [], "not whole numbers"),
-        ("1\n2\n", [], "0 feature"),
+        ("1\n2\n", [], "no features"),
         ("", [], "data"),
         ("x,label\n1,a\n2,b\n", ["--format", "libsvm"], "whole numbers"),
         ("x,label\n1,a\n2,b\n", ["--search"], "cannot train"),
@@ -154,13 +156,33 @@ def test_swapped_arguments_harm_nothing(tmp_path, format):
     assert test.read_bytes() == before
 
 
-def test_predicting_does_not_load_scikit_learn(tmp_path):
+def test_training_and_predicting_load_neither_scikit_learn_nor_the_compiler(tmp_path):
     train, test, model = svmlight_files(tmp_path)
-    svm_train(train, model)
     code = (
-        "import sys, phonokern as p; p.svm_predict(*sys.argv[1:]); print('sklearn' in sys.modules)"
+        "import sys, phonokern as p; train, test, model = sys.argv[1:];"
+        "p.svm_train(train, model, standardise=True); p.svm_predict(model, test);"
+        "print({'sklearn', 'numba.np.linalg'} & sys.modules.keys())"
     )
-    assert subprocess.check_output([sys.executable, "-c", code, model, test]).strip() == b"False"
+    svm_train(train, model, standardise=True)  # so that all is compiled
+    svm_predict(model, test)
+    printed = subprocess.check_output([sys.executable, "-c", code, train, test, model])
+    assert printed.strip() == b"set()"
+
+
+@pytest.mark.parametrize("form", [np.asarray, csr_matrix])
+def test_the_scaling_is_scikit_learns(form):
+    rows = np.random.default_rng(0).normal(5, 3, (30, 5)).clip(4) - 4
+    rows[:, 1] = 0.1
+    theirs = StandardScaler(with_mean=form is np.asarray).fit_transform(form(rows))
+    ours = FeatureScaling.of(form(rows)).apply(form(rows))
+    np.testing.assert_allclose(csr_matrix(ours).toarray(), csr_matrix(theirs).toarray(), atol=1e-12)
+
+
+def test_predicting_takes_a_code_page(tmp_path):
+    data, model = tmp_path / "data.csv", tmp_path / "model"
+    data.write_bytes("label,f1\né,1\né,2\nà,8\nà,9\n".encode("cp1252"))
+    svm_train(data, model, encoding="cp1252")
+    assert svm_predict(model, data, encoding="cp1252").labels.tolist() == list("ééàà")
 
 
 @needs_libsvm

@@ -20,13 +20,43 @@ _Rule = tuple[str, Callable[[Any], bool]]
 _KERNELS = ("linear", "poly", "rbf", "sigmoid", "precomputed")
 _PER_PAIR = ("C", "kernel", "gamma", "degree", "coef0")
 _BLOCK_VALUES = 2**16
-# What stands in for the parameters of `SVC` that another estimator lacks.
-DEFAULTS = {
+DEFAULTS: dict[str, Any] = {
     "C": 1.0,
+    "nu": 0.5,
+    "epsilon": 0.1,
+    "kernel": "rbf",
+    "degree": 3,
+    "gamma": "scale",
+    "coef0": 0.0,
+    "shrinking": True,
+    "probability": False,
+    "tol": 1e-3,
+    "cache_size": 200,
+    "class_weight": None,
+    "verbose": False,
+    "max_iter": -1,
+    "decision_function_shape": "ovr",
+    "break_ties": False,
+    "random_state": None,
     "multi_class": "ovo",
     "loss": "hinge",
     "pair_params": None,
-    "decision_function_shape": "ovr",
+    "calibration": "cv",
+    "coupling": "wu",
+    "warm_start": False,
+    "n_jobs": None,
+}
+_OF_KERNELS = {"kernel", "degree", "gamma", "coef0"}
+_OF_ALL = _OF_KERNELS | {"shrinking", "tol", "cache_size", "verbose", "max_iter", "n_jobs"}
+_OF_PROBABILITIES = {"probability", "calibration", "coupling", "random_state"}
+_OF_CLASSIFIERS = _OF_PROBABILITIES | {"class_weight", "decision_function_shape", "break_ties"}
+# The parameters that each estimator has. For the others, the defaults hold.
+NAMES = {
+    "SVC": _OF_ALL | _OF_CLASSIFIERS | {"C", "multi_class", "loss", "pair_params", "warm_start"},
+    "NuSVC": _OF_ALL | _OF_CLASSIFIERS | {"nu"},
+    "SVR": _OF_ALL | {"C", "epsilon"},
+    "NuSVR": _OF_ALL | {"C", "nu"},
+    "OneClassSVM": _OF_ALL | {"nu"},
 }
 
 
@@ -136,6 +166,21 @@ def is_precomputed(given: Parameters) -> bool:
         True for ``kernel="precomputed"``.
     """
     return _is_among(given["kernel"], "precomputed")
+
+
+def wants_probabilities(given: Parameters) -> bool:
+    """Whether the parameters `given` ask for class probabilities."""
+    return bool(given["probability"]) and given["probability"] != "deprecated"
+
+
+def check_shape(given: Parameters, rows: Rows) -> None:
+    """Raise ValueError if the parameters `given` cannot train on `rows` of this shape."""
+    if is_precomputed(given) and is_sparse(rows):
+        raise ValueError("Sparse precomputed kernels are not supported.")
+    if is_precomputed(given) and rows.shape[0] != rows.shape[1]:
+        raise ValueError(f"Precomputed matrix must be a square matrix, not {rows.shape}")
+    if not rows.shape[1]:
+        raise ValueError("the rows have no features")
 
 
 def solver_settings(given: Parameters) -> SolverSettings:

@@ -225,8 +225,8 @@ def svm_train(
             check_libsvm_labels(labels)
         with workers(jobs):
             scaled = scaling.apply(rows) if scaling else rows
-            estimator, chosen, score = svm_fitting.fit(type, scaled, labels, search, settings)
-        machine, classes = estimator.machine_, getattr(estimator, "classes_", np.empty(0))
+            fitted = svm_fitting.fit(type, scaled, labels, search, settings)
+        machine, classes, support_vectors, chosen, score = fitted
         if format == "libsvm":
             first = 1 if layout.first_index is None else layout.first_index
             write_output(model, dump_libsvm_model(machine, classes, first, is_nu="nu" in type))
@@ -236,10 +236,11 @@ def svm_train(
             write_model(model, _KIND, metadata, nested(machine=machine.to_arrays()) | extra)
     except ValueError as error:
         raise PhonokernError(f"cannot train on {data}: {error}") from None
-    counts = rows.shape[0], rows.shape[1], len(classes), len(estimator.support_)
+    counts = rows.shape[0], rows.shape[1], len(classes), support_vectors
     return SvmSummary(model, *counts, chosen, *((score, None) if len(classes) else (None, score)))
 
 
+@takes_encoding
 def svm_predict(
     model: StrPath,
     data: StrPath,

@@ -27,17 +27,18 @@ class FeatureScaling(NamedTuple):
     @classmethod
     def of(cls, rows: Rows) -> "FeatureScaling":
         """Measure rows of shape (n_rows, n_features). Sparse ones are not centred, to stay so."""
-        from sklearn.preprocessing import StandardScaler
-
         if not is_sparse(rows):
-            scaler = StandardScaler().fit(rows)
-            return cls(np.arange(rows.shape[1]), scaler.mean_, scaler.scale_)
+            spread = np.where(np.ptp(rows, axis=0) > 0, rows.std(axis=0), 1)
+            return cls(np.arange(rows.shape[1]), rows.mean(axis=0), spread)
         features, places = np.unique(rows.indices.astype(np.int64), return_inverse=True)
         if not len(features):
             return cls(features, np.empty(0), np.empty(0))
-        seen = type(rows)((rows.data, places, rows.indptr), (rows.shape[0], len(features)))
-        spread = StandardScaler(with_mean=False).fit(seen).scale_
-        return cls(features, np.zeros(len(features)), spread)
+        count = rows.shape[0]
+        mean, zeros = np.bincount(places, rows.data) / count, count - np.bincount(places)
+        squares = np.bincount(places, (rows.data - mean[places]) ** 2) + zeros * mean**2
+        spread = np.sqrt(squares / count)
+        is_constant = spread <= count * np.finfo(float).eps * abs(mean)
+        return cls(features, np.zeros(len(features)), np.where(is_constant, 1, spread))
 
     def apply(self, rows: Rows) -> Rows:
         """Return a scaled copy of rows of shape (n_rows, n_features); sparse ones must be CSR."""

@@ -68,7 +68,7 @@ class FittedAttributes:
     @property
     def fit_status_(self) -> int:
         """1 if the solver stopped short, else 0."""
-        return int(not (self._fit.converged & self._fit.accurate).all())
+        return int(not self._fit.is_solved)
 
     @property
     def _sign(self) -> int:

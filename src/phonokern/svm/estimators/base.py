@@ -1,11 +1,7 @@
 """What all five of scikit-learn's kernel machines share: their input, warnings and attributes."""
 
 import warnings
-from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
-from dataclasses import replace
-from functools import cache, partial
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, is_outlier_detector
@@ -13,13 +9,11 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_array, check_consistent_length, column_or_1d
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from phonokern.core.parallel import job_count, workers
 from phonokern.core.types import Array
-from phonokern.svm.estimators import parameters
+from phonokern.svm import parameters
 from phonokern.svm.estimators.attributes import FittedAttributes
+from phonokern.svm.fitting import convergence_warning
 from phonokern.svm.kernels.base import Kernel, Rows, as_dense, is_sparse
-from phonokern.svm.multiclass.machine import Machine
-from phonokern.svm.multiclass.subproblems import TrainingRows
 from phonokern.svm.multiclass.training import TrainingResult
 
 FLOATS = [np.float64, np.float32]
@@ -28,8 +22,8 @@ FLOATS = [np.float64, np.float32]
 class BaseSVM(FittedAttributes, BaseEstimator):
     """The base of `SVC`, `NuSVC`, `SVR`, `NuSVR` and `OneClassSVM`."""
 
+    _kind: ClassVar[str]  # which of the five this is, also in a subclass of the user's
     kernel: Any
-    max_iter: int
     n_jobs: int | None
     verbose: bool | int
 
@@ -57,43 +51,21 @@ class BaseSVM(FittedAttributes, BaseEstimator):
                 raise TypeError("Sparse precomputed kernels are not supported.")
             checked = validate_data(self, X, y, accept_sparse="csr", dtype=FLOATS)
             rows, y = (checked, None) if y is None else checked
-        if parameters.is_precomputed(given) and rows.shape[0] != rows.shape[1]:
-            raise ValueError(f"Precomputed matrix must be a square matrix, not {rows.shape}")
+        parameters.check_shape(given, rows)
         if is_sparse(rows) and not rows.has_canonical_format:
             rows = rows.copy()
             rows.sum_duplicates()
         self.shape_fit_ = rows.shape
         return rows, y, given
 
-    @staticmethod
-    def _gamma_scale(data: TrainingRows) -> Callable[[], float]:
-        """Computes the value of gamma="scale" when it is first needed."""
-        return cache(partial(parameters.scale_gamma, data.rows, data.repeats))
-
-    def _adopt(self, fit: TrainingResult) -> Self:
-        self._fit = replace(fit, machine=self._configured(fit.machine))
+    def _adopt(self, fit: TrainingResult, given: parameters.Parameters) -> Self:
+        self._fit = fit
         if self.verbose:
             name = type(self).__name__
             print(f"[{name}] {fit.steps.sum():,} steps, {len(fit.support):,} support vectors")
-        if 0 <= self.max_iter <= fit.steps.max() and self.fit_status_:
-            cause = (
-                f"Solver terminated early (max_iter={self.max_iter}). Scale X or raise max_iter."
-            )
+        if cause := convergence_warning(self._kind, given, fit):
             warnings.warn(cause, ConvergenceWarning, stacklevel=4)
-        elif self.fit_status_:
-            warnings.warn(self._why_unsolved(), ConvergenceWarning, stacklevel=4)
         return self
-
-    def _configured(self, machine: Machine) -> Machine:
-        return machine
-
-    def _why_unsolved(self) -> str:
-        if not self._fit.accurate.all():
-            return (
-                "Rounding errors exceed tol, as C or the kernel's values are so large: "
-                "scale X, or lower C, gamma or degree."
-            )
-        return "The solver gave up, as the problem is badly conditioned: scale X or lower C."
 
     def _rows(self, X: Rows) -> Rows:
         if not hasattr(self, "_fit"):
@@ -112,24 +84,6 @@ class BaseSVM(FittedAttributes, BaseEstimator):
         return validate_data(
             self, X, accept_sparse=not is_dense and "csr", dtype=FLOATS, reset=False
         )
-
-
-def threads(n_jobs: int | None) -> AbstractContextManager[Any]:
-    """Apply scikit-learn's `n_jobs` to a `with` block.
-
-    Parameters
-    ----------
-    n_jobs : int or None
-        The number of threads: -1 means all, -2 all but one, and None changes nothing.
-
-    Returns
-    -------
-    context manager
-        It sets the number of threads while it is open.
-    """
-    if n_jobs is None:
-        return nullcontext()
-    return workers(n_jobs if n_jobs > 0 else max(job_count() + 1 + n_jobs, 1))
 
 
 def sample_weights(given: Any, count: int) -> Array:

@@ -11,7 +11,7 @@ import numpy as np
 from phonokern.core.types import Array
 from phonokern.svm.compute.embed import embed
 from phonokern.svm.compute.points import Points, SparseWeights, by_row
-from phonokern.svm.estimators.classifier import TrainingTask
+from phonokern.svm.fitting import TrainingTask
 from phonokern.svm.kernels.algebra import weighted_sum
 from phonokern.svm.kernels.base import Kernel
 from phonokern.svm.multiclass.subproblems import TrainingRows

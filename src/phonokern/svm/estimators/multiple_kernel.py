@@ -9,11 +9,10 @@ from phonokern.core.parallel import stop_if_cancelled, workers
 from phonokern.core.types import Array
 from phonokern.svm.compute.points import GramPoints
 from phonokern.svm.estimators import kernel_learning
-from phonokern.svm.estimators.base import threads
-from phonokern.svm.estimators.classifier import TrainingTask
 from phonokern.svm.estimators.search import single_kernel_task
 from phonokern.svm.estimators.svc import SVC
 from phonokern.svm.estimators.wrapper import SVCWrapper
+from phonokern.svm.fitting import TrainingTask, threads, with_coupling
 from phonokern.svm.kernels.algebra import weighted_sum
 from phonokern.svm.kernels.base import RBF, Kernel, Linear, Precomputed, Rows, require_positive
 from phonokern.svm.kernels.spectra import nearest_semidefinite
@@ -168,18 +167,18 @@ class MaxMinSVC(SVCWrapper):
         if len(kernels := _checked(self.kernels)) != 2:
             raise ValueError(f"need two kernels, not {len(kernels)}")
         svc = self._unfitted().set_params(kernel=weighted_sum(kernels, [0.5, 0.5]))
-        data, [(kernel, subproblems)], settings, _ = single_kernel_task(svc, X, y, sample_weight)
+        task = single_kernel_task(svc, X, y, sample_weight)
+        data, [(kernel, subproblems)], settings = task.data, task.plan, task.settings
         if (size := max(subproblem.size(data) for subproblem in subproblems)) > _MOST_MAX_MIN_ROWS:
             raise ValueError(f"a machine takes at most {_MOST_MAX_MIN_ROWS:,} rows, not {size:,}")
-        folds = svc._folds(data)
+        folds = task.folds()
         with threads(svc.n_jobs), workers():
             results = {
                 c.number: self._solve_subproblem(c, data, settings, folds) for c in subproblems
             }
         kind = Machine if subproblems[0].second is None else PairwiseMachine
-        self.estimator_ = svc._adopt(
-            assemble(kind, data, [KernelGroup(kernel, ResultTable.of(results.items()))], folds)
-        )
+        fit = assemble(kind, data, [KernelGroup(kernel, ResultTable.of(results.items()))], folds)
+        self.estimator_ = svc._adopt(with_coupling(fit, task.given), task.given)
         return self
 
     def _solve_subproblem(

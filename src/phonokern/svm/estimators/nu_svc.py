@@ -1,17 +1,10 @@
 """The nu-support vector classifier (Schölkopf et al. 2000), with scikit-learn's interface."""
 
-from dataclasses import replace
 from typing import Any, Self
 
-import numpy as np
-
-from phonokern.core.parallel import workers
-from phonokern.core.types import Array
-from phonokern.svm.estimators.base import threads
-from phonokern.svm.estimators.classifier import BaseSVC, TrainingTask
+from phonokern.svm.estimators.classifier import BaseSVC
+from phonokern.svm.fitting import TrainingTask, fit_nu_svc
 from phonokern.svm.kernels.base import Rows
-from phonokern.svm.multiclass.subproblems import Subproblems, TrainingRows
-from phonokern.svm.multiclass.training import train
 
 
 class NuSVC(BaseSVC):
@@ -33,6 +26,8 @@ class NuSVC(BaseSVC):
     shrinking, tol, cache_size, verbose, max_iter, n_jobs
         The solver's settings, as for `SVC`.
     """
+
+    _kind = "NuSVC"
 
     def __init__(
         self,
@@ -85,38 +80,4 @@ class NuSVC(BaseSVC):
         return self._train(self._task(X, y, sample_weight))
 
     def _train(self, task: TrainingTask) -> Self:
-        data, [(kernel, pairs)], settings, _ = task
-        plan = [(kernel, self._with_nu(pairs, data))]
-        with threads(self.n_jobs), workers():
-            fit = train(data, plan, settings, self._folds(data))
-        return self._adopt(fit)
-
-    def _with_nu(self, pairs: Subproblems, data: TrainingRows) -> Subproblems:
-        weighted = np.bincount(data.labels, data.weights, data.classes)
-        plain = np.divide(weighted, self.class_weight_, out=0 * weighted, where=weighted > 0)
-        most, most_if_plain = _largest_nu(pairs, weighted), _largest_nu(pairs, plain)
-        limits = np.maximum(most, most_if_plain)
-        if self.nu > (1 + 1e-12) * limits.min():
-            first, second = pairs.firsts[limits.argmin()], pairs.seconds[limits.argmin()]
-            names = " and ".join(map(repr, self.classes_[[first, second]].tolist()))
-            raise ValueError(
-                f"specified nu is infeasible: the sizes of the classes {names} allow at most "
-                f"{limits.min():.3g}. Lower nu, or give class_weight='balanced'."
-            )
-        nus = np.minimum(self.nu, most)  # as scikit-learn accepts any class weights
-        # Scaling all weights changes only what tol means, so the lighter class's come to 1 a row.
-        rows = np.bincount(data.labels, data.repeats, data.classes)
-        scales = np.divide(rows, weighted, out=np.ones(data.classes), where=weighted > 0)
-        is_lighter = weighted[pairs.firsts] <= weighted[pairs.seconds]
-        costs = scales[np.where(is_lighter, pairs.firsts, pairs.seconds)]
-        return replace(pairs, nus=nus, costs=costs)
-
-    def _why_unsolved(self) -> str:
-        return "No margin is left, as the classes overlap more than nu allows: raise nu."
-
-
-def _largest_nu(pairs: Subproblems, totals: Array) -> Array:
-    """A pair with an empty class needs no solving, and so allows any nu."""
-    first, second = totals[pairs.firsts], totals[pairs.seconds]
-    lighter = np.minimum(first, second)
-    return np.divide(2 * lighter, first + second, out=np.ones(len(pairs)), where=lighter > 0)
+        return self._adopt(fit_nu_svc(task, task.folds()), task.given)

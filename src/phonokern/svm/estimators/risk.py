@@ -11,10 +11,9 @@ from sklearn.base import clone
 from phonokern.core.parallel import stop_if_cancelled, workers
 from phonokern.core.types import Array
 from phonokern.svm.compute.points import Points, SparseWeights
-from phonokern.svm.estimators.base import threads
-from phonokern.svm.estimators.classifier import TrainingTask
 from phonokern.svm.estimators.search import single_kernel_task
 from phonokern.svm.estimators.svc import SVC
+from phonokern.svm.fitting import TrainingTask, threads
 from phonokern.svm.kernels.base import Linear, Rows
 from phonokern.svm.multiclass.pairwise import majority_vote
 from phonokern.svm.multiclass.subproblems import BinarySubproblem, Scheduler, TrainingRows

@@ -11,10 +11,9 @@ from sklearn.exceptions import ConvergenceWarning
 from phonokern.core.parallel import spread, workers
 from phonokern.core.progress import track
 from phonokern.core.types import Array
-from phonokern.svm.estimators.base import threads
-from phonokern.svm.estimators.classifier import TrainingTask
 from phonokern.svm.estimators.svc import SVC
 from phonokern.svm.estimators.wrapper import SVCWrapper
+from phonokern.svm.fitting import TrainingTask, threads
 from phonokern.svm.kernels.base import (
     RBF,
     Kernel,
@@ -51,6 +50,8 @@ class SVCSearchCV(SVCWrapper):
         As in scikit-learn. A number means so many stratified folds.
     metric : callable, optional
         ``metric(y_true, y_pred)`` is maximised; by default it is accuracy.
+    refit : bool, default=True
+        Whether to fit the best setting to all rows, which prediction needs.
 
     Attributes
     ----------
@@ -72,14 +73,10 @@ class SVCSearchCV(SVCWrapper):
         gammas: Sequence[float] | None = None,
         cv: Any = 5,
         metric: Metric | None = None,
+        refit: bool = True,
     ) -> None:
-        self.estimator, self.Cs, self.gammas, self.cv, self.metric = (
-            estimator,
-            Cs,
-            gammas,
-            cv,
-            metric,
-        )
+        self.estimator, self.Cs, self.gammas = estimator, Cs, gammas
+        self.cv, self.metric, self.refit = cv, metric, refit
 
     @property
     def best_estimator_(self) -> SVC:
@@ -137,7 +134,8 @@ class SVCSearchCV(SVCWrapper):
         }
         best = int(scores.mean(axis=1).argmax())
         self.best_params_, self.best_score_ = params[best], float(scores[best].mean())
-        self.estimator_ = svc.set_params(**self.best_params_).fit(X, y, sample_weight)
+        if self.refit:
+            self.estimator_ = svc.set_params(**self.best_params_).fit(X, y, sample_weight)
         return self
 
     def _by_class_number(self, classes: Array) -> Callable[[Array, Array], float]:

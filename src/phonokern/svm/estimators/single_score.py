@@ -1,40 +1,24 @@
 """Support vector regression and the one-class SVM, with scikit-learn's interface."""
 
-from collections.abc import Callable
-from functools import partial
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import OutlierMixin, RegressorMixin
 from sklearn.utils import check_array
 
-from phonokern.core.parallel import workers
 from phonokern.core.types import Array
-from phonokern.svm.estimators import parameters
-from phonokern.svm.estimators.base import BaseSVM, sample_weights, threads
+from phonokern.svm.estimators.base import BaseSVM, sample_weights
+from phonokern.svm.fitting import fit_single_score, threads
 from phonokern.svm.kernels.base import Rows
-from phonokern.svm.multiclass.subproblems import TrainingRows
-from phonokern.svm.multiclass.training import TrainingResult
-from phonokern.svm.single_score import train_one_class, train_regression
-from phonokern.svm.solver import duals
+from phonokern.svm.parameters import Parameters
 
 
 class _SingleScoreSVM(BaseSVM):
     def _train(
-        self,
-        rows: Rows,
-        sample_weight: Any,
-        given: dict[str, Any],
-        train: Callable[..., TrainingResult],
+        self, given: Parameters, rows: Rows, targets: Array | None, sample_weight: Any
     ) -> Self:
         weights = sample_weights(sample_weight, rows.shape[0])
-        if not (weights > 0).any():
-            raise ValueError("Invalid input - all samples have zero or negative weights.")
-        data = TrainingRows(rows, np.zeros(len(weights), np.int64), weights.clip(0), 1, weights)
-        kernel = parameters.kernel_of(given, self._gamma_scale(data), rows.shape[1])
-        with threads(self.n_jobs), workers():
-            fit = train(data, kernel, parameters.solver_settings(given))
-        return self._adopt(fit)
+        return self._adopt(fit_single_score(self._kind, given, rows, targets, weights), given)
 
     def _scores(self, X: Rows) -> Array:
         rows = self._rows(X)
@@ -43,8 +27,6 @@ class _SingleScoreSVM(BaseSVM):
 
 
 class _Regressor(RegressorMixin, _SingleScoreSVM):
-    C: float
-
     def fit(self, X: Rows, y: Any, sample_weight: Any = None) -> Self:
         """Train the regressor.
 
@@ -65,8 +47,7 @@ class _Regressor(RegressorMixin, _SingleScoreSVM):
         self.__dict__.pop("_fit", None)
         rows, y, given = self._checked(X, y)
         targets = check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
-        train = partial(train_regression, targets=targets, cost=self.C, formulate=self._dual())
-        return self._train(rows, sample_weight, given, train)
+        return self._train(given, rows, targets, sample_weight)
 
     def predict(self, X: Rows) -> Array:
         """Predict values.
@@ -82,9 +63,6 @@ class _Regressor(RegressorMixin, _SingleScoreSVM):
             The value of the regression function at each sample.
         """
         return self._scores(X)
-
-    def _dual(self) -> Callable[[Array, Array], duals.Dual]:
-        raise NotImplementedError
 
 
 class SVR(_Regressor):
@@ -121,6 +99,8 @@ class SVR(_Regressor):
         As for `SVC`.
     """
 
+    _kind = "SVR"
+
     def __init__(
         self,
         *,
@@ -142,9 +122,6 @@ class SVR(_Regressor):
         self.shrinking, self.tol, self.cache_size = shrinking, tol, cache_size
         self.verbose, self.max_iter, self.n_jobs = verbose, max_iter, n_jobs
 
-    def _dual(self) -> Callable[[Array, Array], duals.Dual]:
-        return partial(duals.regression, epsilon=float(self.epsilon))
-
 
 class NuSVR(_Regressor):
     """A regressor that takes the place of `sklearn.svm.NuSVR`: `SVR` that finds its own epsilon.
@@ -163,6 +140,8 @@ class NuSVR(_Regressor):
     shrinking, tol, cache_size, verbose, max_iter, n_jobs
         The solver's settings, as for `SVC`.
     """
+
+    _kind = "NuSVR"
 
     def __init__(
         self,
@@ -185,11 +164,6 @@ class NuSVR(_Regressor):
         self.shrinking, self.tol, self.cache_size = shrinking, tol, cache_size
         self.verbose, self.max_iter, self.n_jobs = verbose, max_iter, n_jobs
 
-    def _dual(self) -> Callable[[Array, Array], duals.Dual]:
-        if np.isinf(self.C):
-            raise ValueError("The 'C' parameter of NuSVR must be finite")
-        return partial(duals.nu_regression, nu=float(self.nu))
-
 
 class OneClassSVM(OutlierMixin, _SingleScoreSVM):
     """A detector of outliers that takes the place of `sklearn.svm.OneClassSVM`.
@@ -209,6 +183,8 @@ class OneClassSVM(OutlierMixin, _SingleScoreSVM):
     offset_ : ndarray of shape (1,)
         What `decision_function` subtracts from `score_samples`. The others are those of `SVR`.
     """
+
+    _kind = "OneClassSVM"
 
     def __init__(
         self,
@@ -249,7 +225,7 @@ class OneClassSVM(OutlierMixin, _SingleScoreSVM):
         """
         self.__dict__.pop("_fit", None)
         rows, _, given = self._checked(X, None)
-        return self._train(rows, sample_weight, given, partial(train_one_class, nu=float(self.nu)))
+        return self._train(given, rows, None, sample_weight)
 
     @property
     def offset_(self) -> Array:

@@ -8,15 +8,13 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils.validation import validate_data
 
-from phonokern.core.parallel import workers
 from phonokern.core.types import Array
-from phonokern.svm.estimators import parameters
-from phonokern.svm.estimators.base import FLOATS, sample_weights, threads
-from phonokern.svm.estimators.classifier import BaseSVC, TrainingTask
+from phonokern.svm import parameters
+from phonokern.svm.estimators.base import FLOATS, sample_weights
+from phonokern.svm.estimators.classifier import BaseSVC
+from phonokern.svm.fitting import TrainingTask, fit_svc
 from phonokern.svm.kernels.base import Rows, is_sparse
-from phonokern.svm.multiclass.joint import train_joint
-from phonokern.svm.multiclass.joint_lp import train_joint_lp
-from phonokern.svm.multiclass.training import TrainingResult, WarmStart, train
+from phonokern.svm.multiclass.training import TrainingResult, WarmStart
 
 
 class SVC(BaseSVC):
@@ -116,6 +114,8 @@ class SVC(BaseSVC):
         The predictor alone. It needs no scikit-learn, and can be stored as arrays.
     """
 
+    _kind = "SVC"
+
     def __init__(
         self,
         *,
@@ -171,7 +171,7 @@ class SVC(BaseSVC):
         self.__dict__.pop("_seen", None)
         task = self._task(X, y, sample_weight)
         starts = self._starts(task, *earlier) if self.warm_start else None
-        return self._train(task, self._folds(task.data), starts)
+        return self._train(task, task.folds(), starts)
 
     def grow(self, X: Rows, y: Any, sample_weight: Any = None) -> Self:
         """Add rows to those of earlier calls, and go on from the last solution.
@@ -209,7 +209,7 @@ class SVC(BaseSVC):
             earlier = self._fit
         grown = copy(self)  # so that a refused batch leaves the machine as it was
         task = grown._task(X, y, weights)
-        grown._train(task, grown._folds(task.data), grown._starts(task, earlier, classes))
+        grown._train(task, task.folds(), grown._starts(task, earlier, classes))
         self.__dict__.update(vars(grown), _seen=(X, y, weights))
         return self
 
@@ -224,20 +224,7 @@ class SVC(BaseSVC):
     def _train(
         self, task: TrainingTask, folds: Array | None, starts: Sequence[WarmStart] | None
     ) -> Self:
-        data, plan, settings, _ = task
-        with threads(self.n_jobs), workers():
-            if self.multi_class == "joint_lp":
-                fit = train_joint_lp(data, plan[0][0], self.C, folds)
-            elif self.multi_class == "joint" and data.classes > 2:
-                fit = train_joint(data, plan[0][0], self.C, settings, folds, starts)
-            else:
-                fit = train(data, plan, settings, folds, starts)
-        return self._adopt(fit)
-
-    def _why_unsolved(self) -> str:
-        if np.isinf(self.C):
-            return "The kernel does not separate the classes, as C=inf needs: give a finite C."
-        return super()._why_unsolved()
+        return self._adopt(fit_svc(task, folds, starts), task.given)
 
 
 def stacked(parts: Sequence[Rows]) -> Rows:

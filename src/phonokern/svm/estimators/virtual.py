@@ -74,7 +74,7 @@ class VirtualSVC(SVCWrapper):
         rows = stacked([data.rows, *copies])
         grown = TrainingRows(rows, data.labels[sources], weights, data.classes)
         # A copy is held out with its source, or the probabilities would be overconfident.
-        folds = svc._folds(data)
+        folds = task.folds()
         if folds is not None:
             folds = folds[sources]
             folds["distinct"][count:] = 0

@@ -68,6 +68,11 @@ class TrainingResult:
     converged: Array
     accurate: Array
 
+    @property
+    def is_solved(self) -> bool:
+        """Whether every score reached the tolerance, rounding errors included."""
+        return bool((self.converged & self.accurate).all())
+
     def starts(self, rows: int) -> list[WarmStart]:
         """Turn the solution into a warm start for another training.
 

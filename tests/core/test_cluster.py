@@ -13,6 +13,7 @@ import pytest
 from distributed import Client
 
 import phonokern
+from phonokern.cli.commands.features import command as features_command
 from phonokern.core.errors import FileError, PhonokernError
 from phonokern.core.parallel import parallel_map, require_shared, workers
 from phonokern.core.progress import display
@@ -113,6 +114,16 @@ def test_results_are_the_local_ones_though_a_worker_is_killed(
     kill_during(title)
     assert getattr(phonokern, task)(model, corpus, scheduler=cluster.address) == local
     assert len(local.annotations) == len(list(corpus.glob("*/*.flac")))
+
+
+def test_features_from_the_workers_are_the_local_ones(cluster, corpus, kill_during, tmp_path):
+    local = phonokern.features(corpus, tmp_path / "here", format="htk", normalise=True).written
+    kill_during("Computing features")
+    options = "--format=htk", "--normalise", f"--scheduler={cluster.address}"
+    features_command.main([str(corpus), str(tmp_path / "there"), *options], standalone_mode=False)
+    assert len(local) == len(list(corpus.glob("*/*.flac")))
+    for name, path in local.items():
+        assert (tmp_path / "there" / f"{name}.htk").read_bytes() == path.read_bytes()
 
 
 def test_svm_pairs_are_solved_by_the_workers_as_they_are_here(cluster):

@@ -12,7 +12,7 @@ from phonokern.core.data_frames import DataFrame, data_frame
 from phonokern.core.encoding import takes_encoding
 from phonokern.core.errors import FileError, PhonokernError, Problem
 from phonokern.core.output import check_folder, check_output, write_output, written_stamp
-from phonokern.core.parallel import parallel_map, workers
+from phonokern.core.parallel import parallel_map, require_shared, workers
 from phonokern.core.types import Array, StrPath
 from phonokern.corpus.read import CorpusSource, read_corpus
 from phonokern.corpus.records import Recording
@@ -86,6 +86,7 @@ class _Job(NamedTuple):
     format: str
     moments: dict[str, Moments]
     keep: bool
+    write: bool
 
 
 @takes_encoding
@@ -101,6 +102,7 @@ def features(
     keep: bool = True,
     encoding: str | None = None,
     jobs: int | None = None,
+    scheduler: str | None = None,
 ) -> FeatureFiles:
     """Compute the frames of each recording, and return them or write them to files.
 
@@ -127,6 +129,9 @@ def features(
         The code page of text files that are not Unicode, such as "cp1252".
     jobs : int, optional
         The cores to use. By default, all.
+    scheduler : str, optional
+        The address of a Dask scheduler whose workers share the recordings. They need to see the
+        audio, but not `out`.
 
     Returns
     -------
@@ -146,18 +151,24 @@ def features(
     paths = {name: folder / (name + suffix) for name in parts} if folder else {}
     problems, lines = list(found.problems), []
     result = FeatureFiles({}, ())
-    with workers(jobs):
+    with workers(jobs, scheduler):
+        require_shared(*(one.path for one in found.recordings if not one.audio))
         moments = _moments(parts, settings) if normalise else {}
-        job = _Job(settings, kind, format, moments, keep)
-        items = [(own, paths.get(name)) for name, own in parts.items()]
-        outcomes = parallel_map(_compute, items, job, title="Computing features")
+        job = _Job(settings, kind, format, moments, keep, write=bool(folder))
+        outcomes = parallel_map(_compute, list(parts.values()), job, title="Computing features")
         for name, outcome in zip(parts, outcomes, strict=True):
             if isinstance(outcome, Problem):
                 problems.append(outcome)
                 continue
+            matrices, content = outcome
             if folder:
+                try:
+                    write_output(paths[name], content, replaceable=_is_ours, stamp=_STAMP)
+                except FileError as error:
+                    problems.append(error.problem)
+                    continue
                 result.written[name] = paths[name]
-            for part, (frames, offset) in zip(parts[name], outcome, strict=True):
+            for part, (frames, offset) in zip(parts[name], matrices, strict=True):
                 if frames is not None:
                     result.features[part.key] = frames
                     result.times[part.key] = part.segment.start + _times(frames, settings)
@@ -215,25 +226,20 @@ def _own_moments(part: _Part, settings: MfccSettings) -> Moments | None:
 
 
 def _compute(
-    item: tuple[list[_Part], Path | None], job: _Job
-) -> list[tuple[Array | None, int]] | Problem:
-    """Each part's frames if they are to be kept, and its offset in the recording's file."""
-    parts, path = item
-    found, data = [], bytearray()
-    try:
-        if path:
-            check_output(path, replaceable=_is_ours)
-        for part in parts:
+    parts: list[_Part], job: _Job
+) -> tuple[list[tuple[Array | None, int]], bytes] | Problem:
+    """Each part's frames, if they are kept, and its offset in the file; then the file's content."""
+    matrices, content = [], bytearray()
+    for part in parts:
+        try:
             cepstra, moments = _cepstra(part.segment, job.settings), job.moments.get(part.speaker)
-            frames = KINDS[job.kind](moments.normalise(cepstra) if moments else cepstra)
-            found.append((frames if job.keep else None, len(data)))
-            if path:
-                data += _dump(frames, part.key, job.settings, job.kind, job.format)
-        if path:
-            write_output(path, bytes(data), replaceable=_is_ours, stamp=_STAMP)
-    except FileError as error:
-        return error.problem
-    return found
+        except FileError as error:
+            return error.problem
+        frames = KINDS[job.kind](moments.normalise(cepstra) if moments else cepstra)
+        matrices.append((frames if job.keep else None, len(content)))
+        if job.write:
+            content += _dump(frames, part.key, job.settings, job.kind, job.format)
+    return matrices, bytes(content)
 
 
 def _dump(frames: Array, name: str, settings: MfccSettings, kind: str, format: str) -> bytes:

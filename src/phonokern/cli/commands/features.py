@@ -3,7 +3,7 @@ from typing import Any
 
 import click
 
-from phonokern.cli.shared import PATH, exit_if_left_out, jobs_option
+from phonokern.cli.shared import PATH, exit_if_left_out, jobs_option, scheduler_option
 
 
 @click.command("features", context_settings={"show_default": True})
@@ -24,6 +24,7 @@ from phonokern.cli.shared import PATH, exit_if_left_out, jobs_option
 )
 @click.option("--normalise", is_flag=True, help="Give each speaker mean 0 and variance 1.")
 @jobs_option
+@scheduler_option
 def command(corpus: Path, out: Path, **options: Any) -> None:
     """Write MFCC features as NumPy, HTK or Kaldi files."""
     from phonokern.tasks.features import features

@@ -1,8 +1,9 @@
 """The checks that `check`, `train` and `align` share."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import compress
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,15 +15,34 @@ from phonokern.corpus.records import Corpus, Recording, Utterance
 from phonokern.corpus.roles import TURN_PAUSE
 from phonokern.corpus.segments import segment_of
 from phonokern.corpus.tier_content import joined_runs
-from phonokern.formats.records import Interval
+from phonokern.formats.records import Audio, Interval
 from phonokern.frontend.blocks import SILENT_RANGE
 
 _CLIPPED_SHARE = 0.001
 _MOST_NAMED = 5  # recordings, and stretches of each
 _MIN_RATE_RATIO = 0.9
+_BAND_SECONDS = 5  # of speech, from which the band of a recording is judged
 # From 3 kHz to 5 kHz, the power of wideband speech falls by about 10 dB. A fall of over 30 dB means
 # that it was low-pass filtered.
 _LOW_PASS_RATIO = 10 ** (-30 / 10)
+
+
+class AudioCheck(NamedTuple):
+    """What decoding a recording showed.
+
+    Attributes
+    ----------
+    problems : list of Problem
+        One for a damaged file, or one for each silent utterance. These cannot be used.
+    warnings : list of Problem
+        One if the audio is clipped.
+    is_upsampled : bool
+        Whether it is telephone-band audio that was saved at a higher sample rate.
+    """
+
+    problems: list[Problem]
+    warnings: list[Problem]
+    is_upsampled: bool
 
 
 def drop_narrowband(
@@ -76,7 +96,14 @@ def upsampling_warnings(recordings: Sequence[Recording]) -> list[Problem]:
     list of Problem
         One warning that counts all such recordings, or none.
     """
-    found = list(compress(recordings, parallel_map(_is_upsampled, recordings)))
+    return narrow_band_warnings(recordings, parallel_map(_is_upsampled, recordings))
+
+
+def narrow_band_warnings(
+    recordings: Sequence[Recording], are_upsampled: Iterable[bool]
+) -> list[Problem]:
+    """One warning that counts those of the `recordings` that `are_upsampled`, or none."""
+    found = list(compress(recordings, are_upsampled))
     cause = (
         f"has no sound above 4 kHz in spite of its sample rate ({len(found):,} of the "
         f"{len(recordings):,} looked at are so); such audio needs a model trained on its like, "
@@ -85,8 +112,8 @@ def upsampling_warnings(recordings: Sequence[Recording]) -> list[Problem]:
     return [Problem(one.path, cause) for one in found[:1]]
 
 
-def check_audio(recording: Recording) -> tuple[list[Problem], list[Problem]]:
-    """Decode a recording's utterances to find damage, silence and clipping.
+def check_audio(recording: Recording) -> AudioCheck:
+    """Decode a recording's utterances to find damage, silence, clipping and a narrow band.
 
     Parameters
     ----------
@@ -95,26 +122,25 @@ def check_audio(recording: Recording) -> tuple[list[Problem], list[Problem]]:
 
     Returns
     -------
-    problems : list of Problem
-        One for a damaged file, or one for each silent utterance. These cannot be used.
-    warnings : list of Problem
-        One if the audio is clipped.
+    AudioCheck
+        What was found.
     """
-    problems, clipped, total = [], 0, 0
+    problems, clipped, total, is_upsampled = [], 0, 0, False
     try:
         for utterance in recording.utterances:
             loudest = 0.0
             for block in segment_of(recording, utterance).blocks():
+                is_upsampled = is_upsampled if total else _lacks_high_band(block)
                 loudest = max(loudest, np.ptp(block.samples))
                 clipped, total = clipped + _clipped(block.samples), total + len(block.samples)
             if loudest < SILENT_RANGE:
                 problems.append(Problem(recording.path, _silent(recording, utterance)))
     except FileError as error:
-        return [error.problem], []
+        return AudioCheck([error.problem], [], False)
     if clipped <= _CLIPPED_SHARE * total:
-        return problems, []
+        return AudioCheck(problems, [], is_upsampled)
     cause = f"{clipped / total:.1%} of the samples are clipped; record at a lower level if you can"
-    return problems, [Problem(recording.path, cause)]
+    return AudioCheck(problems, [Problem(recording.path, cause)], is_upsampled)
 
 
 def mixed_rate_warnings(corpus: Corpus) -> list[Problem]:
@@ -203,15 +229,20 @@ def _silent(recording: Recording, utterance: Utterance) -> str:
 
 
 def _is_upsampled(recording: Recording) -> bool:
-    if recording.rate < 11025:
-        return False
     first = recording.utterances[0]
+    end = min(first.end, first.start + _BAND_SECONDS)
     try:
-        audio = segment_of(recording, first)._replace(end=min(first.end, first.start + 5)).read()
+        return _lacks_high_band(segment_of(recording, first)._replace(end=end).read())
     except FileError:  # it is reported where the audio is used
         return False
+
+
+def _lacks_high_band(audio: Audio) -> bool:
+    if audio.rate < 11025:
+        return False
+    samples = audio.samples[: _BAND_SECONDS * audio.rate]
     width = audio.rate // 100  # so that bin n lies at 100 n Hz
-    frames = audio.samples[: len(audio.samples) // width * width].reshape(-1, width)
+    frames = samples[: len(samples) // width * width].reshape(-1, width)
     power = (np.abs(np.fft.rfft(frames * np.blackman(width))) ** 2).sum(axis=0)
     return bool(power[45:70].mean() < _LOW_PASS_RATIO * power[24:33].min())
 

@@ -1,7 +1,6 @@
 """Find everything that is wrong with a corpus, in one pass."""
 
 from dataclasses import dataclass
-from pathlib import Path
 
 from phonokern.core.data_frames import DataFrame, data_frame
 from phonokern.core.encoding import takes_encoding
@@ -165,15 +164,14 @@ def check(
     warnings += spelling_warnings(found, folded, lexicon)
     warnings += [warning for recording in found.recordings for warning in recording.warnings]
     with workers(jobs):
-        warnings += checks.upsampling_warnings(kept.recordings)
-        checked = parallel_map(checks.check_audio, kept.recordings, title="Reading audio")
-        for recording, (audio_problems, audio_warnings) in zip(
-            kept.recordings, checked, strict=True
-        ):
-            problems += audio_problems
-            warnings += audio_warnings
-            if len(audio_problems) < len(recording.utterances):
-                usable.append(recording)
+        checked = list(parallel_map(checks.check_audio, kept.recordings, title="Reading audio"))
+    warnings += checks.narrow_band_warnings(kept.recordings, (one.is_upsampled for one in checked))
+    for recording, audio in zip(kept.recordings, checked, strict=True):
+        problems += audio.problems
+        warnings += audio.warnings
+        if len(audio.problems) < len(recording.utterances):
+            usable.append(recording)
+
     utterances = [utterance for recording in usable for utterance in recording.utterances]
     return CheckReport(
         recordings=len(usable),
@@ -190,11 +188,8 @@ def check(
 
 
 def _model_inventory(model: StrPath | SpeechModel) -> tuple[list[str], Dictionary, int]:
-    if isinstance(model, SpeechModel):
-        return model.phones, as_lexicon(model.lexicon), model.rate
-    path = Path(model)
     """The phones, dictionary and lowest rate. The starter can place any phone, so it lists none."""
-    model = as_model(path, encoder=False)
+    model = as_model(model, encoder=False)
     return [] if model.is_starter else model.phones, as_dictionary(model.lexicon), model.lowest_rate
 
 

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import stdtrit
 
 _RESAMPLES, _BATCHES = 2000, 20
 
@@ -66,6 +65,8 @@ def bootstrap_percent(
     value, size = float(100 * numerators.sum() / denominators.sum()), len(numerators)
     if size < 2:
         return Estimate(value)
+    from scipy.special import stdtrit  # slow to import
+
     rng = np.random.default_rng(0)
     draws = (rng.integers(size, size=(_RESAMPLES // _BATCHES, size)) for _ in range(_BATCHES))
     drawn_counts, drawn_totals = np.hstack(

@@ -15,6 +15,7 @@ from phonokern.alignment.features import AlignerFeatures, AlignerTransform, band
 from phonokern.alignment.phone_stats import PhonePrior
 from phonokern.alignment.settings import AlignerSettings
 from phonokern.core.compiled import vectorised
+from phonokern.core.parallel import workers
 from phonokern.core.stored import Arrays, checked
 from phonokern.core.types import Array, Seconds
 from phonokern.lexicon.phonology import feature_matrix
@@ -267,7 +268,8 @@ def _fit_weights(data: tuple[Array, ...], mapped: Array, penalties: Array) -> Ar
         return loss + 0.5 * (decay * weights).sum(), (mapped.T @ gradient + decay).ravel()
 
     start, options = np.zeros(shape).ravel(), {"maxiter": _ITERATIONS}
-    found = minimize(objective, start, jac=True, method="L-BFGS-B", options=options)
+    with workers():  # the import has brought a BLAS of its own, which must keep to one thread
+        found = minimize(objective, start, jac=True, method="L-BFGS-B", options=options)
     return np.asarray(found.x.reshape(shape), np.float32)
 
 

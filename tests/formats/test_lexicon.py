@@ -75,3 +75,21 @@ def test_a_title_is_named_and_is_no_entry(tmp_path, caplog, title, gap):
 @pytest.mark.parametrize("text", ["<unk> SPOKEN_NOISE\na x\nb y\n", "a iang\nb uang\nc y\n"])
 def test_long_phones_make_no_title(tmp_path, text):
     assert len(read_lexicon(put(tmp_path / "d", text))) == 3
+
+
+@pytest.mark.parametrize("gap", ["\t", " ", ",", ";"])
+def test_swapped_columns_are_named_unless_they_are_headed(tmp_path, gap):
+    entries = {"stop": "S T AA P", "tops": "T AA P S", "pots": "P AA T S", "a": "AH"}
+    text = "".join(f"{phones}{gap}{word}\n" for word, phones in entries.items())
+    with pytest.raises(FileError, match="line 1: has its phones before its words"):
+        read_lexicon(put(tmp_path / "d", text))
+    if gap != " ":
+        found = read_lexicon(put(tmp_path / "d", f"phones{gap}word\n{text}"))
+        assert {word: " ".join(ways[0].phones) for word, ways in found.items()} == entries
+
+
+@pytest.mark.parametrize(
+    "text", ["你 n i3\n好 h ao3\n吗 m a5\n", "a b c\nb a c\nc a b\n", "new york\tn u\nso on\ts o\n"]
+)
+def test_short_or_spaced_words_do_not_pass_for_phones(tmp_path, text):
+    assert len(read_lexicon(put(tmp_path / "d", text))) == text.count("\n")

@@ -65,6 +65,12 @@ def read_lexicon(
     path = Path(path)
     text = read_text(path)
     lines = _entry_lines(text, path)
+    if _has_phones_first(lines):
+        cause = (
+            "has its phones before its words; swap the columns, or head them `phones` and `word` "
+            "with a tab between"
+        )
+        raise FileError(path, cause, lines[0][0])
     weighted = _has_probability_column(lines)
     lexicon: Lexicon = {}
     for number, line in lines:
@@ -180,6 +186,22 @@ def _without_titles(lines: list[tuple[int, str]], path: Path) -> list[tuple[int,
     for number, line in lines[:count]:
         log.warning(str(Problem(path, f"{shown(line)} is taken for a title, not an entry", number)))
     return lines[count:]
+
+
+def _has_phones_first(lines: list[tuple[int, str]]) -> bool:
+    """Whether most entries are several phones and then a word."""
+    sample = [_TRAILING_COMMENT.split(line)[0] for _, line in lines[:: len(lines) // 500 + 1]]
+    entries = [line for line in sample if len(line.split()) > 2]
+    inner_phones = {phone for line in entries for phone in line.split()[1:-1]}
+
+    def is_swapped(line: str) -> bool:
+        *phones, word = line.split()
+        if line.count("\t") == 1:
+            return line.partition("\t")[2].strip() == word
+        is_longest = len(word) > max(map(len, phones))
+        return is_longest and phones[0] in inner_phones and word not in inner_phones
+
+    return 2 * sum(map(is_swapped, entries)) > max(len(sample), 2)
 
 
 def _has_probability_column(lines: list[tuple[int, str]]) -> bool:

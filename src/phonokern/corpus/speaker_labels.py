@@ -71,6 +71,13 @@ def _names(text: str) -> list[str]:
         and any(name in titled for name in labels[: _MOST_TITLE_LINES + 1])
         and (titled.total() >= _LEAST_SHARE * len(lines) or titled.total() > 2 * len(titled))
     )
+    # One name will do if it opens the text on a line of its own, and sentences follow.
+    is_monologue = (
+        titled.total() == 1
+        and ":" not in rest
+        and any(len(line.split()) > 1 for line in lines[1:])
+        and bool(_LABEL.fullmatch(lines[0]))
+    )
     is_script = len(lines) > 1 and ":" not in rest and all(len(n.split()) == 1 for n in labels)
     # In a list of words that end in a length mark, nothing follows the colons.
     is_script = is_script and all(_LABEL.sub("", line).strip() for line in lines)
@@ -80,7 +87,7 @@ def _names(text: str) -> list[str]:
         name
         for name in dict.fromkeys(filter(None, labels))
         if (name.isupper() and rest.strip() and not rest.isupper() and len(name) >= shortest)
-        or (is_dialogue and name in titled)
+        or ((is_dialogue or is_monologue) and name in titled)
         or is_script
     ]
 

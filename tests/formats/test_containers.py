@@ -170,3 +170,16 @@ def test_a_channel_that_is_quiet_and_seldom_used_stays_in_the_mix(tmp_path):
     both[2 * RATE : 3 * RATE, 1] = 0.01 * HISS[:RATE]
     soundfile.write(path := tmp_path / "a.wav", both, RATE, "FLOAT")
     np.testing.assert_allclose(read_audio(path).samples, both.mean(axis=1), atol=1e-6)
+
+
+@pytest.mark.parametrize("channels", [1, 3])
+@pytest.mark.parametrize("form", ["IRCAM", "PAF", "PVF"])
+def test_audio_of_no_stated_length_is_refused_if_it_stops_within_a_sample(tmp_path, form, channels):
+    path, samples = tmp_path / "a.sf", np.tile(SWEEP[:RATE, None], channels)
+    for subtype in soundfile.available_subtypes(form):
+        soundfile.write(path, samples, RATE, subtype, format=form)
+        assert audio_info(path).seconds == pytest.approx(1, abs=0.001)
+        if channels > 1 or subtype not in ("PCM_S8", "ULAW", "ALAW"):
+            path.write_bytes(path.read_bytes()[:-1])
+            with pytest.raises(FileError, match="truncated"):
+                audio_info(path)

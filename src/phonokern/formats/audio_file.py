@@ -14,7 +14,13 @@ from phonokern.core.errors import FileError
 from phonokern.core.types import Array, Seconds
 from phonokern.formats import limits
 from phonokern.formats.media import UndecodableError, decoded_media
-from phonokern.formats.stated_size import Extent, is_mpeg_audio, ogg_ending, stated_extent
+from phonokern.formats.stated_size import (
+    Extent,
+    ends_within_sample,
+    is_mpeg_audio,
+    ogg_ending,
+    stated_extent,
+)
 from phonokern.formats.text import file_size, unreadable
 
 FileState: TypeAlias = tuple[object, ...]
@@ -25,6 +31,7 @@ _MOST_MISSING: Seconds = 1.0
 _MOST_MISSING_SHARE = 1 / 3
 _CHUNK_OR_PADDING = re.compile(rb"\0?(?!RIFF)(?:[\w ]{4}|ID3|TAG)|\0+\Z")
 _COMPLAINT = re.compile("truncated|should be")  # in libsndfile's log
+_BYTES = {"PCM_16": 2, "PCM_24": 32, "PCM_32": 4, "FLOAT": 4}  # PAF packs ten 24-bit samples in 32
 _COPY_AGAIN = "copy it again, or export what is left"
 _CONVERT = "convert it to WAV or FLAC, for example with Audacity or ffmpeg"
 
@@ -169,6 +176,8 @@ def _libsndfile_header(path: Path) -> _Header | None:
             if not len(file.read(1)):
                 return None
         elif file.format in ("VOC", "WVE", "MAT4") and _COMPLAINT.search(file.extra_info):
+            raise _cut_short(path)
+        if ends_within_sample(path, file.format, file.channels * _BYTES.get(file.subtype, 1)):
             raise _cut_short(path)
         return _Header(file.frames, file.samplerate, file.channels, False)
     return None

@@ -10,6 +10,7 @@ _MOST_CHUNKS = 100_000
 _ASF, _ASF_PROPERTIES = bytes.fromhex("3026b2758e66cf11"), bytes.fromhex("a1dcab8c47a9cf11")
 _MATROSKA, _MATROSKA_SEGMENT = bytes.fromhex("1a45dfa3"), bytes.fromhex("18538067")
 _LONGEST_OGG_PAGE = 65_307
+_HEADER_BYTES = {"IRCAM": 1024, "PAF": 2048}
 
 
 class Extent(NamedTuple):
@@ -46,6 +47,29 @@ def stated_extent(path: Path) -> Extent | None:
         extent = reader(file, head) if reader else None
     is_piped = extent and extent.end - extent.start in _STREAMED and _is_round(extent)
     return None if is_piped else extent
+
+
+def ends_within_sample(path: Path, form: str, frame_bytes: int) -> bool:
+    """Whether a file stops within a sample, the only sign of a cut where no length is stated.
+
+    Parameters
+    ----------
+    path : Path
+        The file.
+    form : str
+        libsndfile's name for its format. For any but IRCAM, PAF and PVF, the answer is False.
+    frame_bytes : int
+        The size of one sample of every channel.
+
+    Returns
+    -------
+    bool
+    """
+    header = _HEADER_BYTES.get(form)
+    if form == "PVF":  # its header is two lines of text
+        with path.open("rb") as file:
+            header = len(file.readline(80) + file.readline(80))
+    return header is not None and bool((path.stat().st_size - header) % frame_bytes)
 
 
 def is_mpeg_audio(path: Path) -> bool:

@@ -1,9 +1,11 @@
+import gzip
 import json
 from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
 
+from phonokern import inspect
 from phonokern.cli.main import main
 from phonokern.formats.model_file import write_model
 
@@ -69,3 +71,8 @@ def test_ipa_survives_a_pipe_that_cannot_encode_it():
     path = CASES / "lexicons/ipa_combining.dict"
     result = CliRunner(charset="cp1252").invoke(main, ["inspect", str(path)])
     assert (result.exit_code, "\\u0" in result.stdout) == (0, True)
+
+
+def test_a_gzipped_table_is_read_as_a_table(tmp_path):
+    (tmp_path / "a.csv.gz").write_bytes(gzip.compress(b"label,f\na,1\nb,2\n"))
+    assert inspect(tmp_path / "a.csv.gz").content["rows"] == [["a", {"f": 1}], ["b", {"f": 2}]]

@@ -13,7 +13,6 @@ from phonokern.formats.table import TableRow, parse_table
 from phonokern.formats.text import read_text, shown
 from phonokern.formats.tiers import parse_clock
 
-MANIFEST_SUFFIXES = (".csv", ".tsv")
 MANIFEST_NAMES = ("manifest.csv", "manifest.tsv")  # these make a folder a manifest corpus
 
 # Headings without their case, spaces and punctuation; of two that are present, the earlier counts.

@@ -13,7 +13,7 @@ from phonokern.corpus.corrections import separate_corrections
 from phonokern.corpus.drafts import without_listed_drafts
 from phonokern.corpus.folder import read_folder, read_single
 from phonokern.corpus.kaldi import read_kaldi
-from phonokern.corpus.manifest import MANIFEST_NAMES, MANIFEST_SUFFIXES, read_manifest
+from phonokern.corpus.manifest import MANIFEST_NAMES, read_manifest
 from phonokern.corpus.memory import InMemory, read_memory, with_labels
 from phonokern.corpus.records import Corpus, Need, Recording
 from phonokern.corpus.speaker_channels import with_speaker_channels
@@ -23,6 +23,7 @@ from phonokern.corpus.tier_choice import NO_CHOICE, TierChoice, TierOption
 from phonokern.corpus.utterances import meets_need
 from phonokern.corpus.walk import absolute, walk
 from phonokern.formats.records import Annotation
+from phonokern.formats.table import TABLE_SUFFIXES
 from phonokern.formats.text import file_size, unreadable
 
 _MOST_WARNINGS = 3
@@ -185,7 +186,7 @@ def _read_file(path: Path, need: Need, choice: TierChoice) -> Corpus:
         return read_sphinx(path, need, choice)
     if path.name == "wav.scp":
         return read_kaldi(path.parent, need, choice)
-    if path.suffix.lower() in MANIFEST_SUFFIXES:
+    if path.suffix.lower() in TABLE_SUFFIXES:
         return read_manifest(path, need, choice)
     return read_single(path, need, choice)
 

@@ -21,7 +21,7 @@ from phonokern.formats import (
 from phonokern.formats.esps_labels import has_esps_header
 from phonokern.formats.records import Annotation, AudioInfo
 from phonokern.formats.rttm import dump_rttm, parse_rttm
-from phonokern.formats.text import collector_paused, read_bytes
+from phonokern.formats.text import collector_paused, plain_suffix, read_bytes
 
 _Parse = Callable[[bytes, Path], Annotation | dict[str, Annotation]]
 
@@ -200,8 +200,7 @@ def format_by_content(data: bytes) -> LabelFormat | None:
 
 
 def _format_of(data: bytes, path: Path) -> LabelFormat:
-    suffix = Path(path.name.lower().removesuffix(".gz")).suffix
-    form = format_by_content(data) or FORMAT_BY_SUFFIX.get(suffix)
+    form = format_by_content(data) or FORMAT_BY_SUFFIX.get(plain_suffix(path))
     if form is None:
         known = ", ".join(form.suffix for form in LABEL_FORMATS.values() if form.parse)
         raise FileError(path, f"is not a label file of a known kind ({known})")

@@ -14,6 +14,7 @@ from phonokern.core.errors import FileError
 from phonokern.formats import limits
 from phonokern.formats.text import shown
 
+TABLE_SUFFIXES = (".csv", ".tsv")
 _DELIMITERS = "\t;|,"  # the earlier wins a tie; commas come last, as cells often hold them
 _STATED_DELIMITER = re.compile(r'\A"?sep=(.)"?[,;]*$', re.MULTILINE)
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")

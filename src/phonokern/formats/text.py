@@ -43,6 +43,11 @@ def read_text(path: StrPath, limit: int = limits.TEXT_BYTES) -> str:
     return decode_text(read_bytes(Path(path), limit), Path(path))
 
 
+def plain_suffix(path: Path) -> str:
+    """The suffix of `path` in lower case, or the one before `.gz`."""
+    return Path(path.name.lower().removesuffix(".gz")).suffix
+
+
 def file_size(path: Path) -> int:
     """Measure a file, and refuse anything that is not an ordinary file.
 

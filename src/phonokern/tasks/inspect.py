@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import islice, pairwise
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -22,12 +22,20 @@ from phonokern.formats.lexicon import read_lexicon
 from phonokern.formats.model_file import model_kind, read_model
 from phonokern.formats.records import Annotation, Audio, AudioInfo, Lexicon, NgramModel
 from phonokern.formats.svmlight import read_csv_rows, read_svmlight
-from phonokern.formats.text import composed, file_size, read_text
+from phonokern.formats.table import TABLE_SUFFIXES
+from phonokern.formats.text import composed, file_size, plain_suffix, read_text
 from phonokern.formats.turn_table import is_turn_table
 
 Record = Audio | Annotation | Lexicon | NgramModel
 
 _SHOWN = 8
+_KIND_BY_SUFFIX = {
+    ".arpa": "lm",
+    ".lm": "lm",
+    ".dict": "lexicon",
+    ".dic": "lexicon",
+    ".svm": "svmlight",
+}
 _Reading = tuple[dict[str, Any], list[str]]
 
 
@@ -128,22 +136,15 @@ def _of_record(record: Record, sentences: Sequence[str]) -> Inspection:
 
 
 def _kind(path: Path) -> str:
-    suffix = Path(path.name.lower().removesuffix(".gz")).suffix
+    suffix = plain_suffix(path)
     if model_kind(path) or suffix in (".model", ".safetensors"):
         return "model"
     if suffix in AUDIO_SUFFIXES:
         return "audio"
     if suffix in FORMAT_BY_SUFFIX.keys() - {".txt"}:
         return "labels"
-    by_suffix = {
-        ".arpa": "lm",
-        ".lm": "lm",
-        ".dict": "lexicon",
-        ".dic": "lexicon",
-        ".svm": "svmlight",
-    }
-    if suffix in by_suffix:
-        return by_suffix[suffix]
+    if suffix in _KIND_BY_SUFFIX:
+        return _KIND_BY_SUFFIX[suffix]
     try:
         audio_info(path)
     except FileError:
@@ -161,9 +162,7 @@ def _kind_of_text(head: str, suffix: str) -> str:
     if re.search(r"^[-+\d.]++[ \t]++(?:qid|\d++):[-+\d.]", head, re.MULTILINE):
         return "svmlight"
     decimals = len(re.findall(r"[,;\t] *\"?-?\d", head))
-    return (
-        "svmlight" if suffix in (".csv", ".tsv") and decimals > head.count("\n") / 2 else "lexicon"
-    )
+    return "svmlight" if suffix in TABLE_SUFFIXES and decimals > head.count("\n") / 2 else "lexicon"
 
 
 def _audio(path: Path) -> _Reading:
@@ -217,16 +216,14 @@ def _lm(model: NgramModel, sentences: Sequence[str]) -> _Reading:
 
 
 def _svm_data(path: Path) -> _Reading:
-    if path.suffix.lower() in (".csv", ".tsv"):
+    if plain_suffix(path) in TABLE_SUFFIXES:
         table = read_csv_rows(path)
         labels = table.labels.tolist() if table.labels is not None else []
         features = [dict(zip(table.columns, row, strict=True)) for row in table.features.tolist()]
     else:
         matrix, label_array = read_svmlight(path, first_index=0)
-        labels, pairs = (
-            label_array.tolist(),
-            [*zip(map(str, matrix.indices), matrix.data.tolist(), strict=True)],
-        )
+        labels = label_array.tolist()
+        pairs = list(zip(map(str, matrix.indices), matrix.data.tolist(), strict=True))
         features = [dict(pairs[start:end]) for start, end in pairwise(matrix.indptr)]
     width = len({name for row in features for name in row})
     lines = [f"SVM data, {len(labels):,} row(s), {width:,} feature(s) in use"]
@@ -248,7 +245,7 @@ def _model(path: Path) -> _Reading:
 
 
 def _first(lines: Iterator[str]) -> list[str]:
-    first = [f"  {line}" for _, line in zip(range(_SHOWN), lines, strict=False)]
+    first = [f"  {line}" for line in islice(lines, _SHOWN)]
     return first + ["  ..."] * (next(lines, None) is not None)
 
 

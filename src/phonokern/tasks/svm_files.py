@@ -20,8 +20,8 @@ from phonokern.formats import limits
 from phonokern.formats.libsvm_model import check_libsvm_labels, dump_libsvm_model, read_libsvm_model
 from phonokern.formats.model_file import check_model_output, model_kind, read_model, write_model
 from phonokern.formats.svmlight import read_csv_rows, read_svmlight
-from phonokern.formats.table import dump_csv
-from phonokern.formats.text import file_size, read_text
+from phonokern.formats.table import TABLE_SUFFIXES, dump_csv
+from phonokern.formats.text import file_size, plain_suffix, read_text
 from phonokern.svm.kernels.base import Rows, is_sparse
 from phonokern.svm.multiclass.machine import Machine
 from phonokern.svm.multiclass.pairwise import PairwiseMachine
@@ -329,7 +329,7 @@ def _check_output(model: Path, format: str, standardise: bool, settings: dict[st
 
 
 def _read_rows(path: Path, layout: _Layout, targets: Any) -> tuple[Rows, Array | None, _Layout]:
-    if not {".csv", ".tsv"} & {suffix.lower() for suffix in path.suffixes[-2:]}:
+    if plain_suffix(path) not in TABLE_SUFFIXES:
         try:
             rows, labels = read_svmlight(path, layout.first_index or 0)
         except FileError:

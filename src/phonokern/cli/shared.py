@@ -31,12 +31,13 @@ tier_option = click.option(
 g2p_option = click.option(
     "--g2p", type=PATH, metavar="TABLE", help="Spelling-to-sound rules for words in no dictionary."
 )
+LABEL_FORMAT = click.Choice(
+    ["textgrid", "eaf", "audacity", "htk", "mlf", "ctm", "rttm", "timit", "wrd", "txt", "srt"],
+    case_sensitive=False,
+)
 format_option = click.option(
     "--format",
-    type=click.Choice(
-        ["textgrid", "eaf", "audacity", "htk", "mlf", "ctm", "rttm", "timit", "wrd", "txt", "srt"],
-        case_sensitive=False,
-    ),
+    type=LABEL_FORMAT,
     default="textgrid",
     show_default=True,
     help="The format of the results.",

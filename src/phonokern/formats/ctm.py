@@ -13,6 +13,7 @@ from phonokern.formats.tiers import (
     make_annotation,
     make_tier,
     one_field,
+    parse_span,
     parse_time,
 )
 
@@ -47,14 +48,9 @@ def parse_ctm(data: bytes, path: Path) -> dict[str, Annotation]:
             continue
         if is_alternative or fields[2:5] == ["*", "*", "@"]:  # "@" is the alternative of no word
             continue
-        start, duration = parse_time(fields[2], path, number), parse_time(fields[3], path, number)
-        if duration < 0:
-            raise FileError(path, f"the duration {shown(fields[3])} is negative", number)
+        start, end = parse_span(fields[2], fields[3], path, number)
         confidence = _confidence(fields[5], path, number) if len(fields) > 5 else None
-        end = round(start + duration, 9) if duration else start
-        recordings[fields[0]][fields[1]].append(
-            Interval(start, max(start, end), fields[4], confidence)
-        )
+        recordings[fields[0]][fields[1]].append(Interval(start, end, fields[4], confidence))
     if is_alternative:
         raise FileError(path, "is truncated: the last alternatives have no <ALT_END>")
     numbers = channel_numbers(channel for channels in recordings.values() for channel in channels)

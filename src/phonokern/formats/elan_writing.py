@@ -155,7 +155,7 @@ class _Editor:
             Interval(
                 start := max(0, round(row.start * 1000 - self._offset)),
                 max(start + 1, round(row.end * 1000 - self._offset)),
-                _NOT_IN_XML.sub("\ufffd", row.label),
+                _xml_safe(row.label),
             )
             for row in rows
             if not self._offset or row.end * 1000 >= self._offset
@@ -167,7 +167,7 @@ class _Editor:
     def add_tier(self, tier: Tier, rows: list[Interval]) -> None:
         parent = self._aligned_ancestor(tier.parent)
         for number, lane in enumerate(split_overlaps(rows)):
-            name = overlap_tier_name(_NOT_IN_XML.sub("\ufffd", tier.name or ""), number)
+            name = overlap_tier_name(_xml_safe(tier.name or ""), number)
             while name in self.tiers:
                 name += f" {len(self.tiers) + 1}"
             element = Element("TIER", TIER_ID=name)
@@ -178,7 +178,7 @@ class _Editor:
                 "PARTICIPANT": tier.participant,
                 "ANNOTATOR": tier.annotator,
             }
-            element.attrib |= {k: _NOT_IN_XML.sub("\ufffd", v) for k, v in attributes.items() if v}
+            element.attrib |= {k: _xml_safe(v) for k, v in attributes.items() if v}
             _insert(self._root, element)
             self.tiers[name], self._placed[element] = element, []
             for row in lane:
@@ -306,9 +306,7 @@ def _list_exact_times(root: Element, tiers: Sequence[Tier]) -> None:
     for tier in tiers:
         own = own_times({time for row in tier.intervals for time in row[:2]})
         if own and not own.rounded:
-            listed = Element(
-                "PROPERTY", NAME=_NOT_IN_XML.sub("\ufffd", f"{EXACT_TIMES}{tier.name}")
-            )
+            listed = Element("PROPERTY", NAME=_xml_safe(f"{EXACT_TIMES}{tier.name}"))
             listed.text = " ".join(f"{time:.10f}" for time in sorted(own.times))
             _insert(header, listed)
 
@@ -319,13 +317,8 @@ def _link_media(root: Element, annotation: Annotation) -> None:
     audio = Path(annotation.media) if annotation.media else None
     if audio and header.find("MEDIA_DESCRIPTOR") is None:
         is_video = (mimetypes.guess_type(audio)[0] or "").startswith("video")
-        kind = (
-            "video/*"
-            if is_video
-            else "audio/x-wav"
-            if audio.suffix.lower() == ".wav"
-            else "audio/*"
-        )
+        sound = "audio/x-wav" if audio.suffix.lower() == ".wav" else "audio/*"
+        kind = "video/*" if is_video else sound
         _insert(header, Element("MEDIA_DESCRIPTOR", MEDIA_URL=_plain_url(audio), MIME_TYPE=kind))
     origin = annotation.document.path.parent if annotation.document else None
     for tag, (absolute, relative) in _LINKS.items():
@@ -353,7 +346,7 @@ def _targets(url: str, relative: str, origin: Path | None, audio: Path | None) -
 
 def _plain_url(path: Path) -> str:
     """ELAN takes what follows `file://` as a path, and does not decode `%20`."""
-    place = _NOT_IN_XML.sub("\ufffd", path.absolute().as_posix())
+    place = _xml_safe(path.absolute().as_posix())
     return "file:" + (place if place.startswith("//") else "///" + place.lstrip("/"))
 
 
@@ -362,7 +355,11 @@ def _relative_url(target: Path, folder: str) -> str | None:
         way = Path(os.path.relpath(target, folder)).as_posix()
     except ValueError:  # on another Windows drive
         return None
-    return _NOT_IN_XML.sub("\ufffd", way if way.startswith("../") else f"./{way}")
+    return _xml_safe(way if way.startswith("../") else f"./{way}")
+
+
+def _xml_safe(text: str) -> str:
+    return _NOT_IN_XML.sub("\ufffd", text)
 
 
 def _empty_document() -> Element:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from phonokern.core.errors import FileError
 from phonokern.formats.records import Annotation, Interval
-from phonokern.formats.text import filled_lines, shown
+from phonokern.formats.text import filled_lines, line_at, shown
 from phonokern.formats.tiers import make_annotation, make_tier, parse_time
 
 _HEADER_END = re.compile(r"^[ \t]*#[ \t]*\n(?=\s*+\d[\d.,eE+-]*+[ \t]++-?\d++(?!\S))", re.MULTILINE)
@@ -41,14 +41,14 @@ def parse_esps(text: str, path: Path) -> Annotation:
         fields, the first is the label.
     """
     header = text[: end.end()] if (end := _HEADER_END.search(text, 0, 4000)) else ""
-    separator, above = _SEPARATOR.search(header), header.count("\n")
+    separator = _SEPARATOR.search(header)
     rows, start = [], 0.0
-    for number, line in filled_lines(text[len(header) :]):
+    for number, line in filled_lines(text[len(header) :], line_at(text, len(header))):
         time, *rest = line.split(None, 2)
-        stop = parse_time(time, path, above + number)
+        stop = parse_time(time, path, number)
         if stop < start:
             cause = f"the time {shown(time)} is before that of the row above; correct it"
-            raise FileError(path, cause, above + number)
+            raise FileError(path, cause, number)
         label = "".join(rest[1:])
         label = label.partition(separator[1])[0].strip() if separator else label
         rows.append(Interval(start, stop, label))

@@ -7,7 +7,7 @@ from phonokern.formats.labels import LabelFormat, parse_label_sets
 from phonokern.formats.records import Annotation, AudioInfo, Interval, Tier
 from phonokern.formats.rttm import TURN_LABEL, parse_rttm
 from phonokern.formats.text import shown
-from phonokern.formats.tiers import main_intervals
+from phonokern.formats.tiers import main_intervals, one_field
 
 _SAME_TIME = 1e-6  # seconds
 
@@ -101,7 +101,7 @@ class _ReadBack:
 
     @staticmethod
     def _key(label: str, start: float) -> tuple[str, int]:
-        return "_".join(label.split()), round(start / 0.002)
+        return one_field(label), round(start / 0.002)
 
 
 def _shift(row: Interval, other: Interval) -> float:

@@ -6,7 +6,13 @@ from pathlib import Path
 from phonokern.core.errors import FileError
 from phonokern.formats.records import Annotation, Interval, Tier
 from phonokern.formats.text import decode_text, filled_lines, shown
-from phonokern.formats.tiers import make_annotation, make_tier, one_field, parse_time, tier_meaning
+from phonokern.formats.tiers import (
+    make_annotation,
+    make_tier,
+    one_field,
+    parse_span,
+    tier_meaning,
+)
 
 TURN_LABEL = "[to transcribe]"  # on a stretch of speech whose words are not known
 
@@ -39,12 +45,9 @@ def parse_rttm(data: bytes, path: Path) -> dict[str, Annotation]:
         if fields[0].upper() != "SPEAKER" or not 8 <= len(fields) <= 10:
             expected = "SPEAKER, recording, channel, start, duration, <NA>, <NA> and speaker"
             raise FileError(path, f"expected {expected}, found {shown(line)}", number)
-        start, duration = parse_time(fields[3], path, number), parse_time(fields[4], path, number)
-        if duration < 0:
-            raise FileError(path, f"the duration {shown(fields[4])} is negative", number)
-        if duration:
-            row = Interval(start, round(start + duration, 9), TURN_LABEL)
-            recordings[fields[1]][fields[7]].append(row)
+        start, end = parse_span(fields[3], fields[4], path, number)
+        if start < end:
+            recordings[fields[1]][fields[7]].append(Interval(start, end, TURN_LABEL))
     return {
         name: make_annotation(make_tier(*own) for own in speakers.items())
         for name, speakers in recordings.items()

@@ -193,6 +193,14 @@ def parse_interval(
     return Interval(first, last, label)
 
 
+def parse_span(start: str, duration: str, path: Path, line: int) -> tuple[float, float]:
+    """The start and end in seconds that the fields `start` and `duration` of a `line` give."""
+    first, length = parse_time(start, path, line), parse_time(duration, path, line)
+    if length < 0:
+        raise FileError(path, f"the duration {shown(duration)} is negative", line)
+    return first, max(first, round(first + length, 9)) if length else first
+
+
 def main_intervals(annotation: Annotation, *roles: Role) -> list[Interval]:
     """Choose the labels to write in a format that holds one tier.
 

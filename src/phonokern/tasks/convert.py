@@ -77,8 +77,8 @@ def convert(
         which gets a file for each recording. A file of the user's is never overwritten. Without
         `out`, nothing is written, and the result holds the `contents`.
     format : str, optional
-        One of "textgrid", "eaf", "audacity", "htk", "mlf", "ctm", "timit", "wrd", "txt" and "srt".
-        By default the suffix of `out` decides, and a folder gets TextGrids.
+        One of "textgrid", "eaf", "audacity", "htk", "mlf", "ctm", "rttm", "timit", "wrd", "txt"
+        and "srt". By default the suffix of `out` decides, and a folder gets TextGrids.
     tier : str, optional
         The only tier to convert: its name, its number from 1, or a role such as "phones". By
         default, all that the format can hold.

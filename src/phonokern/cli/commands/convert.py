@@ -2,9 +2,7 @@ from pathlib import Path
 
 import click
 
-from phonokern.cli.shared import PATH, exit_if_left_out
-
-FORMATS = ["textgrid", "eaf", "audacity", "htk", "mlf", "ctm", "rttm", "timit", "wrd", "txt", "srt"]
+from phonokern.cli.shared import LABEL_FORMAT, PATH, exit_if_left_out
 
 
 @click.command("convert")
@@ -12,7 +10,7 @@ FORMATS = ["textgrid", "eaf", "audacity", "htk", "mlf", "ctm", "rttm", "timit", 
 @click.argument("out", type=PATH)
 @click.option(
     "--format",
-    type=click.Choice(FORMATS, case_sensitive=False),
+    type=LABEL_FORMAT,
     help="The format to write.  [default: by OUT's suffix; textgrid for a folder]",
 )
 @click.option("--tier", help="Convert only this tier, given by name or number.")

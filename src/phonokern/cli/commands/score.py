@@ -1,4 +1,5 @@
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -20,16 +21,7 @@ from phonokern.cli.shared import PATH, exit_if_left_out, tier_option
     help="For turns: leave this much unscored on each side of a boundary.",
 )
 @tier_option
-def command(
-    reference: Path,
-    out: Path,
-    report: Path | None,
-    as_json: bool,
-    phone_map: Path | None,
-    sclite: bool,
-    collar: float,
-    tier: tuple[str, ...],
-) -> None:
+def command(reference: Path, out: Path, as_json: bool, **options: Any) -> None:
     """Measure the results in OUT against a reference.
 
     REFERENCE is a corpus, a Sphinx .transcription file, or label files. A recording that has no
@@ -37,9 +29,7 @@ def command(
     """
     from phonokern.tasks.score import score
 
-    scores = score(
-        reference, out, report, sclite=sclite, phone_map=phone_map, collar=collar, tier=tier
-    )
+    scores = score(reference, out, **options)
     click.echo(scores.to_json() if as_json else scores)
     for name in scores.missing:
         click.echo(f"No result: {name}", err=True)

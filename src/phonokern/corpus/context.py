@@ -65,7 +65,7 @@ def speakers_tiers(recording: Recording, speaker: str) -> dict[str, Tier]:
     """
     speakers = {utterance.speaker for utterance in recording.utterances}
     found: dict[str, Tier] = {}
-    for tier in recording.annotation.tiers if recording.annotation else ():
+    for tier in recording.tiers:
         name = (tier.name or "").strip()
         owner, _, kind = name.rpartition(" - ")
         if owner not in speakers:

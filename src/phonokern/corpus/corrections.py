@@ -10,7 +10,7 @@ from phonokern.corpus.phone_times import marked_phones
 from phonokern.corpus.records import Corpus, Corrections, Recording, Utterance
 from phonokern.corpus.words import is_silence
 from phonokern.formats.records import Interval, Tier
-from phonokern.formats.tiers import parse_tier_name
+from phonokern.formats.tiers import TIMED_ROLES, parse_tier_name
 from phonokern.formats.watermark import OwnTimes, began_only_phone, own_times
 
 CHECK_TIER = "check"  # our points, at the places to check
@@ -134,7 +134,7 @@ def _released_times(words: set[Seconds], phones: set[Seconds], rate: int) -> Own
 
 
 def _separated(recording: Recording, own: dict[str, OwnTimes]) -> Recording:
-    tiers = recording.annotation.tiers if recording.annotation else ()
+    tiers = recording.tiers
     utterances = tuple(
         _with_corrections(recording, one, own[one.speaker].times, tiers)
         if one.speaker in own
@@ -146,7 +146,7 @@ def _separated(recording: Recording, own: dict[str, OwnTimes]) -> Recording:
     def is_ours(tier: Tier) -> bool:
         if tier.points:
             return tier.name == CHECK_TIER
-        timed = parse_tier_name(tier.name).role in ("words", "phones")
+        timed = parse_tier_name(tier.name).role in TIMED_ROLES
         return timed and not ours.isdisjoint(times_of(tier.intervals))
 
     theirs = tuple(tier for tier in tiers if not is_ours(tier))

@@ -16,7 +16,7 @@ from phonokern.corpus.records import Recording
 from phonokern.formats.elan_writing import with_labels_changed, with_only_tiers
 from phonokern.formats.records import Annotation, Tier
 from phonokern.formats.rttm import TURN_LABEL
-from phonokern.formats.tiers import parse_tier_name
+from phonokern.formats.tiers import TIMED_ROLES, parse_tier_name
 from phonokern.formats.watermark import own_times
 
 DRAFT_ANNOTATOR = "phonokern draft"  # of a draft's tiers, and of any that held marks when read
@@ -118,9 +118,7 @@ def _unmarked(tier: Tier) -> Tier:
 
 
 def _is_recognised(tier: Tier) -> bool:
-    if parse_tier_name(tier.name).role not in ("words", "phones") or (
-        tier.blanks and not tier.intervals
-    ):
+    if parse_tier_name(tier.name).role not in TIMED_ROLES or (tier.blanks and not tier.intervals):
         return False
     times = times_of(tier.intervals)
     is_ours = tier.annotator == DRAFT_ANNOTATOR and not any(

@@ -64,7 +64,8 @@ def read_folder(root: Path, need: Need, choice: TierChoice) -> Corpus:
             name = folder.relative + path.stem
             try:
                 recording = _unlabelled(path, name, speaker)
-                recordings.append(_with_labels(recording, folder, stem, lists, need, choice))
+                sources = folder.label_files(stem) + lists.take(folder, stem)
+                recordings.append(attach_labels(recording, sources, need, choice))
             except FileError as error:
                 problems.append(error.problem)
                 left_out.append(name)
@@ -95,29 +96,15 @@ def read_single(path: Path, need: Need, choice: TierChoice) -> Corpus:
     folder = list_folder(path.parent, path.name)
     recording = _unlabelled(path, path.stem, folder.speaker_folder().name or "speaker")
     lists = _SharedLabels([folder] if need != "audio" else [], [])
-    return Corpus(
-        path.parent,
-        (_with_labels(recording, folder, composed_name(path.stem), lists, need, choice),),
-    )
+    stem = composed_name(path.stem)
+    sources = folder.label_files(stem) + lists.take(folder, stem)
+    return Corpus(path.parent, (attach_labels(recording, sources, need, choice),))
 
 
 def _unlabelled(path: Path, name: str, speaker: str) -> Recording:
     seconds, rate, channels = audio_info(path)
     whole = Utterance(speaker, 0.0, seconds)
     return Recording(path, name, seconds, rate, (whole,), channels=channels)
-
-
-def _with_labels(
-    recording: Recording,
-    folder: Folder,
-    stem: str,
-    lists: "_SharedLabels",
-    need: Need,
-    choice: TierChoice,
-) -> Recording:
-    return attach_labels(
-        recording, folder.label_files(stem) + lists.take(folder, stem), need, choice
-    )
 
 
 class _SharedLabels:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from phonokern.corpus.records import Recording, Utterance
+from phonokern.corpus.tier_content import spoken
 from phonokern.corpus.words import is_silence
 from phonokern.formats.records import Interval
 from phonokern.formats.tiers import tier_meaning
@@ -69,7 +70,7 @@ def timed_words(utterance: Utterance) -> Iterator[tuple[str | None, list[Interva
         has changed are given.
     """
     given = None if utterance.phones else utterance.corrections
-    words = [word for word in (given or utterance).words if not is_silence(word.label)]
+    words = spoken((given or utterance).words)
     changed = changed_phones(given.phones) if given else set()
     starts = [word.start for word in words]
 
@@ -78,8 +79,7 @@ def timed_words(utterance: Utterance) -> Iterator[tuple[str | None, list[Interva
         place = bisect_right(starts, middle) - 1
         return place if place >= 0 and middle < words[place].end else None
 
-    spoken = (phone for phone in (given or utterance).phones if not is_silence(phone.label))
-    for place, group in groupby(spoken, holder):
+    for place, group in groupby(spoken((given or utterance).phones), holder):
         phones = list(group)
         if not given or any(phone.start in changed for phone in phones):
             yield (None if place is None else words[place].label), phones

@@ -7,7 +7,7 @@ from typing import Literal, Self, TypeAlias
 
 from phonokern.core.errors import Problem
 from phonokern.core.types import Seconds
-from phonokern.formats.records import Annotation, Audio, Interval, Lexicon
+from phonokern.formats.records import Annotation, Audio, Interval, Lexicon, Tier
 
 Need: TypeAlias = Literal["audio", "text", "phone_times"]  # what a task needs of a recording
 
@@ -139,6 +139,11 @@ class Recording:
     label_file: Path | None = field(default=None, compare=False)
     warnings: tuple[Problem, ...] = ()
     problems: tuple[Problem, ...] = ()
+
+    @property
+    def tiers(self) -> tuple[Tier, ...]:
+        """The tiers of its `annotation`; none if it has no label files."""
+        return self.annotation.tiers if self.annotation else ()
 
     @property
     def speakers(self) -> tuple[str, ...]:

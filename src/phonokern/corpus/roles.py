@@ -15,6 +15,7 @@ from phonokern.corpus.records import Need
 from phonokern.corpus.tier_choice import NO_CHOICE, TierChoice
 from phonokern.corpus.tier_names import tier_hints
 from phonokern.formats.records import Interval, Role, Tier, TierReading
+from phonokern.formats.tiers import TIMED_ROLES
 
 TURN_PAUSE: Seconds = 1.0  # of silence, which ends a speaker's turn
 _LONGEST_USUAL_PHONE: Seconds = 0.14
@@ -27,7 +28,7 @@ def read_tiers(
     text: str | None = None,
     need: Need = "text",
     choice: TierChoice = NO_CHOICE,
-    channels_differ: Callable[[], bool] = bool,
+    channels_differ: Callable[[], bool] = lambda: False,
 ) -> tuple[Tier, ...]:
     """Decide what each of a recording's tiers holds, and whose it is.
 
@@ -89,7 +90,7 @@ class _TierReader:
             elif self.roles[n] in (None, "utterances") and self._only_segments(n):
                 self._leave(n, "it holds the segments of the tiers under it")
         self._infer_timed_roles()
-        for role in ("words", "phones"):
+        for role in TIMED_ROLES:
             self._settle_timed(role)
         exclusive = any(choice.roles[name] is None for name in choice.matches(self.tiers))
         exclusive = exclusive and any(self.roles[n] == "utterances" for n in self.chosen)
@@ -109,7 +110,7 @@ class _TierReader:
         is_capital = is_code and not (tier.name or "").islower()
         if role == "utterances":
             return None if is_capital else role
-        if role not in ("phones", "words"):
+        if role not in TIMED_ROLES:
             return role
         if is_code and content.share_of_phrases(tier) >= _LEAST_PHRASES:
             return None
@@ -124,7 +125,7 @@ class _TierReader:
                 if role == "notes":
                     self._leave(n, "--tier says so")
                     continue
-                if not role and self.roles[n] not in ("words", "phones"):
+                if not role and self.roles[n] not in TIMED_ROLES:
                     has_phrases = content.share_of_phrases(tier, 3) >= 0.5
                     wants_phones = need == "phone_times" and not has_phrases
                     role = "phones" if wants_phones else self._timed_role(n) or "utterances"
@@ -163,7 +164,7 @@ class _TierReader:
         if not (tier.timed and content.is_contiguous(tier)):
             return None
         role = content.infer_role(tier, self.text)
-        return role if role in ("words", "phones") else None
+        return role if role in TIMED_ROLES else None
 
     def _infer_timed_roles(self) -> None:
         """Find words and phones under other names, and speakers under those names."""
@@ -187,7 +188,7 @@ class _TierReader:
         coded = [n for n in used if self.hints[n].is_code and n not in self.chosen]
         people = [n for n in used if self.roles[n] is None or n in coded]
         for n in coded:
-            if self.roles[n] in ("words", "phones") and not content.is_contiguous(self.tiers[n]):
+            if self.roles[n] in TIMED_ROLES and not content.is_contiguous(self.tiers[n]):
                 rivals = [m for m in people if m != n]
                 self.roles[n] = None if self._holds_turns(n, rivals, texts) else self.roles[n]
 

@@ -8,19 +8,20 @@ from statistics import median
 from typing import NamedTuple
 
 from phonokern.core.errors import FileError, Problem
-from phonokern.corpus.corrections import times_of
+from phonokern.corpus.corrections import CHECK_TIER, times_of
 from phonokern.corpus.drafts import is_unedited, unedited_cause, without_drafts
-from phonokern.corpus.records import Need, Recording, Utterance
+from phonokern.corpus.records import Need, Recording
 from phonokern.corpus.roles import read_tiers, with_role
 from phonokern.corpus.speaker_channels import channels_differ
 from phonokern.corpus.tier_choice import NO_CHOICE, TierChoice
-from phonokern.corpus.tier_content import are_words_of, infer_role, share_of_phrases
+from phonokern.corpus.tier_content import are_words_of, share_of_phrases
+from phonokern.corpus.tier_names import named_tiers
 from phonokern.corpus.utterances import add_times, cut_utterances, meets_need
 from phonokern.formats import audacity, timit
 from phonokern.formats.labels import format_by_content, read_labels
 from phonokern.formats.records import Annotation, AudioInfo, Tier
 from phonokern.formats.text import decode_text, read_bytes, shown
-from phonokern.formats.tiers import parse_tier_name, tier_meaning
+from phonokern.formats.tiers import TIMED_ROLES, parse_tier_name, tier_meaning
 from phonokern.formats.turn_table import is_turn_table
 from phonokern.formats.watermark import own_times
 
@@ -82,7 +83,7 @@ def attach_labels(
     if len(own) < len(sources) and not any(meets_need(one, need) for one in found.utterances):
         return _from_results(recording, sources, need, choice)
     if need == "text" and own and not any(meets_need(one, need) for one in found.utterances):
-        tiers = found.annotation.tiers if found.annotation else ()
+        tiers = found.tiers
         if unused := ", ".join(tier.name or "" for tier in tiers if tier.intervals):
             cause = (
                 f"no tier was taken for the transcript; name it with --tier (there are {unused})"
@@ -132,7 +133,7 @@ def _from_results(
         user_tiers = (
             t
             for t in found.annotation.tiers
-            if t.name != "check" and tier_meaning(t).role not in ("words", "phones")
+            if t.name != CHECK_TIER and tier_meaning(t).role not in TIMED_ROLES
         )
         found = replace(found, annotation=replace(found.annotation, tiers=tuple(user_tiers)))
     if need == "phone_times":
@@ -182,7 +183,7 @@ def _from_sources(
     recording: Recording, sources: Sequence[LabelFile], need: Need, choice: TierChoice
 ) -> Recording:
     files = _read_all(recording, sources)
-    whole: Utterance = recording.utterances[0]
+    whole = recording.utterances[0]
     texts = [(source, labels.text) for source, labels in files if labels.text]
     for source, text in texts[:1]:
         whole = replace(whole, text=text, source=source.path, line=source.line)
@@ -224,9 +225,7 @@ def _annotated(
         return recording
     source, labels = next(file for file in files if file[1].tiers)
     wanted = [name for name, role in choice.roles.items() if role is None]
-    if wanted and not choice.matches(tiers).keys() - {
-        n for n, r in choice.roles.items() if r == "notes"
-    }:
+    if wanted and all(choice.roles[name] == "notes" for name in choice.matches(tiers)):
         present = ", ".join(tier.name or "" for tier in tiers)
         raise FileError(
             source.path, f"has no tier {' or '.join(map(shown, wanted))}; it has {present}"
@@ -276,7 +275,7 @@ def _merged(files: list[tuple[Path, list[Tier]]]) -> tuple[list[Tier], list[Prob
 
 
 def _is_timed(tier: Tier) -> bool:
-    return parse_tier_name(tier.name).role in ("words", "phones")
+    return parse_tier_name(tier.name).role in TIMED_ROLES
 
 
 def _has_our_times(tiers: list[Tier]) -> bool:
@@ -334,46 +333,3 @@ def read_sidecar(path: Path, audio: AudioInfo) -> Annotation:
     if text.startswith("{\\rtf"):
         raise FileError(path, "is rich text (RTF); save it as plain text")
     return Annotation((), 0.0, text=timit.sentence_text(text, audio).strip())
-
-
-def named_tiers(tiers: Sequence[Tier], path: Path, text: str | None, recording: str) -> list[Tier]:
-    """Name the tiers of a format that has no tier names.
-
-    The role comes from HTK's order of levels, the file's suffix, an ending such as `_phones`, or
-    else `infer_role`.
-
-    Parameters
-    ----------
-    tiers : sequence of Tier
-        The file's tiers. Those of a format with names are returned as they are.
-    path : Path
-        The label file.
-    text : str or None
-        The recording's transcript.
-    recording : str
-        The stem of the audio file, which with a CTM channel names that channel's speaker.
-
-    Returns
-    -------
-    list of Tier
-        The tiers, with names that `parse_tier_name` understands.
-    """
-    suffix = path.suffix.lower()
-    if suffix != ".ctm" and all(tier.name is not None for tier in tiers):
-        return list(tiers)
-    if len(tiers) > 1 and suffix != ".ctm":  # HTK's levels go from the smallest units upwards
-        names = ["phones", *["syllables"] * (len(tiers) - 2), "words"]
-        return [replace(tier, name=name) for tier, name in zip(tiers, names, strict=True)]
-    last_word = path.stem.replace("_", ".").replace("-", ".").rpartition(".")[2]
-    stated = parse_tier_name(suffix[1:]).role if suffix in (".phn", ".wrd") else None
-    if (
-        not stated
-        and path.stem != recording
-        and parse_tier_name(last_word).role in ("phones", "words")
-    ):
-        stated = parse_tier_name(last_word).role
-    named = []
-    for tier in tiers:
-        channel = f"{recording} {tier.name} - " if tier.name else ""
-        named.append(replace(tier, name=channel + (stated or infer_role(tier, text))))
-    return named

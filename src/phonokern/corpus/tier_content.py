@@ -31,7 +31,7 @@ def infer_role(tier: Tier, text: str | None = None) -> Role:
     {"phones", "words", "utterances", "notes"}
         The role; "notes" for a point tier or one with nothing to go by.
     """
-    rows = [row for row in tier.intervals if not is_silence(row.label)] or tier.blanks
+    rows = spoken(tier.intervals) or tier.blanks
     if not rows or tier.points:
         return "notes"
     if any(" " in row.label for row in rows):

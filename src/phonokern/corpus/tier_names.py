@@ -3,10 +3,13 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
 from typing import NamedTuple
 
+from phonokern.corpus.tier_content import infer_role
 from phonokern.formats.records import Role, Tier
-from phonokern.formats.tiers import parse_tier_name
+from phonokern.formats.tiers import TIMED_ROLES, parse_tier_name
 
 _LONGEST_CODE = 4  # letters in a name such as `ft`, `MOT` or `Tone`, which may be a person's too
 _PLAIN_WORDS = ("word", "text", "note")
@@ -71,6 +74,45 @@ def tier_hints(tiers: Sequence[Tier]) -> list[TierHint]:
         hints[id(tier)] = TierHint(role, speaker, is_code and not tier.parent)
     by_name = {tier.name: tier for tier in tiers}
     return [_inherited(tier, by_name, hints) for tier in tiers]
+
+
+def named_tiers(tiers: Sequence[Tier], path: Path, text: str | None, recording: str) -> list[Tier]:
+    """Name the tiers of a format that has no tier names.
+
+    The role comes from HTK's order of levels, the file's suffix, an ending such as `_phones`, or
+    else `infer_role`.
+
+    Parameters
+    ----------
+    tiers : sequence of Tier
+        The file's tiers. Those of a format with names are returned as they are.
+    path : Path
+        The label file.
+    text : str or None
+        The recording's transcript.
+    recording : str
+        The stem of the audio file, which with a CTM channel names that channel's speaker.
+
+    Returns
+    -------
+    list of Tier
+        The tiers, with names that `parse_tier_name` understands.
+    """
+    suffix = path.suffix.lower()
+    if suffix != ".ctm" and all(tier.name is not None for tier in tiers):
+        return list(tiers)
+    if len(tiers) > 1 and suffix != ".ctm":  # HTK's levels go from the smallest units upwards
+        names = ["phones", *["syllables"] * (len(tiers) - 2), "words"]
+        return [replace(tier, name=name) for tier, name in zip(tiers, names, strict=True)]
+    last_word = path.stem.replace("_", ".").replace("-", ".").rpartition(".")[2]
+    stated = parse_tier_name(suffix[1:]).role if suffix in (".phn", ".wrd") else None
+    by_ending = parse_tier_name(last_word).role if path.stem != recording else None
+    stated = stated or (by_ending if by_ending in TIMED_ROLES else None)
+    named = []
+    for tier in tiers:
+        channel = f"{recording} {tier.name} - " if tier.name else ""
+        named.append(replace(tier, name=channel + (stated or infer_role(tier, text))))
+    return named
 
 
 def _compound(name: str) -> tuple[Role | None, str]:

@@ -47,7 +47,7 @@ def tier_uses(recordings: Iterable[Recording]) -> tuple[TierUse, ...]:
     found = defaultdict(list)
     for recording in recordings:
         channels = {one.speaker: one.channel for one in recording.utterances}
-        for tier in recording.annotation.tiers if recording.annotation else ():
+        for tier in recording.tiers:
             if tier.reading:
                 role, speaker, reason, _ = tier.reading
                 use = tier.name or "", role, speaker, channels.get(speaker or ""), reason

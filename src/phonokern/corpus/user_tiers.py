@@ -11,9 +11,7 @@ from phonokern.corpus.tier_content import spoken
 from phonokern.formats.elan import parse_elan
 from phonokern.formats.elan_writing import with_only_tiers, with_tiers_renamed
 from phonokern.formats.records import Annotation, Interval, Tier
-from phonokern.formats.tiers import ANNOTATOR, parse_tier_name, tier_meaning
-
-_TIMED = ("words", "phones")
+from phonokern.formats.tiers import ANNOTATOR, TIMED_ROLES, parse_tier_name, tier_meaning
 
 
 def with_user_tiers(ours: Annotation, recording: Recording, *, elan: bool = False) -> Annotation:
@@ -49,7 +47,7 @@ def with_user_tiers(ours: Annotation, recording: Recording, *, elan: bool = Fals
         theirs = replace(theirs, tiers=tuple((own | as_read).values()))
     by_name = {tier.name: tier for tier in ours.tiers}
     by_meaning = {_meaning(tier): tier for tier in ours.tiers}
-    has_times = any(parse_tier_name(name).role in _TIMED for name in by_name)
+    has_times = any(parse_tier_name(name).role in TIMED_ROLES for name in by_name)
     taken = {tier.name for tier in ours.tiers + theirs.tiers}
     kept, renamed = [], {}
     for tier in theirs.tiers:
@@ -126,8 +124,8 @@ def _extends(ours: Tier, theirs: Tier) -> bool:
 
 def _reads_as_timed(tier: Tier) -> bool:
     is_speech = tier_meaning(tier).role == "utterances"
-    return tier_meaning(tier).role in _TIMED or (
-        parse_tier_name(tier.name).role in _TIMED and not is_speech
+    return tier_meaning(tier).role in TIMED_ROLES or (
+        parse_tier_name(tier.name).role in TIMED_ROLES and not is_speech
     )
 
 
@@ -135,9 +133,9 @@ def _placed(tier: Tier, recording: Recording) -> Tier:
     """Put one of our tiers under its speaker's utterances, unless it says where it belongs."""
     tier = replace(tier, annotator=tier.annotator or ANNOTATOR)
     role, speaker = parse_tier_name(tier.name)
-    if role not in _TIMED or tier.parent or tier.participant:
+    if role not in TIMED_ROLES or tier.parent or tier.participant:
         return tier
-    turns = with_role(recording.annotation.tiers if recording.annotation else (), "utterances")
+    turns = with_role(recording.tiers, "utterances")
     if speaker is None and len(recording.speakers) == 1:
         speaker = recording.speakers[0]
     own = next(iter(turns.get(speaker) or turns.get(None) or ()), None)

@@ -280,7 +280,7 @@ def _clipped(rows: Sequence[Interval], start: Seconds, end: Seconds) -> list[Int
 def _speech_runs(rows: Sequence[Interval], duration: Seconds) -> list[Interval]:
     """One speaker's stretches of speech: in the long gaps between, others may be talking."""
     runs: list[Interval] = []
-    for row in [row for row in rows if not is_silence(row.label)] or rows:
+    for row in spoken(rows) or rows:
         start = (
             runs.pop().start
             if runs and row.start - runs[-1].end < TURN_PAUSE
@@ -303,7 +303,7 @@ def _make_utterances(
     for span, phone_rows, word_rows in zip(
         spans, _assign_to_spans(phones, spans), _assign_to_spans(words, spans), strict=True
     ):
-        speech = [row for row in phone_rows + word_rows if not is_silence(row.label)]
+        speech = spoken(phone_rows + word_rows)
         start = min([span.start, *(row.start for row in speech)])
         end = max([span.end, *(row.end for row in speech)])
         text = span.label or text_of(word_rows) or None

@@ -79,6 +79,10 @@ class Folder:
         """
         return [self.label_file(name) for name in self.labels.get(stem, ())]
 
+    def stem_of(self, name: str) -> str | None:
+        """The stem of the audio that the label file of this `name` belongs to, if there is any."""
+        return next((stem for stem, names in self.labels.items() if name in names), None)
+
     def readable_audio(self, stem: str) -> tuple[Path, AudioInfo | None]:
         """Find a recording's audio file, and read its header.
 
@@ -241,8 +245,7 @@ def audio_beside(labels: Path) -> AudioInfo | None:
         The header, or None if no readable audio in its folder has its name.
     """
     folder = list_folder(labels.parent)
-    stems = (stem for stem, names in folder.labels.items() if labels.name in names)
-    return folder.readable_audio(next(stems, ""))[1]
+    return folder.readable_audio(folder.stem_of(labels.name) or "")[1]
 
 
 def _is_folder(entry: os.DirEntry[str]) -> bool:

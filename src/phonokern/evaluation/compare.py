@@ -7,6 +7,7 @@ from functools import partial
 from typing import NamedTuple
 
 from phonokern.corpus.records import Recording, Utterance
+from phonokern.corpus.tier_content import spoken
 from phonokern.corpus.words import fold, is_silence
 from phonokern.evaluation.confusion import NOTHING
 from phonokern.evaluation.edits import GAP, align_tokens
@@ -182,13 +183,13 @@ class _Comparer:
         one.wrong |= {row for (_, row), wrong in zip(hyp, is_error, strict=False) if wrong}
 
     def word_times(self, one: Comparison) -> None:
-        ref, hyp = (_without_silence(one.utterance.words), _without_silence(one.hypothesis_words))
+        ref, hyp = (spoken(one.utterance.words), spoken(one.hypothesis_words))
         matches = self._matches(ref, hyp, fold)
         one.word_boundaries = _matched_offsets(ref, matches, bool(hyp))
         one.misplaced |= _misplaced(ref, matches)
 
     def phones(self, one: Comparison, has_result: bool) -> None:
-        ref, hyp = (_without_silence(one.utterance.phones), _without_silence(one.hypothesis_phones))
+        ref, hyp = (spoken(one.utterance.phones), spoken(one.hypothesis_phones))
         one.phones = self._edits(self._classes(ref), self._classes(hyp))
         one.boundaries = _offsets(ref, dict(enumerate(hyp)) if len(ref) == len(hyp) else {})
         matches = self._matches(ref, hyp, lambda label: self.phone_class(label) or label)
@@ -228,10 +229,6 @@ class _Comparer:
         left, right = [key(row.label) for row in ref], [key(row.label) for row in hyp]
         pairs = align_tokens(left, right, self.sclite).tolist()
         return {i: hyp[j] for i, j in pairs if GAP not in (i, j) and left[i] == right[j]}
-
-
-def _without_silence(rows: Sequence[Interval]) -> list[Interval]:
-    return [row for row in rows if not is_silence(row.label)]
 
 
 def _offsets(ref: list[Interval], matches: dict[int, Interval]) -> BoundaryOffsets:

@@ -20,7 +20,7 @@ from phonokern.formats.label_sets import LabelSets, as_label_sets
 from phonokern.formats.labels import read_labels
 from phonokern.formats.records import Annotation, AudioInfo, Interval, Tier
 from phonokern.formats.text import read_text
-from phonokern.formats.tiers import ANNOTATOR, Role, parse_tier_name
+from phonokern.formats.tiers import ANNOTATOR, TIMED_ROLES, Role, parse_tier_name
 
 _NAMED_TIERS = (".textgrid", ".eaf")
 
@@ -188,9 +188,9 @@ def _copied_role(results: dict[str, Annotation], recordings: Sequence[Recording]
     """Our results hand on the user's tiers, such as the phones beside recognised words."""
     is_copy: dict[str, bool] = {}
     for recording in recordings:
-        given = recording.annotation.tiers if recording.annotation else ()
+        given = recording.tiers
         for tier in results[recording.name].tiers if recording.name in results else ():
-            if (role := parse_tier_name(tier.name).role) in ("words", "phones") and tier.intervals:
+            if (role := parse_tier_name(tier.name).role) in TIMED_ROLES and tier.intervals:
                 same = any(tier.intervals == other.intervals for other in given)
                 is_copy[role] = is_copy.get(role, True) and same
     copies = [role for role, same in is_copy.items() if same]

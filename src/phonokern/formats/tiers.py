@@ -14,6 +14,7 @@ from phonokern.formats.text import shown
 
 ANNOTATOR = "phonokern"  # marks our tiers in ELAN
 
+TIMED_ROLES: tuple[Role, ...] = ("words", "phones")
 _ROLES: dict[Role, re.Pattern[str]] = {
     "phones": re.compile(r"phon(e|eme|em|ème)?s?|phn|ph|seg(ment)?s?|mau|fon(em[ao]?|e|o)s?"),
     "words": re.compile(r"words?|wrd|wd|ort(-mau)?|mots?|w[oö]rter|wort|palabras?"),

@@ -10,7 +10,8 @@ from phonokern.core.encoding import takes_encoding
 from phonokern.core.errors import FileError, PhonokernError, Problem
 from phonokern.core.output import check_folder, write_output
 from phonokern.core.types import StrPath
-from phonokern.corpus.sidecars import LABEL_SUFFIXES, named_tiers, read_sidecar
+from phonokern.corpus.sidecars import LABEL_SUFFIXES, read_sidecar
+from phonokern.corpus.tier_names import named_tiers
 from phonokern.corpus.walk import Folder, list_folder, walk
 from phonokern.formats.label_sets import LONE_NAME, LabelSets, as_label_sets
 from phonokern.formats.labels import (
@@ -178,7 +179,7 @@ def _is_source(target: Path, source: Path, form: LabelFormat) -> bool:
 def _read_file(path: Path, form: LabelFormat) -> dict[str, Annotation]:
     file_size(path)
     folder = list_folder(path.parent)
-    stem = next((stem for stem, names in folder.labels.items() if path.name in names), path.stem)
+    stem = folder.stem_of(path.name) or path.stem
     return dict(_recordings(folder, stem, path.name, form, strict=True))
 
 

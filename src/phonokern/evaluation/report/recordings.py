@@ -13,7 +13,7 @@ from phonokern.evaluation.compare import Comparison
 from phonokern.evaluation.metrics import point_figure
 from phonokern.evaluation.report.places import is_doubtful
 from phonokern.formats.records import Annotation, Interval
-from phonokern.formats.tiers import parse_tier_name
+from phonokern.formats.tiers import TIMED_ROLES, parse_tier_name
 
 
 def confidences(comparisons: Sequence[Comparison]) -> list[float]:
@@ -74,7 +74,7 @@ def packed_tiers(comparisons: Sequence[Comparison], result: Annotation | None) -
     own = [
         tier
         for tier in (result.tiers if result else ())
-        if parse_tier_name(tier.name).role in ("words", "phones") and not tier.points
+        if parse_tier_name(tier.name).role in TIMED_ROLES and not tier.points
     ]
     tiers = [(tier.name, False, list(map(marked, tier.intervals))) for tier in own]
     tiers += [(name, True, list(map(_label, rows))) for name, rows in _references(comparisons)]

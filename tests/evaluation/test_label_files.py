@@ -1,4 +1,4 @@
-from phonokern.evaluation.label_files import match_names
+from phonokern.evaluation.label_files import find_label_files, match_names
 
 
 def test_either_side_may_lack_leading_folders():
@@ -15,3 +15,10 @@ def test_a_name_that_could_mean_two_recordings_matches_neither():
 
 def test_accents_match_however_the_file_system_composed_them():
     assert match_names(["zo\u00eb"], ["zoe\u0308"]) == {"zo\u00eb": "zoe\u0308"}
+
+
+def test_system_folders_hold_no_results(tmp_path):
+    for folder in ("ana", "$RECYCLE.BIN", "@eaDir", "__MACOSX", ".hidden"):
+        (tmp_path / folder).mkdir()
+        (tmp_path / folder / "one.txt").write_text("hello")
+    assert list(find_label_files(tmp_path, [])) == ["ana/one"]

@@ -186,11 +186,22 @@ def walk(root: Path, problems: list[Problem]) -> Iterator[Folder]:
     problems : list of Problem
         Folders that cannot be read are appended to this list.
 
-    Yields
-    ------
-    Folder
+    Returns
+    -------
+    iterator of Folder
         Each folder's files, depth first in name order.
     """
+    return (_sort_files(*listing) for listing in _listings(root, problems))
+
+
+def files_under(root: Path, problems: list[Problem]) -> Iterator[Path]:
+    """The files in the folders that `walk` visits from `root`, except hidden ones."""
+    for path, _, names in _listings(root, problems):
+        yield from (path / name for name in sorted(names) if name[0] != ".")
+
+
+def _listings(root: Path, problems: list[Problem]) -> Iterator[tuple[Path, str, list[str]]]:
+    """Each folder's path, its path from `root`, and the names of its files."""
     pending = [(root, "", frozenset[str]())]
     while pending:
         path, relative, above = pending.pop()
@@ -202,7 +213,7 @@ def walk(root: Path, problems: list[Problem]) -> Iterator[Folder]:
         except OSError as error:
             problems.append(unreadable(path, error).problem)
             continue
-        yield _sort_files(path, relative, [name for name, is_folder in listed if not is_folder])
+        yield path, relative, [name for name, is_folder in listed if not is_folder]
         pending += [
             (path / name, f"{relative}{name}/", above | {real})
             for name, is_folder in sorted(listed, reverse=True)

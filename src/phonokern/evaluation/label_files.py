@@ -1,7 +1,5 @@
 """Label files that lie apart from their audio, and which recording each belongs to."""
 
-import os
-import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -9,6 +7,7 @@ from pathlib import Path
 from phonokern.core.errors import FileError, Problem
 from phonokern.corpus.librispeech import TRANSCRIPT_LIST, read_transcript_list
 from phonokern.corpus.sidecars import LABEL_SUFFIXES, LabelFile
+from phonokern.corpus.walk import composed_name, files_under
 from phonokern.formats.labels import read_label_sets
 from phonokern.formats.records import Annotation
 from phonokern.formats.tiers import one_field
@@ -34,7 +33,7 @@ def find_label_files(place: Path, problems: list[Problem]) -> dict[str, list[Lab
         raise FileError(place, "no such file or folder")
     root = place if place.is_dir() else place.parent
     files: dict[str, list[LabelFile]] = defaultdict(list)
-    for path in files_under(place) if place.is_dir() else [place]:
+    for path in files_under(place, problems) if place.is_dir() else [place]:
         if path.suffix.lower() not in LABEL_SUFFIXES:
             continue
         try:
@@ -72,23 +71,11 @@ def match_names(wanted: Iterable[str], offered: Iterable[str]) -> dict[str, str]
 
 
 def _parts(name: str) -> tuple[str, ...]:
-    return tuple(unicodedata.normalize("NFC", name).split("/"))
+    return tuple(composed_name(name).split("/"))
 
 
 def _tails(parts: tuple[str, ...]) -> list[tuple[str, ...]]:
     return [parts[start:] for start in range(1, len(parts))]
-
-
-def files_under(root: Path) -> Iterator[Path]:
-    """Yield the files in the folder `root` and below it, except hidden ones."""
-    seen = set()
-    for folder, children, files in os.walk(root, followlinks=True):
-        if (real := os.path.realpath(folder)) in seen:
-            children.clear()
-            continue
-        seen.add(real)
-        children[:] = sorted(name for name in children if name[0] != "." and name != "__MACOSX")
-        yield from (Path(folder, name) for name in sorted(files) if name[0] != ".")
 
 
 def _entries(path: Path) -> Iterator[tuple[str, LabelFile]]:

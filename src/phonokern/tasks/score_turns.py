@@ -8,8 +8,9 @@ from phonokern.core.errors import FileError, PhonokernError, Problem
 from phonokern.core.progress import log
 from phonokern.core.types import Seconds
 from phonokern.corpus.roles import read_tiers
+from phonokern.corpus.walk import files_under
 from phonokern.evaluation.diarization import DiarizationScores, Turns, diarization_error
-from phonokern.evaluation.label_files import files_under, match_names
+from phonokern.evaluation.label_files import match_names
 from phonokern.formats.labels import read_label_sets
 from phonokern.formats.records import Annotation
 from phonokern.formats.rttm import TURN_LABEL, speaker_turns
@@ -22,13 +23,13 @@ _SUFFIXES = (_RTTM, ".textgrid", ".eaf")
 def holds_turns(reference: Path, out: Path) -> bool:
     """Whether the `reference` is RTTM alone, or the newest result in `out` is a diarisation."""
     if reference.is_dir():
-        labels = {path.suffix.lower() for path in files_under(reference)}
+        labels = {path.suffix.lower() for path in files_under(reference, [])}
         labels &= {*_SUFFIXES, ".txt", ".lab", ".phn", ".ctm", ".csv"}
     else:
         labels = {reference.suffix.lower()}
     if labels == {_RTTM}:
         return True
-    for path in _newest_first(out)[:1]:
+    for path in _newest_first(out, [])[:1]:
         with suppress(FileError):  # scoring will name it
             found = read_label_sets(path).values()
             texts = {row.label for one in found for tier in one.tiers for row in tier.intervals}
@@ -41,8 +42,10 @@ def score_turns(reference: Path, out: Path, collar: Seconds) -> DiarizationScore
     if not 0 <= collar <= 10:
         raise PhonokernError(f"the collar must be from 0 to 10 seconds, not {collar}")
     problems: list[Problem] = []
-    results = _newest_first(out)
-    offered = sorted(_newest_first(reference), key=lambda path: path.suffix.lower() != _RTTM)
+    results = _newest_first(out, problems)
+    offered = sorted(
+        _newest_first(reference, problems), key=lambda path: path.suffix.lower() != _RTTM
+    )
     scored = set(map(Path.resolve, results))  # they may lie in a folder inside the reference
     references = [path for path in offered if path.resolve() not in scored]
     if offered and not references:
@@ -66,8 +69,8 @@ def score_turns(reference: Path, out: Path, collar: Seconds) -> DiarizationScore
     return DiarizationScores(errors, collar, sorted(truth.keys() - names.keys()), problems)
 
 
-def _newest_first(place: Path) -> list[Path]:
-    paths = files_under(place) if place.is_dir() else [place]
+def _newest_first(place: Path, problems: list[Problem]) -> list[Path]:
+    paths = files_under(place, problems) if place.is_dir() else [place]
     usable = [path for path in paths if path.suffix.lower() in _SUFFIXES and path.is_file()]
     return sorted(usable, key=lambda path: -path.stat().st_mtime_ns)
 

@@ -12,7 +12,7 @@ _ALIGNED_ERROR = 0.01  # an aligner is given the labels, though it may spell a f
 _LABELS_NAMED = 5
 
 
-class Figure(NamedTuple):
+class FigureWording(NamedTuple):
     """The wording of one measure.
 
     Attributes
@@ -31,32 +31,32 @@ class Figure(NamedTuple):
 
 
 FIGURES = {
-    "words": Figure(
+    "words": FigureWording(
         "Word error",
         "word error",
         "Words substituted, deleted or inserted, as a share of the reference's words.",
     ),
-    "phones": Figure(
+    "phones": FigureWording(
         "Phone error",
         "phone error",
         "Phones substituted, deleted or inserted, as a share of the reference's phones.",
     ),
-    "boundaries": Figure(
+    "boundaries": FigureWording(
         "Phone boundaries within 20 ms",
         "phones in 20 ms",
         "The share of all the reference's phone boundaries, with phones paired in order.",
     ),
-    "matched_boundaries": Figure(
+    "matched_boundaries": FigureWording(
         "Matched phones within 20 ms",
         "matched in 20 ms",
         "The share of the boundaries of the phones that both sides have.",
     ),
-    "word_boundaries": Figure(
+    "word_boundaries": FigureWording(
         "Word boundaries within 20 ms",
         "words in 20 ms",
         "The share of the boundaries of the words that both sides have.",
     ),
-    "segments": Figure(
+    "segments": FigureWording(
         "Segment accuracy",
         "segments",
         "The share of the reference's segments that have the same label at their middle.",
@@ -103,7 +103,7 @@ def is_alignment(comparisons: Sequence[Comparison]) -> bool:
     return sum(ref != hyp for ref, hyp in answered) < _ALIGNED_ERROR * len(answered)
 
 
-def badness(measure: Measure) -> float:
+def _shortfall(measure: Measure) -> float:
     """The `measure` as a percentage that is higher where the result is worse."""
     return measure.percent.value if isinstance(measure, ErrorRate) else 100 - measure.percent.value
 
@@ -111,7 +111,7 @@ def badness(measure: Measure) -> float:
 def worst_speaker(speakers: Mapping[str, Metrics], figure: str) -> str | None:
     """Which of the `speakers` fares worst by a `figure`, a key of `FIGURES`; None if all tie."""
     values = {
-        name: badness(getattr(own, figure))
+        name: _shortfall(getattr(own, figure))
         for name, own in speakers.items()
         if getattr(own, figure)
     }

@@ -1,7 +1,7 @@
 """Reading a system's hypotheses, and splitting them among a recording's utterances."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import accumulate
 from pathlib import Path
@@ -75,8 +75,7 @@ def read_hypotheses(out: Path, recordings: Sequence[Recording]) -> Hypotheses:
                 read[recording.name] = [_read(s, audio) for s in files[matches[recording.name]]]
             except FileError as error:
                 problems.append(error.problem)
-    role_of = _infer_roles(recordings, [file for own in read.values() for file in own])
-    annotations = {name: _merged(own, role_of) for name, own in read.items()}
+    annotations = _with_roles(read, recordings)
     ours = {name: annotations[name] for name in read if is_result(files[matches[name]][0].path)}
     if role := _copied_role(ours, recordings):
         notes.append(f"The results' {role} tier is a copy of the reference's, and is not scored.")
@@ -115,8 +114,7 @@ def match_hypotheses(given: LabelSets, recordings: Sequence[Recording]) -> Hypot
         name: [(_NAMED_TIERS[0] if all(t.name for t in sets[own].tiers) else ".lab", sets[own])]
         for name, own in matches.items()
     }
-    role_of = _infer_roles(recordings, [file for own in read.values() for file in own])
-    annotations = {name: _merged(own, role_of) for name, own in read.items()}
+    annotations = _with_roles(read, recordings)
     return Hypotheses(annotations, {}, sorted(sets.keys() - matches.values()), [], [])
 
 
@@ -147,8 +145,8 @@ def split_by_utterance(
     # An ELAN result holds the user's own tiers too, under their own names.
     ours = [tier for tier in annotation.tiers if tier.annotator in (ANNOTATOR, DRAFT_ANNOTATOR)]
     for tier in ours or annotation.tiers:
-        if (tier_meaning := parse_tier_name(tier.name)).role == role and not tier.points:
-            tiers.setdefault(tier_meaning.speaker, tier)
+        if (parsed := parse_tier_name(tier.name)).role == role and not tier.points:
+            tiers.setdefault(parsed.speaker, tier)
     if len(tiers) == 1 and len({utterance.speaker for utterance in utterances}) == 1:
         tiers = {None: next(iter(tiers.values()))}
     by_utterance: list[list[Interval] | None] = [None] * len(utterances)
@@ -206,9 +204,25 @@ def _read(source: LabelFile, audio: AudioInfo) -> tuple[str, Annotation]:
     return suffix, read_labels(source.path, audio)
 
 
+def _with_roles(
+    read: dict[str, list[tuple[str, Annotation]]], recordings: Sequence[Recording]
+) -> dict[str, Annotation]:
+    """Join each recording's files, which come with their suffixes, and name the unnamed tiers."""
+    roles = _infer_roles(recordings, [file for own in read.values() for file in own])
+    annotations = {}
+    for name, files in read.items():
+        tiers = tuple(
+            tier if suffix in _NAMED_TIERS else replace(tier, name=roles[suffix, level])
+            for suffix, annotation in files
+            for level, tier in enumerate(annotation.tiers)
+        )
+        annotations[name] = replace(files[0][1], tiers=tiers)
+    return annotations
+
+
 def _infer_roles(
     recordings: Sequence[Recording], files: list[tuple[str, Annotation]]
-) -> Callable[[str, int], str]:
+) -> dict[tuple[str, int], str]:
     """Infer whether each unnamed tier holds words or phones, by suffix and level.
 
     The labels of all such files are pooled, and compared with the reference's words and phones.
@@ -230,13 +244,4 @@ def _infer_roles(
         has_words_above = suffix != ".ctm" and (suffix, level + 1) in labels  # HTK's levels
         is_phones = suffix == ".phn" or has_words_above or (phone_majority > 0 and suffix != ".wrd")
         roles[suffix, level] = "phones" if is_phones else "words"
-    return lambda suffix, level: roles[suffix, level]
-
-
-def _merged(files: list[tuple[str, Annotation]], role_of: Callable[[str, int], str]) -> Annotation:
-    tiers = [
-        tier if suffix in _NAMED_TIERS else replace(tier, name=role_of(suffix, level))
-        for suffix, annotation in files
-        for level, tier in enumerate(annotation.tiers)
-    ]
-    return replace(files[0][1], tiers=tuple(tiers))
+    return roles

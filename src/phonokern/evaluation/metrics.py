@@ -243,7 +243,7 @@ def point_figure(comparisons: Sequence[Comparison], name: str) -> float | None:
     count = total = 0
     for found in filter(None, (getattr(one, name) for one in comparisons)):
         if isinstance(found, BoundaryOffsets):
-            count, total = count + count_within(found, 20), total + found.total
+            count, total = count + _count_within(found, 20), total + found.total
         else:
             tokens, *edits = edit_counts(found)
             count += tokens - sum(edits) if name == "segments" else sum(edits)
@@ -270,7 +270,7 @@ def edit_counts(pairs: Pairs) -> tuple[int, int, int, int]:
     return len(pairs) - inserted, len(errors) - deleted - inserted, deleted, inserted
 
 
-def count_within(offsets: BoundaryOffsets, milliseconds: int) -> int:
+def _count_within(offsets: BoundaryOffsets, milliseconds: int) -> int:
     """Count the boundaries that lie within a tolerance.
 
     Parameters
@@ -321,7 +321,7 @@ def _boundary_errors(
     if not any(totals):
         return None
     within = {
-        ms: bootstrap_percent([count_within(own, ms) for own in offsets], groups, totals)
+        ms: bootstrap_percent([_count_within(own, ms) for own in offsets], groups, totals)
         for ms in TOLERANCES_MS
     }
     errors = np.abs([offset for own in offsets for offset in own.milliseconds])

@@ -17,7 +17,7 @@ from phonokern.core.output import write_output
 from phonokern.corpus.records import Recording
 from phonokern.evaluation.bootstrap import Estimate, bootstrap_percent
 from phonokern.evaluation.compare import MISPLACED_SECONDS, Comparison
-from phonokern.evaluation.figures import FIGURES, Figure
+from phonokern.evaluation.figures import FIGURES, FigureWording
 from phonokern.evaluation.metrics import resampling_groups
 from phonokern.evaluation.references import has_audio
 from phonokern.evaluation.report import charts
@@ -32,7 +32,7 @@ _SCRIPTS = ("table.js", "sound.js", "viewer.js", "page.js")
 _MOST_PLACES = 5000
 # In bytes. The lists come first, then the tiers, and audio takes the rest.
 _ALL_DATA, _LEAST_AUDIO = 19e6, 3e6
-_CONFIDENCE = Figure(
+_CONFIDENCE = FigureWording(
     "Mean confidence", "confidence", "The model's own estimate, not a measurement."
 )
 
@@ -95,7 +95,7 @@ def write_page(
 
 def _headlines(
     comparisons: Sequence[Comparison], scores: Scores
-) -> list[tuple[Figure, Estimate, str]]:
+) -> list[tuple[FigureWording, Estimate, str]]:
     measures = scores.overall.measures()
     found = [(FIGURES[n], measures[n].percent, measures[n].detail) for n in scores.figures]
     lists = [confidences([one]) for one in comparisons]

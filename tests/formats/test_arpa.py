@@ -7,8 +7,9 @@ from hypothesis import strategies as st
 from recordings import put
 
 from phonokern.core.errors import FileError
-from phonokern.formats.arpa import dump_arpa, read_arpa, sentence_log10
+from phonokern.formats.arpa import dump_arpa, read_arpa
 from phonokern.formats.records import NgramModel, Ngrams
+from phonokern.ngram.perplexity import sentence_log10s
 
 VALID = (Path(__file__).parents[1] / "cases" / "lm" / "missing_backoff.arpa").read_text()
 words = st.sampled_from(["<s>", "a", "-1.5", "nan", "\\end\\", "ʃé", "#", "ngram"])
@@ -35,7 +36,7 @@ def test_a_model_reads_back(tmp_path_factory, vocabulary, order, seed):
 
 def test_an_unknown_word_scores_as_unk(tmp_path):
     model = read_arpa(put(tmp_path / "a", VALID))
-    assert sentence_log10(model, ["zebra"]) == pytest.approx(-0.2430 - 2 - 0.6990)
+    assert sentence_log10s(model, [["zebra"]])[0] == pytest.approx(-0.2430 - 2 - 0.6990)
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,8 @@ from click.testing import CliRunner
 
 from phonokern.cli.main import main
 from phonokern.core.errors import FileError
-from phonokern.formats.arpa import read_arpa, sentence_log10
+from phonokern.formats.arpa import read_arpa
+from phonokern.ngram.perplexity import sentence_log10s
 from phonokern.tasks.lm import lm
 
 
@@ -24,7 +25,7 @@ def test_the_perplexity_is_that_of_the_file_written(tmp_path, order, name):
     text, test = text_file(tmp_path / "a", random_lines(300, 0)), text_file(tmp_path / "b", trial)
     measured = lm(text, tmp_path / name, order=order, test=test).perplexity
     model = read_arpa(tmp_path / name)
-    log10 = sum(sentence_log10(model, line.split()) for line in trial)
+    log10 = sum(sentence_log10s(model, [line.split() for line in trial]))
     assert (len(model.orders), measured.unknown_words) == (order, 0)
     assert measured.value == pytest.approx(10 ** (-log10 / (measured.words + 30)), rel=1e-4)
 

@@ -2,7 +2,7 @@
 
 import re
 from array import array
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -92,43 +92,6 @@ def dump_arpa(model: NgramModel) -> bytes:
             for score, phrase, weight in zip(log10, phrases, backoff, strict=True)
         ]
     return "\n".join([*lines, "", "\\end\\", ""]).encode()
-
-
-def sentence_log10(model: NgramModel, words: Sequence[str]) -> float:
-    """Score one sentence with a language model.
-
-    Parameters
-    ----------
-    model : NgramModel
-        The back-off model.
-    words : sequence of str
-        The sentence, without sentence marks. A word outside the vocabulary counts as `<unk>`.
-
-    Returns
-    -------
-    float
-        The log10 probability of `<s> words </s>`.
-    """
-    index = {word: i for i, word in enumerate(model.vocabulary)}
-    unknown = index.get("<unk>", index.get("<UNK>", -1))
-    history = [index.get("<s>", -1)]
-    total = 0.0
-    for word in [*words, "</s>"]:
-        history = [*history, index.get(word, unknown)][-len(model.orders) :]
-        total += _conditional_log10(model, history)
-    return total
-
-
-def _conditional_log10(model: NgramModel, ngram: list[int]) -> float:
-    def rows(words: list[int]) -> list[int]:
-        return list(np.flatnonzero((model.orders[len(words) - 1].words == words).all(axis=1)))
-
-    if found := rows(ngram):
-        return float(model.orders[len(ngram) - 1].log10[found[0]])
-    if len(ngram) == 1:
-        return NEVER
-    backoff = model.orders[len(ngram) - 2].backoff[rows(ngram[:-1])[:1]].sum()
-    return float(backoff) + _conditional_log10(model, ngram[1:])
 
 
 def _read_counts(lines: _Lines, path: Path) -> tuple[list[int], tuple[int, str]]:

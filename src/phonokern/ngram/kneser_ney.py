@@ -10,12 +10,12 @@ import numpy as np
 
 from phonokern.core.errors import PhonokernError
 from phonokern.core.types import Array
+from phonokern.formats.arpa import NEVER
 from phonokern.formats.records import NgramModel, Ngrams
 
 SENTENCE_START, SENTENCE_END, UNKNOWN = "<s>", "</s>", "<unk>"
 
 _START, _END = 0, 1  # their indices in the vocabulary
-_LOG10_ZERO = -99.0  # ARPA's log probability of zero
 # For counts of 0, 1, 2 and more, where a text is too small or too repetitive to estimate them.
 _DEFAULT_DISCOUNTS = np.array([0.0, 0.7, 1.1, 1.5])
 _MIN_COUNT_OF_COUNTS = 10
@@ -76,7 +76,7 @@ def estimate_ngrams(
             levels, probabilities, [*backoffs[1:], np.ones(len(lower_order))], strict=True
         )
     ]
-    orders[0].log10[_START] = _LOG10_ZERO
+    orders[0].log10[_START] = NEVER
     return NgramModel(words, orders)
 
 
@@ -99,7 +99,7 @@ def with_words(model: NgramModel, words: Iterable[str]) -> NgramModel:
     if not (new := [word for word in words if word not in known]):
         return model
     vocabulary = [*model.vocabulary, *new]
-    rarest = unigrams.log10[unigrams.log10 > _LOG10_ZERO].min(initial=-np.log10(len(vocabulary)))
+    rarest = unigrams.log10[unigrams.log10 > NEVER].min(initial=-np.log10(len(vocabulary)))
     unigrams = Ngrams(
         np.arange(len(vocabulary), dtype=np.int32)[:, None],
         np.pad(unigrams.log10, (0, len(new)), constant_values=rarest),
@@ -113,9 +113,8 @@ def _numbered(
 ) -> tuple[list[str], Array]:
     """The sorted vocabulary, and all sentences as one array of indices, with <s> and </s>."""
     sentence_markers = (SENTENCE_START, SENTENCE_END)
-    numbers: defaultdict[str, int] = defaultdict(count().__next__)
-    for word in (*sentence_markers, *vocabulary):
-        numbers[word]
+    first_words = dict.fromkeys((*sentence_markers, *vocabulary))
+    numbers = defaultdict(count(len(first_words)).__next__, zip(first_words, count()))
     tokens = array("i")
     for sentence in sentences:
         tokens.append(_START)
@@ -162,14 +161,9 @@ def _discounts(counts: Array) -> Array:
     if counts_of_counts.min() < _MIN_COUNT_OF_COUNTS:
         return _DEFAULT_DISCOUNTS
     times = np.arange(1, 4)
-    discounts = (
-        times
-        - (times + 1)
-        * counts_of_counts[0]
-        / (counts_of_counts[0] + 2 * counts_of_counts[1])
-        * counts_of_counts[1:]
-        / counts_of_counts[:3]
-    )
+    once, twice = counts_of_counts[:2]
+    ratios = counts_of_counts[1:] / counts_of_counts[:3]
+    discounts = times - (times + 1) * once / (once + 2 * twice) * ratios
     return np.r_[0.0, discounts] if discounts.min() > 0.1 else _DEFAULT_DISCOUNTS
 
 

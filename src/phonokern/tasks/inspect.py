@@ -15,7 +15,7 @@ from phonokern.core.errors import FileError, PhonokernError
 from phonokern.core.types import StrPath
 from phonokern.corpus.walk import audio_beside
 from phonokern.formats import audacity, limits
-from phonokern.formats.arpa import read_arpa, sentence_log10
+from phonokern.formats.arpa import read_arpa
 from phonokern.formats.audio import AUDIO_SUFFIXES, audio_info, read_blocks
 from phonokern.formats.labels import FORMAT_BY_SUFFIX, format_by_content, read_label_sets
 from phonokern.formats.lexicon import read_lexicon
@@ -25,6 +25,7 @@ from phonokern.formats.svmlight import read_csv_rows, read_svmlight
 from phonokern.formats.table import TABLE_SUFFIXES
 from phonokern.formats.text import composed, file_size, plain_suffix, read_text
 from phonokern.formats.turn_table import is_turn_table
+from phonokern.ngram.perplexity import sentence_log10s
 
 Record = Audio | Annotation | Lexicon | NgramModel
 
@@ -207,9 +208,8 @@ def _lexicon(lexicon: Lexicon) -> _Reading:
 
 
 def _lm(model: NgramModel, sentences: Sequence[str]) -> _Reading:
-    scores = {
-        text: sentence_log10(model, composed(text, Path("sentence")).split()) for text in sentences
-    }
+    words = [composed(text, Path("sentence")).split() for text in sentences]
+    scores = dict(zip(sentences, sentence_log10s(model, words), strict=True))
     counts = (f"{len(ngrams.log10):,} {n}-grams" for n, ngrams in enumerate(model.orders, 1))
     lines = [f"language model, {', '.join(counts)}"]
     return {"log10": scores}, lines + [f"{score:9.4f}  {text}" for text, score in scores.items()]

@@ -29,7 +29,7 @@ _PROSODY = re.compile(
     "[\u0300\u0301\u0302\u0304\u0309\u030b\u030c\u030d\u030f\u1dc4-\u1dc9ˈˌˆˇˉˊˋ˥-˩꜀-ꜟ↗↘"
     "0-9⁰¹²³⁴-⁹₀-₉\u0e48-\u0e4b\u0ec8-\u0ecb\u0652]"
 )
-_VIRAMA = 9  # the Unicode combining class
+VIRAMA = 9  # the Unicode combining class
 _TONE_BEARERS = "mnŋ"  # beside vowels; on another consonant an accent makes a new letter, as in š
 
 # Letters and digraphs of practical spellings, by their commonest values.
@@ -107,7 +107,7 @@ def base_label(label: str) -> str:
     """
     kept = ""
     for sign in unicodedata.normalize("NFD", label):
-        if unicodedata.combining(sign) == _VIRAMA:
+        if unicodedata.combining(sign) == VIRAMA:
             continue
         if sign == "'" and is_vowel(kept[:1]):  # as in Italian e' for è
             continue

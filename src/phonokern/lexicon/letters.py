@@ -7,7 +7,7 @@ from functools import lru_cache
 
 from phonokern.corpus.words import fold
 from phonokern.formats.records import Lexicon
-from phonokern.lexicon.ipa import is_vowel
+from phonokern.lexicon.ipa import VIRAMA, is_vowel
 
 _SAMPLED_WORDS, _GRAPHEMIC_SHARE = 200, 0.7
 _TIES = "\u0361\u035c"
@@ -26,7 +26,6 @@ _VOWEL_WRITTEN_FIRST = re.compile("([เ-ไເ-ໄ])([ก-ฮກ-ຮ])")  # Tha
 # Unicode gives the scripts from Devanagari to Malayalam one layout, in blocks of 128.
 _INDIC = range(0x900, 0xD80)
 _INDIC_A, _INDIC_CONSONANTS, _INDIC_VOWEL_SIGNS = 0x05, range(0x15, 0x3A), range(0x3E, 0x4D)
-_VIRAMA = 9  # the Unicode combining class
 
 
 def graphemes(word: str) -> tuple[str, ...]:
@@ -200,7 +199,7 @@ def _has_inherent_vowel(written: tuple[str, ...], place: int) -> bool:
         _indic_place(letter) in _INDIC_CONSONANTS
         and _indic_place(following) not in _INDIC_VOWEL_SIGNS
         and not any(
-            unicodedata.combining(mark) == _VIRAMA or _indic_place(mark) in _INDIC_VOWEL_SIGNS
+            unicodedata.combining(mark) == VIRAMA or _indic_place(mark) in _INDIC_VOWEL_SIGNS
             for mark in letter[1:]
         )
     )

@@ -92,7 +92,7 @@ def _by_svms(state_train: Windows, state_test: Windows, templates: Array) -> Ite
     yield svm.fit(X_train, state_train.phones).predict(X_test)
     yield svm.fit(X_train[first], state_train.phones[first]).predict(X_test)
     machine: Any = svm.machine_
-    margins, held_out = machine.pair_scores(X_train[~first]), state_train.phones[~first]
+    margins, held_out = machine.scores(X_train[~first]), state_train.phones[~first]
     sigmoids = [
         fit_sigmoid(
             margins[np.isin(held_out, pair), n], held_out[np.isin(held_out, pair)] == pair[0]

@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from phonokern.core.parallel import workers
 from phonokern.core.types import Array
+from phonokern.svm.fitting import threads
 from phonokern.svm.network.optimiser import Optimiser
 from phonokern.svm.network.residual import ResidualNetwork
 
@@ -114,7 +115,7 @@ class BasisClassifier(ClassifierMixin, BaseEstimator):
         steps = max(round(self.epochs * len(X) / size), _FEWEST_STEPS)
         optimiser, batches = Optimiser(network, steps, 0.02, 0.05), _batches(len(X), size, random)
         gradients = partial(self._gradients, network, X, labels)
-        with workers(self._jobs()):
+        with threads(self.n_jobs), workers():
             for _ in range(steps):
                 rows = np.array_split(next(batches), _MINIBATCHES)
                 optimiser.step(
@@ -171,9 +172,6 @@ class BasisClassifier(ClassifierMixin, BaseEstimator):
         """
         best = self.predict_log_proba(X).argmax(axis=1)
         return self.classes_[best]
-
-    def _jobs(self) -> int | None:
-        return self.n_jobs if self.n_jobs and self.n_jobs > 0 else None
 
     def _standardised(self, rows: Array) -> Array:
         return np.ascontiguousarray(((rows - self.mean_) / self.scale_).clip(-1e6, 1e6), np.float32)

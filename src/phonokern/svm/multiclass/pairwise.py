@@ -20,6 +20,8 @@ _LEAD = 1e-4  # of the class with most votes, over those with which it shares it
 class PairwiseMachine(Machine):
     """A `Machine` with one score for each pair of classes: (0, 1), (0, 2) ... (1, 2) ...
 
+    A score is positive where the first class of its pair wins.
+
     Parameters
     ----------
     coupling : {"wu", "hastie"}, default="wu"
@@ -39,21 +41,6 @@ class PairwiseMachine(Machine):
     def score_count(classes: int) -> int:
         """Return the number of pairs among so many classes."""
         return classes * (classes - 1) // 2
-
-    def pair_scores(self, X: Rows) -> Array:
-        """Compute the decision value of each pair.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_rows, n_features)
-            The samples, one in each row.
-
-        Returns
-        -------
-        ndarray of shape (n_rows, n_pairs)
-            Positive where the first class of the pair wins.
-        """
-        return self.scores(X)
 
     def votes(self, X: Rows) -> Array:
         """Count the votes.

@@ -266,7 +266,7 @@ def _schedule(
 def _solve_batch(
     batch: list[BinarySubproblem], scheduler: Scheduler, jobs: int, solve: SubproblemSolver[R]
 ) -> dict[int, R]:
-    data, solved_batches, problem = scheduler.data, {}, None
+    data, results, problem = scheduler.data, {}, None
     for subproblem in batch:
         stop_if_cancelled()
         # Subproblems against all others share their rows, and so their cache.
@@ -274,5 +274,5 @@ def _solve_batch(
             tables = scheduler.tables.get(subproblem.first), scheduler.tables.get(subproblem.second)
             problem = scheduler.problem(subproblem.ids(data), jobs, tables)
         signs = np.where(data.labels[problem.ids] == subproblem.first, 1.0, -1.0)
-        solved_batches[subproblem.number] = solve(subproblem, problem, signs, data)
-    return solved_batches
+        results[subproblem.number] = solve(subproblem, problem, signs, data)
+    return results

@@ -282,23 +282,8 @@ def degenerate_result(signs: Array) -> SubproblemResult | None:
     )
 
 
-def start_on_rows(start: WarmStart, ids: Array, rows: int) -> Array:
-    """Expand a warm start to the rows of one subproblem.
-
-    Parameters
-    ----------
-    start : (ndarray, ndarray)
-        Row numbers, and their dual coefficients.
-    ids : ndarray of shape (n_ids,)
-        The row numbers of the subproblem.
-    rows : int
-        The number of training rows in all.
-
-    Returns
-    -------
-    ndarray of shape (n_ids,)
-        The coefficient of each, which is 0 where `start` has none.
-    """
+def _start_on_rows(start: WarmStart, ids: Array, rows: int) -> Array:
+    """The coefficient of each of a subproblem's rows, or 0 where `start` has none."""
     beta = np.zeros(rows)
     beta[start[0]] = start[1]
     return beta[ids]
@@ -317,7 +302,7 @@ def solve_binary(
         return [result]
     ids, costs = problem.ids, subproblem.cost * data.weights[problem.ids]
     initial_beta = (
-        start_on_rows(starts[subproblem.number], ids, len(data.labels)) if starts else None
+        _start_on_rows(starts[subproblem.number], ids, len(data.labels)) if starts else None
     )
     solution = problem.solve(signs, costs, initial_beta, subproblem.nu)
     result = SubproblemResult.of(problem, solution, data.rows)

@@ -81,7 +81,7 @@ def test_long_phones_make_no_title(tmp_path, text):
 def test_swapped_columns_are_named_unless_they_are_headed(tmp_path, gap):
     entries = {"stop": "S T AA P", "tops": "T AA P S", "pots": "P AA T S", "a": "AH"}
     text = "".join(f"{phones}{gap}{word}\n" for word, phones in entries.items())
-    with pytest.raises(FileError, match="line 1: has its phones before its words"):
+    with pytest.raises(FileError, match="line 1: has the phones before the word"):
         read_lexicon(put(tmp_path / "d", text))
     if gap != " ":
         found = read_lexicon(put(tmp_path / "d", f"phones{gap}word\n{text}"))

@@ -28,6 +28,7 @@ _HEADER = re.compile(rf"{_WORD_HEADING.pattern}\s+{_PHONES_HEADING.pattern}", re
 _TOP_LINES = 5  # that may be titles or headings
 _PROSE = re.compile(r"\(?(?:[A-Za-zÀ-žА-я]{4}|\d{4})")  # no phone begins so
 _CELLS = re.compile(r'sep=|"[^"]++"[,;\t]|[^\s,;]++[,;](?:\S| ++\S)')
+_LAST_DELIMITER = re.compile(r"[,;] *+(?=[^\s,;]++\Z)")
 _NON_PHONE_STARTS = frozenset("0123456789.[/")  # may open a probability or brackets
 _LEAST_PROBABILITY = 1e-6
 _MOST_NUMBERS = 4  # MFA's: the word's probability, and three for silence around it
@@ -66,10 +67,7 @@ def read_lexicon(
     text = read_text(path)
     lines = _entry_lines(text, path)
     if _has_phones_first(lines):
-        cause = (
-            "has its phones before its words; swap the columns, or head them `phones` and `word` "
-            "with a tab between"
-        )
+        cause = "has the phones before the word; swap the columns or head them `phones` and `word`"
         raise FileError(path, cause, lines[0][0])
     weighted = _has_probability_column(lines)
     lexicon: Lexicon = {}
@@ -191,6 +189,7 @@ def _without_titles(lines: list[tuple[int, str]], path: Path) -> list[tuple[int,
 def _has_phones_first(lines: list[tuple[int, str]]) -> bool:
     """Whether most entries are several phones and then a word."""
     sample = [_TRAILING_COMMENT.split(line)[0] for _, line in lines[:: len(lines) // 500 + 1]]
+    sample = [line if "\t" in line else _LAST_DELIMITER.sub("\t", line) for line in sample]
     entries = [line for line in sample if len(line.split()) > 2]
     inner_phones = {phone for line in entries for phone in line.split()[1:-1]}
 

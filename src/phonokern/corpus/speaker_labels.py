@@ -73,9 +73,9 @@ def _names(text: str) -> list[str]:
     )
     # One name will do if it opens the text on a line of its own, and sentences follow.
     is_monologue = (
-        titled.total() == 1
+        any(len(line.split()) > 1 for line in lines[1:])
         and ":" not in rest
-        and any(len(line.split()) > 1 for line in lines[1:])
+        and list(titled) == labels[:1]
         and bool(_LABEL.fullmatch(lines[0]))
     )
     is_script = len(lines) > 1 and ":" not in rest and all(len(n.split()) == 1 for n in labels)

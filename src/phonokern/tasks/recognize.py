@@ -87,7 +87,7 @@ def recognize(
         "gmm" for the Gaussians that every recogniser holds. By default, its own acoustic model.
     diarize : bool, default=True
         Whether to find the speakers of a recording over 40 s that has no tiers, and to write drafts
-        of utterances; see docs/drafts.md. `speakers` or `voices` does so for shorter ones too.
+        of utterances; see docs/recognising.md. `speakers` or `voices` does so for shorter ones too.
     speakers : int, optional
         How many people speak in each recording. By default the number is found.
     voices : str or path, optional

@@ -157,6 +157,19 @@ def test_a_resumed_run_gives_the_model_of_an_unbroken_one(encoder, tmp_path):
     assert resumed.digest() == unbroken.digest()
 
 
+def test_a_corpus_past_the_limits_is_sampled_and_all_its_words_stay_known(
+    encoder, speller, monkeypatch, caplog
+):
+    monkeypatch.setattr("phonokern.asr.kernel.training.MOST_HOURS", 0.03)
+    monkeypatch.setattr("phonokern.asr.training.BASELINE_HOURS", 0.02)
+    with caplog.at_level("INFO", "phonokern"):
+        model = phonokern.train(CORPUS / "train", only="recognizer").model
+    assert "kernel machine on 0.03 hours" in caplog.text and "kernel on 0.02 hours" in caplog.text
+    known, every = (set(one.recognizer.kernel.known_words) for one in (model, speller))
+    assert every - known == {"quokka"}
+    assert letter_error(phonokern.recognize(model, VOICE)) < 0.4
+
+
 def test_letters_share_their_words_phones_and_leave_the_pauses():
     words = Tokeniser(as_lexicon({}, {"sh": "S", "x": "k s"}))
     phones = tuple(map(Interval, range(4), range(1, 5), ["S", "", "k", "s"]))

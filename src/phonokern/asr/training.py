@@ -25,6 +25,7 @@ from phonokern.ngram.kneser_ney import estimate_ngrams
 from phonokern.search.hmm import Hmm, Topology
 from phonokern.stats.gmm import Gmm
 
+BASELINE_HOURS = 5
 _TOO_MANY_PHONES = (
     "the transcript has more phones than the audio has time for; check that it is its own"
 )
@@ -75,7 +76,7 @@ def train_recognizer(
     rate : int
         The sample rate that audio is brought to, in Hz.
     recipe : Recipe
-        The user's choices.
+        The user's choices. For a kernel machine, which `KernelTrainer` adds, this trains Gaussians.
     workspace : Workspace
         Holds the features, and the stages that an interrupted run has finished.
 
@@ -87,6 +88,8 @@ def train_recognizer(
     """
     front_end, (acoustic, options, topology, text, _) = default_front_end(rate), recipe
     data = TrainingData.of(corpus, lexicon, front_end.clock)
+    if acoustic == "kernel":  # the Gaussians stay beside it as the baseline
+        acoustic, data = "gmm", data.within(BASELINE_HOURS, "the Gaussians beside the kernel")
     chunks, problems = stored_chunks(data, front_end, workspace, "features")
     if not chunks:
         raise none_usable([*corpus.problems, *problems])

@@ -1,12 +1,14 @@
 """What a corpus's transcripts and phone times teach: phones, pronunciations and examples."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import compress
 from typing import Self
 
 import numpy as np
 
 from phonokern.asr.store import Example
+from phonokern.core.progress import log
 from phonokern.core.types import Array
 from phonokern.corpus.phone_times import is_timed, timed_words
 from phonokern.corpus.records import Corpus, Recording, Utterance
@@ -34,7 +36,7 @@ class TrainingData:
     utterances : list of Utterance
         That of each example.
     sentences : list of list of str
-        The words of each example, as a language model counts them.
+        The words of each example by its number, as a language model counts them.
     """
 
     phones: list[str]
@@ -81,6 +83,30 @@ class TrainingData:
                 graph = vocabulary.graph(utterance.text or "")
                 examples.append(Example(number, segment, graph))
         return cls(vocabulary.phones, lexicon, examples, utterances, list(map(tokens, transcripts)))
+
+    def within(self, hours: float, learner: str) -> Self:
+        """Keep evenly spaced examples, where there is more speech than is worth its time.
+
+        Parameters
+        ----------
+        hours : float
+            About how much speech to keep at most.
+        learner : str
+            Names what learns from it, in the message that says so.
+
+        Returns
+        -------
+        TrainingData
+            It has every phone and sentence still, and the examples keep their numbers.
+        """
+        share = hours * 3600 / sum(example.segment.duration for example in self.examples)
+        if share >= 1:
+            return self
+        log.info(f"Training {learner} on {hours:g} hours, spread over the corpus")
+        # Steps of the golden ratio fall in with no period that the corpus may have.
+        kept = np.arange(len(self.examples)) * (5**0.5 - 1) / 2 % 1 < share
+        examples, utterances = compress(self.examples, kept), compress(self.utterances, kept)
+        return replace(self, examples=list(examples), utterances=list(utterances))
 
     def first_spans(self, aligned: Sequence[Recording], clock: Clock) -> dict[int, Array]:
         """Match an aligner's phones with the examples.

@@ -115,9 +115,7 @@ class PartTrainer:
         corpus, recipe = self.corpus, self.recipe
         if has_long_utterances(corpus):
             corpus = cut_long_utterances(corpus, self.lexicon, self._aligner, self._cache)
-        # Beside a kernel machine, the Gaussians stay as the baseline.
-        own = recipe._replace(acoustic="gmm") if recipe.acoustic == "kernel" else recipe
-        found, left_out = train_recognizer(corpus, self.lexicon, self.rate, own, self.workspace)
+        found, left_out = train_recognizer(corpus, self.lexicon, self.rate, recipe, self.workspace)
         self.problems += [*corpus.problems, *left_out]
         if recipe.acoustic != "kernel" or self.encoder is None:
             return found

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import count, islice
+from itertools import islice
 
 import numpy as np
 
@@ -36,7 +36,7 @@ from phonokern.core.progress import log, track
 from phonokern.core.stored import Arrays
 from phonokern.core.types import Array
 from phonokern.corpus.phone_times import is_timed
-from phonokern.corpus.records import Corpus, Recording
+from phonokern.corpus.records import Corpus, Recording, Utterance
 from phonokern.formats.checkpoints import Workspace
 from phonokern.formats.records import Lexicon
 from phonokern.frontend.encoder.front_end import EncoderFrontEnd
@@ -116,16 +116,17 @@ class KernelTrainer:
 
     def train(self) -> tuple[KernelRecognizer, list[Problem]]:
         """The recogniser, and the utterances whose audio could not be read."""
-        corpus, stage = _within_limit(self.corpus), self.workspace.stage
+        corpus, stage = self.corpus, self.workspace.stage
         self._aligner_words = Tokeniser(self.lexicon)
         if self.is_open and (spelled := spelled_corpus(corpus, self.lexicon)):
             _tell_unused_phones(corpus)
             corpus, self.lexicon = spelled
         else:
             self.is_open = False
-        self.corpus = corpus
+        self._data = TrainingData.of(corpus, self.lexicon, self.encoder.clock)
+        self._data = self._data.within(MOST_HOURS, "the kernel machine")
+        self.corpus = _only(corpus, self._data.utterances)
         self._front_end = ProjectedEncoder.from_arrays(stage("projection", self._projection))
-        self._data = TrainingData.of(corpus, self.lexicon, self._front_end.clock)
         prior = self._front_end.row_settings.prior_frames
         chunks, problems = stored_chunks(
             self._data, self._front_end, self.workspace, "states", prior
@@ -181,7 +182,7 @@ class KernelTrainer:
         hmm = tie_states(statistics, len(data.phones), CHAIN, int(RULES.states(frames)))
         hmm, rows = _without_durations(hmm), RULES.rows(frames)
         held = keeping(chunks, numbers)
-        rest = keeping(chunks, set(range(len(data.examples))) - numbers)
+        rest = keeping(chunks, {example.number for example in data.examples} - numbers)
         solver, title = self._solver(rest, hmm, int(RULES.centres(frames))), "Training the kernel"
         sentences, alphabet = [*data.sentences, *self.text], data.phones[FILLER + 1 :]
         recognizer = KernelRecognizer(
@@ -224,15 +225,10 @@ class KernelTrainer:
         return minibatches(chunks, noise, self._front_end, hmm, size, self._random)
 
 
-def _within_limit(corpus: Corpus) -> Corpus:
-    """Evenly spaced utterances, where there is more speech than is worth its time and space."""
-    seconds = sum(one.end - one.start for r in corpus.recordings for one in r.utterances)
-    if (share := MOST_HOURS * 3600 / seconds) >= 1:
-        return corpus
-    log.info(f"The kernel machine learns from {MOST_HOURS} hours, spread over the corpus")
-    numbers = count(1)
+def _only(corpus: Corpus, utterances: Sequence[Utterance]) -> Corpus:
+    kept = set(map(id, utterances))
     recordings = (
-        replace(r, utterances=tuple(u for u in r.utterances if next(numbers) * share % 1 < share))
+        replace(r, utterances=tuple(one for one in r.utterances if id(one) in kept))
         for r in corpus.recordings
     )
     return replace(corpus, recordings=tuple(r for r in recordings if r.utterances))

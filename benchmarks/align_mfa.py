@@ -1,6 +1,6 @@
-"""Train and align beside the Montreal Forced Aligner, on one core each and the same input.
+"""Train and align beside the Montreal Forced Aligner, on two cores each and the same input.
 
-MFA takes a quarter of an hour. With --work, its results there are used again.
+MFA takes minutes. With --work, its results there are used again.
 """
 
 import argparse
@@ -10,7 +10,7 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from align_common import CORPORA, untimed
+from align_common import untimed
 from common import PHONOKERN, SHARED, labelled, referee, row, table, time_command
 
 
@@ -21,9 +21,9 @@ def run_mfa(program: Path, source: Path, work: Path) -> dict[str, dict[str, floa
         search = f"{program.parent}{os.pathsep}{os.environ['PATH']}"
         env = os.environ | {"PATH": search, "MFA_ROOT_DIR": str(work / "root")}
         inputs = source / "corpus", source / "lexicon.dict", work / "model.zip"
-        training = time_command(program, "train", *inputs, "-j", 1, "--clean", env=env)
+        training = time_command(program, "train", *inputs, "-j", 2, "--clean", env=env)
         aligning = time_command(
-            program, "align", *inputs, work / "aligned", "-j", 1, "--clean", env=env
+            program, "align", *inputs, work / "aligned", "-j", 2, "--clean", env=env
         )
         record.write_text(json.dumps({"train": training, "align": aligning}))
     return json.loads(record.read_text())
@@ -33,15 +33,17 @@ def run_ours(source: Path, work: Path) -> dict[str, dict[str, float]]:
     shutil.rmtree(work, ignore_errors=True)
     corpus, lexicon, model = source / "corpus", source / "lexicon.dict", work / "model"
     return {
-        "train": time_command(*PHONOKERN, "train", corpus, model, "--lexicon", lexicon, "-j", 1),
-        "align": time_command(*PHONOKERN, "align", model, corpus, work / "aligned", "-j", 1),
+        "train": time_command(
+            *PHONOKERN, "train", corpus, model, "--lexicon", lexicon, "--only=aligner", "-j", 2
+        ),
+        "align": time_command(*PHONOKERN, "align", model, corpus, work / "aligned", "-j", 2),
     }
 
 
-def compare(shared: Path, program: Path, work: Path) -> None:
+def compare(shared: Path, names: list[str], program: Path, work: Path) -> None:
     heads = "Within 10 ms", "20 ms", "50 ms", "Failed", "Train, wall s", "CPU s"
     table("Corpus", "System", *heads, "Align, wall s", "CPU s")
-    for name in CORPORA:
+    for name in names:
         source = untimed(shared, name, work / name)
         folders = {"MFA": source / "mfa", "phonokern": source / "phonokern"}
         times = run_mfa(program, source, folders["MFA"]), run_ours(source, folders["phonokern"])
@@ -56,6 +58,7 @@ def compare(shared: Path, program: Path, work: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("corpora", nargs="*", default=["voxangeles"], help="or timit_sample")
     parser.add_argument("--shared", type=Path, default=SHARED)
     parser.add_argument("--mfa", type=Path, default=shutil.which("mfa"), help="the mfa program")
     parser.add_argument("--work", type=Path, help="a folder in which to keep the runs")
@@ -63,7 +66,12 @@ def main() -> None:
     if options.mfa is None:
         parser.error("install montreal-forced-aligner from conda-forge, and give --mfa")
     with tempfile.TemporaryDirectory() as scratch:
-        compare(options.shared, options.mfa.absolute(), (options.work or Path(scratch)).absolute())
+        compare(
+            options.shared,
+            options.corpora,
+            options.mfa.absolute(),
+            (options.work or Path(scratch)).absolute(),
+        )
 
 
 if __name__ == "__main__":

@@ -45,16 +45,15 @@ def ours(title, corpus, out):
     row(title, *(f"{cost[name]:.2f}" for name in ("wall", "cpu", "gigabytes")))
 
 
-def sphinx(shared, work):
+def sphinx(title, shared, folders, work):
     def run(folder):
         peer = shared / "tools" / "sphinx_peer.py"
         return time_command(sys.executable, peer, folder, work / "sphinx" / folder.name)
 
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        folders = list((work / "files").iterdir())
         wall, costs = time_call(lambda: list(pool.map(run, folders)), clock=WALL)
     sums = (sum(cost[name] for cost in costs) for name in ("cpu", "gigabytes"))
-    row("PocketSphinx, sentences", *(f"{value:.2f}" for value in (wall, *sums)))
+    row(title, *(f"{value:.2f}" for value in (wall, *sums)))
 
 
 def main():
@@ -73,9 +72,13 @@ def main():
         table("Work", "Wall s", "CPU s", "Peak GB")
         if "cold" in cases:
             ours(f"One file of {soundfile.info(one).duration:.1f} s", one, work / "cold")
+            (work / "one").mkdir()
+            for path in (one, one.with_suffix(".txt")):
+                shutil.copyfile(path, work / "one" / path.name)
+            sphinx("PocketSphinx, that file", options.shared, [work / "one"], work)
         if "files" in cases:
             ours("Sentences", work / "files", work / "out")
-            sphinx(options.shared, work)
+            sphinx("PocketSphinx, sentences", options.shared, list(work.glob("files/*")), work)
         for case, title in {"long": "One recording", "wrong": "A wrong transcript"}.items():
             if case in cases:
                 ours(title, work / f"{case}.wav", work / case)

@@ -3,25 +3,21 @@
     python benchmarks/commands.py
 
 The tiny input is the demo's test folder, one minute. The large one is LibriSpeech's test set; for
-`classify` it is timit_sample, and for `svm` 30,000 rows. Accuracy is measured elsewhere.
+`classify` it is timit_sample, and for `svm` 30,000 rows. All settings are the defaults. Accuracy is
+measured elsewhere.
 """
 
+import shutil
 import tempfile
 from pathlib import Path
 
 import numpy as np
-import soundfile
 from common import PHONOKERN, SHARED, WALL, labelled, row, table, time_call, time_command
 
 import phonokern
+from phonokern.tasks.demo import CORPUS as DEMO
 
 LIBRI = SHARED / "data/librispeech"
-FUNCTIONS = {
-    "speakers enroll": "enroll",
-    "speakers identify": "identify",
-    "svm train": "svm_train",
-    "svm predict": "svm_predict",
-}
 
 
 def svm_file(path, rows):
@@ -42,13 +38,17 @@ def jobs(folder, corpus, lexicon, timed_corpus, lm, rows):
     model, data = folder / "model", svm_file(folder / "data.svm", rows)
     return [
         ("check", [corpus], {"lexicon": lexicon}),
-        ("train", [corpus, model], {"lexicon": lexicon, "encoder": "none"}),
+        ("train", [corpus, model], {"lexicon": lexicon}),
+        ("align english", [corpus, folder / "english"], {}),
+        ("align any", [corpus, folder / "any"], {}),
         ("align", [model, corpus, folder / "aligned"], {}),
+        ("measure", [corpus, folder / "table.csv"], {"labels": folder / "aligned"}),
         ("recognize", [model, corpus, folder / "heard"], {}),
         ("classify", [model, timed_corpus, folder / "classified"], {}),
         ("score", [corpus, folder / "heard"], {}),
         ("speakers enroll", [corpus, folder / "voices"], {}),
         ("speakers identify", [folder / "voices", corpus], {}),
+        ("speakers diarize", [corpus, folder / "turns"], {}),
         ("features", [corpus, folder / "features"], {}),
         ("lm", [corpus, folder / "lm.arpa"], {}),
         ("convert", [folder / "aligned", folder / "converted"], {"format": "eaf"}),
@@ -64,26 +64,22 @@ def through_the_shell(name, arguments, options):
 
 
 def through_python(name, arguments, options):
-    function = getattr(phonokern, FUNCTIONS.get(name, name))
-    return time_call(function, *arguments, clock=WALL, **options)[0]
+    function, *starter = name.removeprefix("speakers ").replace("svm ", "svm_").split()
+    return time_call(getattr(phonokern, function), *starter, *arguments, clock=WALL, **options)[0]
 
 
-def start_up(demo):
-    voice = sorted((demo / "train/voice01").glob("*.flac"))[:3]
-    samples = np.concatenate([soundfile.read(path)[0] for path in voice])
-    soundfile.write(demo / "one.wav", samples, 16000)
-    text = " ".join(path.with_suffix(".txt").read_text().strip() for path in voice)
-    align = ["align", demo / "synthetic.model", demo / "one.wav", f"--text={text}"]
-    table("From a cold process", "Seconds, best of three")
-    row("`--help`", f"{min(time_command(*PHONOKERN, '--help')['wall'] for _ in range(3)):.2f}")
-    best = min(time_command(*PHONOKERN, *align, demo / f"one{n}")["wall"] for n in range(3))
-    row(f"`align`, one file of {len(samples) / 16000:.0f} s", f"{best:.2f}")
+def libsvm(folder, sizes):
+    """LIBSVM's programs, at their defaults, on the rows that ours get."""
+    for title, steps in (("train", ["model"]), ("predict", ["model", "out"])):
+        data = (svm_file(folder / f"{rows}.svm", rows) for rows in sizes)
+        runs = [[path, *(path.with_suffix(f".{step}") for step in steps)] for path in data]
+        tiny, large = (time_command(f"svm-{title}", *run)["wall"] for run in runs)
+        row(f"LIBSVM's `svm-{title}`", f"{tiny:.2f}", "", f"{large:.2f}", "")
 
 
 def main():
     with tempfile.TemporaryDirectory() as name:
-        demo = phonokern.demo(Path(name, "demo")).folder
-        tiny = demo / "test", demo / "lexicon.dict", demo / "test", None, 200
+        tiny = DEMO / "test", DEMO / "lexicon.dict", DEMO / "test", None, 200
         timit = labelled(SHARED, "timit_sample")
         large = LIBRI / "test", LIBRI / "lexicon.dict", timit, LIBRI / "trigram.arpa.gz", 30_000
         runs = [(through_python, tiny)]  # not reported: it compiles and imports
@@ -94,10 +90,12 @@ def main():
         for way, size in runs:
             planned = jobs(Path(tempfile.mkdtemp(dir=name)), *size)
             columns.append([f"{way(*job):.2f}" for job in planned])
-        start_up(demo)
         table("Seconds", "Tiny: command", "Function", "Large: command", "Function")
         for job, *cells in zip(planned, *columns[1:], strict=True):
             row(f"`{job[0]}`", *cells)
+        if shutil.which("svm-train"):
+            libsvm(Path(name), (tiny[-1], large[-1]))
+        row("`--help`", f"{time_command(*PHONOKERN, '--help')['wall']:.2f}", "", "", "")
 
 
 if __name__ == "__main__":

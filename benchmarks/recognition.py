@@ -3,11 +3,11 @@
     python benchmarks/recognition.py [mboshi] [an4] [librispeech] [timit] [--acoustic NAME]...
         [--kaldi BIN] [--whisper MODEL] [--plot PNG]
 
-BIN holds Kaldi's programs; see ../shared/PEERS.md. Every system gets two jobs. Our times include
-decoding the audio, training the aligner and classifier, and building the graph with no cache.
-MODEL is faster-whisper's name or folder for Whisper base, which is timed in int8. The models other
-than `kernel` are trained with `--encoder none`. For AN4, `align` is run too, and Praat opens the
-result.
+The peers run on LibriSpeech. BIN holds Kaldi's programs; see ../shared/PEERS.md. Every system gets
+two jobs. Our times include decoding the audio, training the aligner and classifier, and building
+the graph with no cache. MODEL is faster-whisper's name or folder for Whisper base, which is timed
+in int8. The models other than `kernel` are trained with `--encoder none`. For AN4, `align` is run
+too, and Praat opens the result.
 """
 
 import argparse
@@ -52,6 +52,13 @@ CORPORA = {  # the arguments of train, of recognize, and the reference
     ),
 }
 MBOSHI = SHARED / "data/mboshi"
+# The acoustic models that each corpus compares, unless --acoustic names others.
+KINDS = {
+    "mboshi": ["kernel"],
+    "an4": ["kernel", "network", "gmm", "pairwise", "sme"],
+    "librispeech": ["kernel"],
+    "timit": ["kernel", "network"],
+}
 SURE = "Words above 0.9: right, % (of all)"
 KALDI_WEIGHT = "15"  # its recipe's default
 
@@ -233,22 +240,22 @@ def draw(curves, path):
 
 def main():
     parser = argparse.ArgumentParser(description="Measure the recognisers.")
-    parser.add_argument("corpora", nargs="*", default=["mboshi", *CORPORA, "timit"])
-    parser.add_argument("--acoustic", action="append", help="by default, all five")
+    parser.add_argument("corpora", nargs="*", default=list(KINDS))
+    parser.add_argument("--acoustic", action="append", help="an acoustic model to try")
     parser.add_argument("--kaldi", type=Path, help="the folder of Kaldi's programs")
     parser.add_argument("--whisper", metavar="MODEL", help="time this faster-whisper model too")
     parser.add_argument("--plot", type=Path, help="draw Mboshi's error against minutes here")
     options = parser.parse_args()
-    kinds = options.acoustic or ["kernel", "network", "gmm", "pairwise", "sme"]
     with tempfile.TemporaryDirectory() as name:
-        ours("demo", Path(name, "demo"))  # compiles what is needed
         for corpus in options.corpora:
-            folder = Path(name, corpus)
+            folder, kinds = Path(name, corpus), options.acoustic or KINDS[corpus]
             folder.mkdir()
             if corpus == "timit":
                 phones(kinds, folder)
             elif corpus == "mboshi":
                 letters(kinds, folder, options.plot)
+            elif corpus == "an4":
+                words(corpus, kinds, None, None, folder)
             else:
                 words(corpus, kinds, options.kaldi, options.whisper, folder)
 

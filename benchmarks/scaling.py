@@ -1,25 +1,29 @@
-"""Time and peak memory with one job and two, and on ten times the audio. Needs Linux or macOS.
+"""Time and peak memory on more cores, on a cluster and on ten times the audio. Linux or macOS.
 
-    python benchmarks/scaling.py [--train FOLDER --test FOLDER --lexicon FILE --lm FILE]
+    python benchmarks/scaling.py [--only jobs|hours] [--keep MODEL]
 
-Each run is a command in a process of its own. The large corpus is the training folder under ten
-sets of speaker names. "Serial" is the CPU time that a cluster would not take over.
+Each run is a command with default settings, in a process of its own. `jobs` uses Mboshi's ten
+minutes and its test set. `hours` uses LibriSpeech's four hours, and then the same files under ten
+sets of speaker names; no features are shared between the sets. "Serial" is the CPU time that a
+cluster would not take over.
 """
 
 import argparse
 import json
+import shutil
 import subprocess
 import sys
 import tempfile
+import threading
+from contextlib import ExitStack
 from pathlib import Path
 from typing import NamedTuple
 
-from common import SHARED, WALL, table, time_call
+from common import PHONOKERN, SHARED, WALL, table, time_call, time_command
 
-from phonokern import read_corpus
-from phonokern.tasks.demo import CORPUS as DEMO
+import phonokern
 
-DATA = SHARED / "data" / "librispeech"
+LIBRI, MBOSHI = SHARED / "data/librispeech", SHARED / "data/mboshi"
 COPIES, ESTIMATED_HOURS, ESTIMATED_CORES = 10, 1000, 64
 MEASURED = """
 import atexit, json, resource, sys, threading, time
@@ -67,21 +71,6 @@ def run(*arguments, jobs):
     return cost
 
 
-def measure(options, corpus, folder, jobs, test=None):
-    model, words = folder / "model", ["--lexicon", options.lexicon]
-    encoder = () if options.acoustic == "kernel" else ("--encoder", "none")
-    costs = {
-        "train": run(
-            "train", corpus, model, *words, "--acoustic", options.acoustic, *encoder, jobs=jobs
-        ),
-        "align": run("align", model, corpus, folder / "aligned", jobs=jobs),
-    }
-    if test:
-        lm = ["--lm", options.lm] if options.lm else []
-        costs["recognize"] = run("recognize", model, test, folder / "heard", *lm, jobs=jobs)
-    return costs
-
-
 def growth(small, large, unit):
     return f"{small:,.0f} to {large:,.0f} {unit} ({large / small:.2f}x)"
 
@@ -94,62 +83,84 @@ def estimate(small, large, hours):
     return *(f"{value / 3600:,.1f} h" for value in seconds), f"{far.megabytes / 1024:,.1f} GB"
 
 
+def commands(folder, train, test):
+    return [
+        ("train", train, folder / "model"),
+        ("align", folder / "model", train, folder / "align"),
+        ("recognize", folder / "model", test, folder / "recognize"),
+    ]
+
+
+def written(folder, task):
+    """What a command wrote, for comparing one run with another."""
+    if task == "train":
+        return phonokern.SpeechModel.load(folder / "model").digest()
+    return {path.name: path.read_bytes() for path in (folder / task).rglob("*.TextGrid")}
+
+
+def losing_a_worker(arguments, after):
+    """The seconds of a command on two local Dask workers, of which one is killed midway."""
+    from distributed import Client, LocalCluster
+
+    with ExitStack() as stack:
+        options = {"n_workers": 0, "host": "127.0.0.1", "dashboard_address": None}
+        cluster = stack.enter_context(LocalCluster(silence_logs="critical", **options))
+        client, address = stack.enter_context(Client(cluster)), cluster.scheduler_address
+        start = [sys.executable, "-m", "dask", "worker", address, "--host=127.0.0.1"]
+        start += ["--nthreads=1", "--no-nanny", "--no-dashboard"]
+        workers = [subprocess.Popen(start, stderr=subprocess.DEVNULL) for _ in range(2)]
+        for worker in workers:
+            stack.callback(worker.kill)
+        client.wait_for_workers(2, timeout=120)
+        threading.Timer(after, workers[0].kill).start()
+        seconds = time_command(*PHONOKERN, *arguments, "--scheduler", address)["wall"]
+        assert workers[0].poll() is not None, "the command ended before the worker was lost"
+    return seconds
+
+
+def compare_jobs(folder, train, test):
+    rows, places = [], [folder / name for name in ("one", "two", "cluster")]
+    for one, two, lost in zip(*(commands(place, train, test) for place in places), strict=True):
+        alone, both = run(*one, jobs=1).seconds, run(*two, jobs=2).seconds
+        times = (f"{seconds:.1f} s" for seconds in (alone, both, losing_a_worker(lost, both / 2)))
+        first, *others = (written(place, one[0]) for place in places)
+        same = "yes" if first and others == [first, first] else "no"
+        rows.append((f"`{one[0]}`", *times, f"{alone / both:.2f}x", same))
+    heads = "1 job", "2 jobs", "2 Dask workers, one lost midway", "2 jobs' speed", "Same results"
+    table("Command", *heads, rows=rows)
+
+
+def compare_hours(folder, corpus, lexicon):
+    hours = sum(one.duration for one in phonokern.read_corpus(corpus).recordings) / 3600
+    (folder / "copies").mkdir()
+    for number in range(COPIES):
+        (folder / "copies" / f"set{number}").symlink_to(corpus.absolute())
+    costs = {"`train`": [], "`align`": []}
+    for name, speech in (("small", corpus), ("large", folder / "copies")):
+        train, align, _ = commands(folder / name, speech, None)
+        costs["`train`"].append(run(*train, "--lexicon", lexicon, jobs=2))
+        costs["`align`"].append(run(*align, jobs=2))
+    units = "s", "s", "s", "MB"
+    rows = ((task, *map(growth, *pair, units)) for task, pair in costs.items())
+    heads = "Time", "CPU time", "Of it serial", "Peak memory"
+    table(f"{hours:.2g} to {COPIES * hours:.2g} hours", *heads, rows=rows)
+    heads = "CPU time", "Of it serial", f"On {ESTIMATED_CORES} cores", "The command's memory"
+    rows = ((task, *estimate(*pair, hours)) for task, pair in costs.items())
+    table(f"Estimate for {ESTIMATED_HOURS:,} hours", *heads, rows=rows)
+
+
 def main():
-    parser = argparse.ArgumentParser(description="Measure how the commands scale.")
-    parser.add_argument("--train", type=Path, default=DATA / "train")
-    parser.add_argument("--test", type=Path, default=DATA / "test")
-    parser.add_argument("--lexicon", type=Path, default=DATA / "lexicon.dict")
-    parser.add_argument("--lm", default=DATA / "trigram.arpa.gz", help="empty for the model's own")
-    parser.add_argument("--acoustic", default="network")
+    parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=["jobs", "hours"], help="one of the two comparisons")
+    parser.add_argument("--keep", type=Path, help="where to keep the model of four hours")
     options = parser.parse_args()
-    hours = sum(one.duration for one in read_corpus(options.train, need="audio").recordings) / 3600
     with tempfile.TemporaryDirectory() as name:
-        folder, test = Path(name), options.test if options.only != "hours" else None
-        tiny = argparse.Namespace(lexicon=DEMO / "lexicon.dict", acoustic=options.acoustic, lm=None)
-        measure(tiny, DEMO / "train", folder / "warm", 2, DEMO / "test")  # compiles what is needed
-        two = measure(options, options.train, folder / "two", 2, test)
         if options.only != "hours":
-            if options.lm:  # once more, as the first run alone had to build the graph
-                again = (
-                    "recognize",
-                    folder / "two/model",
-                    test,
-                    folder / "again",
-                    "--lm",
-                    options.lm,
-                )
-                two["recognize"] = run(*again, jobs=2)
-            one = measure(options, options.train, folder / "one", 1, test)
-            pairs = ((task, one[task].seconds, two[task].seconds) for task in one)
-            rows = ((task, f"{a:.1f} s", f"{b:.1f} s", f"{a / b:.2f}x") for task, a, b in pairs)
-            table("Command", "1 job", "2 jobs", "Speed", rows=rows)
+            compare_jobs(Path(name), MBOSHI / "train_10min", MBOSHI / "test")
         if options.only != "jobs":
-            (folder / "copies").mkdir()
-            for number in range(COPIES):
-                (folder / "copies" / f"set{number}").symlink_to(options.train.absolute())
-            large = measure(options, folder / "copies", folder / "large", 2)
-            table(
-                f"{hours:.2g} to {COPIES * hours:.2g} hours",
-                "Time",
-                "Serial",
-                "Peak memory",
-                rows=(
-                    (
-                        task,
-                        growth(two[task].seconds, cost.seconds, "s"),
-                        growth(two[task].serial, cost.serial, "s"),
-                        growth(two[task].megabytes, cost.megabytes, "MB"),
-                    )
-                    for task, cost in large.items()
-                ),
-            )
-            columns = ["CPU", "Serial", f"On {ESTIMATED_CORES} cores", "The command's memory"]
-            table(
-                f"Estimate for {ESTIMATED_HOURS:,} hours",
-                *columns,
-                rows=((task, *estimate(two[task], cost, hours)) for task, cost in large.items()),
-            )
+            compare_hours(Path(name), LIBRI / "train", LIBRI / "lexicon.dict")
+            if options.keep:
+                shutil.copyfile(Path(name, "small/model"), options.keep)
 
 
 if __name__ == "__main__":

@@ -120,6 +120,15 @@ def test_a_model_without_an_encoder_never_asks_for_one(offline, caplog, tmp_path
     assert "encoder" not in caplog.text
 
 
+@pytest.mark.parametrize("name", ["english", "any"])
+def test_the_same_command_again_finds_nothing_left_to_do(english, name, tmp_path):
+    first = phonokern.align(name, TEST[0].path, tmp_path, keep=False)
+    (path,) = first.paths.values()
+    written = path.stat().st_mtime_ns
+    again = phonokern.align(name, TEST[0].path, tmp_path, keep=False)
+    assert (again.paths, again.problems, path.stat().st_mtime_ns) == (first.paths, [], written)
+
+
 def test_a_file_wins_over_a_built_in_name(demo, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "any").mkdir()

@@ -234,7 +234,8 @@ class _AlignmentContext:
                 words_of(utterance, vocabulary)
                 for phone in self.given(recording, utterance).phones:
                     vocabulary.number(phone.label)
-        check_phone_count(vocabulary.phones)
+        if run.todo:  # a starter has no phones until some words are looked up
+            check_phone_count(vocabulary.phones)
         self.aligner: Aligner = model.aligner
         self.refiner = model.aligner.refiner(vocabulary.phones)
         self.vocabulary = vocabulary

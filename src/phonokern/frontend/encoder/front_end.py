@@ -191,7 +191,10 @@ def chosen_encoder(name: StrPath | None) -> EncoderFrontEnd | None:
     try:
         return EncoderFrontEnd.named()
     except EncoderUnavailableError as error:
-        log.warning(f"training goes on without an encoder, and less accurately, as {error}")
+        log.warning(
+            f"training goes on without an encoder, and less accurately, as {error}. From minutes "
+            "of speech, a recogniser then makes about twice the errors: train again when you can"
+        )
         return None
 
 

@@ -20,6 +20,18 @@ def shared_data():
 
 
 @pytest.fixture(scope="session")
+def encoder():
+    """The default pretrained encoder, which is downloaded once."""
+    from phonokern.frontend.encoder.front_end import EncoderFrontEnd
+    from phonokern.frontend.encoder.weights import EncoderUnavailableError
+
+    try:
+        return EncoderFrontEnd.named()
+    except EncoderUnavailableError as error:
+        pytest.skip(f"needs the pretrained encoder: {error}")
+
+
+@pytest.fixture(scope="session")
 def demo(tmp_path_factory):
     """The result of `phonokern demo demo`, in a folder of its own."""
     import phonokern

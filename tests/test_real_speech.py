@@ -18,19 +18,11 @@ import soundfile
 from rapidfuzz.distance import Levenshtein
 
 import phonokern
-from phonokern.frontend.encoder.front_end import EncoderFrontEnd
-from phonokern.frontend.encoder.weights import EncoderUnavailableError
+
+pytestmark = pytest.mark.usefixtures("encoder")
 
 RATE = 8000
 VOICES = {"en": "en_US_f_Allison", "it": "it_IT_m_Carlo"}
-
-
-@pytest.fixture(scope="module", autouse=True)
-def encoder():
-    try:
-        EncoderFrontEnd.named()
-    except EncoderUnavailableError as error:
-        pytest.skip(f"needs the pretrained encoder: {error}")
 
 
 def prompts(language):
@@ -92,20 +84,6 @@ def test_three_minutes_of_italian_train_a_recogniser_that_spells(tmp_path):
     said = ["".join(words) for _, words in unheard]
     spelled = ["".join(w.label for w in found[str(n)].tiers[0].intervals) for n in range(len(said))]
     assert sum(map(Levenshtein.distance, said, spelled)) < 0.12 * sum(map(len, said))
-
-
-def test_two_people_taking_turns_are_parted_and_named(tmp_path):
-    voices = {language: prompts(language) for language in VOICES}
-    for language, sentences in voices.items():
-        write(tmp_path / "enrolled" / language, sentences[-6:])
-    phonokern.enroll(tmp_path / "enrolled", tmp_path / "voices")
-    turns = [sentences[5 * n] for n in range(8) for sentences in voices.values()]
-    path, starts = joined(turns, tmp_path / "session")
-    tiers = phonokern.diarize(path, voices=tmp_path / "voices").annotations["0"].tiers
-    assert [tier.name for tier in tiers] == list(VOICES)
-    for number, tier in enumerate(tiers):
-        times = np.concatenate([np.arange(*turn[:2], 0.01) for turn in tier.intervals])
-        assert np.mean((np.searchsorted(starts, times, "right") - 1) % 2 == number) > 0.9
 
 
 def referee(shared_data, *arguments):

@@ -33,14 +33,6 @@ VOICE = CORPUS / "test" / "voice09"
 
 
 @pytest.fixture(scope="module")
-def encoder():
-    try:
-        return EncoderFrontEnd.named()
-    except weights.EncoderUnavailableError as error:
-        pytest.skip(f"needs the pretrained encoder: {error}")
-
-
-@pytest.fixture(scope="module")
 def speller(encoder, tmp_path_factory):
     """Trained with no dictionary, and loaded from its file."""
     folder = tmp_path_factory.mktemp("speller")

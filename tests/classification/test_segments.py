@@ -23,22 +23,12 @@ from phonokern.formats.audio import audio_info, read_audio
 from phonokern.frontend.base import Segment
 from phonokern.frontend.cache import FeatureCache
 from phonokern.frontend.cepstral import CepstralFrontEnd
-from phonokern.frontend.encoder.front_end import EncoderFrontEnd
-from phonokern.frontend.encoder.weights import EncoderUnavailableError
 
 
 @pytest.fixture(scope="module")
 def recordings(tmp_path_factory):
     folder = write_tone_corpus(tmp_path_factory.mktemp("tones"))
     return read_corpus(folder, need="phone_times").recordings
-
-
-@pytest.fixture(scope="module")
-def encoder():
-    try:
-        return EncoderFrontEnd.named()
-    except EncoderUnavailableError:
-        pytest.skip("needs the pretrained encoder, which could not be downloaded")
 
 
 def relabelled(recording, rename):

@@ -1,4 +1,4 @@
-"""A model of each released format, trained on the demo corpus, keeps giving the same results."""
+"""A model of each format, trained on the demo corpus, keeps giving the same results."""
 
 import json
 from pathlib import Path
@@ -28,15 +28,21 @@ def results(model):
     }
 
 
-@pytest.mark.parametrize("version", [1])
-def test_a_released_model_opens_whole_and_gives_the_same_results(version, tmp_path):
+# Processors round differently, and more so in the encoder's 8-bit arithmetic.
+@pytest.mark.parametrize(("version", "seconds", "other_classes"), [(1, 0.011, 0), (2, 0.025, 2)])
+def test_a_released_model_opens_whole_and_gives_the_same_results(
+    version, seconds, other_classes, tmp_path, request
+):
+    if version > 1:
+        request.getfixturevalue("encoder")
     path = MODELS / f"format{version}.model"
     model = phonokern.SpeechModel.load(path)
     expected, found = json.loads(path.with_suffix(".json").read_text("utf-8")), results(model)
     assert found.keys() == expected.keys()
     for name, rows in expected.items():
-        assert [row[2] for row in found[name]] == [row[2] for row in rows]
+        changed = sum(new[2] != old[2] for new, old in zip(found[name], rows, strict=True))
+        assert changed <= (other_classes if name.startswith("classify") else 0)
         times = [[time for row in side for time in row[:2]] for side in (found[name], rows)]
-        assert times[0] == pytest.approx(times[1], abs=0.011)  # processors round differently
+        assert times[0] == pytest.approx(times[1], abs=seconds)
     model.save(tmp_path / "again")
     assert phonokern.SpeechModel.load(tmp_path / "again").digest() == model.digest()

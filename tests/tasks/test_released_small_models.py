@@ -1,7 +1,7 @@
-"""Speaker and SVM models that the release of format 1 wrote keep giving the answers they gave.
+"""Speaker and SVM models of each format keep giving the answers they gave.
 
-The speaker model has the first 2.3 s of two demo voices, and the SVMs were trained on made-up
-rows. The JSON file beside each model holds that release's answers.
+Each speaker model has a few seconds of two demo voices, and the SVMs were trained on made-up
+rows. The JSON file beside each model holds the answers of the version that wrote it.
 """
 
 import json
@@ -31,9 +31,11 @@ def speaker_model(path):
     return SpeakerModel.from_arrays(metadata["speakers"], arrays)
 
 
-def test_a_speaker_model_gives_the_answers_it_gave():
-    for name, (speaker, probability) in released_answers(SPEAKERS).items():
-        (answer,) = identify(SPEAKERS, VOICES / name).answers
+@pytest.mark.parametrize("version", [1])
+def test_a_speaker_model_gives_the_answers_it_gave(version):
+    model = MODELS / f"format{version}_speakers.model"
+    for name, (speaker, probability) in released_answers(model).items():
+        (answer,) = identify(model, VOICES / name).answers
         assert answer.speaker == speaker
         assert answer.probability == pytest.approx(probability, abs=1e-3)
 
@@ -52,9 +54,10 @@ def test_a_speaker_can_be_enrolled_into_an_old_model(tmp_path):
     np.testing.assert_array_equal(new.voices["voice01"].runs, old.voices["voice01"].runs)
 
 
+@pytest.mark.parametrize("version", [1, 2])
 @pytest.mark.parametrize(("kind", "suffix"), [("dense", "csv"), ("sparse", "svm")])
-def test_an_svm_model_gives_the_answers_it_gave(kind, suffix, tmp_path):
-    model = MODELS / f"format1_svm_{kind}.model"
+def test_an_svm_model_gives_the_answers_it_gave(version, kind, suffix, tmp_path):
+    model = MODELS / f"format{version}_svm_{kind}.model"
     expected, rows = released_answers(model), tmp_path / f"rows.{suffix}"
     rows.write_text("\n".join(expected["rows"]) + "\n", "utf-8")
     found = svm_predict(model, rows, probabilities=bool(expected["probabilities"]))

@@ -32,11 +32,7 @@ TEST = phonokern.read_corpus(CORPUS / "test").recordings
 
 
 @pytest.fixture(scope="module")
-def english():
-    try:
-        starter.starter_encoder().load()
-    except EncoderUnavailableError as error:
-        pytest.skip(str(error))
+def english(encoder):
     return as_model("english")
 
 

@@ -61,12 +61,26 @@ def said(lexicon, text):
         ("a=a,'=ʔ,7=ʔ,:=ː", "’a7a: a'.", ["ʔ a ʔ aː", "a ʔ"]),
         ("a=a,t=t,T=ʈ", "Ata Ta ta", ["a t a", "ʈ a", "t a"]),
         ("e=e,e$=,^h=h,h=x", "hehe", ["h e x"]),
-        ("a=a,b=b", "'ab' abc áb 12", ["a b", None, None, None]),
+        ("a=a,b=b", "'ab' abc áb 12", ["a b", None, "á b", None]),
+        ("a=a,aa=aː,b=β,ω=ɔ", "Bá báa báá bώ ába-bà", ["β á", "β áː", "β áː", "β ɔ́", "á β a β à"]),
+        ("a=a,á=ɑ,e=e,ai=a i,ye=j e", "á é aí yé", ["ɑ", "é", "a í", "j é"]),
+        ("a=a,an=ã,nd=ⁿd,n=n,m=m", "án ńda ḿa", ["ã́", "ⁿd a", "ḿ a"]),
+        ("a=a,n=n,s=s", "ña ša ã́ ác", ["n a", "s a", "á", None]),
+        ("e=e,e$=,f=f", "fe fé", ["f", "f é"]),
+        ("a=AA1,i=IY1,b=B", "bá", ["B AA1"]),
+        ("a=a,e=E,m=m", "mé ma˥˩ ma1ma2 7a", ["m E", "m a˥˩", "m a1 m a2", None]),
+        ("क=k", "कु", [None]),
     ],
 )
 def test_the_longest_match_comes_first(rules, text, wanted):
     table = dict(rule.split("=") for rule in rules.split(","))
     assert said(as_lexicon({}, table), text) == wanted
+
+
+def test_rules_that_change_no_letter_leave_the_tones_as_they_are_without_rules():
+    text = "Wáá ngώ ámi-ɛ̌ ńdzɛ̀ ma˧˥"
+    rules = {letter: letter for letter in "wangωmiɛdz"}
+    assert said(as_lexicon({}, rules), text) == said(as_lexicon({}), text)
 
 
 def test_the_dictionary_goes_before_the_rules_and_new_rules_replace_what_old_ones_gave():

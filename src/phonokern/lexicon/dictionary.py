@@ -110,7 +110,7 @@ class Dictionary(dict[str, list[Pronunciation]]):
         if self.rules is None:
             return key if spellings(key) else None
         key = spelling if self.rules.keeps_case else key
-        ways, uncovered = self.rules.apply(key)
+        ways, uncovered, _ = self.rules.apply(key)
         return key if ways and not uncovered else None
 
     def guesses(self, spelling: str) -> list[Pronunciation]:
@@ -127,7 +127,7 @@ class Dictionary(dict[str, list[Pronunciation]]):
             From the rules, from its letters, or by analogy with the entries. It may be empty.
         """
         if self.rules is not None:
-            ways, uncovered = self.rules.apply(spelling)
+            ways, uncovered, _ = self.rules.apply(spelling)
             if uncovered and not letters(spelling):  # a number
                 return []
         elif self.spells or self._is_graphemic:

@@ -30,7 +30,7 @@ _PROSODY = re.compile(
     "0-9⁰¹²³⁴-⁹₀-₉\u0e48-\u0e4b\u0ec8-\u0ecb\u0652]"
 )
 VIRAMA = 9  # the Unicode combining class
-_TONE_BEARERS = "mnŋ"  # beside vowels; on another consonant an accent makes a new letter, as in š
+TONE_BEARERS = "mnŋ"  # beside vowels; on another consonant an accent makes a new letter, as in š
 
 # Letters and digraphs of practical spellings, by their commonest values.
 _SPELLINGS = _table(
@@ -114,7 +114,7 @@ def base_label(label: str) -> str:
         if _PROSODY.match(sign):
             bearer = next((s for s in reversed(kept) if not unicodedata.combining(s)), "")
             is_accent = "\u0300" <= sign <= "\u036f"
-            if not is_accent or bearer in _TONE_BEARERS or is_vowel(bearer):
+            if not is_accent or bearer in TONE_BEARERS or is_vowel(bearer):
                 continue
         kept += sign
     has_letter = any(unicodedata.category(sign) in ("Ll", "Lu", "Lo") for sign in kept)

@@ -66,7 +66,7 @@ def _is_rule_table(lexicon: Dictionary, words: Counter[Word]) -> bool:
         return False
     rules = SpellingRules({key: [ways[0].phones] for key, ways in lexicon.items()})
     unknown = [word.spelling for word in words if not word.keys]
-    uncovered = sum(len(rules.apply(word)[1]) for word in unknown)
+    uncovered = sum(len(rules.apply(word).uncovered) for word in unknown)
     signs = sum(len(graphemes(word)) for word in unknown)
     return 2 * len(unknown) > len(words) and uncovered < (1 - _NEARLY_ALL) * signs
 
@@ -74,8 +74,9 @@ def _is_rule_table(lexicon: Dictionary, words: Counter[Word]) -> bool:
 def _uncovered_letters(lexicon: Dictionary, words: Iterable[Word]) -> str:
     examples: dict[str, str] = {}
     for word in words:
-        if lexicon.rules and not word.keys and letters(word.spelling):
-            for letter in lexicon.rules.apply(word.spelling)[1]:
+        if lexicon.rules and lexicon.keys().isdisjoint(word.keys) and letters(word.spelling):
+            spelled = lexicon.rules.apply(word.spelling)
+            for letter in (*spelled.uncovered, *spelled.accented):
                 examples.setdefault(letter if lexicon.rules.keeps_case else letter.lower(), word[0])
     named = ", ".join(f"{letter} (as in {word})" for letter, word in examples.items())
     return named and f"no rule of the --g2p table covers {named}; add a rule for each"

@@ -90,7 +90,25 @@ def test_a_bad_row_of_turns_is_named(tmp_path, line):
 def test_names_before_lines_are_not_speech(tmp_path, name, typed, spoken):
     recording = read(tmp_path, typed, name)
     assert recording.utterances[0].text.split() == (spoken or typed).split()
-    assert len(recording.warnings) == bool(spoken)
+    names = dict(recording.utterances[0].turns)
+    assert (len(names), len(recording.warnings)) in ([(2, 0), (0, 1)] if spoken else [(0, 0)])
+
+
+def test_a_name_holds_until_the_next_whatever_its_case(tmp_path):
+    (one,) = read(tmp_path, "tape one\nINT: so\nMary: yes\nand no\nINT:\nMARY: well").utterances
+    assert [(name, text.split()) for name, text in one.turns] == [
+        ("s", ["tape", "one"]),
+        ("INT", ["so"]),
+        ("Mary", ["yes", "and", "no"]),
+        ("Mary", ["well"]),
+    ]
+
+
+def test_a_name_that_may_be_a_word_is_named(tmp_path):
+    dialogue = "Ana: one\nBo: two\n" * 3
+    assert not read(tmp_path, dialogue + "CHILD: three").warnings
+    (warning,) = read(tmp_path, dialogue + "Look: three").warnings
+    assert warning.cause.startswith("Look: ")
 
 
 def test_a_second_transcript_with_other_words_is_named(tmp_path):

@@ -75,6 +75,8 @@ class Utterance:
         The file that gave the tiers.
     key : str or None
         Its identifier in a Kaldi data directory.
+    turns : tuple of (str, str)
+        Each name in the transcript with the text that follows it, where no times part the speakers.
     """
 
     speaker: str
@@ -89,6 +91,7 @@ class Utterance:
     corrections: Corrections | None = None
     times_source: Path | None = field(default=None, compare=False)
     key: str | None = field(default=None, compare=False)
+    turns: tuple[tuple[str, str], ...] = ()
 
 
 @dataclass(frozen=True)

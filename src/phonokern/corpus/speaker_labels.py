@@ -19,6 +19,7 @@ _LABEL = re.compile(
 )
 _MOST_TITLE_LINES = 5
 _LEAST_SHARE = 0.25  # of the lines that begin with a name, unless names come again and again
+_MANY_TURNS = 5  # among which a name that comes once may be a word, as in `Look: it rains`
 _LENGTH_MARK = re.compile(r"[^\W\d_]:[^\W\d_]")
 
 
@@ -33,29 +34,51 @@ def with_speaker_labels(recording: Recording) -> Recording:
     Returns
     -------
     Recording
-        Where it had one speaker, an utterance that begins with a name is that speaker's. Any other
-        names are removed with a warning, as there are no times to part the speakers by.
+        Where it had one speaker and several are named, each utterance is its speaker's, or has
+        `turns` if any holds several. Other names are removed with a warning.
     """
     texts = [one.text or "" for one in recording.utterances]
     if not any(":" in text or "：" in text for text in texts):
         return recording
-    if not (names := _names("\n".join(texts))):
+    if not (labels := _names("\n".join(texts))):
         return recording
-    found = [[m["name"] for m in _LABEL.finditer(text) if m["name"] in names] for text in texts]
-    can_part = len(recording.speakers) == 1 and all(len(set(own)) <= 1 for own in found)
-    can_part = can_part and len(names) > 1 and bool(found[0])
+    spellings = {label.casefold(): label for label in reversed(labels)}  # Mary is MARY
+    names = {label: spellings[label.casefold()] for label in labels}
+    can_part = len(recording.speakers) == 1 and len(spellings) > 1
     utterances, speaker = [], recording.utterances[0].speaker
-    for one, text, own in zip(recording.utterances, texts, found, strict=True):
-        bare = _LABEL.sub(lambda m: "" if m["name"] in names else m[0], text).strip()
-        speaker = next(iter(own), speaker) if can_part else one.speaker
-        utterances.append(replace(one, text=bare or None, speaker=speaker))
-    if can_part:
-        return replace(recording, utterances=tuple(utterances), speaker_tiers=True)
-    cause = f"{', '.join(names[:5])}: a name and colon that begin a line are not taken for speech"
-    if len(names) > 1:
-        cause += "; to keep the speakers apart, give each a tier with times"
+    for one, text in zip(recording.utterances, texts, strict=True):
+        turns = _turns(text, names, speaker)
+        speaker = turns[-1][0]
+        bare = "".join(words for _, words in turns).strip()
+        said = tuple(turn for turn in turns if turn[1].strip()) if can_part else ()
+        utterances.append(replace(one, text=bare or None, turns=said))
+    if can_part and utterances[1:] and all(len(dict(one.turns)) < 2 for one in utterances):
+        own = (replace(u, speaker=u.turns[0][0], turns=()) if u.turns else u for u in utterances)
+        return replace(recording, utterances=tuple(own), speaker_tiers=True)
+    recording = replace(recording, utterances=tuple(utterances))
+    advice = "; to keep the speakers apart, give each a tier with times" * (len(spellings) > 1)
+    if can_part and any(one.phones for one in utterances):
+        advice = "; the phones are all one speaker's until `align` gives each their own tiers"
+    elif can_part:
+        uses = Counter(name for one in utterances for name, _ in one.turns)
+        labels = [name for name in spellings.values() if uses[name] == 1 and not name.isupper()]
+        advice = ", but for a speaker; if it is a word, delete the colon"
+        if not labels or uses.total() < _MANY_TURNS:
+            return recording
+    cause = f"{', '.join(labels[:5])}: a name and colon that begin a line are not taken for speech"
+    cause += advice
     warning = Problem(recording.utterances[0].source or recording.path, cause)
-    return replace(recording, utterances=tuple(utterances), warnings=(*recording.warnings, warning))
+    return replace(recording, warnings=(*recording.warnings, warning))
+
+
+def _turns(text: str, names: dict[str, str], speaker: str) -> list[tuple[str, str]]:
+    """Each speaker and their text, which is `speaker`'s up to the first of the `names`."""
+    turns, done = [], 0
+    for label in _LABEL.finditer(text):
+        if label["name"] in names:
+            turns.append((speaker, text[done : label.start()]))
+            speaker, done = names[label["name"]], label.end()
+    return [*turns, (speaker, text[done:])]
 
 
 def _names(text: str) -> list[str]:

@@ -147,8 +147,10 @@ def split_by_utterance(
     for tier in ours or annotation.tiers:
         if (parsed := parse_tier_name(tier.name)).role == role and not tier.points:
             tiers.setdefault(parsed.speaker, tier)
-    if len(tiers) == 1 and len({utterance.speaker for utterance in utterances}) == 1:
-        tiers = {None: next(iter(tiers.values()))}
+    first, *others = {utterance.speaker for utterance in utterances}
+    if tiers and not others and tiers.keys().isdisjoint([None, first]):  # parted only in the result
+        every = sorted((row for t in tiers.values() for row in t.intervals), key=lambda r: r[:2])
+        tiers = {None: Tier(role, tuple(every))}
     by_utterance: list[list[Interval] | None] = [None] * len(utterances)
     for speaker, tier in tiers.items():
         covered = [

@@ -182,8 +182,9 @@ def align(
         tables, kept = {} if out is None else _finished(run, Path(out)), 0
         work = _AlignmentContext(model, Vocabulary(model.aligner.labels, words), run, afresh)
         for recording, (annotation, checks) in run.each(_align_recording, work, title="Aligning"):
-            if diarizer:
-                annotation = parted_by_speaker(recording, annotation, diarizer)
+            annotation, checks = parted_by_speaker(
+                recording, annotation, checks, work.vocabulary.tokeniser, diarizer
+            )
             if check_tier:
                 extra = align_checks.check_tier(checks)
                 annotation = replace(annotation, tiers=(*annotation.tiers, extra))

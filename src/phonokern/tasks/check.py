@@ -176,7 +176,7 @@ def check(
     return CheckReport(
         recordings=len(usable),
         timed_recordings=sum(any(one.phones for one in r.utterances) for r in usable),
-        speakers=len({utterance.speaker for utterance in utterances}),
+        speakers=len({name for one in utterances for name in dict(one.turns) or [one.speaker]}),
         seconds=sum(utterance.end - utterance.start for utterance in utterances),
         problems=tuple(sorted(problems, key=lambda problem: (problem.path, problem.line or 0))),
         warnings=tuple(warnings),

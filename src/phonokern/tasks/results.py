@@ -214,7 +214,7 @@ def _stamps(corpus: Corpus, task: str, adapts: bool) -> dict[str, str]:
 
 def _inputs(recording: Recording) -> object:
     utterances = [
-        (u.speaker, u.channel, u.start, u.end, u.text, u.phones, u.words, u.corrections)
+        (u.speaker, u.channel, u.start, u.end, u.text, u.turns, u.phones, u.words, u.corrections)
         for u in recording.utterances
     ]
     name, audio = composed_name(recording.name), audio_digest(recording)

@@ -1,0 +1,98 @@
+"""Who is taken for one person, from the transcript to the table of measurements."""
+
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+import soundfile
+from recordings import put
+
+import phonokern
+from phonokern.corpus.words import is_silence
+from phonokern.formats.records import Interval
+from phonokern.tasks.demo import CORPUS
+from phonokern.tasks.diarize import Diarizer
+
+LEXICON = CORPUS / "lexicon.dict"
+RECORDINGS = phonokern.read_corpus(CORPUS / "test").recordings
+SENTENCES = [RECORDINGS[n] for n in (0, -1, 1, -2)]  # two voices in turn
+ENDS = np.cumsum([one.duration for one in SENTENCES]).tolist()
+
+
+def interview(path, names=("", "")):
+    """Write four sentences as one recording, with a line of the transcript for each."""
+    lines = (f"{n}{one.utterances[0].text}\n" for n, one in zip(2 * names, SENTENCES, strict=True))
+    put(path.with_suffix(".txt"), "".join(lines))
+    samples = np.concatenate([soundfile.read(one.path)[0] for one in SENTENCES])
+    soundfile.write(path.with_suffix(".wav"), samples, SENTENCES[0].rate)
+
+
+def words_said(sentences):
+    return [w.label for s in sentences for w in s.utterances[0].words if not is_silence(w.label)]
+
+
+def aligned(corpus, out, **options):
+    return phonokern.align("english", corpus, out, lexicon=LEXICON, jobs=1, **options)
+
+
+@pytest.fixture
+def diarised(monkeypatch):
+    """The true turns, as finding them is tested elsewhere."""
+    spans = enumerate(zip([0, *ENDS], ENDS, strict=False))
+    turns = [Interval(*span, f"Speaker {n % 2 + 1}") for n, span in spans]
+    monkeypatch.setattr(Diarizer, "named_turns", lambda *_: turns)
+
+
+@pytest.mark.parametrize("speakers", [None, 2])
+def test_each_line_goes_to_the_speaker_that_it_names(tmp_path, speakers):
+    corpus, out = tmp_path / "in", tmp_path / "out"
+    interview(corpus / "a", ("INT: ", "MARY: "))
+    result = aligned(corpus, out, speakers=speakers, report=tmp_path / "page.html").annotation
+    labels = {tier.name: [row.label for row in tier.intervals] for tier in result.tiers}
+    assert list(labels) == ["INT - words", "INT - phones", "MARY - words", "MARY - phones"]
+    assert labels["INT - words"] == words_said(SENTENCES[::2])
+    assert labels["MARY - words"] == words_said(SENTENCES[1::2])
+    table = phonokern.measure(corpus, labels=out, jobs=1).to_pandas()
+    turns = np.searchsorted(ENDS, (table.start + table.end) / 2)
+    assert list(table.speaker) == [("INT", "MARY")[turn % 2] for turn in turns]
+    assert table.confidence.notna().all()
+
+
+def test_a_changed_name_is_aligned_again(tmp_path):
+    for name in ("MARY", "ANN"):
+        interview(tmp_path / "in" / "a", ("INT: ", f"{name}: "))
+        path = aligned(tmp_path / "in", tmp_path / "out", keep=False).paths["a"]
+        assert phonokern.read_labels(path).tier(f"{name} - words")
+
+
+def test_a_word_corrected_on_a_tier_keeps_its_lines_speaker(tmp_path):
+    interview(tmp_path / "in" / "a")
+    path = aligned(tmp_path / "in", tmp_path / "out").paths["a"]
+    interview(tmp_path / "in" / "a", ("INT: ", "MARY: "))
+    first, *others = words_said(SENTENCES[1::2])
+    grid = path.read_text("utf-8").replace(f'"{first}"', '"[cough]"')
+    put(tmp_path / "in" / path.name, grid)
+    said = aligned(tmp_path / "in", None).annotation.tier("MARY - words").intervals
+    assert [row.label for row in said] == [w.replace(first, "[cough]") for w in [first, *others]]
+
+
+def test_a_parted_result_beside_the_audio_is_known_for_ours(tmp_path):
+    interview(tmp_path / "in" / "a", ("INT: ", "MARY: "))
+    shutil.copy(aligned(tmp_path / "in", tmp_path / "out").paths["a"], tmp_path / "in")
+    (recording,) = phonokern.read_corpus(tmp_path / "in").recordings
+    assert recording.speakers == ("INT", "MARY")
+    assert not any(one.corrections.times for one in recording.utterances)
+
+
+@pytest.mark.parametrize("typed", [("INT: ", "MARY: "), ("", "")])
+def test_the_places_to_check_name_the_person(tmp_path, diarised, typed):
+    interview(tmp_path / "in" / "a", typed)
+    aligned(tmp_path / "in", tmp_path / "out", speakers=2)
+    names = ["INT", "MARY"] if typed[0] else ["Speaker 1", "Speaker 2"]
+    rows = pd.read_csv(tmp_path / "out" / "a.confidence.csv")
+    assert rows.speaker[0] == ", ".join(names)
+    words = rows[rows.kind == "word"]
+    assert list(words.label[words.speaker == names[1]]) == words_said(SENTENCES[1::2])
+    listed = set(pd.read_csv(tmp_path / "out" / "check.csv").speaker)
+    assert listed and listed <= set(names)

@@ -140,10 +140,8 @@ class AnchoredAligner(NamedTuple):
         seconds = np.array([span.start for span in spans[1:]]) - one.start
         cuts = np.rint(clock.frame_positions(seconds)).clip(0, count).astype(int).tolist()
         for span, first, end in zip(spans, [0, *cuts], [*cuts, count], strict=True):
-            whole, phones = (
-                TranscriptPiece(0, end - first, 0, len(span.units)),
-                phone_count(span.words),
-            )
+            whole = TranscriptPiece(0, end - first, 0, len(span.units))
+            phones = phone_count(span.words)
             is_one_phone = phones == 1 == len(span.words[0]) and _is_fixed(span)
             if len(spans) == 1 or end - first > longest:
                 found = align_utterance(

@@ -182,10 +182,8 @@ def tier_edges(
         The start and end of each word that is found. Inside an interval they are None.
     """
     timed = tier_words(given.words, vocabulary.tokeniser)
-    rows, sparse = (
-        [None, *(one.row for one in timed), None],
-        len(timed) < _SPARSE_SHARE * len(words),
-    )
+    rows = [None, *(one.row for one in timed), None]
+    sparse = len(timed) < _SPARSE_SHARE * len(words)
     text = "\n".join(["", *(fold(word.spelling) for word in words), ""])
     found = {}
     for part in differences(words, timed):
@@ -204,11 +202,9 @@ class _PhoneTier:
     """The phones that the user left, by their places on the tier."""
 
     def __init__(self, given: Corrections, vocabulary: Vocabulary) -> None:
-        self._rows, self._fixed, self._from_result = (
-            given.phones,
-            given.phone_times,
-            given.from_result,
-        )
+        self._rows = given.phones
+        self._fixed = given.phone_times
+        self._from_result = given.from_result
         self._numbers = tuple(vocabulary.number(row.label) for row in given.phones)
         self._times, self._ends = times_of(given.phones), [row.end for row in given.phones]
         self._changed = changed_phones(given.phones) if given.from_result else set()

@@ -196,10 +196,8 @@ class AlignerTransform:
 
 def _without_gain(front_end: CepstralFrontEnd, segment: Features) -> Array:
     """The values with each C0 at 0 in the loudest vowels, and floored in the quietest pauses."""
-    cepstra, vad = (
-        np.array(segment.values[:, : front_end.width], np.float32, order="C"),
-        front_end.vad,
-    )
+    cepstra = np.array(segment.values[:, : front_end.width], np.float32, order="C")
+    vad = front_end.vad
     for column in front_end.gain_columns:
         _, loud = vad.levels(cepstra[:, column])
         cepstra[:, column] = np.maximum(cepstra[:, column] - loud, -vad.max_range)

@@ -118,10 +118,8 @@ class PhoneModels:
         if groups is not None:
             stats, firsts = stats.pooled(groups), np.unique(groups, return_index=True)[1]
             labels = [labels[first] for first in firsts]
-        kernel, counts = (
-            _state_kernel(tuple(labels), settings.feature_version),
-            stats.occupancy.ravel(),
-        )
+        kernel = _state_kernel(tuple(labels), settings.feature_version)
+        counts = stats.occupancy.ravel()
         said, logs = _log_durations(stats)
         expected = _predicted(prior, labels, settings) if prior else _uninformed(stats)
         sums = stats.sums.reshape(len(counts), -1)
@@ -161,10 +159,8 @@ class PhoneModels:
         PhoneModels
         """
         tilt = transform.tilt_column
-        means, precisions = (
-            np.zeros((len(labels) * PARTS, transform.width)),
-            np.zeros(transform.width),
-        )
+        means = np.zeros((len(labels) * PARTS, transform.width))
+        precisions = np.zeros(transform.width)
         for state, features in enumerate(part_features(labels)):
             kinds = (mean for name, mean in _FLAT_MEANS.items() if name in features)
             means[state, [LEVEL, tilt]] = next(kinds, _FLAT_OTHER)

@@ -70,10 +70,8 @@ class FrameClassifier:
             features = _long_enough(self._means[speaker].read(model.front_end, segment), segment)
             return _best_of_each_phone(model.blocks(features.values), model.hmm), features, 1
         features = _long_enough(self.recognizer.front_end.read(segment), segment)
-        frames, hmm = (
-            self._transforms[speaker].frames(features, self.recognizer.system),
-            self._scorer.hmm,
-        )
+        frames = self._transforms[speaker].frames(features, self.recognizer.system)
+        hmm = self._scorer.hmm
         blocks = self._scorer.blocks(frames, np.arange(hmm.state_count, dtype=np.int32))
         return _best_of_each_phone(blocks, hmm), features, hmm.topology.stride
 

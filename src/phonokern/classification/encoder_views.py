@@ -96,10 +96,8 @@ class EncoderViews:
             If the audio is damaged.
         """
         times = np.array([utterance.phones[n][:2] for n in numbers]).reshape(-1, 2)
-        edges, (near, outside) = (
-            section_edges(times, self.sections[0], self.sections[1], _SHORTEST),
-            self.context.tolist(),
-        )
+        edges = section_edges(times, self.sections[0], self.sections[1], _SHORTEST)
+        near, outside = self.context.tolist()
         found = np.zeros((len(times), self.width), np.float32)
         for run in runs_of(times, 2 * near, _LONGEST_RUN):
             start = max(float(times[run].min()) - near, utterance.start - outside, 0.0)

@@ -135,11 +135,9 @@ def _formant_columns(columns: Columns, tracks: FormantTracks, rows: Array) -> Co
         voices = is_vowel[own] if is_vowel[own].any() else columns["type"][own] == OTHER
         candidates = FormantTracks(*(part[chosen] for part in tracks))
         found = choose_formants(candidates, columns["f0"][own], phones[own], voices)
-        hertz[own], widths[own], ceilings[own] = (
-            found.hertz.round(),
-            found.bandwidths,
-            found.ceilings,
-        )
+        hertz[own] = found.hertz.round()
+        widths[own] = found.bandwidths
+        ceilings[own] = found.ceilings
         for reason, holds in found.doubts.items():
             doubts[reason][own] = holds
         lobanov[own[is_vowel[own]]] = _z_scores(hertz[own[is_vowel[own]], MIDDLE])

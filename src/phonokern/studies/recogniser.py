@@ -145,10 +145,8 @@ def _scores(
     """Each system's (frames, phones, 3) scores of each test sentence."""
     windows = cut_windows([t._replace(frames=add_deltas(t.frames)) for t in train], edges=True)
     windows = windows.at_most(size)
-    frames, ends = (
-        np.vstack([add_deltas(t.frames) for t in test]),
-        np.cumsum([len(t.frames) for t in test]),
-    )
+    frames = np.vstack([add_deltas(t.frames) for t in test])
+    ends = np.cumsum([len(t.frames) for t in test])
     states = 3 * windows.phones + windows.sections
     values = gaussian_scores(windows.frames[windows.rows], states, 3 * count, frames, 16)
     yield _HMM, np.split(values.reshape(-1, count, 3), ends[:-1])

@@ -71,10 +71,8 @@ def _percent(counts: Array, totals: Array) -> Array:
 
 def _rates(board: Scoreboard, name: str, states: Array) -> Array:
     cells, size = board.test_labels * len(_STATES) + states, len(ELEVEN) * len(_STATES)
-    correct, totals = (
-        np.bincount(cells, board.correct(name), size),
-        np.bincount(cells, minlength=size),
-    )
+    correct = np.bincount(cells, board.correct(name), size)
+    totals = np.bincount(cells, minlength=size)
     return _percent(correct, totals).reshape(len(ELEVEN), -1)
 
 

@@ -52,11 +52,9 @@ class Labelling:
         table: str | None = None,
         adapts: bool = True,
     ) -> None:
-        self.corpus, self.results, self._keep = (
-            drop_narrowband(corpus, rate),
-            results,
-            keep,
-        )
+        self.corpus = drop_narrowband(corpus, rate)
+        self.results = results
+        self._keep = keep
         results.problems += self.corpus.problems
         self.todo, self._folder = self.corpus.recordings, None
         if out is not None:

@@ -17,12 +17,13 @@ from phonokern.classification.label_bigram import UNLABELLED, bigram_ratios, lab
 from phonokern.classification.model import SegmentClassifier
 from phonokern.classification.normalisation import Vtln, VtlnSettings, speech_sample
 from phonokern.classification.student_t import _FREEDOM, DIRECTIONS, StudentTClassifier
-from phonokern.classification.vectors import DEFAULT_LAYOUT, running_sums, sums_between
+from phonokern.classification.vectors import DEFAULT_LAYOUT, sums_between
 from phonokern.corpus.read import read_corpus
 from phonokern.formats.audio import audio_info, read_audio
 from phonokern.frontend.base import Segment
 from phonokern.frontend.cache import FeatureCache
 from phonokern.frontend.cepstral import CepstralFrontEnd
+from phonokern.frontend.transforms import running_sums
 
 
 @pytest.fixture(scope="module")

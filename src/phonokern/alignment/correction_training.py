@@ -1,6 +1,5 @@
 """Learning from single corrections and from word times, where no whole phones tier is given."""
 
-import hashlib
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -13,6 +12,7 @@ from phonokern.alignment.excerpts import TrainingExcerpt, read_excerpt, up_to_li
 from phonokern.alignment.long_audio import LONGEST_UNCUT
 from phonokern.alignment.model import Aligner, check_phone_count
 from phonokern.alignment.paths import phone_count
+from phonokern.alignment.seen import seen_hash
 from phonokern.alignment.training import TranscribedExample, fit_aligner
 from phonokern.core.errors import Problem
 from phonokern.core.parallel import parallel_map
@@ -67,7 +67,7 @@ def learn_corrections(
     if not runs:
         return aligner, []
     check_phone_count(vocabulary.phones)
-    by_segment = {id(excerpt): corrections for excerpt, corrections in runs}
+    by_excerpt = {id(excerpt): corrections for excerpt, corrections in runs}
     excerpts = up_to_limit([excerpt for excerpt, _ in runs])
     shared = aligner.front_end, aligner.transform.settings.fewest_frames, cache
     heard = parallel_map(read_excerpt, excerpts, *shared, title="Reading the corrections")
@@ -76,7 +76,7 @@ def learn_corrections(
         if isinstance(audio, Problem):
             problems.append(audio)
             continue
-        corrections = by_segment[id(excerpt)]
+        corrections = by_excerpt[id(excerpt)]
         own, boundaries = _examples(aligner, audio, excerpt, corrections)
         spans += own
         marked.append(boundaries)
@@ -115,11 +115,9 @@ def _corrections(plan: Anchoring, recording: Recording) -> Iterator[_Correction]
     """A correction is known by what renaming or moving its file does not change."""
     for number, (time, before, after) in enumerate(plan.boundaries()):
         if FILLER not in (before, after) and (before, after) != (SILENCE, SILENCE):
-            facts = ascii((round(recording.duration, 4), round(time, 4), before, after))
-            key = int.from_bytes(hashlib.sha256(facts.encode()).digest()[:7])
-            yield _Correction(
-                key, time, (before, after), (plan.spans[number], plan.spans[number + 1])
-            )
+            key = seen_hash(round(recording.duration, 4), round(time, 4), before, after)
+            spans = plan.spans[number], plan.spans[number + 1]
+            yield _Correction(key, time, (before, after), spans)
 
 
 def _examples(

@@ -14,6 +14,7 @@ from phonokern.core.compiled import vectorised
 from phonokern.core.types import Array, Seconds
 from phonokern.frontend.base import Features
 from phonokern.frontend.cepstral import CepstralFrontEnd
+from phonokern.frontend.transforms import deltas
 
 LEVEL = -1  # the column that runs from 0 in pauses to 1 in loud vowels
 _CHANGE_FLOOR = np.float32(0.01)  # keeps the logarithm finite in digital silence
@@ -164,9 +165,9 @@ class AlignerTransform:
         weight = np.float32(len(speech) + settings.speaker_prior_frames)
         cepstra -= (speech.sum(axis=0) - len(speech) * self.speaker_prior) / weight
         change = _spectral_change(cepstra, np.array(settings.change_spans))
-        fine = np.column_stack(
-            [cepstra, _deltas(cepstra), segment.values[:, cepstra.shape[1] :], level]
-        )
+        embedding = segment.values[:, cepstra.shape[1] :]
+        # Stored models expect the change over two frames, which is twice the slope.
+        fine = np.column_stack([cepstra, 2 * deltas(cepstra), embedding, level])
         return AlignerFeatures(cepstra, fine, change, settings, self.frame_rate)
 
     def apply_blockwise(self, segment: Features, seconds: Seconds) -> AlignerFeatures:
@@ -202,19 +203,6 @@ def _without_gain(front_end: CepstralFrontEnd, segment: Features) -> Array:
         _, loud = vad.levels(cepstra[:, column])
         cepstra[:, column] = np.maximum(cepstra[:, column] - loud, -vad.max_range)
     return cepstra
-
-
-@vectorised
-def _deltas(cepstra: Array) -> Array:
-    """The regression of the cepstra over two frames on each side."""
-    count, width = cepstra.shape
-    deltas, last = np.empty((count, width), np.float32), count - 1
-    for t in range(count):
-        for c in range(width):
-            near = cepstra[min(t + 1, last), c] - cepstra[max(t - 1, 0), c]
-            far = cepstra[min(t + 2, last), c] - cepstra[max(t - 2, 0), c]
-            deltas[t, c] = (near + 2 * far) / 5
-    return deltas
 
 
 @vectorised

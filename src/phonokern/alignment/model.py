@@ -16,7 +16,15 @@ from phonokern.alignment.refinement import BoundaryRefiner
 from phonokern.alignment.settings import AlignerSettings
 from phonokern.alignment.tandem import PhoneEmbedding, TandemFrontEnd
 from phonokern.core.errors import PhonokernError
-from phonokern.core.stored import Arrays, checked, json_array, json_value, nested, part
+from phonokern.core.stored import (
+    Arrays,
+    checked,
+    json_array,
+    json_strings,
+    json_value,
+    nested,
+    part,
+)
 from phonokern.core.types import Array
 from phonokern.frontend.base import FrontEnd
 from phonokern.frontend.storage import front_end_arrays, stored_cepstral
@@ -117,10 +125,7 @@ class Aligner:
     @classmethod
     def from_arrays(cls, arrays: Arrays) -> Self:
         """The aligner that stored `arrays` hold. Raises ValueError if they do not fit together."""
-        labels = json_value(arrays, "labels")
-        named = isinstance(labels, list) and all(isinstance(label, str) for label in labels)
-        if not named:
-            raise ValueError("the aligner's phones are not a list of labels")
+        labels = json_strings(arrays, "labels")
         stored_prior, stored_embedding = part(arrays, "prior"), part(arrays, "embedding")
         if not stored_prior or len(labels) != FILLER + 1:
             check_phone_count(labels)

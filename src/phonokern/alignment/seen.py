@@ -42,19 +42,23 @@ def unseen_utterances(
     keys = [_hash((audio[id(one.recording)], one.segment.channel), one) for one in utterances]
     by_name = [_hash(one.recording.path.stem, one) for one in utterances]
     namesakes = Counter(by_name)
-    known |= {
-        k for k, old in zip(keys, by_name, strict=True) if old in known and namesakes[old] == 1
-    }
+    for key, old in zip(keys, by_name, strict=True):
+        if old in known and namesakes[old] == 1:
+            known.add(key)
     unseen = {key: one for key, one in zip(keys, utterances, strict=True) if key not in known}
     return unseen, known - namesakes.keys()
+
+
+def seen_hash(*facts: object) -> int:
+    """The entry of `Aligner.seen` for what these `facts` describe. It fits in an int64."""
+    return int.from_bytes(hashlib.sha256(ascii(facts).encode()).digest()[:7])
 
 
 def _hash(source: object, excerpt: TrainingExcerpt) -> int:
     one = excerpt.utterance
     phones = marked_phones(excerpt.recording, one)
     times = [(round(phone.start, 4), round(phone.end, 4), phone.label) for phone in phones]
-    facts = source, round(one.start, 4), round(one.end, 4), one.text, times
-    return int.from_bytes(hashlib.sha256(ascii(facts).encode()).digest()[:7])
+    return seen_hash(source, round(one.start, 4), round(one.end, 4), one.text, times)
 
 
 def _audio_hash(recording: Recording) -> object:

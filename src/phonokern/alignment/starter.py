@@ -16,7 +16,7 @@ from phonokern.formats.model_file import read_model
 from phonokern.frontend.encoder.front_end import EncoderFrontEnd
 from phonokern.frontend.encoder.weights import EncoderUnavailableError
 
-ENGLISH, ANY = NAMES = ("english", "any")
+ENGLISH, ANY = "english", "any"
 RATE = 16000
 KIND, PATH = "starter", Path(__file__).with_name("starter.model")
 

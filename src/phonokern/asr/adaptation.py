@@ -7,12 +7,11 @@ import numpy as np
 
 from phonokern.asr.gmm.system import Frames, GaussianSystem, project
 from phonokern.asr.recognizer import Recognizer
-from phonokern.core.errors import FileError
 from phonokern.core.parallel import parallel_map
 from phonokern.core.types import Array, Seconds
-from phonokern.frontend.base import Features, FrontEnd, Segment
+from phonokern.frontend.base import Features, Segment
 from phonokern.frontend.cmvn import cmvn_stats
-from phonokern.frontend.sampling import Sampling
+from phonokern.frontend.sampling import Sampling, usable_features
 from phonokern.frontend.vad import split_at_pauses
 from phonokern.search.hmm import Hmm
 from phonokern.stats.fmllr import adapt, no_adaptation
@@ -84,8 +83,7 @@ def _adapt(
     segments: list[Segment], recognizer: Recognizer, hmm: Hmm, passes: Sequence[AdaptationPass]
 ) -> SpeakerTransform:
     front_end, system = recognizer.front_end, recognizer.system
-    read = zip(segments, parallel_map(_readable, segments, front_end), strict=True)
-    usable = {segment: features for segment, features in read if features}
+    usable = usable_features(segments, front_end)
     mean = cmvn_stats(front_end, usable.values()).mean.astype(np.float32)
     speaker = SpeakerTransform(mean, no_adaptation(system.projection.shape[1]))
     for one in passes if usable else ():
@@ -95,13 +93,6 @@ def _adapt(
         fmllr = system.speaker_transform(projected, contexts, hmm, speaker.fmllr)
         speaker = SpeakerTransform(mean, fmllr)
     return speaker
-
-
-def _readable(segment: Segment, front_end: FrontEnd) -> Features | None:
-    try:
-        return front_end.read(segment)
-    except FileError:  # it is reported when its own turn comes
-        return None
 
 
 def _labelled(

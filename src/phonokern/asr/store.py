@@ -129,6 +129,16 @@ def keeping(chunks: Sequence[Chunk], numbers: set[int]) -> list[Chunk]:
     return [kept for chunk in chunks if (kept := chunk.keeping(numbers)).examples]
 
 
+def single_examples(chunks: Sequence[Chunk]) -> Iterator[tuple[Example, Chunk]]:
+    """Yield each example of `chunks`, with a chunk that holds it alone."""
+    return ((one, replace(chunk, examples=(one,))) for chunk in chunks for one in chunk.examples)
+
+
+def example_numbers(chunks: Sequence[Chunk]) -> set[int]:
+    """The numbers of the examples in `chunks`."""
+    return {example.number for chunk in chunks for example in chunk.examples}
+
+
 def alignments(chunks: Sequence[Chunk]) -> Iterator[tuple[Example, Array]]:
     """Yield each example of `chunks` with its latest contexts."""
     for chunk in chunks:

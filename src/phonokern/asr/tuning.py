@@ -10,7 +10,7 @@ from rapidfuzz.distance import Levenshtein
 from phonokern.asr.base import TrainingSet
 from phonokern.asr.language import SECOND_PRUNING, Language
 from phonokern.asr.scorer import Scorer
-from phonokern.asr.store import Chunk, sample
+from phonokern.asr.store import Chunk, example_numbers, sample, single_examples
 from phonokern.asr.training_data import TrainingData
 from phonokern.core.errors import PhonokernError
 from phonokern.core.parallel import parallel_map
@@ -58,9 +58,7 @@ def tuned(scorer: Scorer, held: TrainingSet, transcripts: TrainingData) -> Score
     Scorer
         The same model with the best weights.
     """
-    held_numbers = {example.number for chunk in held.chunks for example in chunk.examples}
-    others = [words for n, words in enumerate(transcripts.sentences) if n not in held_numbers]
-    others = others[:: 1 + len(others) // _MOST_SENTENCES]
+    others = other_sentences(transcripts, held.chunks)
     chunks = sample(held.chunks, _FRAMES)
     references = {
         example.number: words
@@ -77,21 +75,24 @@ def tuned(scorer: Scorer, held: TrainingSet, transcripts: TrainingData) -> Score
         language = Language.of_words(vocabulary, ngrams)
     except PhonokernError:  # phone times alone, and no word to recognise
         return scorer
-    graph = Expander(scorer.hmm.with_stand_ins(vocabulary.stand_ins))(
-        language.phones, all_states=True
-    )
-    singles = [
-        chunk.keeping({e.number})
-        for chunk in chunks
-        for e in chunk.examples
-        if e.number in references
-    ]
+    expand = Expander(scorer.hmm.with_stand_ins(vocabulary.stand_ins))
+    graph = expand(language.phones, all_states=True)
+    singles = [single for one, single in single_examples(chunks) if one.number in references]
     trials = _around(scorer)
     shared = (replace(held, chunks=[]), trials, language, graph, references)
     errors = np.array(
         list(parallel_map(_errors, singles, *shared, title="Tuning on held-out speakers"))
     )
     return trials[clearly_best(errors)]
+
+
+def other_sentences(
+    data: TrainingData, held: Sequence[Chunk], text: Sequence[Sequence[str]] = ()
+) -> list[Sequence[str]]:
+    """For a language model to tune with: a sample of `text`, and of `data` outside `held`."""
+    numbers = example_numbers(held)
+    others = [*(words for n, words in enumerate(data.sentences) if n not in numbers), *text]
+    return others[:: 1 + len(others) // _MOST_SENTENCES]
 
 
 def clearly_best(errors: Array) -> int:
@@ -127,13 +128,13 @@ def _errors(
 ) -> Array:
     """The word errors of each trial on a chunk of one example."""
     frames = data.system.frames(next(single.normalised()), data.transforms[single.speaker])
-    machine, gaussian = (
+    network, gaussian = (
         np.concatenate(list(alone.blocks(frames, graph.states)))
         for alone in (replace(trials[0], gmm=None), replace(trials[0], model=None))
     )
     errors = []
     for trial in trials:
-        scores = machine + np.float32(trial.gaussian_share) * gaussian
+        scores = network + np.float32(trial.gaussian_share) * gaussian
         path = language.search(graph, [scores], trial.weights, SECOND_PRUNING).best_path()
         heard = [language.words[word.number] for word in path.words()]
         errors.append(Levenshtein.distance(references[single.examples[0].number], heard))

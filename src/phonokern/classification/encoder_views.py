@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from phonokern.classification.vectors import running_sums, section_edges, sums_between
+from phonokern.classification.vectors import section_edges, sums_between
 from phonokern.core.errors import FileError
 from phonokern.core.parallel import parallel_map
 from phonokern.core.stored import Arrays, checked
@@ -18,6 +18,7 @@ from phonokern.frontend.base import Segment
 from phonokern.frontend.encoder.front_end import EncoderFrontEnd
 from phonokern.frontend.sampling import Sampling
 from phonokern.frontend.storage import front_end_arrays, stored_encoder
+from phonokern.frontend.transforms import running_sums
 from phonokern.stats.pca import principal_axes
 
 _DIMENSIONS = 128  # of each layer

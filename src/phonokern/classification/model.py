@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cache as memoised
+from functools import lru_cache
 from typing import NamedTuple, Self, cast
 
 import numpy as np
@@ -14,7 +14,15 @@ from phonokern.classification.normalisation import SpeakerWarp, Vtln, speech_sam
 from phonokern.classification.student_t import DIRECTIONS, StudentTClassifier, discriminants
 from phonokern.classification.vectors import SegmentLayout, segment_vectors
 from phonokern.core.parallel import parallel_map
-from phonokern.core.stored import Arrays, checked, json_array, json_value, nested, part
+from phonokern.core.stored import (
+    Arrays,
+    checked,
+    json_array,
+    json_strings,
+    json_value,
+    nested,
+    part,
+)
 from phonokern.core.types import Array
 from phonokern.corpus.records import Recording, Utterance
 from phonokern.corpus.segments import segments_by_speaker
@@ -125,8 +133,7 @@ class SegmentClassifier:
             None if the segments have fewer than two labels.
         """
         examples = gather_examples(recordings, BUDGET, cache, encoder)
-        classifier = examples and cls.untuned(examples)
-        if not examples or not classifier:
+        if not examples or not (classifier := cls.untuned(examples)):
             return None
         # The fusion weights are tuned on segments that a second, smaller classifier has not seen.
         count = min(len(examples.labels), _MOST_TUNING_SEGMENTS)
@@ -271,7 +278,7 @@ class SegmentClassifier:
         known = np.flatnonzero(truth != UNLABELLED)
         log_probabilities = self._log_probabilities(held_out.vectors @ self.projection)
 
-        @memoised
+        @lru_cache
         def loss(weights: FusionWeights) -> float:
             # The utterances are joined into one sequence, which is quicker.
             ratios = self.bigram**weights.bigram
@@ -304,13 +311,12 @@ class SegmentClassifier:
         vtln = Vtln.from_arrays(part(arrays, "vtln"), stored_cepstral(arrays))
         layout = SegmentLayout.from_settings(json_value(arrays, "layout"), vtln.warps)
         machine = PairwiseMachine.from_arrays(part(arrays, "machine"))
-        labels = json_value(arrays, "labels")
+        labels = json_strings(arrays, "labels")
         encoder = EncoderViews.from_arrays(own) if (own := part(arrays, "encoder")) else None
         views = len(layout.views) + (len(encoder.axes) if encoder else 0)
         columns = layout.width(vtln.warps) + (encoder.width if encoder else 0)
         count, width = machine.classes, views * DIRECTIONS
-        texts = isinstance(labels, list) and all(isinstance(label, str) for label in labels)
-        if not texts or (len(labels), machine.features) != (count, width):
+        if (len(labels), machine.features) != (count, width):
             raise ValueError("the segment classifier's labels do not match its machine")
         if machine.sigmoids is None:
             raise ValueError("the segment classifier's machine has no probabilities")

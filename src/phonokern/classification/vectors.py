@@ -14,6 +14,7 @@ from phonokern.corpus.records import Recording, Utterance
 from phonokern.corpus.segments import segment_of
 from phonokern.frontend.base import Segment
 from phonokern.frontend.cache import NO_CACHE, FeatureCache
+from phonokern.frontend.transforms import running_sums
 from phonokern.frontend.vtln import WarpGrid
 
 
@@ -183,13 +184,6 @@ def section_edges(
     """The (segments, edges) times of `Sections`, from (segments, 2) starts and ends."""
     durations = np.maximum(np.diff(times), shortest)
     return times[:, :1] + durations * fractions + np.divide(milliseconds, 1000)
-
-
-def running_sums(frames: Array) -> Array:
-    """The sum of the rows of `frames` before each one, and lastly of all."""
-    sums = np.zeros((len(frames) + 1, frames.shape[1]))
-    np.cumsum(frames, axis=0, dtype=np.float64, out=sums[1:])
-    return sums
 
 
 def sums_between(sums: Array, positions: Array) -> Array:

@@ -7,8 +7,10 @@ from math import ceil
 
 import numpy as np
 
+from phonokern.core.errors import FileError
+from phonokern.core.parallel import parallel_map
 from phonokern.core.types import Seconds
-from phonokern.frontend.base import Segment
+from phonokern.frontend.base import Features, FrontEnd, Segment
 
 
 @dataclass(frozen=True)
@@ -47,3 +49,19 @@ class Sampling:
         count = ceil(segment.duration / self.piece_seconds) if self.piece_seconds else 1
         edges = np.linspace(segment.start, segment.end, count + 1).tolist()
         return [segment._replace(start=start, end=end) for start, end in pairwise(edges)]
+
+
+def usable_features(segments: Sequence[Segment], front_end: FrontEnd) -> dict[Segment, Features]:
+    """The features that `front_end` gives for each of `segments` that has frames and can be read.
+
+    The others are left for the task to report, when their own turn comes.
+    """
+    found = zip(segments, parallel_map(_features_or_none, segments, front_end), strict=True)
+    return {segment: features for segment, features in found if features}
+
+
+def _features_or_none(segment: Segment, front_end: FrontEnd) -> Features | None:
+    try:
+        return front_end.read(segment)
+    except FileError:
+        return None

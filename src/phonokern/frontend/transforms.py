@@ -86,6 +86,13 @@ def add_autocorrelation(frames: Array, *, all_lags: bool = False) -> Array:
     return np.hstack(columns)
 
 
+def running_sums(frames: Array) -> Array:
+    """The sum of the rows of `frames` before each one, and lastly of all, in float64."""
+    sums = np.zeros((len(frames) + 1, *frames.shape[1:]))
+    np.cumsum(frames, axis=0, dtype=np.float64, out=sums[1:])
+    return sums
+
+
 def deltas(frames: Array) -> Array:
     """The regression slope of each column of `frames`, over two frames on either side."""
     padded = np.concatenate([frames[:1], frames[:1], frames, frames[-1:], frames[-1:]])

@@ -3,11 +3,11 @@
 from typing import NamedTuple
 
 import numpy as np
-import soxr
 
 from phonokern.core.types import Array
 from phonokern.formats.records import Audio
 from phonokern.frontend.lpc import resonances
+from phonokern.frontend.mfcc import resample
 
 # Five formants are sought below each ceiling. They suit the tallest men to small children.
 CEILINGS = np.geomspace(4000, 8000, 11).round(-1)
@@ -63,13 +63,14 @@ def formant_tracks(audio: Audio, times: Array, f0: Array, band: float) -> Forman
     sparseness = np.interp(np.nan_to_num(f0), _SPARSE_F0, (0, 1))
     robustness = np.repeat(_ROBUSTNESS * sparseness**2, len(_FRAMES))
     if audio.rate > 2 * CEILINGS[-1]:
-        audio = _resampled(audio, CEILINGS[-1])
+        audio = resample(audio, round(2 * CEILINGS[-1]))
     found, analyses = [], {}
     for ceiling in CEILINGS:
         top = min(ceiling, band)
         order = max(round(_ORDER * top / ceiling), 2)
         if (top, order) not in analyses:
-            poles = resonances(_resampled(audio, top), moments, order, robustness=robustness)
+            narrowed = resample(audio, round(2 * top))
+            poles = resonances(narrowed, moments, order, robustness=robustness)
             analyses[top, order] = _first_three(*poles, top)
         found.append(np.nan_to_num(analyses[top, order], nan=ceiling))
     shape = len(CEILINGS), 2, len(times), len(_FRAMES), 3
@@ -79,13 +80,6 @@ def formant_tracks(audio: Audio, times: Array, f0: Array, band: float) -> Forman
     roughness = np.abs(logs - parabolas @ (parabolas.T @ logs)).mean(axis=2)
     smooth = np.mean(_neighbours(np.median(_neighbours(logs), axis=0)), axis=0)
     return FormantTracks(smooth[:, :, ::2].copy(), np.median(bandwidths, axis=2), roughness)
-
-
-def _resampled(audio: Audio, top: float) -> Audio:
-    rate = round(2 * top)
-    return (
-        audio if rate == audio.rate else Audio(soxr.resample(audio.samples, audio.rate, rate), rate)
-    )
 
 
 def _first_three(hertz: Array, bandwidths: Array, top: float) -> Array:

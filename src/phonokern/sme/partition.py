@@ -3,6 +3,7 @@
 import numpy as np
 
 from phonokern.core.types import Array
+from phonokern.frontend.transforms import running_sums
 
 SECTIONS = "SME"
 CLASSES = ("SSS", "SSM", "SMM", "MMM", "MME", "MEE", "EEE", "SME")
@@ -56,7 +57,7 @@ def learned(frames: Array) -> Array:
         return thirds(frames)
     cuts = np.unique(np.linspace(1, count - 1, _MAX_CUTS).round().astype(int))
     first, second = (cuts[index] for index in np.triu_indices(len(cuts), 1))
-    sums = np.vstack([np.zeros(frames.shape[1]), np.cumsum(frames, axis=0, dtype=np.float64)])
+    sums = running_sums(frames)
     edges = np.stack([np.zeros_like(first), first, second, np.full_like(first, count)], axis=1)
     lengths = np.diff(edges)
     explained = ((np.diff(sums[edges], axis=1) ** 2).sum(axis=2) / lengths).sum(axis=1)

@@ -7,6 +7,7 @@ from typing import Any, Self
 from phonokern.core.errors import PhonokernError
 
 WINDOWS = (3, 5, 7, 9)
+MOST_ROWS = 1_000_000
 WARPS = (0.92, 1.08)  # vocal-tract warp factors, for virtual support vectors
 
 _CHOICES: dict[str, tuple[Any, ...]] = {
@@ -26,7 +27,7 @@ _RANGES = {
     "dimensions": (1, 256),
     "C": (1e-3, 1e4),
     "gamma": (1e-3, 100),
-    "rows": (100, 1_000_000),
+    "rows": (100, MOST_ROWS),
 }
 _MAX_EXPONENTIAL_GAMMA = 1  # or the kernel overflows
 _BOOLEANS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}

@@ -9,7 +9,7 @@ from phonokern.core.types import Array
 from phonokern.sme.classifier import SmeClassifier
 from phonokern.sme.partition import CLASS_STATES
 from phonokern.sme.phone_sets import ELEVEN
-from phonokern.sme.settings import THESIS
+from phonokern.sme.settings import MOST_ROWS, THESIS
 from phonokern.sme.windows import Windows
 from phonokern.svm import SVC
 
@@ -29,7 +29,7 @@ def fit_sme(train: Windows, **changes: Any) -> SmeClassifier:
     SmeClassifier
         The trained classifier.
     """
-    settings = replace(replace(THESIS, states=7, rows=1_000_000), **changes)
+    settings = replace(THESIS, **{"states": 7, "rows": MOST_ROWS} | changes)
     return SmeClassifier.fit(train, len(ELEVEN), settings)
 
 

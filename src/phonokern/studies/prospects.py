@@ -8,7 +8,7 @@ import numpy as np
 
 from phonokern.sme.classifier import SmeClassifier
 from phonokern.sme.phone_sets import ELEVEN
-from phonokern.sme.settings import WARPS, SmeSettings
+from phonokern.sme.settings import MOST_ROWS, WARPS, SmeSettings
 from phonokern.sme.windows import cut_windows
 from phonokern.studies.findings import Findings, Scoreboard
 from phonokern.studies.plots import comparison
@@ -59,11 +59,9 @@ def run(data: Path, size: int) -> Findings:
     utterances = timit.utterances(ELEVEN)
     for train, test in timit.folds(timit.windows(), size):
         board.add_fold(test.phones, test.speakers)
+        training = [one for one in utterances if one.speaker in train.speakers]
         for changes in _CHANGES:
-            settings = replace(SmeSettings(rows=min(size, 1_000_000)), **changes)
-            training = [
-                utterance for utterance in utterances if utterance.speaker in train.speakers
-            ]
+            settings = replace(SmeSettings(rows=min(size, MOST_ROWS)), **changes)
             windows = cut_windows(
                 training, window=settings.window, partition=settings.partition, edges=settings.edges
             )

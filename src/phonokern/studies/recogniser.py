@@ -25,7 +25,7 @@ from phonokern.sme.classifier import SmeClassifier
 from phonokern.sme.partition import CLASSES
 from phonokern.sme.phone_sets import fold_38
 from phonokern.sme.scoring import section_scores
-from phonokern.sme.settings import THESIS, SmeSettings
+from phonokern.sme.settings import MOST_ROWS, THESIS, SmeSettings
 from phonokern.sme.windows import SegmentedFrames, cut_windows
 from phonokern.studies.findings import Findings, Table
 from phonokern.studies.fitting import gaussian_scores
@@ -153,7 +153,7 @@ def _scores(
     for name, settings in _SYSTEMS.items():
         training = train if settings.silence else map(_without_silence, train)
         windows = cut_windows(training, window=settings.window, edges=settings.edges)
-        model = SmeClassifier.fit(windows, count, replace(settings, rows=min(size, 1_000_000)))
+        model = SmeClassifier.fit(windows, count, replace(settings, rows=min(size, MOST_ROWS)))
         scores = [section_scores(model, t.frames if settings.silence else _speech(t)) for t in test]
         yield name, scores
         if settings == THESIS:

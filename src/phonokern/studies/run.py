@@ -1,7 +1,6 @@
 """`study`: run one experiment, and write its table and its plot."""
 
 import importlib
-import io
 from pathlib import Path
 
 from phonokern.core.encoding import takes_encoding
@@ -72,10 +71,11 @@ def study(
 
 
 def _contents(findings: Findings) -> list[bytes | None]:
-    picture = io.BytesIO()
-    findings.figure.savefig(picture, format="png", dpi=130)
+    from phonokern.core.figures import png_of
+
     tables = findings.table, findings.details
-    return [*(dump_csv(*t.flat(), bom=True) if t else None for t in tables), picture.getvalue()]
+    files = [dump_csv(*table.flat(), bom=True) if table else None for table in tables]
+    return [*files, png_of(findings.figure)]
 
 
 def _is_ours(path: Path) -> bool:

@@ -24,6 +24,7 @@ from phonokern.frontend.transforms import add_deltas
 from phonokern.speakers.features import SpeakerSettings
 from phonokern.speakers.model import EnrolledVoice, SpeakerModel
 from phonokern.studies.findings import Findings, Scoreboard
+from phonokern.studies.fitting import standardised
 from phonokern.studies.plots import comparison
 from phonokern.svm import SVC
 
@@ -208,11 +209,9 @@ def _frame_svm(
     stride = max(_ENROL_STRIDE, ceil(sum(map(len, enrolments)) / size))
     enrolments = [frames[::stride] for frames in enrolments]
     trials = [frames[::_TRIAL_STRIDE] for frames in trials]
-    rows = np.vstack(enrolments)
-    mean, std = rows.mean(axis=0), rows.std(axis=0)
+    rows, tested = standardised(np.vstack(enrolments), np.vstack(trials))
     speakers = np.repeat(np.arange(len(enrolments)), [len(frames) for frames in enrolments])
-    machine.fit((rows - mean) / std, speakers)
-    scores = machine.decision_function((np.vstack(trials) - mean) / std)
+    scores = machine.fit(rows, speakers).decision_function(tested)
     return _best_speakers(
         scores if scores.ndim == 2 else np.column_stack([-scores, scores]), trials
     )

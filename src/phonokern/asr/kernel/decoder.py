@@ -20,11 +20,10 @@ from phonokern.asr.kernel.model import KernelRecognizer
 from phonokern.asr.kernel.steady import steady_frames
 from phonokern.asr.language import Language
 from phonokern.asr.spelling import WORD_START, text_of
-from phonokern.core.errors import FileError
 from phonokern.core.parallel import parallel_map
 from phonokern.core.types import Array
 from phonokern.frontend.base import Clock, Features, Segment
-from phonokern.frontend.sampling import Sampling
+from phonokern.frontend.sampling import Sampling, usable_features
 from phonokern.frontend.vad import split_at_pauses
 from phonokern.search.beam import Search, SearchWeights
 from phonokern.search.graph import Expander, Graph
@@ -76,17 +75,8 @@ def speaker_means(
 def _speaker_mean(
     segments: Sequence[Segment], front_end: ProjectedEncoder, keep: bool
 ) -> SpeakerMean:
-    sample = _SPEAKER_SAMPLE.choose(segments)
-    read = zip(sample, parallel_map(_readable, sample, front_end), strict=True)
-    features = {segment: found for segment, found in read if found}
+    features = usable_features(_SPEAKER_SAMPLE.choose(segments), front_end)
     return SpeakerMean(front_end.speaker_mean(features.values()), features if keep else {})
-
-
-def _readable(segment: Segment, front_end: ProjectedEncoder) -> Features | None:
-    try:
-        return front_end.read(segment)
-    except FileError:  # it is reported when its own turn comes
-        return None
 
 
 @dataclass(frozen=True)

@@ -11,9 +11,16 @@ from phonokern.asr.kernel.decoder import KernelDecoder
 from phonokern.asr.kernel.model import KernelRecognizer
 from phonokern.asr.language import Language
 from phonokern.asr.spelling import letter_ngrams, open_language
-from phonokern.asr.store import Chunk, frame_count, keeping, sample
+from phonokern.asr.store import (
+    Chunk,
+    example_numbers,
+    frame_count,
+    keeping,
+    sample,
+    single_examples,
+)
 from phonokern.asr.training_data import TrainingData
-from phonokern.asr.tuning import clearly_best, held_out_speakers
+from phonokern.asr.tuning import clearly_best, held_out_speakers, other_sentences
 from phonokern.core.errors import PhonokernError
 from phonokern.core.parallel import parallel_map
 from phonokern.core.types import Array
@@ -26,7 +33,7 @@ _MOST_FRAMES, _HELD_SHARE = 20_000, 1 / 7
 _ENOUGH_SPEAKERS = 8  # with fewer, utterances of every speaker are held out instead
 _FEWEST_EXAMPLES = 14
 _LONGEST_EXAMPLE = 3000  # frames; a recording with phone times is one example, however long
-_MOST_SENTENCES, _MOST_OTHER_WORDS = 20_000, 5000
+_MOST_OTHER_WORDS = 5000
 
 
 def held_out_examples(chunks: Sequence[Chunk]) -> set[int]:
@@ -41,7 +48,7 @@ def held_out_examples(chunks: Sequence[Chunk]) -> set[int]:
         chosen = [chunk for chunk in chunks if chunk.speaker in speakers]
     else:
         chosen = sample(chunks, round(_HELD_SHARE * frame_count(chunks)))
-    return {example.number for chunk in chosen for example in chunk.examples}
+    return example_numbers(chosen)
 
 
 def tuned(
@@ -67,20 +74,17 @@ def tuned(
     KernelRecognizer
         The same with better weights and a fitted calibration.
     """
-    numbers = {example.number for chunk in held for example in chunk.examples}
-    others = [*(words for n, words in enumerate(data.sentences) if n not in numbers), *text]
-    others = others[:: 1 + len(others) // _MOST_SENTENCES]
+    others = other_sentences(data, held, text)
     singles = [
-        (chunk.keeping({example.number}), data.sentences[example.number])
-        for chunk in sample(held, _MOST_FRAMES)
-        for example in chunk.examples
+        (single, data.sentences[example.number])
+        for example, single in single_examples(sample(held, _MOST_FRAMES))
         if data.sentences[example.number]
     ]
+    if not (singles and any(others)):
+        return recognizer
     try:
-        decoder = _decoder(recognizer, data, others) if singles and any(others) else None
+        decoder = _decoder(recognizer, data, others)
     except PhonokernError:  # phone times alone, and no word to recognise
-        decoder = None
-    if decoder is None:
         return recognizer
     scale, penalty = recognizer.weights
     trials = [SearchWeights(scale * factor, penalty) for factor in (1, 0.75, 1.3)]

@@ -51,7 +51,7 @@ _NOT_FOUND = (
 )
 
 
-class _SpeltExcerpt(NamedTuple):
+class _TranscribedExcerpt(NamedTuple):
     """An excerpt, with its utterance's words as typed and as phones."""
 
     excerpt: TrainingExcerpt
@@ -119,7 +119,7 @@ def train_aligner(
             edges = audio.clock.frame_positions(seconds)
             timed.append(TimedExample(transform.apply(audio), edges, phones))
             continue
-        words, one = _spelt(excerpt, vocabulary).words, excerpt.utterance
+        words, one = _with_transcript(excerpt, vocabulary).words, excerpt.utterance
         expected += len(words) * excerpt.segment.duration / (one.end - one.start)
         if excerpt.is_long:
             longs.append(LongExample(audio, words))
@@ -169,7 +169,7 @@ def cut_long_utterances(
     """
     vocabulary = Vocabulary(aligner.labels, lexicon)
     jobs = [
-        _spelt(TrainingExcerpt.whole(recording, one), vocabulary)
+        _with_transcript(TrainingExcerpt.whole(recording, one), vocabulary)
         for recording in corpus.recordings
         for one in filter(is_long, recording.utterances)
     ]
@@ -225,7 +225,7 @@ def aligned_recordings(
     for one in choose_excerpts(whole_utterances(corpus)):
         if seconds > 0 and not one.phones:
             excerpt = one.beginning(max(seconds, _LEAST_SEARCHED))
-            jobs.append(_spelt(excerpt, vocabulary))
+            jobs.append(_with_transcript(excerpt, vocabulary))
             seconds -= excerpt.segment.duration
     check_phone_count(vocabulary.phones)
     shared = aligner, aligner.refiner(vocabulary.phones), cache, vocabulary.phones
@@ -255,14 +255,14 @@ def _found_examples(
     return matching + examples_from_long(longs, models, threshold)
 
 
-def _spelt(excerpt: TrainingExcerpt, vocabulary: Vocabulary) -> _SpeltExcerpt:
+def _with_transcript(excerpt: TrainingExcerpt, vocabulary: Vocabulary) -> _TranscribedExcerpt:
     words = vocabulary.tokeniser.words(excerpt.utterance.text or "")
     spellings = [word.spelling for word in words]
-    return _SpeltExcerpt(excerpt, spellings, list(map(vocabulary.pronunciations, words)))
+    return _TranscribedExcerpt(excerpt, spellings, list(map(vocabulary.pronunciations, words)))
 
 
 def _read_pieces(
-    job: _SpeltExcerpt, aligner: Aligner, refiner: BoundaryRefiner, cache: FeatureCache
+    job: _TranscribedExcerpt, aligner: Aligner, refiner: BoundaryRefiner, cache: FeatureCache
 ) -> list[tuple[Utterance, TranscriptPiece, Features]] | Problem:
     """A short excerpt whole, or the matching pieces of a long one, each with its own audio."""
     fewest_frames, one = aligner.transform.settings.fewest_frames, job.excerpt.utterance
@@ -281,7 +281,7 @@ def _read_pieces(
 
 
 def _short_utterances(
-    job: _SpeltExcerpt, aligner: Aligner, refiner: BoundaryRefiner, cache: FeatureCache
+    job: _TranscribedExcerpt, aligner: Aligner, refiner: BoundaryRefiner, cache: FeatureCache
 ) -> list[Utterance] | str:
     """The short utterances in a long one, or why there are none."""
     pieces = _read_pieces(job, aligner, refiner, cache)
@@ -291,7 +291,7 @@ def _short_utterances(
 
 
 def _timed_utterances(
-    job: _SpeltExcerpt,
+    job: _TranscribedExcerpt,
     aligner: Aligner,
     refiner: BoundaryRefiner,
     cache: FeatureCache,

@@ -118,14 +118,16 @@ def cut_into_pieces(
     trusted = _split(
         whole, list(_anchors(models, audio, words, phones_before, threshold)), transform
     )
-    bounded = [part for one in trusted for part in _bounded(one, phones_before, transform)]
+    bounded = [part for one in trusted for part in _within_memory(one, phones_before, transform)]
     loose = [one for one in bounded if one.end - one.first > longest and words[one.words]]
     items = [(audio[one.frames], words[one.words]) for one in loose]
-    placed = dict(zip(loose, parallel_map(_likeliest, items, models, threshold), strict=True))
+    placed = dict(
+        zip(loose, parallel_map(_likeliest_anchors, items, models, threshold), strict=True)
+    )
     return [part for one in bounded for part in _split(one, placed.get(one, []), transform)]
 
 
-def _likeliest(
+def _likeliest_anchors(
     item: tuple[Features, Words], models: PhoneModels, threshold: float
 ) -> list[_Anchor]:
     """These words are somewhere between their trusted neighbours: take the likeliest place."""
@@ -260,7 +262,7 @@ def _cut_offers(
             yield gap, one.end + gap // 2, after.word
 
 
-def _bounded(
+def _within_memory(
     piece: TranscriptPiece, phones_before: Array, transform: AlignerTransform
 ) -> list[TranscriptPiece]:
     """Halve a piece in which nothing could be trusted, until its search fits in memory."""
@@ -270,4 +272,4 @@ def _bounded(
         return [piece]
     frame, word = (first + end) // 2, (first_word + end_word) // 2
     halves = piece._replace(end=frame, end_word=word), piece._replace(first=frame, first_word=word)
-    return [part for half in halves for part in _bounded(half, phones_before, transform)]
+    return [part for half in halves for part in _within_memory(half, phones_before, transform)]

@@ -90,12 +90,14 @@ def alignment_graph(
     pauses["weight"][[0, -1]] = _EDGE_PAUSE
     extra = []
     if untranscribed:
-        extra.append(loops := pauses.copy())
+        loops = pauses.copy()
         loops["phone"], loops["weight"] = FILLER, _UNTRANSCRIBED
+        extra.append(loops)
     for count, weight in _OMISSIONS.items() if omissions else ():
-        extra.append(skips := pauses[: -count : 1 + count // _OMISSION_DENSITY].copy())
+        skips = pauses[: -count : 1 + count // _OMISSION_DENSITY].copy()
         skips["phone"], skips["weight"] = FILLER, weight
         skips["target"] += count
+        extra.append(skips)
     return PhoneGraph(np.concatenate([arcs, *extra]), end)
 
 

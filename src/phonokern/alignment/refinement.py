@@ -58,18 +58,14 @@ class BoundaryRefiner:
         labels: Sequence[str],
         prior: PhonePrior | None = None,
     ) -> None:
-        self.models, self._boundary_model = models, boundary_model
-        self._kernel = PairKernel(labels, models.transform.settings, prior)
-        middles = part_features(labels[FILLER + 1 :], models.transform.settings.feature_version)[
-            1::PARTS
-        ]
+        self.models, self.labels, self._boundary_model = models, tuple(labels), boundary_model
+        settings, rate = models.transform.settings, models.transform.frame_rate
+        self._kernel = PairKernel(labels, settings, prior)
+        middles = part_features(labels[FILLER + 1 :], settings.feature_version)[1::PARTS]
         stops = [bool({"stop", "closure"} & set(features)) for features in middles]
         self._is_stop = np.array([False] * (FILLER + 1) + stops)
-        reach, rate = models.transform.settings.reach, models.transform.frame_rate
-        self._reach, self._tolerance = (
-            max(round(seconds * rate), 1) for seconds in (reach, TOLERANCE)
-        )
-        self.labels = tuple(labels)
+        self._reach = max(round(settings.reach * rate), 1)
+        self._tolerance = max(round(TOLERANCE * rate), 1)
         self._offsets = np.arange(-self._reach, self._reach + 1)
         distances = (self._offsets[:, None] - self._offsets) / self._tolerance
         self._window = 1 / (1 + distances**_WINDOW_ORDER)

@@ -60,9 +60,9 @@ def starter_aligner(name: str, encoder: EncoderFrontEnd | None, rate: int = RATE
 
 
 @cache
-def _stored(name: str, hearing: str) -> Aligner:
+def _stored(name: str, variant: str) -> Aligner:
     """What the names share is stored once, and each adds its phones and its calibration."""
-    arrays = part(read_model(PATH, KIND)[1], hearing)
+    arrays = part(read_model(PATH, KIND)[1], variant)
     return Aligner.from_arrays(part(arrays, "shared") | part(arrays, name))
 
 

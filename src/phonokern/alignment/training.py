@@ -122,21 +122,21 @@ def fit_aligner(
     has_enough = not earlier or (transform.settings.self_training and sum(sizes) >= _LEAST_OWN)
     if is_new and has_enough and sum(counts) < _ENOUGH_MARKED:
         # Self-training: the errors in the aligner's own boundaries vary, so they average out.
-        chosen = _first(transcribed, sizes, _MOST_OWN)
+        chosen = _first_up_to(transcribed, sizes, _MOST_OWN)
         refiner = BoundaryRefiner(models, boundary_model, labels, prior)
         batches = parallel_map(_own_boundaries, _batches(chosen), refiner)
         own = [one for batch in batches for one in batch]
         boundary_model = boundary_model.updated(kernel, own, _OWN_SMOOTHING)
     before = earlier.corrections if earlier else 0
     l2_penalty = _MARKED_L2_PENALTY + before / _CORRECTIONS_PER_PENALTY
-    marked, corrections = _first(marked, counts, _MOST_MARKED), before + sum(counts)
+    marked, corrections = _first_up_to(marked, counts, _MOST_MARKED), before + sum(counts)
     boundary_model = boundary_model.updated(kernel, marked, _MARKED_SMOOTHING, l2_penalty)
     if earlier:
         earlier = replace(earlier, boundary_model=boundary_model, corrections=corrections)
         if not is_new:
             return replace(earlier, labels=labels, stats=stats)
-    spelt = [TranscribedExample(one.features, _as_words(one)) for one in timed]
-    found = parallel_map(_match_scores, _batches([*transcribed, *spelt]), models)
+    as_transcripts = [TranscribedExample(one.features, _as_words(one)) for one in timed]
+    found = parallel_map(_match_scores, _batches([*transcribed, *as_transcripts]), models)
     scores = [score for batch in found for score in batch if score is not None]
     if earlier:
         calibration = earlier.match_calibration.raised_by(scores)
@@ -277,7 +277,7 @@ def _boundary_examples(features: AlignerFeatures, starts: Array, phones: Array) 
     return BoundaryExamples(features, starts[1:][known], pairs[known])
 
 
-def _first(items: Sequence[T], sizes: Sequence[int], total: int) -> list[T]:
+def _first_up_to(items: Sequence[T], sizes: Sequence[int], total: int) -> list[T]:
     """The first items, until their sizes reach `total`."""
     return list(items[: int(np.searchsorted(np.cumsum(sizes), total)) + 1])
 

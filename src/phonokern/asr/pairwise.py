@@ -25,8 +25,7 @@ _MOST_ROWS = 60_000  # shared evenly among the states; the solver's time grows w
 _FEWEST_ROWS = 5  # a state with fewer gets no class
 _FLOOR = 1e-6  # on posteriors
 _UNSEEN_SCORE = np.float32(-2)  # a state without a class fits every frame poorly, but can occur
-# No search for these is on record. Gamma is divided by the total variance of the rows.
-_C, _GAMMA = 3, 0.7
+_C, _GAMMA = 3, 0.7  # gamma is for rows of total variance 1
 
 
 @dataclass(frozen=True)

@@ -53,10 +53,12 @@ class SmeModel:
         settings = SmeSettings.parse(data.options)
         chunks = sample(data.chunks, _FRAMES_PER_ROW * settings.rows)
         shared = replace(data, chunks=[])
-        found = parallel_map(_tracks, chunks, shared, settings, title="Cutting windows")
-        tracks = [track for tracks in found for track in tracks]
+        found = parallel_map(
+            _segmented_utterances, chunks, shared, settings, title="Cutting windows"
+        )
+        utterances = [one for utterances in found for one in utterances]
         windows = cut_windows(
-            tracks, window=settings.window, partition=settings.partition, edges=settings.edges
+            utterances, window=settings.window, partition=settings.partition, edges=settings.edges
         )
         spread = np.ones(windows.frames.shape[1], np.float32)
         if settings.frames == "cepstra":  # adapted frames already have unit variance in a state
@@ -69,14 +71,13 @@ class SmeModel:
     def scores(self, frames: Frames, states: Array) -> Array:
         """The (frames, states) log scores; see `AcousticModel.scores`."""
         settings = self.classifier.settings
-        scores = section_scores(self.classifier, _chosen(frames, settings) / self.spread)
+        scores = section_scores(self.classifier, _input_frames(frames, settings) / self.spread)
         if not settings.silence:
             best = scores.max(axis=(1, 2))
             scores[:, SILENCE] = (best + self._silence_odds(frames.adapted))[:, None]
         phones, places = np.divmod(states, self.states_per_phone)
-        return np.ascontiguousarray(
-            scores[:, phones, (6 * places + 3) // (2 * self.states_per_phone)]
-        )
+        sections = (6 * places + 3) // (2 * self.states_per_phone)  # the third with its middle
+        return np.ascontiguousarray(scores[:, phones, sections])
 
     def _silence_odds(self, adapted: Array) -> Array:
         """The thesis cuts silence out by its labels. Here the Gaussians find it."""
@@ -102,21 +103,26 @@ class SmeModel:
         return cls(classifier, spread, hmm.topology.states_per_phone, system)
 
 
-def _chosen(frames: Frames, settings: SmeSettings) -> Array:
+def _input_frames(frames: Frames, settings: SmeSettings) -> Array:
     return frames.adapted if settings.frames == "adapted" else frames.cepstra[:, :_CEPSTRA]
 
 
-def _tracks(chunk: Chunk, data: TrainingSet, settings: SmeSettings) -> list[SegmentedFrames]:
+def _segmented_utterances(
+    chunk: Chunk, data: TrainingSet, settings: SmeSettings
+) -> list[SegmentedFrames]:
     analysis = data.front_end.streams[0].mfcc
     warps = [warp_matrix(analysis, warp) for warp in WARPS if settings.virtual]
-    transform, tracks = data.transforms[chunk.speaker], []
+    transform, utterances = data.transforms[chunk.speaker], []
     for frames, contexts in data.utterances(chunk):
         starts = visit_starts(contexts)
         phones = contexts[starts, PHONE]
         spans = map(PhoneSpan, starts, np.r_[starts[1:], len(contexts)], phones)
         kept = [span for span in spans if settings.silence or span.phone != SILENCE]
         warped = [
-            _chosen(data.system.frames(frames.cepstra @ m, transform), settings) for m in warps
+            _input_frames(data.system.frames(frames.cepstra @ m, transform), settings)
+            for m in warps
         ]
-        tracks.append(SegmentedFrames(_chosen(frames, settings), kept, chunk.speaker, warped))
-    return tracks
+        utterances.append(
+            SegmentedFrames(_input_frames(frames, settings), kept, chunk.speaker, warped)
+        )
+    return utterances

@@ -8,13 +8,14 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy.special import log_softmax
 
-from phonokern.classification.examples import gather_examples
+from phonokern.classification.examples import SegmentExamples, gather_examples
 from phonokern.classification.label_bigram import UNLABELLED
 from phonokern.classification.model import BUDGET, FusionWeights, SegmentClassifier
 from phonokern.classification.token_pattern import TokenPattern
 from phonokern.core.errors import PhonokernError
 from phonokern.core.progress import log
 from phonokern.core.stored import Arrays, json_array, json_value
+from phonokern.core.types import Array
 from phonokern.corpus.context import label_over, speakers_tiers
 from phonokern.corpus.records import Recording, Utterance
 from phonokern.corpus.words import fold
@@ -142,26 +143,16 @@ def learn_coding(
     counts = Counter(
         p.label for one in recordings for said in one.utterances for p in said.phones if p.label
     )
-    examples = (
-        gather_examples(recordings, BUDGET, encoder=encoder, blanks=False)
-        if len(counts) > 1
-        else None
-    )
+    examples = None
+    if len(counts) > 1:
+        examples = gather_examples(recordings, BUDGET, encoder=encoder, blanks=False)
     if examples:
         examples = examples[examples.labels != UNLABELLED]
         examples = replace(examples, utterances=np.arange(len(examples.labels)))  # so no bigram
     if not examples or not (classifier := SegmentClassifier.untuned(examples)):
         found = ", ".join(f"{count:,} {code!r}" for code, count in counts.items()) or "none"
         raise PhonokernError(f"learning needs tokens of two or more codes, and there are {found}")
-    truth, count = examples.labels, len(examples.labels)
-    scores = np.zeros((count, len(examples.names)))
-    # The examples are in order of speaker and time, so a fold holds whole speakers where it can.
-    for held in np.array_split(np.arange(count), min(_FOLDS, count)):
-        others = examples[np.delete(np.arange(count), held)]
-        scores[np.ix_(held, np.setdiff1d(truth, others.labels))] = -np.inf
-        if smaller := SegmentClassifier.untuned(others):
-            (predicted,) = smaller.probabilities([examples.vectors[held] @ smaller.projection])
-            scores[np.ix_(held, np.unique(others.labels))] = np.log(predicted.clip(1e-30))
+    truth, count, scores = examples.labels, len(examples.labels), _held_out_scores(examples)
     known = np.flatnonzero(np.isfinite(scores[np.arange(count), truth]))
     # Platt's targets: a few tokens that are all predicted do not show certainty.
     targets = np.where(np.arange(scores.shape[1]) == truth[known, None], 1, 1 / (len(known) + 1))
@@ -173,6 +164,20 @@ def learn_coding(
     )
     weights = FusionWeights(float(svm), float(student_t), bigram=0.0)
     return replace(classifier, fusion_weights=weights), agreement
+
+
+def _held_out_scores(examples: SegmentExamples) -> Array:
+    """The (tokens, codes) log probabilities by cross-validation; -inf for a code never seen."""
+    truth, numbers = examples.labels, np.arange(len(examples.labels))
+    scores = np.zeros((len(truth), len(examples.names)))
+    # The examples are in order of speaker and time, so a fold holds whole speakers where it can.
+    for held in np.array_split(numbers, min(_FOLDS, len(truth))):
+        others = examples[np.delete(numbers, held)]
+        scores[np.ix_(held, np.setdiff1d(truth, others.labels))] = -np.inf
+        if classifier := SegmentClassifier.untuned(others):
+            (found,) = classifier.probabilities([examples.vectors[held] @ classifier.projection])
+            scores[np.ix_(held, np.unique(others.labels))] = np.log(found.clip(1e-30))
+    return scores
 
 
 def _coded(

@@ -106,9 +106,8 @@ def gather_examples(
     SegmentExamples or None
         None if no labelled segment can be read.
     """
-    chosen = sorted(
-        _choose(recordings, budget, blanks), key=lambda pair: pair[0].utterances[0].speaker
-    )
+    chosen = _choose(recordings, budget, blanks)
+    chosen.sort(key=lambda pair: pair[0].utterances[0].speaker)
     warps = default_warps(recording.rate for recording in recordings)
     settings, layout = VtlnSettings(), DEFAULT_LAYOUT
     speakers: dict[str, list[Recording]] = {}
@@ -211,14 +210,16 @@ def _in_turns(recordings: Sequence[Recording]) -> list[tuple[Recording, Utteranc
 
 
 def lone_blanks(utterance: Utterance) -> set[int]:
-    """Which of the phones of `utterance` are gaps. Blanks in a row are tokens not yet coded."""
-    labels = [phone.label for phone in utterance.phones]
-    return {
-        place
-        for place, label in enumerate(labels)
-        for near in [labels[max(0, place - 1) : place + 2]]
-        if not label and 0 < sum(map(bool, near)) == len(near) - 1
-    }
+    """The numbers of the blank phones of `utterance` that have only labelled ones beside them.
+
+    These are gaps between sounds, whereas blanks in a row are tokens that are not yet coded.
+    """
+    labels, found = [phone.label for phone in utterance.phones], set()
+    for place, label in enumerate(labels):
+        neighbours = labels[max(0, place - 1) : place] + labels[place + 1 : place + 2]
+        if not label and neighbours and all(neighbours):
+            found.add(place)
+    return found
 
 
 def _commonest(labels: Sequence[str | None]) -> list[str]:

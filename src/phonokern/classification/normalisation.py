@@ -20,7 +20,7 @@ from phonokern.stats.em import split_and_fit
 from phonokern.stats.gmm import Gmm
 
 # So few Gaussians that none models a single phone, whose variants the user may be studying.
-_SOUNDS = 8
+_GAUSSIANS = 8
 _MOST_FIT_FRAMES = 20_000
 
 
@@ -256,6 +256,6 @@ def _speaker_mean(sample: Array, average: Array, warps: WarpGrid, settings: Vtln
 
 def _mixture(frames: Array) -> Gmm:
     gmm, states = Gmm.flat(1, frames.shape[1]), np.zeros(len(frames), np.int32)
-    schedule = [_SOUNDS if iteration % 4 == 1 else None for iteration in range(16)]
+    schedule = [_GAUSSIANS if iteration % 4 == 1 else None for iteration in range(16)]
     counts = np.array([len(frames)])
     return split_and_fit(gmm, lambda own: own.statistics(frames, states), schedule, lambda: counts)

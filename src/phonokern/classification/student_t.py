@@ -14,7 +14,7 @@ DIRECTIONS = 32
 _RIDGE = 0.3  # on the scatter within labels, as a share of its mean variance
 _HALF_WEIGHT = 0.15  # the variance between labels at which a direction counts half
 _PRIOR_ROWS = 400  # prior weight: with this many rows, a label's own covariance counts half
-_FREEDOM = 14  # degrees of freedom of the t distribution
+_DEGREES_OF_FREEDOM = 14  # degrees of freedom of the t distribution
 
 
 def discriminants(vectors: Array, labels: Array) -> Array:
@@ -65,7 +65,7 @@ class StudentTClassifier:
     centres: Array
     whitenings: Array
     log_weights: Array
-    degrees_of_freedom: float = _FREEDOM
+    degrees_of_freedom: float = _DEGREES_OF_FREEDOM
 
     @classmethod
     def fit(cls, vectors: Array, labels: Array) -> Self:

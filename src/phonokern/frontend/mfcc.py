@@ -65,9 +65,9 @@ class MfccSettings:
         rules = {
             "the rate must be from 1,000 to 384,000 Hz": 1000 <= self.rate <= 384000,
             "the window must be from 2 to 500 ms": 0.002 <= self.window <= 0.5,
-            "the hop must be from 1 ms to the length of the window": 0.001
-            <= self.hop
-            <= self.window,
+            "the hop must be from 1 ms to the length of the window": (
+                0.001 <= self.hop <= self.window
+            ),
             "there must be from 1 to 256 filters": 1 <= self.filters <= 256,
             "there must be from 1 coefficient to as many as filters": (
                 1 <= self.coefficients <= self.filters

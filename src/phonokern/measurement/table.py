@@ -72,10 +72,9 @@ def measure_phones(
         return {}, list(damaged.values())
     runs, parts = [run for run, _ in kept], [one for _, one in kept]
     columns = _token_columns([token for run in runs for token in run.tokens])
-    f0, voicing, intensity, moments, tracked = (
-        np.concatenate([one[n] for one in parts]) for n in range(5)
-    )
-    tracks = FormantTracks(*map(np.concatenate, zip(*(one.tracks for one in parts), strict=True)))
+    *measures, candidates = zip(*parts, strict=True)
+    f0, voicing, intensity, moments, tracked = map(np.concatenate, measures)
+    tracks = FormantTracks(*map(np.concatenate, zip(*candidates, strict=True)))
     columns |= {"f0": f0[:, MIDDLE].round(1), "voicing": voicing, "intensity": intensity.round(1)}
     columns |= _formant_columns(columns, tracks, np.flatnonzero(tracked))
     columns |= {f"f0_{percent}": f0[:, n].round(1) for n, percent in enumerate(PERCENTS)}
@@ -83,9 +82,8 @@ def measure_phones(
     columns |= {"skewness": moments[:, 2].round(3), "kurtosis": moments[:, 3].round(3)}
     for name, column in _tier_columns(runs).items():
         columns[f"{name}_tier" if name in columns else name] = column
-    return {name: columns[name] for name in _FIRST_COLUMNS.split()} | columns, list(
-        damaged.values()
-    )
+    first = {name: columns[name] for name in _FIRST_COLUMNS.split()}
+    return first | columns, list(damaged.values())
 
 
 def _runs(recording: Recording, phones: PhoneSet) -> Iterator[_Run]:
@@ -178,6 +176,7 @@ def _tier_columns(runs: list[_Run]) -> Columns:
             tiers[key] = speakers_tiers(recording, key[1])
         for name, tier in tiers[key].items():
             is_other = tier_meaning(tier).role in (None, "notes") and name != CHECK_TIER
+            # "words (original)" is the user's earlier tier, which a result keeps beside its own.
             if is_other and "(original" not in name:
                 for row, token in enumerate(tokens, first):
                     if label := label_over(tier, Interval(token.start, token.end, "")):

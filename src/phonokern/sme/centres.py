@@ -87,9 +87,8 @@ def correlation_matrix(template: Array) -> Array:
     diagonal = np.arange(width)
     for frame in range(window):
         for template_frame in range(window):
-            matrix[template_frame - frame + window - 1, diagonal, frame, diagonal] = template[
-                template_frame
-            ]
+            lag = template_frame - frame + window - 1
+            matrix[lag, diagonal, frame, diagonal] = template[template_frame]
     return matrix.reshape(-1, window * width)
 
 

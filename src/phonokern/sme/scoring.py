@@ -46,9 +46,8 @@ def section_scores(classifier: SmeClassifier, frames: Array) -> Array:
     ratios = _scaled_likelihoods(members @ posteriors, members @ priors)
     # A section with no training windows, as in a very short phone, takes the phone's score.
     phone_ratios = _scaled_likelihoods(posteriors.sum(axis=1), priors.sum(axis=0))
-    return np.log(np.where(members @ in_training > 0, ratios, phone_ratios[:, None])).transpose(
-        0, 2, 1
-    )
+    scores = np.log(np.where(members @ in_training > 0, ratios, phone_ratios[:, None]))
+    return scores.transpose(0, 2, 1)
 
 
 def _scaled_likelihoods(probabilities: Array, priors: Array) -> Array:

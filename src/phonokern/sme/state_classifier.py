@@ -134,9 +134,8 @@ class StateClassifier:
         """
         parts = {"reduction": self.reduction.to_arrays()} if self.reduction else {}
         if self.machine:
-            parts["forest" if isinstance(self.machine, Forest) else "svm"] = (
-                self.machine.to_arrays()
-            )
+            kind = "forest" if isinstance(self.machine, Forest) else "svm"
+            parts[kind] = self.machine.to_arrays()
         return {"sizes": self.class_sizes} | nested(**parts)
 
     @classmethod

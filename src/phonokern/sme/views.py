@@ -116,9 +116,8 @@ def scatter_whitening(templates: Array, windows: Array, phones: Array) -> Array:
     if len(windows) < 2:
         return np.eye(width)
     residuals = windows[:, None] - templates.reshape(len(templates), -1, width)[phones]
-    residuals = residuals[
-        np.arange(len(residuals)), np.square(residuals).sum(axis=2).argmin(axis=1)
-    ]
+    nearest = np.square(residuals).sum(axis=2).argmin(axis=1)
+    residuals = residuals[np.arange(len(residuals)), nearest]
     scatter = (residuals.T @ residuals).astype(np.float64)
     ridge = (_RIDGE + width / len(windows)) * np.trace(scatter) / width + 1e-6
     operator = np.linalg.inv(np.linalg.cholesky(scatter + ridge * np.eye(width)))

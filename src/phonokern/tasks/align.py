@@ -163,6 +163,7 @@ def align(
     diarizer = Diarizer.of(speakers, voices) if diarize or speakers or voices else None
     options = check_tier, afresh, user_tiers, diarizer and diarizer.stamp
     with workers(jobs, scheduler):
+        # Only a dictionary or rules of the user's can change `words` beyond the model's digest.
         stamp = ascii((model.digest(), (lexicon or g2p) and words, options)) if out else ""
         keep |= report is not None
         warn_of_spelling(source, words, lexicon)
@@ -179,7 +180,8 @@ def align(
             table=CONFIDENCE_TABLE,
             adapts=False,
         )
-        tables, kept = {} if out is None else _finished(run, Path(out)), 0
+        tables = {} if out is None else _finished(run, Path(out))
+        kept = 0
         work = _AlignmentContext(model, Vocabulary(model.aligner.labels, words), run, afresh)
         for recording, (annotation, checks) in run.each(_align_recording, work, title="Aligning"):
             annotation, checks = parted_by_speaker(

@@ -42,7 +42,7 @@ class WordDoubts(NamedTuple):
         return self.wrong > 0.5
 
 
-class _Stretch(NamedTuple):
+class _TimedPhone(NamedTuple):
     """A phone or pause, with the confidences of its two boundaries and of its sound."""
 
     start: Seconds
@@ -121,8 +121,8 @@ def timeline_of(
     Timeline
     """
     fixed, (recording, utterance) = given.times, place
-    stretches = [one for piece in pieces for one in _stretches(piece, labels, fixed)]
-    spelled = (one for one in stretches if one.word != NO_WORD and words[one.word].spelling)
+    timed_phones = [one for piece in pieces for one in _timed_phones(piece, labels, fixed)]
+    spelled = (one for one in timed_phones if one.word != NO_WORD and words[one.word].spelling)
     by_word = {word: list(own) for word, own in groupby(spelled, lambda one: one.word)}
     doubts = {word: _doubts(own, anchoring, fixed) for word, own in by_word.items()}
     rows = {
@@ -135,14 +135,14 @@ def timeline_of(
         words=list(rows.values()),
         phones=[
             Interval(one.start, one.end, one.label, round(_confidence(one, fixed), 3))
-            for one in stretches
+            for one in timed_phones
             if one.label
         ],
-        boundaries=list(_boundaries(stretches)),
+        boundaries=list(_boundaries(timed_phones)),
         unknown=[r for word, r in rows.items() if not (words[word].keys or is_noise(r.label))],
         untranscribed=[
             Interval(one.start, one.end, "", 0.0)
-            for one in stretches
+            for one in timed_phones
             if one.phone == FILLER and not one.label and one.end - one.start > _SHORTEST_NOTED
         ],
         mismatches=[_mismatch(one, words) for one in pieces if one.piece.is_mismatch],
@@ -154,15 +154,15 @@ def timeline_of(
         utterance.start,
         utterance.end,
         keep=fixed | {0.0, recording.duration},
-        users_phones={one.start for one in stretches if one.word in anchoring.users_words},
+        users_phones={one.start for one in timed_phones if one.word in anchoring.users_words},
         users_words=given.retyped,
     )
     return timeline.retimed(moved)
 
 
-def _stretches(
+def _timed_phones(
     timed: TimedPiece, labels: Sequence[str], fixed: Collection[Seconds]
-) -> Iterator[_Stretch]:
+) -> Iterator[_TimedPhone]:
     piece, times = timed
     sure = [
         1.0 if time in fixed else confidence
@@ -173,15 +173,15 @@ def _stretches(
         is_blank = phone == SILENCE or (phone == FILLER and word == NO_WORD)
         if times[n] < times[n + 1]:
             what = phone, word, "" if is_blank else labels[phone]
-            yield _Stretch(times[n], times[n + 1], *what, sure[n], sure[n + 1], support, doubts)
+            yield _TimedPhone(times[n], times[n + 1], *what, sure[n], sure[n + 1], support, doubts)
 
 
-def _confidence(phone: _Stretch, fixed: Collection[Seconds]) -> float:
+def _confidence(phone: _TimedPhone, fixed: Collection[Seconds]) -> float:
     is_users = phone.start in fixed and phone.end in fixed
     return 1.0 if is_users else min(phone.opening, phone.closing) * phone.support
 
 
-def _word_row(own: list[_Stretch], spelling: str, anchoring: Anchoring) -> Interval:
+def _word_row(own: list[_TimedPhone], spelling: str, anchoring: Anchoring) -> Interval:
     """The user's times on the words tier hold even where those on the phones tier differ."""
     start, end = anchoring.word_edges.get(own[0].word, (None, None))
     start, end = own[0].start if start is None else start, own[-1].end if end is None else end
@@ -190,7 +190,7 @@ def _word_row(own: list[_Stretch], spelling: str, anchoring: Anchoring) -> Inter
     return Interval(start, end, spelling)
 
 
-def _doubts(own: list[_Stretch], anchoring: Anchoring, fixed: Collection[Seconds]) -> WordDoubts:
+def _doubts(own: list[_TimedPhone], anchoring: Anchoring, fixed: Collection[Seconds]) -> WordDoubts:
     first, last = own[0], own[-1]
     return WordDoubts(
         start=0.0 if first.start in fixed else first.doubts[0],
@@ -211,10 +211,10 @@ def _word_confidences(
     return found
 
 
-def _boundaries(stretches: Sequence[_Stretch]) -> Iterator[Interval]:
-    first, last = stretches[0], stretches[-1]
+def _boundaries(timed_phones: Sequence[_TimedPhone]) -> Iterator[Interval]:
+    first, last = timed_phones[0], timed_phones[-1]
     before = first._replace(end=first.start, label="", closing=1.0)
-    for one, after in pairwise([before, *stretches, last._replace(label="", opening=1.0)]):
+    for one, after in pairwise([before, *timed_phones, last._replace(label="", opening=1.0)]):
         if one.label or after.label:
             label = f"{one.label} | {after.label}".strip()
             yield Interval(one.end, one.end, label, round(min(one.closing, after.opening), 3))

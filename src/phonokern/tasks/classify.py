@@ -4,7 +4,7 @@ from pathlib import Path
 
 from phonokern.classification.coding import Coding
 from phonokern.core.encoding import takes_encoding
-from phonokern.core.errors import FileError, PhonokernError, none_usable
+from phonokern.core.errors import FileError, PhonokernError
 from phonokern.core.output import check_folder, check_output, write_output, written_stamp
 from phonokern.core.parallel import workers
 from phonokern.core.types import StrPath
@@ -13,7 +13,12 @@ from phonokern.corpus.records import Corpus
 from phonokern.formats.model_file import check_model_output
 from phonokern.formats.records import Annotation, Interval
 from phonokern.formats.table import dump_csv
-from phonokern.tasks.classify_coding import finish_coding, learned_model, with_coding_tier
+from phonokern.tasks.classify_coding import (
+    coded_recordings,
+    finish_coding,
+    learned_model,
+    with_coding_tier,
+)
 from phonokern.tasks.classify_phones import label_phones, times_alone
 from phonokern.tasks.classify_results import Classification, LabelledSegment
 from phonokern.tasks.labelling import Labelling, annotation_of
@@ -102,20 +107,11 @@ def classify(
     _check_outputs(out, labels, table, save)
     results = Classification()
     with workers(jobs):
-        tier = (
-            with_coding_tier(tier, coding, loaded is None)
-            if coding and not (isinstance(corpus, Corpus) and labels is None)
-            else tier
-        )
+        if coding and (labels is not None or not isinstance(corpus, Corpus)):  # tiers are read
+            tier = with_coding_tier(tier, coding, learning=loaded is None)
         timed = timed_corpus(corpus, labels, text=text, tier=tier, rate=rate)
         if coding:
-            if not timed.recordings:
-                raise none_usable(timed.problems)
-            coded = {one.recording.name: one for one in coding.coded(timed.recordings)}
-            if not any(any(one.tokens) for one in coded.values()):
-                raise PhonokernError(
-                    f"the corpus has no tokens of {coding.tokens or coding.tier!r}"
-                )
+            coded = coded_recordings(coding, timed)
             loaded = loaded or learned_model(coding, coded, encoder, save, results)
         else:
             original, timed = timed, times_alone(timed, elan=format.lower() == "eaf")

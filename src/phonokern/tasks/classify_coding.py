@@ -7,9 +7,10 @@ import numpy as np
 from phonokern.classification.coding import CodedRecording, Coding, learn_coding
 from phonokern.classification.model import SegmentClassifier
 from phonokern.classification.normalisation import SpeakerWarp
+from phonokern.core.errors import PhonokernError, none_usable
 from phonokern.core.types import Array, StrPath
 from phonokern.corpus.read import TierOption
-from phonokern.corpus.records import Recording
+from phonokern.corpus.records import Corpus, Recording
 from phonokern.corpus.tier_choice import TierChoice
 from phonokern.formats.records import Interval
 from phonokern.formats.tiers import tier_meaning
@@ -27,6 +28,16 @@ def with_coding_tier(tier: TierOption, coding: Coding, learning: bool) -> TierOp
     if not coding.tokens:
         return [*given, f"{coding.tier}=phones"]
     return [*given, f"{coding.tier}=notes"] if learning else given
+
+
+def coded_recordings(coding: Coding, corpus: Corpus) -> dict[str, CodedRecording]:
+    """The recordings of `corpus` under `coding`, by name. Raises PhonokernError if no tokens."""
+    if not corpus.recordings:
+        raise none_usable(corpus.problems)
+    coded = {one.recording.name: one for one in coding.coded(corpus.recordings)}
+    if not any(any(one.tokens) for one in coded.values()):
+        raise PhonokernError(f"the corpus has no tokens of {coding.tokens or coding.tier!r}")
+    return coded
 
 
 def learned_model(

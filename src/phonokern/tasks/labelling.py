@@ -1,4 +1,4 @@
-"""What `align` and `recognize` have in common: a result for each recording, written as it comes."""
+"""What the tasks that label recordings share: a result for each, written as it comes."""
 
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any

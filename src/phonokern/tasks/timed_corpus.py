@@ -76,7 +76,8 @@ def timed_corpus(
                 )
             if not isinstance(labels, Results):
                 timed = _with_confidences(timed, sources[0].path)
-                outdated += [recording.name] * _is_outdated(sources[0].path, recording)
+                if _is_outdated(sources[0].path, recording):
+                    outdated.append(recording.name)
             recordings.append(timed)
         except FileError as error:
             problems.append(error.problem)

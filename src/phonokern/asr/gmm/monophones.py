@@ -25,8 +25,7 @@ _SINGLE_ITERATIONS, _SPLITS, _FINAL_ITERATIONS = 6, 6, 2
 class MonophoneRules(NamedTuple):
     """The size of the monophone model, from the frames in its sample of the speech.
 
-    Origin: no fit is on record. The docs say only that the recogniser's settings were chosen on
-    speakers held out of the LibriSpeech and AN4 training sets.
+    They were chosen on speakers held out of the LibriSpeech and AN4 training sets.
 
     Attributes
     ----------

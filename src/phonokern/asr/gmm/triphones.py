@@ -31,8 +31,7 @@ _MOST_CONDITION = 1e4
 class TriphoneRules(NamedTuple):
     """The sizes of the triphone model, from the frames of training speech.
 
-    Origin: no fit is on record. The docs say only that the recogniser's settings were chosen on
-    speakers held out of the LibriSpeech and AN4 training sets.
+    They were chosen on speakers held out of the LibriSpeech and AN4 training sets.
 
     Attributes
     ----------

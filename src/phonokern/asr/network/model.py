@@ -1,4 +1,4 @@
-"""The default acoustic model: a small residual network that scores every third frame."""
+"""The acoustic model without an encoder: a small residual network on every third frame."""
 
 from dataclasses import dataclass
 from typing import ClassVar, Self

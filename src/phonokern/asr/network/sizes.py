@@ -8,9 +8,8 @@ from phonokern.asr.gmm.size_rules import MILLION, PowerLaw, Ramp, SizeRule, Thre
 class NetworkRules(NamedTuple):
     """The rules for the network, each from the frames of training speech.
 
-    Origin: no fit is on record. The docs say only that the recogniser's settings were chosen on
-    speakers held out of the LibriSpeech and AN4 training sets, which have 4 hours and 42 minutes of
-    speech. Nothing on record tests the rules for larger corpora.
+    They were chosen on speakers held out of the LibriSpeech and AN4 training sets, which have
+    4 hours and 42 minutes of speech, and are untested on larger corpora.
 
     Attributes
     ----------

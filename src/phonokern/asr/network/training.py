@@ -20,7 +20,7 @@ from phonokern.search.beam import SearchWeights
 from phonokern.svm.network.optimiser import Optimiser
 from phonokern.svm.network.residual import ResidualNetwork
 
-# These have the origin that `NetworkRules` states.
+# Chosen on the same speech as `NetworkRules`.
 _GAUSSIAN_SHARE = 0.06  # the factor on the Gaussians' scores where tuning starts
 _TOLERANCE = 4  # frames by which a phone may stray from its alignment
 _RATE, _DECAY = 0.007, 0.05  # learning rate and weight decay

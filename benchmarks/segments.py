@@ -3,7 +3,8 @@
     python benchmarks/segments.py
 
 TIMIT is scored by the referee over four folds of speakers. Every fourth word of VoxAngeles is
-held out, and every fourth of the formants' speakers.
+held out, and every fourth of the formants' speakers. Times are CPU seconds on one thread, for
+features, fitting and labelling, once each system has loaded its code.
 """
 
 import logging
@@ -17,6 +18,7 @@ from sklearn.model_selection import GridSearchCV, GroupKFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
+from threadpoolctl import threadpool_limits
 
 import phonokern
 from phonokern.formats.records import Annotation, Tier
@@ -28,6 +30,12 @@ from phonokern.studies.vowel_sets import read_vowels
 
 TIMIT = SHARED / "data/timit_sample/corpus"
 PEER = "scikit-learn"
+SYSTEMS = {
+    "whisper-base": "With whisper-base",
+    "none": "With `--encoder none`",
+    PEER: "scikit-learn's `SVC(C=10)` on averaged MFCCs",
+}
+TIMES = "CPU s", "Speed / scikit-learn's"
 BANDS = ((0, 0.5), (0.5, 0.7), (0.7, 0.9), (0.9, 1))
 
 
@@ -71,6 +79,13 @@ def ours(seen, new, encoder, out=None):
     fitting, trained = time_call(phonokern.train, seen, only="classifier", encoder=encoder, jobs=1)
     labelling, found = time_call(phonokern.classify, trained.model, new, out, jobs=1)
     return found.segments, fitting + labelling
+
+
+def warm_up():
+    corpus = phonokern.read_corpus(TIMIT, need="phone_times")
+    few = split(corpus, np.arange(len(corpus.recordings)) < 3)[1]
+    ours(few, few, "whisper-base")
+    peer(few, few)
 
 
 def timit(encoder):
@@ -153,10 +168,16 @@ def peterson_barney():
 
 def main():
     logging.getLogger("phonokern").setLevel(logging.ERROR)
-    found = {name: (timit(name), voxangeles(name)) for name in ("whisper-base", "none", PEER)}
-    table("Encoder", "TIMIT, %", "CPU s", "VoxAngeles, %", "CPU s")
+    warm_up()
+    found = {name: (timit(name), voxangeles(name)) for name in SYSTEMS}
+    table(
+        "Classifier", *(cell for data in ("TIMIT, %", "VoxAngeles, %") for cell in (data, *TIMES))
+    )
     for name, both in found.items():
-        row(name, *(f"{value:.1f}" for figures in both for value in figures[:2]))
+        cells = []
+        for (accuracy, seconds, _), (_, peer_seconds, _) in zip(both, found[PEER], strict=True):
+            cells += [accuracy, seconds, peer_seconds / seconds]
+        row(SYSTEMS[name], *(f"{value:.1f}" for value in cells))
     table("Right, by probability", *(f"{low} to {high}" for low, high in BANDS))
     for title, (*_, answers) in zip(("TIMIT", "VoxAngeles"), found["whisper-base"], strict=True):
         row(title, *bands(answers))
@@ -166,4 +187,5 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    with threadpool_limits(1):
+        main()

@@ -2,13 +2,15 @@
 
     python benchmarks/sme.py
 
-Each command runs in a process of its own on one core, with AN4's own unigram language model.
+Each command runs in a process of its own on one core, two at a time. Only the recogniser is
+trained, and it is given AN4's own unigram language model.
 """
 
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from common import PHONOKERN, SHARED, referee, row, table, time_command
+from common import PHONOKERN, SHARED, referee, table, time_command
 
 from phonokern import read_corpus
 
@@ -18,24 +20,28 @@ SYSTEMS = [
     "--acoustic sme --sme centres=none",
     "--acoustic sme --sme preset=thesis --sme rows=10000",
 ]
+SEEN, TEST = AN4 / "an4_train.fileids", AN4 / "an4_test.fileids"
+
+
+def figures(options):
+    duration = sum(one.duration for one in read_corpus(TEST, need="audio").recordings)
+    with tempfile.TemporaryDirectory() as folder:
+        model, out = Path(folder, "model"), Path(folder, "out")
+        choices = f"{options} --only recognizer --encoder none -j1".split()
+        training = time_command(*PHONOKERN, "train", SEEN, model, *choices)
+        recognition = time_command(
+            *PHONOKERN, "recognize", model, TEST, out, "--lm", AN4 / "an4.lm", "-j1"
+        )
+        errors = referee(SHARED, "words", TEST.with_suffix(".transcription"), out)
+    cost = f"{training['cpu']:.0f}", f"{training['gigabytes']:.2f}"
+    speed = f"{recognition['cpu'] / duration:.3f}"
+    return f"`{options}`", f"{errors['error_rate']:.1f}", *cost, speed
 
 
 def main():
-    seen, test = AN4 / "an4_train.fileids", AN4 / "an4_test.fileids"
-    duration = sum(one.duration for one in read_corpus(test, need="audio").recordings)
-    table("`train` with", "Word error, %", "Training, CPU s", "GB", "Recognition / real time")
-    for options in SYSTEMS:
-        with tempfile.TemporaryDirectory() as folder:
-            model, out = Path(folder, "model"), Path(folder, "out")
-            training = time_command(*PHONOKERN, "train", seen, model, *options.split(), "-j1")
-            hearing = time_command(
-                *PHONOKERN, "recognize", model, test, out, "--lm", AN4 / "an4.lm", "-j1"
-            )
-            errors = referee(SHARED, "words", test.with_suffix(".transcription"), out)
-        cost = f"{training['cpu']:.0f}", f"{training['gigabytes']:.2f}"
-        row(
-            f"`{options}`", f"{errors['error_rate']:.1f}", *cost, f"{hearing['cpu'] / duration:.3f}"
-        )
+    header = "`train` with", "Word error, %", "Training, CPU s", "GB", "Recognition / real time"
+    with ThreadPoolExecutor(2) as pool:
+        table(*header, rows=pool.map(figures, SYSTEMS))
 
 
 if __name__ == "__main__":

@@ -13,6 +13,8 @@ from phonokern.sme.settings import MOST_ROWS, THESIS
 from phonokern.sme.windows import Windows
 from phonokern.svm import SVC
 
+_SEVEN_STATES = replace(THESIS, states=7, rows=MOST_ROWS)
+
 
 def fit_sme(train: Windows, **changes: Any) -> SmeClassifier:
     """Train the thesis's classifier of eleven phones in seven states.
@@ -29,7 +31,7 @@ def fit_sme(train: Windows, **changes: Any) -> SmeClassifier:
     SmeClassifier
         The trained classifier.
     """
-    settings = replace(THESIS, **{"states": 7, "rows": MOST_ROWS} | changes)
+    settings = replace(_SEVEN_STATES, **changes)
     return SmeClassifier.fit(train, len(ELEVEN), settings)
 
 

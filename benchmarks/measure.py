@@ -6,15 +6,18 @@
 Every system gets the audio and the phones' times. Ours also gets their labels and speakers, and
 Praat, where the row says so, the speaker's sex or age. With --development the data are those on
 which settings are chosen: invented voices, and every fifth speaker of the TIMIT sample.
+The work is shared among processes of one thread each, and times are CPU seconds.
 """
 
 import argparse
 import csv
 import sys
 import warnings
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -24,6 +27,7 @@ from threadpoolctl import threadpool_limits
 
 import phonokern
 from phonokern.formats.records import Annotation, Interval, Tier
+from phonokern.measurement.acoustics import measure_acoustics
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "tests"))
 from synthetic_vowels import RATE, five_formant_vowel, vowel
@@ -77,19 +81,24 @@ def fasttrack_formants(sound, start, end):
     return winner.smoothed_formants[:3, winner.smoothed_formants.shape[1] // 2]
 
 
-def synthetic(tokens):
-    table(
-        "F1 or F2 over 15% out, %",
-        "measure",
-        "Of those, marked",
-        "With no speakers or vowels named",
-        "Praat",
-        "Praat, told man, woman or child",
-    )
-    truth = np.array([formants[:2] for *_, formants in tokens])
+def one_thread():
+    warnings.simplefilter("ignore")
+    threadpool_limits(1)
+
+
+def synthetic(tokens, title):
+    """The row of one synthesiser."""
+    truth, acoustics = np.array([formants[:2] for *_, formants in tokens]), {}
 
     def wrong(found):
         return ~(np.abs(np.array(found)[:, :2] / truth - 1).max(axis=1) <= 0.15)
+
+    def shared_acoustics(segment, times, types):
+        """Both runs share the candidate tracks, as names count only in choosing among them."""
+        key = segment.audio.digest, *types
+        if key not in acoustics:
+            acoustics[key] = measure_acoustics(segment, times, types)
+        return acoustics[key]
 
     def ours(sounds, names):
         corpus = {
@@ -100,25 +109,22 @@ def synthetic(tokens):
             )
             for n, (sound, (speaker, label)) in enumerate(zip(sounds, names, strict=True))
         }
-        return phonokern.measure(corpus).to_pandas()
+        with patch("phonokern.measurement.table.measure_acoustics", shared_acoustics):
+            return phonokern.measure(corpus, jobs=1).to_pandas()
 
-    for title, synthesise in SYNTHESISERS.items():
-        rng = np.random.default_rng(0)
-        sounds = [np.pad(synthesise(f0, formants, rng), RATE // 20) for *_, f0, formants in tokens]
-        named = ours(sounds, [(speaker, label) for speaker, _, label, *_ in tokens])
-        unnamed = ours(sounds, [("all", "a")] * len(tokens))
-        praats = [parselmouth.Sound(sound, RATE) for sound in sounds]
-        default = [praat_formants(one, [0.175])[0] for one in praats]
-        told = [
-            praat_formants(one, [0.175], CEILINGS[t[1]])[0]
-            for one, t in zip(praats, tokens, strict=True)
-        ]
-        rates = [
-            f"{100 * wrong(one).mean():.1f}"
-            for one in (named[FORMANTS], unnamed[FORMANTS], default, told)
-        ]
-        missed = wrong(named[FORMANTS])
-        row(title, rates[0], f"{named.doubtful[missed].sum()} of {missed.sum()}", *rates[1:])
+    rng, synthesise = np.random.default_rng(0), SYNTHESISERS[title]
+    sounds = [np.pad(synthesise(f0, formants, rng), RATE // 20) for *_, f0, formants in tokens]
+    named = ours(sounds, [(speaker, label) for speaker, _, label, *_ in tokens])
+    unnamed = ours(sounds, [("all", "a")] * len(tokens))
+    praats = [parselmouth.Sound(sound, RATE) for sound in sounds]
+    default = [praat_formants(one, [0.175])[0] for one in praats]
+    told = [
+        praat_formants(one, [0.175], CEILINGS[t[1]])[0]
+        for one, t in zip(praats, tokens, strict=True)
+    ]
+    found = named[FORMANTS], unnamed[FORMANTS], default, told
+    rates, missed = [f"{100 * wrong(one).mean():.1f}" for one in found], wrong(named[FORMANTS])
+    return title, rates[0], f"{named.doubtful[missed].sum()} of {missed.sum()}", *rates[1:]
 
 
 def spread(vowels, formants):
@@ -129,7 +135,19 @@ def spread(vowels, formants):
     return [f"{100 * one:.1f}" for one in ((groups.var() * freedom).sum() / freedom.sum()) ** 0.5]
 
 
-def timit(development):
+def peers(path, sex, times):
+    """Praat's two sets of formants, its f0, fasttrackpy's formants, and the time those took."""
+    import fasttrackpy  # noqa: F401  before the clock starts
+
+    audio, middles = phonokern.read_audio(path), times.mean(axis=1)
+    sound = parselmouth.Sound(audio.samples.astype(float), audio.rate)
+    default, told = (praat_formants(sound, middles, top) for top in (5500, CEILINGS[sex]))
+    f0 = list(map(sound.to_pitch().get_value_at_time, middles))
+    seconds, tracked = time_call(lambda: [fasttrack_formants(sound, *one) for one in times])
+    return default, told, f0, tracked, [seconds]
+
+
+def timit(development, pool):
     corpus = phonokern.read_corpus(SHARED / "data/timit_sample/corpus", need="phone_times")
     chosen = sorted({one.utterances[0].speaker for one in corpus.recordings})[::5]
     kept = [r for r in corpus.recordings if (r.utterances[0].speaker in chosen) == development]
@@ -137,26 +155,15 @@ def timit(development):
     seconds, found = time_call(phonokern.measure, corpus, jobs=1, repeats=2)
     found = found.to_pandas()
     vowels = found[(found.type == "vowel") & (found.duration >= SHORTEST)]
-    default, told, fasttrack, f0, their_seconds = [], [], [], [], 0.0
-    for recording in kept:
-        audio, own = (
-            phonokern.read_audio(recording.path),
-            vowels[vowels.recording == recording.name],
-        )
-        sound, middles = (
-            parselmouth.Sound(audio.samples.astype(float), audio.rate),
-            (own.start + own.end) / 2,
-        )
-        default += praat_formants(sound, middles)
-        told += praat_formants(sound, middles, CEILINGS[recording.utterances[0].speaker[4]])
-        f0 += map(sound.to_pitch().get_value_at_time, middles)
-        for start, end in zip(own.start, own.end, strict=True):
-            took, formants = time_call(fasttrack_formants, sound, start, end)
-            their_seconds += took if fasttrack else 0  # the first call imports it
-            fasttrack.append(formants)
+    times = [vowels[vowels.recording == one.name][["start", "end"]].to_numpy() for one in kept]
+    sexes = [one.utterances[0].speaker[4] for one in kept]
+    theirs = pool.map(peers, [one.path for one in kept], sexes, times)
+    default, told, f0, fasttrack, their_seconds = (
+        [value for part in parts for value in part] for parts in zip(*theirs, strict=True)
+    )
     table(f"Spread of {len(vowels):,} vowels, %", "F1", "F2", "F3", "CPU s")
     row("measure", *spread(vowels, vowels[FORMANTS]), f"{seconds:.1f}")
-    row("fasttrackpy", *spread(vowels, fasttrack), f"{their_seconds:.1f}")
+    row("fasttrackpy", *spread(vowels, fasttrack), f"{sum(their_seconds):.1f}")
     row("Praat", *spread(vowels, default), "")
     row("Praat, told man or woman", *spread(vowels, told), "")
     ratios, apart = vowels[FORMANTS] / np.array(told), np.abs(vowels.f0 / np.array(f0) - 1)
@@ -173,11 +180,15 @@ def main():
     parser.add_argument("--development", action="store_true")
     parser.add_argument("--synthetic-only", action="store_true")
     options = parser.parse_args()
-    warnings.simplefilter("ignore")
-    with threadpool_limits(1):
-        synthetic(invented_voices() if options.development else peterson_barney())
+    one_thread()
+    tokens = invented_voices() if options.development else peterson_barney()
+    with ProcessPoolExecutor(initializer=one_thread) as pool:
+        rows = pool.map(partial(synthetic, tokens), SYNTHESISERS)
         if not options.synthetic_only:
-            timit(options.development)
+            timit(options.development, pool)
+        ours = "measure", "Of those, marked", "With no speakers or vowels named"
+        praat = "Praat", "Praat, told man, woman or child"
+        table("F1 or F2 over 15% out, %", *ours, *praat, rows=rows)
 
 
 if __name__ == "__main__":

@@ -1,47 +1,73 @@
-"""Word error, time and memory of `--acoustic sme` on AN4, with three choices of centres.
+"""Word error and time of `--acoustic sme` on AN4, with three choices of centres.
 
     python benchmarks/sme.py
 
-Each command runs in a process of its own on one core, two at a time. Only the recogniser is
-trained, and it is given AN4's own unigram language model.
+The systems share one Gaussian system, as `train` would make it for each of them. They then run side
+by side, each on one thread, and recognise with AN4's own unigram language model.
 """
 
+import logging
 import tempfile
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from multiprocessing import get_context
 from pathlib import Path
+from shutil import copytree
 
-from common import PHONOKERN, SHARED, referee, table, time_command
+from common import SHARED, referee, table, time_call
 
-from phonokern import read_corpus
+import phonokern
+from phonokern.asr.training import Recipe, train_recognizer
+from phonokern.core.parallel import workers
+from phonokern.formats.checkpoints import Workspace
+from phonokern.lexicon.dictionary import as_lexicon
+from phonokern.lexicon.learning import prepare_for_training
+from phonokern.search.hmm import Topology
+from phonokern.tasks.model import SpeechModel
 
-AN4 = SHARED / "data/an4/etc"
-SYSTEMS = [
-    "--acoustic sme",
-    "--acoustic sme --sme centres=none",
-    "--acoustic sme --sme preset=thesis --sme rows=10000",
-]
+AN4, RATE = SHARED / "data/an4/etc", 16000
 SEEN, TEST = AN4 / "an4_train.fileids", AN4 / "an4_test.fileids"
+SYSTEMS = [{}, {"centres": "none"}, {"preset": "thesis", "rows": 10000}]
 
 
-def figures(options):
-    duration = sum(one.duration for one in read_corpus(TEST, need="audio").recordings)
-    with tempfile.TemporaryDirectory() as folder:
-        model, out = Path(folder, "model"), Path(folder, "out")
-        choices = f"{options} --only recognizer --encoder none -j1".split()
-        training = time_command(*PHONOKERN, "train", SEEN, model, *choices)
-        recognition = time_command(
-            *PHONOKERN, "recognize", model, TEST, out, "--lm", AN4 / "an4.lm", "-j1"
-        )
-        errors = referee(SHARED, "words", TEST.with_suffix(".transcription"), out)
-    cost = f"{training['cpu']:.0f}", f"{training['gigabytes']:.2f}"
-    speed = f"{recognition['cpu'] / duration:.3f}"
-    return f"`{options}`", f"{errors['error_rate']:.1f}", *cost, speed
+def trained(acoustic, options, workspace):
+    """A model with a recogniser alone. It resumes after the stages that `workspace` holds."""
+    corpus = phonokern.read_corpus(SEEN)
+    corpus, words = prepare_for_training(corpus, as_lexicon(corpus.lexicon))
+    recipe = Recipe(acoustic, options, Topology())
+    recognizer, _ = train_recognizer(corpus, words, RATE, recipe, workspace)
+    return SpeechModel(RATE, recognizer.phones, words, {"recognizer": recognizer.to_arrays()})
+
+
+def figures(gaussians, options):
+    logging.getLogger("phonokern").setLevel(logging.ERROR)
+    test = phonokern.read_corpus(TEST, need="audio")
+    with tempfile.TemporaryDirectory() as folder, workers(1):
+        workspace, out = Workspace(Path(folder, "model"), None), Path(folder, "out")
+        copytree(gaussians, workspace.folder, dirs_exist_ok=True)
+        training, model = time_call(trained, "sme", options, workspace)
+        recognition, _ = time_call(phonokern.recognize, model, test, out, lm=AN4 / "an4.lm")
+        errors = referee(SHARED, "words", TEST.with_suffix(".transcription"), out)["error_rate"]
+    name = "".join(["--acoustic sme", *(f" --sme {key}={value}" for key, value in options.items())])
+    speed = recognition / sum(one.duration for one in test.recordings)
+    return f"`{name}`", f"{errors:.1f}", f"{training:.0f}", f"{speed:.3f}"
 
 
 def main():
-    header = "`train` with", "Word error, %", "Training, CPU s", "GB", "Recognition / real time"
-    with ThreadPoolExecutor(2) as pool:
-        table(*header, rows=pool.map(figures, SYSTEMS))
+    logging.getLogger("phonokern").setLevel(logging.ERROR)
+    with tempfile.TemporaryDirectory() as folder:
+        workspace = Workspace(Path(folder, "model"), None)
+        seconds, _ = time_call(trained, "gmm", {}, workspace)
+        (workspace.folder / "acoustic.stage").unlink()
+        print(f"The Gaussian system takes {seconds:.0f} CPU s to train.")
+        header = (
+            "`train` with",
+            "Word error, %",
+            "Further training, CPU s",
+            "Recognition / real time",
+        )
+        with ProcessPoolExecutor(len(SYSTEMS), get_context("spawn")) as pool:
+            table(*header, rows=pool.map(partial(figures, workspace.folder), SYSTEMS))
 
 
 if __name__ == "__main__":

@@ -16,7 +16,7 @@ from phonokern.classification.frames import default_warps
 from phonokern.classification.label_bigram import UNLABELLED, bigram_ratios, label_posteriors
 from phonokern.classification.model import SegmentClassifier
 from phonokern.classification.normalisation import Vtln, VtlnSettings, speech_sample
-from phonokern.classification.student_t import _FREEDOM, DIRECTIONS, StudentTClassifier
+from phonokern.classification.student_t import _DEGREES_OF_FREEDOM, DIRECTIONS, StudentTClassifier
 from phonokern.classification.vectors import DEFAULT_LAYOUT, sums_between
 from phonokern.corpus.read import read_corpus
 from phonokern.formats.audio import audio_info, read_audio
@@ -177,7 +177,9 @@ def test_a_cloud_is_students_t():
     rows, labels = rng.normal(size=(200, DIRECTIONS)), np.arange(200) % 2
     clouds = StudentTClassifier.fit(rows + labels[:, None], labels)
     expected = [
-        multivariate_t(np.linalg.solve(w, centre), np.linalg.inv(w.T @ w), _FREEDOM).logpdf(rows)
+        multivariate_t(
+            np.linalg.solve(w, centre), np.linalg.inv(w.T @ w), _DEGREES_OF_FREEDOM
+        ).logpdf(rows)
         for w, centre in zip(clouds.whitenings.transpose(1, 2, 0), clouds.centres, strict=True)
     ]
     found = np.diff(clouds.scores(rows))[:, 0]

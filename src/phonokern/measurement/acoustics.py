@@ -71,7 +71,8 @@ def measure_acoustics(segment: Segment, times: Array, types: Array) -> Acoustics
     voicing = np.isfinite(_f0_at(pitch, times[:, :1] + durations * _VOICING_POINTS)).mean(axis=1)
     intensity = intensities(audio, times.mean(axis=1))
     moments, noisy = np.full((len(times), 4), np.nan), np.isin(types, (*OBSTRUENTS, OTHER))
-    moments[noisy] = spectral_moments(audio, times[noisy])
+    if noisy.any():
+        moments[noisy] = spectral_moments(audio, times[noisy])
     tracked = ~np.isin(types, OBSTRUENTS) & np.isfinite(intensity)
     tracks = formant_tracks(audio, times[tracked], f0[tracked, MIDDLE], band_limit(audio))
     return Acoustics(f0, voicing, intensity, moments, tracked, tracks)

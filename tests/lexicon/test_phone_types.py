@@ -18,6 +18,35 @@ def test_labels_are_understood_in_their_own_alphabet(pairs):
     assert PhoneSet([*expected, "", "sil", "spn", "[cough]"]).types == expected
 
 
+@pytest.mark.parametrize(
+    ("text", "label", "expected"),
+    [
+        ("yá moyo nyama kyéma ay", "y", "glide"),
+        ("y y y ya yo mayo hay", "y", "glide"),  # Spanish
+        ("ty lyn nyaʒ ʁy", "y", "vowel"),  # French in IPA
+        ("yksi työ käy syksy löytää", "y", "vowel"),  # Finnish
+        ("ty dobrý ya", "ý", "vowel"),
+        ("cwm bwrdd drwg twp cwch wedi", "w", "vowel"),  # Welsh
+        ("wa kwa two wrap", "w", "glide"),
+        ("v v v v v vlk voda", "v", "fricative"),  # Czech
+    ],
+)
+def test_a_letter_is_a_vowel_if_it_stands_where_vowels_do(text, label, expected):
+    words = text.split()
+    assert PhoneSet("".join(words), words=words).types[label] == expected
+
+
+def test_a_label_of_no_known_sound_may_be_the_vowel_of_its_word():
+    assert PhoneSet(["w", "FLEECE"], words=[["w", "FLEECE"]] * 9).types["w"] == "glide"
+
+
+def test_only_a_set_that_leaves_room_for_doubt_is_a_guess():
+    sets = ["y a", "ы т", "j w v ˈa ə", "Y W AA1", "y w aa iy"]
+    found = [PhoneSet(one.split(), words=[one.split()]).is_guess for one in sets]
+    assert found == [True, True, False, False, False]
+    assert PhoneSet("ya", ["y", "a"], ["ya"]).types["y"] == "vowel"
+
+
 def test_the_user_can_name_the_vowels():
     found = PhoneSet(["á", "y", "r", "s"], vowels=["a", "r"]).types
     assert found == {"á": "vowel", "y": "other", "r": "vowel", "s": "fricative"}

@@ -162,6 +162,14 @@ def test_the_command_writes_a_tidy_table_and_a_plot(sentence, tmp_path):
     assert (tmp_path / "table_vowels/ana.png").read_bytes().startswith(b"\x89PNG")
 
 
+def test_a_consonant_y_is_no_vowel_and_the_guess_is_named(sentence, caplog):
+    phones = [(n / 10, (n + 1) / 10, label) for n, label in enumerate("bayábyoi")]
+    put_grid(sentence / "ana/one.TextGrid", {"phones": phones}, 0.8)
+    table = phonokern.measure(sentence).to_pandas()
+    assert table.phone[table.f1_lobanov.notna()].tolist() == list("aáoi")
+    assert "took a i o for the vowels" in caplog.text
+
+
 def test_a_table_that_the_user_has_changed_is_kept(sentence, tmp_path):
     for _ in range(2):
         phonokern.measure(sentence, tmp_path / "table.csv", plots=False)

@@ -79,8 +79,7 @@ class Coding:
 
     def coded(self, recordings: Sequence[Recording]) -> list[CodedRecording]:
         """Find the tokens of `recordings`, which have phone times, and give each its code."""
-        labels = (p.label for one in recordings for said in one.utterances for p in said.phones)
-        pattern = TokenPattern.parse(self.tokens, PhoneSet(labels)) if self.tokens else None
+        pattern = TokenPattern.parse(self.tokens, PhoneSet.of(recordings)) if self.tokens else None
         found, unused = [], list[str]()
         for recording in recordings:
             tiers = {name: self._tier_of(recording, name) for name in recording.speakers}

@@ -1,7 +1,7 @@
 """Measures every timed phone of a corpus, and lays the results out as columns."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -39,7 +39,7 @@ class _Run(NamedTuple):
 
 
 def measure_phones(
-    recordings: Sequence[Recording], vowels: Collection[str] | None = None
+    recordings: Sequence[Recording], phones: PhoneSet
 ) -> tuple[Columns, list[Problem]]:
     """Measure every phone.
 
@@ -47,8 +47,8 @@ def measure_phones(
     ----------
     recordings : sequence of Recording
         With phone times. A speaker's formants are chosen in the light of all their vowels.
-    vowels : collection of str, optional
-        The labels of the vowels, as for `PhoneSet`.
+    phones : PhoneSet
+        Their labels.
 
     Returns
     -------
@@ -57,8 +57,6 @@ def measure_phones(
     problems : list of Problem
         One for each recording that is left out because its audio is damaged.
     """
-    labels = (p.label for one in recordings for said in one.utterances for p in said.phones)
-    phones = PhoneSet(labels, vowels)
     runs = [run for recording in recordings for run in _runs(recording, phones)]
     work = [(run.audio, _times(run.tokens), np.array([t.type for t in run.tokens])) for run in runs]
     found = list(zip(runs, parallel_map(_measured, work, title="Measuring"), strict=True))

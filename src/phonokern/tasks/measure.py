@@ -18,7 +18,7 @@ from phonokern.core.progress import log, track
 from phonokern.core.types import Array, StrPath
 from phonokern.corpus.read import CorpusSource, TierOption
 from phonokern.formats.records import Annotation
-from phonokern.lexicon.phone_types import OTHER, VOWEL
+from phonokern.lexicon.phone_types import OTHER, VOWEL, PhoneSet
 from phonokern.measurement.table import measure_phones
 from phonokern.tasks.measure_table import check_table, write_table
 from phonokern.tasks.timed_corpus import LabelSource, timed_corpus
@@ -119,7 +119,8 @@ def measure(
         A folder of results to take the tiers from, or what `align` or `recognize` returned.
     vowels : str or collection of str, optional
         The labels of the vowels; a string parts them with spaces or commas. By default they are
-        recognised in IPA, ARPAbet, X-SAMPA and ordinary letters.
+        recognised in IPA, ARPAbet, X-SAMPA and ordinary letters, and the neighbours of `y`, `w` and
+        `v` show whether these are vowels.
     plots : bool, default=True
         Whether to write each speaker's vowel plot, into a folder beside `table`.
     text : Annotation, optional
@@ -154,11 +155,15 @@ def measure(
         if not timed.recordings:
             hint = "" if labels is not None else "\nFor what `align` wrote, add --labels FOLDER"
             raise PhonokernError(f"{none_usable(timed.problems)}{hint}")
-        columns, damaged = measure_phones(timed.recordings, vowels)
+        phones = PhoneSet.of(timed.recordings, vowels)
+        columns, damaged = measure_phones(timed.recordings, phones)
     if not columns:
         raise none_usable(damaged) if damaged else PhonokernError("the phones tiers hold no phones")
     results = Measurements(columns, problems=[*timed.problems, *damaged])
     _tell_labels(columns, vowels)
+    if phones.is_guess:
+        taken = " ".join(sorted(set(columns["base"][columns["type"] == VOWEL]))) or "no labels"
+        log.warning(f"took {taken} for the vowels; if that is wrong, list them with --vowels")
     if table is not None:
         write_table(table, {name: column.tolist() for name, column in columns.items()})
     if folder:

@@ -17,7 +17,7 @@ import numpy as np
 from common import SHARED, labelled, referee, row, table
 
 import phonokern
-from phonokern.alignment.word_doubts import FAR
+from phonokern.alignment.timing_doubts import FAR
 from phonokern.corpus.words import is_silence
 from phonokern.formats.records import Interval, Tier
 from phonokern.formats.textgrid import dump_textgrid

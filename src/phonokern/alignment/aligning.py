@@ -12,6 +12,7 @@ from phonokern.alignment.model import Aligner
 from phonokern.alignment.paths import Words, best_path, phone_count
 from phonokern.alignment.pauses import without_long_pauses
 from phonokern.alignment.refinement import BoundaryRefiner
+from phonokern.alignment.timing_doubts import edge_predictors
 from phonokern.alignment.word_doubts import word_predictors
 from phonokern.core.parallel import parallel_map
 from phonokern.core.types import Array
@@ -131,8 +132,11 @@ def align_features(
     confidences = aligner.boundary_calibration.probabilities(predictors)
     doubts = np.zeros((len(words) + 1, 3))  # the last row is for pauses
     if words:
-        signs = word_predictors(refiner.models, refiner.labels, features, path, confidences)
-        doubts[:-1] = signs.probabilities()
+        timing = edge_predictors(
+            refiner.models, refiner.labels, features, path, positions, confidences
+        )
+        doubts[:-1, :2] = timing.probabilities()
+        doubts[:-1, 2] = word_predictors(refiner.models, features, path).probabilities()
     confidences *= min(match / MISMATCH_BELOW, 1)
     owners = np.where(path.words < 0, NO_WORD, path.words + piece.first_word)
     positions = positions + piece.first

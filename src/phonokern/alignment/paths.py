@@ -56,6 +56,12 @@ class PhonePath(NamedTuple):
         """The log likelihood ratio of each, per coarse frame."""
         return np.asarray(self.log_ratios / np.diff(self.bounds))
 
+    def word_extents(self) -> Array:
+        """The places of each word's first and last phones, of shape (words, 2)."""
+        spoken = np.flatnonzero(self.words != NO_WORD)
+        _, starts, counts = np.unique(self.words[spoken], return_index=True, return_counts=True)
+        return np.column_stack([spoken[starts], spoken[starts] + counts - 1])
+
 
 def phone_count(words: Words) -> int:
     """The number of phones in the first pronunciations of `words`."""

@@ -1,5 +1,7 @@
+import os
 import shutil
 import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -233,16 +235,60 @@ def test_a_phone_that_the_user_moved_has_no_confidence(aligned, tmp_path):
     assert np.flatnonzero(np.isnan(found["confidence"])).tolist() == [0]
 
 
-def test_a_correction_that_the_results_lack_is_named(aligned, tmp_path, caplog):
+@pytest.fixture
+def beside(aligned, tmp_path):
+    """One recording's audio, its result, and that result's words and phones."""
     folder, results = aligned
     name, result = min(results.paths.items())
-    audio = shutil.copy(folder / f"corpus/{name}.flac", tmp_path)
-    beside = shutil.copyfile(result, tmp_path / result.name)
+    tiers = phonokern.read_labels(result).tiers
+    rows = {tier.name: [list(row[:3]) for row in tier.intervals] for tier in tiers}
+    return Path(shutil.copy(folder / f"corpus/{name}.flac", tmp_path)), result, rows
+
+
+def save_beside(audio, rows, result, later):
+    path = audio.with_suffix(".TextGrid")
+    put_grid(path, rows, soundfile.info(audio).duration)
+    os.utime(path, (result.stat().st_mtime + later,) * 2)
+
+
+@pytest.mark.parametrize("later", [60, -60])
+@pytest.mark.parametrize("change", ["time", "label"])
+def test_corrections_beside_the_audio_are_used_whatever_their_date(beside, later, change, caplog):
+    audio, result, rows = beside
+    first, second = rows["phones"][:2]
+    if change == "time":
+        first[1] = second[0] = round(first[1] + 0.0107, 4)
+    else:
+        second[2] = "ZH"
+    save_beside(audio, rows, result, later)
+    row = phonokern.measure(audio, labels=result.parent).rows[1]
+    assert [row["start"], row["end"], row["phone"]] == pytest.approx(second, abs=1e-6)
+    assert np.isnan(row["confidence"]) and "beside the audio are used" in caplog.text
+    assert "align again" not in caplog.text
+
+
+@pytest.mark.parametrize(("later", "is_used"), [(60, True), (-60, False)])
+def test_ones_own_tiers_replace_only_an_older_result(beside, later, is_used):
+    audio, result, rows = beside
+    save_beside(audio, {"phones": [(0.1, 0.2, "a")]}, result, later)
+    found = phonokern.measure(audio, labels=result.parent)
+    assert len(found) == (1 if is_used else len(rows["phones"]))
+
+
+def test_a_copy_of_an_earlier_result_is_no_correction(beside, tmp_path):
+    audio, result, rows = beside
+    (out := tmp_path / "out").mkdir()
+    put_grid(out / result.name, {"phones": [(0.1, 0.2, "a")]})
+    save_beside(audio, rows, out / result.name, 60)
+    assert len(phonokern.measure(audio, labels=out)) == 1
+
+
+def test_a_word_that_was_moved_without_its_phones_is_named(beside, caplog):
+    audio, result, rows = beside
+    rows["words"][0][0] += 0.0107
+    save_beside(audio, rows, result, 60)
     phonokern.measure(audio, labels=result.parent)
-    assert "newer labels" not in caplog.text
-    put_grid(beside, {"phones": [(0.1, 0.2, "a")]})
-    phonokern.measure(audio, labels=result.parent)
-    assert "newer labels beside the audio" in caplog.text
+    assert "align again" in caplog.text
 
 
 def test_an_alignment_draws_itself(aligned):

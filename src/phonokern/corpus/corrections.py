@@ -106,7 +106,7 @@ def _own_times_by_speaker(recording: Recording) -> dict[str, OwnTimes]:
     for one in recording.utterances:
         if not one.corrections:
             for found, rows in zip((words, phones), _spoken(recording, one), strict=True):
-                found.setdefault(one.speaker, set()).update(_inner(times_of(rows), recording))
+                found.setdefault(one.speaker, set()).update(inner_times(times_of(rows), recording))
     own = {
         speaker: own_times(words[speaker] | phones[speaker])
         or _released_times(words[speaker], phones[speaker], recording.rate)
@@ -115,7 +115,8 @@ def _own_times_by_speaker(recording: Recording) -> dict[str, OwnTimes]:
     return {speaker: found for speaker, found in own.items() if found}
 
 
-def _inner(times: Collection[Seconds], recording: Recording) -> frozenset[Seconds]:
+def inner_times(times: Collection[Seconds], recording: Recording) -> frozenset[Seconds]:
+    """Those of `times` that are not at an end of the `recording`, where nobody placed them."""
     return frozenset(t for t in times if _END_MARGIN < t < recording.duration - _END_MARGIN)
 
 
@@ -170,11 +171,11 @@ def _with_corrections(
     def users(rows: Sequence[Interval]) -> frozenset[Seconds]:
         times = sorted(times_of(rows))
         right = (times[bisect_left(times, a) : bisect_right(times, b)] for a, b, *_ in checked)
-        return (_inner(times, recording) - own).union(*right)
+        return (inner_times(times, recording) - own).union(*right)
 
     words, phones = _spoken(recording, one)
     corrections = Corrections(words, phones, users(words) | _snapped(words), users(phones), checked)
-    is_whole = phones and corrections.phone_times >= _inner(times_of(phones), recording)
+    is_whole = phones and corrections.phone_times >= inner_times(times_of(phones), recording)
     if is_whole or (not one.text and corrections.phone_times):
         return replace(one, corrections=corrections)
     return replace(one, phones=(), words=(), corrections=corrections)

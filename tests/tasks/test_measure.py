@@ -76,6 +76,8 @@ def test_an_unusual_token_keeps_its_formants_and_is_marked_as_noise_is():
     assert table.doubtful.tolist() == [False] * 7 + [True] * 2
     assert (table.f2[7], table.doubt[7]) == (pytest.approx(2250, rel=0.03), "outlier")
     assert "unvoiced" in table.doubt[8]
+    scores = (table.f2 - table.f2[:7].mean()) / table.f2[:7].std()
+    np.testing.assert_allclose(table.f2_lobanov, scores, atol=1e-3)
 
 
 def test_tokens_of_any_tone_show_up_outliers_even_where_these_are_many():

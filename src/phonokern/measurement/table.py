@@ -20,6 +20,7 @@ from phonokern.lexicon.phone_types import OTHER, VOWEL, PhoneSet
 from phonokern.measurement.acoustics import Acoustics, measure_acoustics
 from phonokern.measurement.formant_choice import choose_formants
 from phonokern.measurement.formant_tracks import MIDDLE, PERCENTS, FormantTracks
+from phonokern.measurement.lobanov import lobanov_scores
 from phonokern.measurement.tokens import PhoneToken, phone_tokens
 
 Columns = dict[str, Array]
@@ -136,7 +137,9 @@ def _formant_columns(columns: Columns, tracks: FormantTracks, rows: Array) -> Co
         ceilings[own] = found.ceilings
         for reason, holds in found.doubts.items():
             doubts[reason][own] = holds
-        lobanov[own[is_vowel[own]]] = _z_scores(hertz[own[is_vowel[own]], MIDDLE])
+        vowels = own[is_vowel[own]]
+        is_doubtful = np.any([holds[vowels] for holds in doubts.values()], axis=0)
+        lobanov[vowels] = lobanov_scores(hertz[vowels, MIDDLE], bases[vowels], is_doubtful)
     reasons = np.full(count, "", object)
     for reason, holds in doubts.items():
         reasons[holds] += f" {reason}"
@@ -154,14 +157,6 @@ def _formant_columns(columns: Columns, tracks: FormantTracks, rows: Array) -> Co
             for place, percent in enumerate(PERCENTS)
         },
     }
-
-
-def _z_scores(values: Array) -> Array:
-    found = np.full(values.shape, np.nan)
-    for number, column in enumerate(values.T):
-        if len(known := column[np.isfinite(column)]) > 1 and np.ptp(known):
-            found[:, number] = (column - known.mean()) / known.std(ddof=1)
-    return found
 
 
 def _tier_columns(runs: list[_Run]) -> Columns:

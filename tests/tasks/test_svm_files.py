@@ -103,6 +103,15 @@ def test_a_table_is_standardised_and_its_columns_found_by_name(tmp_path, vowels)
     assert (unlabelled.stdout, unlabelled.stderr) == (result.stdout, "")
 
 
+def test_a_speakers_number_is_named_if_it_is_a_feature_by_default(tmp_path, caplog):
+    rows = "".join(f"{'ab'[n % 2]},{n},{n // 3},{n % 4},{n % 2},{n / 7}\n" for n in range(12))
+    (data := tmp_path / "a.csv").write_text(f"label,id,Speaker,word_id,valid,trial\n{rows}")
+    svm_train(data, tmp_path / "chosen", label="label", columns=["Speaker", "valid"])
+    assert "identifiers" not in caplog.text
+    assert svm_train(data, tmp_path / "model").features == 4
+    assert "identifiers: Speaker, word_id;" in caplog.text
+
+
 def test_uneven_columns_get_a_warning(tmp_path, vowels, caplog):
     svm_train(table(tmp_path / "a.csv", *vowels[:2]), tmp_path / "model")
     assert "F2 varies" in caplog.text

@@ -34,6 +34,11 @@ _SVMLIGHT_PAIR = re.compile(r"^\s*[^\s,;]+\s+(qid|\d+):", re.MULTILINE)
 _MACHINES = {
     kind.scheme: kind for kind in (Machine, PairwiseMachine, RegressionMachine, OneClassMachine)
 }
+_IDENTIFIER = re.compile(
+    r"(speaker|spkr?|talker|subj(ect)?|participant|informant|listener|item|token|trial|session)"
+    r"[ ._-]?(id|no\.?|nr|num(ber)?|code|#)?|.+[ ._-]id",
+    re.IGNORECASE,
+)
 _MAX_SPREAD_RATIO = 100  # beyond this, the narrower columns hardly affect the kernel
 
 
@@ -217,6 +222,8 @@ def svm_train(
     if labels is not None and labels.dtype.kind == "f" and targets == "classes":
         cause = "some labels are not whole numbers; a classifier needs classes"
         raise FileError(data, f"{cause}, and --type svr predicts numbers")
+    if columns is None and layout.columns:
+        _warn_of_identifiers(rows, layout.columns, data)
     scaling = FeatureScaling.of(rows) if standardise else None
     if scaling is None and layout.columns:
         _warn_if_uneven(rows, layout.columns, data)
@@ -344,6 +351,19 @@ def _read_rows(path: Path, layout: _Layout, targets: Any) -> tuple[Rows, Array |
             return rows[:, first:], labels, _Layout(first)
     table = read_csv_rows(path, layout.label, layout.columns, targets=targets)
     return table.features, table.labels, _Layout(1, table.label, table.columns)
+
+
+def _warn_of_identifiers(rows: Array, columns: Sequence[str], path: Path) -> None:
+    named = [
+        name
+        for name, column in zip(columns, rows.T, strict=True)
+        if _IDENTIFIER.fullmatch(name) and (column == column.round()).all()
+    ]
+    if named:
+        log.warning(
+            f"{path}: used as features, though they look like identifiers: {', '.join(named)}; "
+            "to leave them out, list the features with --columns"
+        )
 
 
 def _warn_if_uneven(rows: Array, columns: Sequence[str], path: Path) -> None:

@@ -26,7 +26,7 @@ from phonokern.alignment.corpus_training import train_aligner
 from phonokern.alignment.starter import starter_encoder
 from phonokern.corpus.words import is_silence
 from phonokern.lexicon.learning import prepare_for_training
-from phonokern.tasks.model import as_lexicon, starter_model
+from phonokern.tasks.model import prepare_dictionary, starter_model
 
 MINUTES = (0.25, 0.5, 1, 2, 4)
 FOLDS = 4
@@ -48,7 +48,7 @@ class Trial:
         referee(shared, "untimed", labelled(shared, name), work / "in")
         self.timed = phonokern.read_corpus(labelled(shared, name), need="text")
         self.untimed = phonokern.read_corpus(work / "in" / "corpus", need="text")
-        self.lexicon = as_lexicon(work / "in" / "lexicon.dict")
+        self.lexicon = prepare_dictionary(work / "in" / "lexicon.dict")
         self.half = copied(untouched(shared, name), work / "half")
         folders = sorted(set(map(folder_of, self.timed.recordings)))
         self.folds = [set(fold) for fold in np.array_split(folders, FOLDS)]

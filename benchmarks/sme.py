@@ -20,7 +20,7 @@ import phonokern
 from phonokern.asr.training import Recipe, train_recognizer
 from phonokern.core.parallel import workers
 from phonokern.formats.checkpoints import Workspace
-from phonokern.lexicon.dictionary import as_lexicon
+from phonokern.lexicon.dictionary import prepare_dictionary
 from phonokern.lexicon.learning import prepare_for_training
 from phonokern.search.hmm import Topology
 from phonokern.tasks.model import SpeechModel
@@ -33,7 +33,7 @@ SYSTEMS = [{}, {"centres": "none"}, {"preset": "thesis", "rows": 10000}]
 def trained(acoustic, options, workspace):
     """A model with a recogniser alone. It resumes after the stages that `workspace` holds."""
     corpus = phonokern.read_corpus(SEEN)
-    corpus, words = prepare_for_training(corpus, as_lexicon(corpus.lexicon))
+    corpus, words = prepare_for_training(corpus, prepare_dictionary(corpus.lexicon))
     recipe = Recipe(acoustic, options, Topology())
     recognizer, _ = train_recognizer(corpus, words, RATE, recipe, workspace)
     return SpeechModel(RATE, recognizer.phones, words, {"recognizer": recognizer.to_arrays()})

@@ -24,7 +24,7 @@ from phonokern.frontend.base import Clock, Segment
 from phonokern.frontend.encoder import weights
 from phonokern.frontend.encoder.front_end import EncoderFrontEnd
 from phonokern.frontend.mfcc import resample
-from phonokern.lexicon.dictionary import as_lexicon
+from phonokern.lexicon.dictionary import prepare_dictionary
 from phonokern.lexicon.tokens import Tokeniser
 from phonokern.ngram.kneser_ney import estimate_ngrams
 from phonokern.tasks.demo import CORPUS
@@ -163,7 +163,7 @@ def test_a_corpus_past_the_limits_is_sampled_and_all_its_words_stay_known(
 
 
 def test_letters_share_their_words_phones_and_leave_the_pauses():
-    words = Tokeniser(as_lexicon({}, {"sh": "S", "x": "k s"}))
+    words = Tokeniser(prepare_dictionary({}, {"sh": "S", "x": "k s"}))
     phones = tuple(map(Interval, range(4), range(1, 5), ["S", "", "k", "s"]))
     found = with_timed_letters(Utterance("a", 0, 4, text="sh x", phones=phones), words).phones
     assert [one.label for one in found] == ["s", "h", "x"]

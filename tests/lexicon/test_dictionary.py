@@ -6,14 +6,16 @@ from hypothesis import strategies as st
 
 from phonokern.evaluation.tokens import WordSplitter
 from phonokern.formats.records import Pronunciation
-from phonokern.lexicon.dictionary import Dictionary, as_lexicon
+from phonokern.lexicon.dictionary import Dictionary, prepare_dictionary
 from phonokern.lexicon.english import english_lexicon
 from phonokern.lexicon.tokens import Tokeniser
 
 
 def numbered(entries):
     """A dictionary in which each entry's one phone is its place among the entries."""
-    return as_lexicon({w: [Pronunciation((str(n),))] for n, w in enumerate(entries.split("|"))})
+    return prepare_dictionary(
+        {w: [Pronunciation((str(n),))] for n, w in enumerate(entries.split("|"))}
+    )
 
 
 def found(lexicon, text):
@@ -60,7 +62,7 @@ def test_the_dictionary_decides_before_any_clean_up(entries, text, wanted):
 
 def test_spellings_that_are_said_alike_are_one_word():
     ways = [Pronunciation(("x",))]
-    assert as_lexicon({"The": ways, "THE": ways}) == {"the": ways}
+    assert prepare_dictionary({"The": ways, "THE": ways}) == {"the": ways}
 
 
 @pytest.mark.parametrize(
@@ -97,7 +99,7 @@ def test_a_language_model_counts_the_dictionary_s_entries():
 LEXICONS = [
     Dictionary(),
     numbered("a|A|a b|我|?|<a|ı|за́|'a"),
-    as_lexicon({}, {"a": "a", "'": "ʔ", "b": "", "7": "ʔ", ":": "ː"}),
+    prepare_dictionary({}, {"a": "a", "'": "ʔ", "b": "", "7": "ʔ", ":": "ː"}),
     english_lexicon(),
 ]
 

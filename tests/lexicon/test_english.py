@@ -2,7 +2,7 @@ import pytest
 
 from phonokern.formats.records import Pronunciation
 from phonokern.lexicon.cmudict import cmudict_phones
-from phonokern.lexicon.dictionary import as_lexicon
+from phonokern.lexicon.dictionary import prepare_dictionary
 from phonokern.lexicon.english import ENGLISH_PHONES, english_lexicon
 from phonokern.lexicon.english_g2p import JointSequenceModel, cmudict_entries
 from phonokern.lexicon.numbers import readings
@@ -84,10 +84,10 @@ def test_a_model_of_an_eighth_of_cmudict_says_many_other_words_exactly():
 
 
 def test_a_user_s_arpabet_entries_go_before_cmudict_and_a_model_keeps_both():
-    own = as_lexicon({"tomato": [Pronunciation(("T", "AH0", "M", "AA1", "T", "OW0"))]})
+    own = prepare_dictionary({"tomato": [Pronunciation(("T", "AH0", "M", "AA1", "T", "OW0"))]})
     stored = dump_dictionary(english_lexicon().replaced_by(own))
     assert list(stored["lexicon"]) == ["tomato"]
     assert said("tomato", load_dictionary(stored)) == ["T AH0 M AA1 T OW0"]
     assert said("cat", load_dictionary(stored)) == ["K AE1 T"]
-    in_ipa = as_lexicon({"chat": [Pronunciation(("ʃ", "a"))]})
+    in_ipa = prepare_dictionary({"chat": [Pronunciation(("ʃ", "a"))]})
     assert english_lexicon().replaced_by(in_ipa).key("cat") is None

@@ -4,7 +4,7 @@ from recordings import put
 from phonokern.core.errors import FileError
 from phonokern.formats.records import Pronunciation
 from phonokern.formats.rule_table import read_rule_table
-from phonokern.lexicon.dictionary import as_lexicon
+from phonokern.lexicon.dictionary import prepare_dictionary
 from phonokern.lexicon.tokens import Tokeniser
 
 RULES = {"a": [("a",)], "ng": [("ŋ",)], "x": [("k", "s")], "h": [()]}
@@ -74,17 +74,17 @@ def said(lexicon, text):
 )
 def test_the_longest_match_comes_first(rules, text, wanted):
     table = dict(rule.split("=") for rule in rules.split(","))
-    assert said(as_lexicon({}, table), text) == wanted
+    assert said(prepare_dictionary({}, table), text) == wanted
 
 
 def test_rules_that_change_no_letter_leave_the_tones_as_they_are_without_rules():
     text = "Wáá ngώ ámi-ɛ̌ ńdzɛ̀ ma˧˥"
     rules = {letter: letter for letter in "wangωmiɛdz"}
-    assert said(as_lexicon({}, rules), text) == said(as_lexicon({}), text)
+    assert said(prepare_dictionary({}, rules), text) == said(prepare_dictionary({}), text)
 
 
 def test_the_dictionary_goes_before_the_rules_and_new_rules_replace_what_old_ones_gave():
-    old = as_lexicon({"ab": [Pronunciation(("x",))]}, {"a": "a", "b": "b"})
+    old = prepare_dictionary({"ab": [Pronunciation(("x",))]}, {"a": "a", "b": "b"})
     trained = old | {"ba": old["ba"]}
     assert said(trained, "ab ba") == ["x", "b a"]
-    assert said(as_lexicon(trained, {"a": "ɑ", "b": "β"}), "ab ba") == ["x", "β ɑ"]
+    assert said(prepare_dictionary(trained, {"a": "ɑ", "b": "β"}), "ab ba") == ["x", "β ɑ"]

@@ -10,7 +10,7 @@ from recordings import put
 import phonokern
 from phonokern.cli.main import main
 from phonokern.formats.records import Pronunciation
-from phonokern.lexicon.dictionary import Dictionary, as_lexicon
+from phonokern.lexicon.dictionary import Dictionary, prepare_dictionary
 from phonokern.lexicon.warnings import spelling_warnings
 from phonokern.tasks.demo import CORPUS as DEMO
 
@@ -81,4 +81,4 @@ def test_an_entry_with_a_space_is_one_word_of_a_language_model(tmp_path):
     lexicon = put(tmp_path / "d", "new york\tn u\nin\ti n\n")
     phonokern.lm(put(tmp_path / "t.txt", "in New York\n"), tmp_path / "m.arpa", lexicon=lexicon)
     words = phonokern.read_arpa(tmp_path / "m.arpa").vocabulary
-    assert set(map(as_lexicon(lexicon).key, words)) == {None, "in", "new york"}
+    assert set(map(prepare_dictionary(lexicon).key, words)) == {None, "in", "new york"}

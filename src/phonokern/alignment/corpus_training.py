@@ -38,7 +38,7 @@ from phonokern.formats.records import Interval, Lexicon
 from phonokern.frontend.base import Features
 from phonokern.frontend.cache import NO_CACHE, FeatureCache
 from phonokern.frontend.encoder.front_end import EncoderFrontEnd
-from phonokern.lexicon.dictionary import as_dictionary
+from phonokern.lexicon.dictionary import wrap_folded
 from phonokern.lexicon.ipa import is_arpabet
 from phonokern.search.hmm import SILENCE
 from phonokern.search.vocabulary import Vocabulary
@@ -97,7 +97,7 @@ def train_aligner(
     PhonokernError
         If almost nothing of the transcripts can be found in the audio.
     """
-    is_english = is_arpabet(sorted(as_dictionary(lexicon).phones))
+    is_english = is_arpabet(sorted(wrap_folded(lexicon).phones))
     start = earlier or starter_aligner(ENGLISH if is_english else ANY, encoder, rate)
     utterances, known = unseen_utterances(corpus, start.seen.tolist())
     excerpts, transform = choose_excerpts(utterances.values()), start.transform

@@ -248,7 +248,7 @@ def fold_lexicon(lexicon: Lexicon) -> Dictionary:
     return Dictionary(folded)
 
 
-def as_lexicon(lexicon: StrPath | Lexicon, g2p: RuleSource | None = None) -> Dictionary:
+def prepare_dictionary(lexicon: StrPath | Lexicon, g2p: RuleSource | None = None) -> Dictionary:
     """Get a dictionary that is ready for looking words up.
 
     Parameters
@@ -270,7 +270,7 @@ def as_lexicon(lexicon: StrPath | Lexicon, g2p: RuleSource | None = None) -> Dic
     return words if g2p is None else words.with_rules(SpellingRules(read_rule_table(g2p)))
 
 
-def as_dictionary(folded: Lexicon) -> Dictionary:
+def wrap_folded(folded: Lexicon) -> Dictionary:
     """The entries of `folded`, whose words are folded already, as a `Dictionary`."""
     return folded if isinstance(folded, Dictionary) else Dictionary(folded)
 

@@ -3,7 +3,7 @@
 from typing import Any
 
 from phonokern.formats.records import Lexicon, Pronunciation
-from phonokern.lexicon.dictionary import Dictionary, as_dictionary
+from phonokern.lexicon.dictionary import Dictionary, wrap_folded
 from phonokern.lexicon.english import EnglishDictionary
 from phonokern.lexicon.letters import is_graphemic
 from phonokern.lexicon.rules import SpellingRules
@@ -22,7 +22,7 @@ def dump_dictionary(lexicon: Lexicon) -> dict[str, Any]:
     dict
         Its entries, and the way that it pronounces other words. CMUdict is named, not copied.
     """
-    words = as_dictionary(lexicon)
+    words = wrap_folded(lexicon)
     others = {
         "english": isinstance(words, EnglishDictionary),
         "rules": words.rules and words.rules.table,

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from phonokern.corpus.words import NOISE_PATTERN, UNSPACED, fold, is_noise
 from phonokern.formats.records import Lexicon
-from phonokern.lexicon.dictionary import as_dictionary
+from phonokern.lexicon.dictionary import wrap_folded
 from phonokern.lexicon.unspaced import cut_unspaced
 
 _UNSPOKEN = frozenset({"<s>", "</s>", "<sil>", "<eps>"})
@@ -70,7 +70,7 @@ class Tokeniser:
     """
 
     def __init__(self, lexicon: Lexicon) -> None:
-        self.lexicon = as_dictionary(lexicon)
+        self.lexicon = wrap_folded(lexicon)
         self._seen: dict[_Habits, dict[str, list[Word]]] = {}
         self._phrase_lengths: dict[str, int] = {}
         self._last_habits: tuple[str | None, _Habits] = None, _Habits()

@@ -14,7 +14,7 @@ from phonokern.formats.lexicon import read_lexicon
 from phonokern.formats.records import Annotation, Lexicon
 from phonokern.lexicon import coverage
 from phonokern.lexicon.coverage import UnknownToken
-from phonokern.lexicon.dictionary import Dictionary, RuleSource, as_dictionary, as_lexicon
+from phonokern.lexicon.dictionary import Dictionary, RuleSource, prepare_dictionary, wrap_folded
 from phonokern.lexicon.warnings import spelling_warnings
 from phonokern.tasks.model import SpeechModel, as_model
 
@@ -146,18 +146,18 @@ def check(
     """
     found = read_corpus(corpus, text=text, tier=tier, rate=rate, warn=False)
     problems: list[Problem] = []
-    phones, folded = None, as_lexicon(found.lexicon or {})
+    phones, folded = None, prepare_dictionary(found.lexicon or {})
     if model:
         phones, folded, rate = _model_inventory(model)
         found = checks.drop_narrowband(found, rate)
     try:
         if lexicon is not None:
             entries = lexicon if isinstance(lexicon, dict) else read_lexicon(lexicon, problems)
-            folded = folded.replaced_by(as_lexicon(entries))
+            folded = folded.replaced_by(prepare_dictionary(entries))
     except FileError as error:
         problems.append(error.problem)
         folded = Dictionary()
-    folded = as_lexicon(folded, g2p)
+    folded = prepare_dictionary(folded, g2p)
     kept = coverage.drop_short_utterances(found, folded)
     problems += kept.problems
     warnings, usable = checks.mixed_rate_warnings(found), []
@@ -190,7 +190,7 @@ def check(
 def _model_inventory(model: StrPath | SpeechModel) -> tuple[list[str], Dictionary, int]:
     """The phones, dictionary and lowest rate. The starter can place any phone, so it lists none."""
     model = as_model(model, encoder=False)
-    return [] if model.is_starter else model.phones, as_dictionary(model.lexicon), model.lowest_rate
+    return [] if model.is_starter else model.phones, wrap_folded(model.lexicon), model.lowest_rate
 
 
 def _line(missing: UnknownToken) -> str:

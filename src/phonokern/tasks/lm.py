@@ -20,7 +20,7 @@ from phonokern.formats.audio import AUDIO_SUFFIXES
 from phonokern.formats.label_sets import LabelSets
 from phonokern.formats.records import Lexicon, NgramModel
 from phonokern.formats.text import filled_lines, read_text
-from phonokern.lexicon.dictionary import as_lexicon
+from phonokern.lexicon.dictionary import prepare_dictionary
 from phonokern.ngram.kneser_ney import UNKNOWN, estimate_ngrams
 from phonokern.ngram.perplexity import Perplexity, perplexity
 
@@ -117,7 +117,7 @@ def lm(
     if out is not None:
         check_output(out)
     if lexicon is not None:
-        lexicon = as_lexicon(lexicon)
+        lexicon = prepare_dictionary(lexicon)
     vocabulary = [word for word in lexicon or () if word not in ("<sil>", "<eps>")]
     tokens = WordSplitter(lexicon)
     problems: list[Problem] = []

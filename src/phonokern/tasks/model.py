@@ -16,7 +16,7 @@ from phonokern.core.types import StrPath
 from phonokern.formats.model_file import read_model, write_model
 from phonokern.formats.records import Lexicon
 from phonokern.frontend.encoder.front_end import EncoderFrontEnd
-from phonokern.lexicon.dictionary import Dictionary, RuleSource, as_dictionary, as_lexicon
+from phonokern.lexicon.dictionary import Dictionary, RuleSource, prepare_dictionary, wrap_folded
 from phonokern.lexicon.storage import dump_dictionary, load_dictionary
 
 if TYPE_CHECKING:
@@ -204,8 +204,10 @@ def lexicon_for(
     model: SpeechModel, lexicon: StrPath | Lexicon | None, g2p: RuleSource | None = None
 ) -> Dictionary:
     """The dictionary of `model`, with `lexicon` and the rules `g2p` if given, as its own."""
-    own = as_dictionary(model.lexicon)
-    return as_lexicon(own if lexicon is None else own.replaced_by(as_lexicon(lexicon)), g2p)
+    own = wrap_folded(model.lexicon)
+    return prepare_dictionary(
+        own if lexicon is None else own.replaced_by(prepare_dictionary(lexicon)), g2p
+    )
 
 
 @contextmanager

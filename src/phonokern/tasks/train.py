@@ -29,7 +29,7 @@ from phonokern.formats.model_file import check_model_output
 from phonokern.formats.records import Lexicon
 from phonokern.frontend.encoder.front_end import chosen_encoder
 from phonokern.lexicon.coverage import drop_short_utterances, unknown_words
-from phonokern.lexicon.dictionary import RuleSource, as_dictionary, as_lexicon
+from phonokern.lexicon.dictionary import RuleSource, prepare_dictionary, wrap_folded
 from phonokern.lexicon.learning import prepare_for_training
 from phonokern.lexicon.tokens import Tokeniser
 from phonokern.lexicon.warnings import warn_of_spelling
@@ -162,7 +162,7 @@ def train(
             topology,
             _extra_sentences(text, words, problems),
             # No word has phones only where all the speech is timed: those phones are then learned.
-            is_open=bool(words) and as_dictionary(words).spells,
+            is_open=bool(words) and wrap_folded(words).spells,
         )
         require_shared(*(one.path for one in corpus.recordings if not one.audio))
         rate = earlier.rate if earlier and not earlier.is_starter else rate or _common_rate(corpus)
@@ -211,7 +211,7 @@ def _extra_sentences(
         return [word for word in tokens(found) if not is_noise(word)]
 
     sentences = [sentence for one in sources for sentence in read_sentences(one, words, problems)]
-    if unknown and not as_dictionary(lexicon).spells:
+    if unknown and not wrap_folded(lexicon).spells:
         log.warning(
             f"{len(unknown):,} word(s) of --text are not in the dictionary and cannot be "
             f"recognised, such as {', '.join(word for word, _ in unknown.most_common(5))}"
@@ -226,11 +226,11 @@ def _usable(
     earlier: SpeechModel | None,
 ) -> tuple[Corpus, Lexicon]:
     """What training can use of the corpus, and the dictionary with all that is known."""
-    words = as_lexicon((corpus.lexicon or {}) if lexicon is None else lexicon, g2p)
+    words = prepare_dictionary((corpus.lexicon or {}) if lexicon is None else lexicon, g2p)
     if earlier:
         corpus, words = (
             drop_narrowband(corpus, earlier.lowest_rate),
-            as_dictionary(earlier.lexicon) | words,
+            wrap_folded(earlier.lexicon) | words,
         )
     corpus = with_corrected_words(corpus, words)
     warn_of_spelling(corpus, words, lexicon)

@@ -80,6 +80,14 @@ def test_an_unusual_token_keeps_its_formants_and_is_marked_as_noise_is():
     np.testing.assert_allclose(table.f2_lobanov, scores, atol=1e-3)
 
 
+def test_a_close_vowels_f1_that_is_drawn_to_the_second_harmonic_is_marked():
+    rng = np.random.default_rng(0)
+    sounds = [vowel(f0, MAN[label], rng) for f0, label in [(178, "i"), (115, "i"), (240, "o")]]
+    table = phonokern.measure(spoken(sounds, "iio")).to_pandas()
+    assert table.f1[0] > 1.1 * MAN["i"][0]
+    assert ["harmonic" in doubt for doubt in table.doubt] == [True, False, False]
+
+
 def test_tokens_of_any_tone_show_up_outliers_even_where_these_are_many():
     rng = np.random.default_rng(0)
     f2s = [700, 780, 860, 950, 1050, 2350, 2400, 2450]

@@ -25,6 +25,9 @@ _MOST_SPREAD = 0.18  # in the test for outliers, as many wrong tokens would hide
 _AGREE = 0.15  # the most by which two readings of one formant differ, in log frequency
 # The limits beyond which a result is doubted.
 _ROUGH, _RIVAL_SHARE, _FAR, _WEAK_HZ, _NEAR_F0 = 0.06, 0.25, 4.0, 700, 1.25
+# Little damps the F1 of a close vowel, so the second harmonic can draw it up. It then lies between
+# these multiples of f0, is narrower than a share of f0, and is below a share of the ceiling.
+_ON_SECOND_HARMONIC, _NARROW_OF_F0, _CLOSE_OF_CEILING = (1.8, 2.06), 0.6, 0.07
 
 
 class Formants(NamedTuple):
@@ -87,9 +90,15 @@ def choose_formants(tracks: FormantTracks, f0: Array, phones: Array, is_vowel: A
     hertz[tracks.log_hertz[best] > _LOG_CEILINGS[best[1], None, None] - 0.01] = np.nan
     bandwidths = np.where(np.isnan(hertz[:, MIDDLE]), np.nan, tracks.bandwidths[best])
     distances = offsets[best] / np.minimum(spreads, _MOST_SPREAD)
+    harmonics = hertz[:, MIDDLE, 0] / f0
+    is_drawn = (
+        (harmonics == harmonics.clip(*_ON_SECOND_HARMONIC))
+        & (bandwidths[:, 0] < _NARROW_OF_F0 * f0)
+        & (hertz[:, MIDDLE, 0] < _CLOSE_OF_CEILING * CEILINGS[best[1]])
+    )
     doubts = {
         "weak": ~(bandwidths[:, :2].max(axis=1) < _WEAK_HZ),
-        "harmonic": hertz[:, MIDDLE, 0] < _NEAR_F0 * f0,
+        "harmonic": (harmonics < _NEAR_F0) | is_drawn,
         "unsteady": tracks.roughness[best][:, :2].max(axis=1) > _ROUGH,
         "ambiguous": rivals > _RIVAL_SHARE,
         "outlier": np.linalg.norm(distances[:, :2], axis=1) > _FAR,

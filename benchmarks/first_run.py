@@ -1,6 +1,7 @@
 """The first runs after installing: python benchmarks/first_run.py
 
-It installs this clone in a new environment, and gives each run an empty cache of compiled code.
+It installs this clone's last commit from a git URL in a new environment, and gives each run an
+empty cache of compiled code.
 """
 
 import argparse
@@ -26,9 +27,10 @@ def main():
         settings = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
         if python is None:
             time_command(sys.executable, "-m", "venv", Path(folder, "venv"))
-            python, clone = Path(folder, "venv/bin/python"), Path(__file__).parents[1]
-            seconds = time_command(python, "-m", "pip", "install", clone, env=settings)["wall"]
-            row("`pip install .`", f"{seconds:.0f}", "")
+            python, clone = Path(folder, "venv/bin/python"), Path(__file__).resolve().parents[1]
+            url = f"git+{clone.as_uri()}"
+            seconds = time_command(python, "-m", "pip", "install", url, env=settings)["wall"]
+            row("`pip install`", f"{seconds:.0f}", "")
         for number, (name, *arguments) in enumerate(
             [
                 ("The digits, scikit-learn", "-c", FIT.format("sklearn")),

@@ -17,9 +17,10 @@ from sklearn.linear_model import LogisticRegression
 
 from phonokern.core.types import Array
 from phonokern.formats.records import Audio
-from phonokern.speakers.clustering import MERGE_WEIGHTS, PairCues, merge_rounds, pair_cues
-from phonokern.speakers.embedding import STEP, Speech, embed, find_speech
+from phonokern.speakers.clustering import MERGE_WEIGHTS, PairCues, merge_rounds
+from phonokern.speakers.embedding import STEP, Speech, find_speech
 from phonokern.speakers.speech_cues import FRAME_RATE
+from phonokern.speakers.turn_embedding import embed_voiced
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "benchmarks"))
 from sessions import RATE, sessions
@@ -34,16 +35,15 @@ def labelled_pairs(speech: Speech, turns: list[tuple[float, float, str]]) -> Ite
     truth = np.zeros((len(speech.probabilities), len(names)))
     for start, end, name in turns:
         truth[int(start * FRAME_RATE) : int(end * FRAME_RATE), names.index(name)] = 1
-    embeddings = embed(speech.frames, speech.positions)
-    truth = truth[speech.positions[STEP // 2 :: STEP][: len(embeddings)]]
-    for labels, log_odds in merge_rounds(embeddings, MERGE_WEIGHTS):
-        if 1 < len(log_odds) <= len(names) + SPARE_CLUSTERS:
+    steps = embed_voiced(speech).without_repeats()
+    truth = truth[steps.positions[:, STEP // 2]]
+    for labels, cues, log_odds in merge_rounds(steps, MERGE_WEIGHTS):
+        if len(log_odds) <= len(names) + SPARE_CLUSTERS:
             shares = np.eye(len(log_odds))[labels].T @ truth
             pure, main = shares.max(axis=1) > PURITY * shares.sum(axis=1), shares.argmax(axis=1)
             a, b = np.nonzero(np.triu(np.outer(pure, pure), 1))
             sizes = np.bincount(labels) / len(labels) / len(log_odds)
-            cues = np.array(pair_cues(embeddings, labels))[:, a, b]
-            yield np.c_[cues.T, main[a] != main[b], np.minimum(sizes[a], sizes[b])]
+            yield np.c_[cues[:, a, b].T, main[a] != main[b], np.minimum(sizes[a], sizes[b])]
 
 
 def fitted(rows: Array) -> PairCues:

@@ -9,62 +9,86 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.cluster.hierarchy import fcluster, linkage
-from scipy.spatial.distance import cdist
 
 from phonokern.core.compiled import compiled
 from phonokern.core.parallel import stop_if_cancelled
 from phonokern.core.types import Array
 from phonokern.core.viterbi import backtrace
-from phonokern.speakers.embedding import PAUSE_FRAMES, Embeddings, group_means
+from phonokern.speakers.embedding import group_means, log_distances, window_residuals
+from phonokern.speakers.turn_embedding import VoicedSteps, thinned
 from phonokern.speakers.turns import MOST_SPEAKERS
 
-_STEPS_PER_CLUSTER, _USUAL_CLUSTERS, _STEPS_PER_FURTHER_CLUSTER = 40, 32, 1000  # at the start
+_STEPS_PER_CLUSTER, _USUAL_CLUSTERS, _STEPS_PER_FURTHER_CLUSTER = 30, 32, 1000  # at the start
 _MOST_WINDOWS, _LEAST_WINDOW_STEPS = 4000, 4  # of those that seed the clusters
-_LEAST_STEPS = 10  # a second of prominent speech makes a cluster
-_LONG_STEPS = 1000
-_CHANGE_COST, _CHANGE_COST_IN_PAUSE = 20.0, 8.0  # in nats
+_LEAST_STEPS = 8  # about a second of voiced speech makes a cluster
+_SHORT_STEPS, _LONG_STEPS = 600, 6000  # between these, a recording's length is a cue
+# A change of speaker costs less the longer the gap at which it falls; in nats and frames.
+_CHANGE_COST, _CHANGE_COST_IN_PAUSE, _PAUSE_SCALE = 55.0, 8.0, 15
+_BREATH_FRAMES = 25
+_NEIGHBOURS, _MOST_SAMPLED = 5, 2000
 
 
 class PairCues(NamedTuple):
-    """The log measures by which two clusters are judged: a square matrix each, or their weights.
+    """The measures by which two clusters are judged: a square matrix each, or their weights.
 
     Attributes
     ----------
-    cepstra : ndarray or float
-        The squared distance between their means, over the variance within clusters.
-    margin : ndarray or float
-        The same, over their own variance along the line between them.
-    envelope, covariance, pitch : ndarray or float
-        The squared distance in each other view of `Embeddings`.
-    error, fine_error : ndarray or float
-        The sampling error of a distance, which counts up to 10 s and up to 50 s of speech.
+    mixing : ndarray or float
+        How often the nearest neighbours of one's steps are in the other, against chance.
+    envelope, harmonics, covariance : ndarray or float
+        The log squared distance between their means, in these views of `VoicedSteps`.
     changes : ndarray or float
-        How often one follows the other without a pause.
+        The log rate at which one follows the other within half a second.
+    error, size : ndarray or float
+        The logs of a distance's sampling error, which counts up to 10 s, and of their steps.
+    spread, noise, length : ndarray or float
+        The same for all pairs: the logs of the variance within clusters, of what the background
+        adds to it, and of all the steps, among which one voice's odd ones may gather by chance.
     bias : ndarray or float
         One.
     """
 
-    cepstra: Array | float
-    margin: Array | float
+    mixing: Array | float
     envelope: Array | float
+    harmonics: Array | float
     covariance: Array | float
-    pitch: Array | float
-    error: Array | float
-    fine_error: Array | float
     changes: Array | float
+    error: Array | float
+    size: Array | float
+    spread: Array | float
+    noise: Array | float
+    length: Array | float
     bias: Array | float
 
 
 # The log odds of two people against one, by scripts/fit_speaker_clustering.py.
-MERGE_WEIGHTS = PairCues(3.91, 1.21, -0.99, 5.03, 0.83, -17.06, 4.33, -1.58, -26.96)
+MERGE_WEIGHTS = PairCues(-8.05, 2.3, 0.54, 4.82, -0.85, -9.04, 0.92, -3.37, 0.88, -2.15, -10.12)
 
 
-def cluster_speakers(embeddings: Embeddings, speakers: int | None = None, fewest: int = 1) -> Array:
-    """Give each row of `embeddings` a speaker.
+class Round(NamedTuple):
+    """The clusters between two merges.
+
+    Attributes
+    ----------
+    labels : ndarray of shape (steps,)
+        The cluster of each step.
+    cues : ndarray of shape (n_cues, clusters, clusters)
+        The `PairCues` of each two clusters.
+    log_odds : ndarray of shape (clusters, clusters)
+        That they are two people; infinite on the diagonal.
+    """
+
+    labels: Array
+    cues: Array
+    log_odds: Array
+
+
+def cluster_speakers(steps: VoicedSteps, speakers: int | None = None, fewest: int = 1) -> Array:
+    """Give each step a speaker.
 
     Parameters
     ----------
-    embeddings : Embeddings
+    steps : VoicedSteps
         Of one recording.
     speakers : int, optional
         How many there are. Fewer are found if the speech cannot be parted so far.
@@ -76,104 +100,113 @@ def cluster_speakers(embeddings: Embeddings, speakers: int | None = None, fewest
     ndarray of shape (steps,)
         Numbers from 0, with none left out.
     """
-    for labels, log_odds in merge_rounds(embeddings, MERGE_WEIGHTS, 2 * (speakers or fewest)):
+    # Audio that is played again is no more evidence that its sentences differ.
+    heard_once = steps.without_repeats()
+    for labels, _, log_odds in merge_rounds(heard_once, MERGE_WEIGHTS, 2 * (speakers or fewest)):
         if len(log_odds) <= (speakers or fewest) or (not speakers and log_odds.min() > 0):
-            return labels
-    raise AssertionError("the last round has one cluster")
+            if heard_once is steps:
+                return labels
+            return _resegmented(steps, group_means(heard_once.cepstra, labels))
+    return np.zeros(len(steps), np.intp)
 
 
-def merge_rounds(
-    embeddings: Embeddings, weights: PairCues, fewest_seeds: int = 2
-) -> Iterator[tuple[Array, Array]]:
-    """Yield the clusters of each round, down to one.
+def merge_rounds(steps: VoicedSteps, weights: PairCues, fewest_seeds: int = 2) -> Iterator[Round]:
+    """Yield the clusters of each round, down to two.
 
     Parameters
     ----------
-    embeddings : Embeddings
+    steps : VoicedSteps
         Of one recording.
     weights : PairCues
         They choose the pair to merge.
     fewest_seeds : int, default=2
         The least number of clusters to start from.
-
-    Yields
-    ------
-    labels : ndarray of shape (steps,)
-        The cluster of each row.
-    log_odds : ndarray of shape (clusters, clusters)
-        That two clusters are two people; infinite on the diagonal.
     """
-    rows, means = embeddings.cepstra, _seeds(embeddings, fewest_seeds)
-    costs = np.where(embeddings.gaps > PAUSE_FRAMES, _CHANGE_COST_IN_PAUSE, _CHANGE_COST)
+    means = _seeds(steps, fewest_seeds)
+    if len(means) < 2:
+        return
+    neighbours = _neighbours(steps, _resegmented(steps, means))
     while len(means) > 1:
         stop_if_cancelled()
-        path = _viterbi(rows @ means.T - np.square(means).sum(axis=1) / 2, costs)
-        counts = np.bincount(path)
-        labels, counts = (np.cumsum(counts > 0) - 1)[path], counts[counts > 0]
-        means = group_means(rows, labels)
+        labels = _resegmented(steps, means)
+        means, counts = group_means(steps.cepstra, labels), np.bincount(labels)
         if len(means) > 1 and counts.min() < _LEAST_STEPS:
             means = np.delete(means, counts.argmin(), axis=0)
         elif len(means) > 1:
-            log_odds = np.tensordot(np.array(weights), np.array(pair_cues(embeddings, labels)), 1)
+            cues = np.array(np.broadcast_arrays(*_pair_cues(steps, labels, neighbours)))
+            log_odds = np.tensordot(np.array(weights), cues, 1)
             np.fill_diagonal(log_odds, np.inf)
-            yield labels, log_odds
+            yield Round(labels, cues, log_odds)
             pair = list(np.unravel_index(log_odds.argmin(), log_odds.shape))
             means[pair[0]] = np.average(means[pair], axis=0, weights=counts[pair])
             means = np.delete(means, pair[1], axis=0)
-    yield np.zeros(len(rows), np.intp), np.full((1, 1), np.inf)
 
 
-def pair_cues(embeddings: Embeddings, labels: Array) -> PairCues:
-    """The cues of every pair of clusters, given the cluster `labels` of the rows."""
-    counts, means = np.bincount(labels), group_means(embeddings.cepstra, labels)
-    distances = cdist(means, means, "sqeuclidean") + 1e-6
-    within, along = _spreads(embeddings, labels, means)
-    # A long recording offers more chances for one voice's odd stretches to gather in a cluster.
-    error = (1 / counts[:, None] + 1 / counts) * np.sqrt(max(1, len(labels) / _LONG_STEPS))
-    changes = np.zeros(distances.shape)
-    at = np.flatnonzero((np.diff(labels) != 0) & (embeddings.gaps[1:] <= PAUSE_FRAMES))
-    np.add.at(changes, (labels[at], labels[at + 1]), 1)
+def _resegmented(steps: VoicedSteps, means: Array) -> Array:
+    costs = (_CHANGE_COST - _CHANGE_COST_IN_PAUSE) * np.exp(-steps.gaps / _PAUSE_SCALE)
+    scores = steps.cepstra @ means.T - np.square(means).sum(axis=1) / 2
+    path = _viterbi(scores, costs + _CHANGE_COST_IN_PAUSE)
+    return np.asarray((np.cumsum(np.bincount(path) > 0) - 1)[path])
 
-    def log_distances(view: Array) -> Array:
-        own = group_means(view, labels)
-        return np.asarray(np.log(cdist(own, own, "sqeuclidean") / view.shape[1] + 0.003))
 
+def _pair_cues(steps: VoicedSteps, labels: Array, neighbours: Array) -> PairCues:
+    counts = np.bincount(labels)
+    at = np.flatnonzero((np.diff(labels) != 0) & (steps.gaps[1:] <= _BREATH_FRAMES))
+    changes = _pair_counts(labels[at], labels[at + 1], len(counts))
+    residuals, _ = window_residuals(steps.cepstra, steps.windows, labels)
+    spread = np.square(residuals).mean(axis=1).sum() / max(len(residuals) - len(counts), 1)
     return PairCues(
-        np.log(distances / within),
-        np.log(distances / along),
-        log_distances(embeddings.envelope),
-        log_distances(embeddings.covariance),
-        log_distances(embeddings.pitch),
-        np.log(error + 0.01),
-        np.log(error + 0.002),
+        _mixing(labels[neighbours], len(counts)),
+        log_distances(steps.envelope, labels),
+        log_distances(steps.harmonics, labels),
+        log_distances(steps.covariance, labels),
         np.log((changes + changes.T) / np.minimum(counts[:, None], counts) + 0.01),
-        np.ones(distances.shape),
+        np.log(1 / counts[:, None] + 1 / counts + 0.01),
+        np.log(np.minimum(counts[:, None] + counts, _LONG_STEPS)),
+        np.log(spread + 0.01),
+        np.log(steps.noise + 0.002),
+        np.log(np.clip(len(labels), _SHORT_STEPS, _LONG_STEPS) / _SHORT_STEPS),
+        1.0,
     )
 
 
-def _spreads(embeddings: Embeddings, labels: Array, means: Array) -> tuple[float, Array]:
-    """The variance of windows about their cluster: in all, and along the line to each other."""
-    begins = np.r_[True, (np.diff(embeddings.windows) != 0) | (np.diff(labels) != 0)]
-    pieces, owners = begins.cumsum() - 1, labels[begins]
-    residuals = group_means(embeddings.cepstra, pieces) - means[owners]
-    residuals *= np.sqrt(np.bincount(pieces), dtype=np.float32)[:, None]
-    within = float(np.square(residuals).sum()) / max(len(owners) - len(means), 1) + 1e-6
-    products, counts = residuals @ means.T, np.bincount(owners)
-    products -= products[np.arange(len(owners)), owners][:, None]
-    sums = group_means(np.square(products), owners) * counts[:, None]
-    sums = (sums + sums.T) / (cdist(means, means, "sqeuclidean") + 1e-6)
-    # Four imaginary windows of twice the mean variance steady the estimate for small clusters.
-    return within, (sums + 8 * within / means.shape[1]) / (counts[:, None] + counts + 2)
+def _neighbours(steps: VoicedSteps, labels: Array) -> Array:
+    """(sampled, 1 + _NEIGHBOURS): a step, and then the nearest ones in other parts of the speech.
+
+    A step's nearest are the same phone. Whether they are also in its own cluster therefore tells
+    of the voice, however much the two clusters differ in what was said.
+    """
+    counts = np.bincount(labels)
+    most = len(labels) if len(labels) <= _MOST_SAMPLED else _MOST_SAMPLED // len(counts)
+    members = np.split(np.argsort(labels, kind="stable"), counts.cumsum()[:-1])
+    sample = np.concatenate([thinned(own, most) for own in members])
+    rows, windows = steps.cepstra[sample], steps.windows[sample].astype(np.int32)
+    distances = -rows @ rows.T  # all have one length
+    distances[np.abs(windows[:, None] - windows) <= 1] = np.inf
+    return np.c_[sample, sample[np.argpartition(distances, _NEIGHBOURS)[:, :_NEIGHBOURS]]]
 
 
-def _seeds(embeddings: Embeddings, fewest: int) -> Array:
-    windows = group_means(embeddings.cepstra, embeddings.windows)
-    long_ones = windows[np.bincount(embeddings.windows) >= _LEAST_WINDOW_STEPS]
+def _mixing(labels: Array, clusters: int) -> Array:
+    """From the `labels` of `_neighbours`: near 0 if two clusters keep apart, 1.4 if they blend."""
+    links = _pair_counts(labels[:, :1], labels[:, 1:], clusters) + 0.5
+    sizes = np.bincount(labels[:, 0], minlength=clusters) + 1
+    over_chance = links / links.sum(axis=1, keepdims=True) * (sizes[:, None] + sizes) / sizes
+    return np.asarray(np.sqrt(over_chance + over_chance.T))
+
+
+def _pair_counts(first: Array, second: Array, clusters: int) -> Array:
+    pairs = np.ravel(first * clusters + second)
+    return np.bincount(pairs, minlength=clusters**2).reshape(clusters, clusters)
+
+
+def _seeds(steps: VoicedSteps, fewest: int) -> Array:
+    windows = group_means(steps.cepstra, steps.windows)
+    long_ones = windows[np.bincount(steps.windows) >= _LEAST_WINDOW_STEPS]
     if len(long_ones) < 2:
         return windows[:1]
-    sample = long_ones[:: -(-len(long_ones) // _MOST_WINDOWS)]
-    most = min(_USUAL_CLUSTERS + len(embeddings) // _STEPS_PER_FURTHER_CLUSTER, MOST_SPEAKERS)
-    count = max(min(len(embeddings) // _STEPS_PER_CLUSTER, most), fewest)
+    sample = thinned(long_ones, _MOST_WINDOWS)
+    most = min(_USUAL_CLUSTERS + len(steps) // _STEPS_PER_FURTHER_CLUSTER, MOST_SPEAKERS)
+    count = max(min(len(steps) // _STEPS_PER_CLUSTER, most), fewest)
     clusters = fcluster(linkage(sample, "ward"), count, "maxclust")
     return group_means(sample, np.unique(clusters, return_inverse=True)[1])
 

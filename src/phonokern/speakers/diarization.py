@@ -9,13 +9,16 @@ from phonokern.core.types import Array
 from phonokern.frontend.base import Segment
 from phonokern.frontend.blocks import segment_blocks
 from phonokern.speakers.clustering import cluster_speakers
-from phonokern.speakers.embedding import STEP, Speech, embed, find_speech
+from phonokern.speakers.embedding import STEP, Speech, find_speech
 from phonokern.speakers.speech_cues import FRAME_RATE
+from phonokern.speakers.turn_embedding import embed_voiced
 from phonokern.speakers.turns import Turn
 
 # Speech needs a frame above the first probability, and lasts while it stays above the second.
-_ONSET, _OFFSET = 0.6, 0.25
-_MARGIN, _LONGEST_PAUSE, _SHORTEST_SPEECH = 6, 25, 6  # frames
+_ONSET, _OFFSET = 0.75, 0.25
+# Frames of margin. Speech begins sharply but fades out, and the less it stands out, the sooner.
+_BEFORE, _AFTER_BY_PROMINENCE = 4, ((2.5, 5.5), (13, 7))
+_LONGEST_PAUSE, _SHORTEST_SPEECH, _SHORTEST_TURN = 16, 6, 12  # frames
 _SEARCH = 3  # frames by which a change of speaker may move into the speech, to a quieter place
 
 
@@ -69,12 +72,12 @@ def find_turns(speech: Speech, speakers: int | None = None, fewest: int = 1) -> 
     list of Turn
         In time order. They do not overlap.
     """
-    if len(speech.frames) < STEP:
+    if len(speech.positions) < STEP:
         return []
-    labels = cluster_speakers(embed(speech.frames, speech.positions), speakers, fewest)
-    owners = _frame_owners(speech, labels)
+    steps = embed_voiced(speech)
+    owners = _frame_owners(speech, steps.positions, cluster_speakers(steps, speakers, fewest))
     turns: list[tuple[int, int, int]] = []
-    for first, stop in _speech_runs(speech.probabilities):
+    for first, stop in _speech_runs(speech):
         cuts = [first, *(first + 1 + np.flatnonzero(np.diff(owners[first:stop]))), stop]
         for start, end in pairwise(cuts):
             if turns and turns[-1][2] == owners[start] and start - turns[-1][1] <= _LONGEST_PAUSE:
@@ -84,26 +87,27 @@ def find_turns(speech: Speech, speakers: int | None = None, fewest: int = 1) -> 
     return [
         Turn(int(start) / FRAME_RATE, int(end) / FRAME_RATE, numbers.setdefault(own, len(numbers)))
         for start, end, own in turns
-        if end - start >= _SHORTEST_SPEECH + _MARGIN
+        if end - start >= _SHORTEST_TURN
     ]
 
 
-def _speech_runs(probabilities: Array) -> list[list[int]]:
-    smoothed = uniform_filter1d(probabilities, 5)
+def _speech_runs(speech: Speech) -> list[list[int]]:
+    smoothed = uniform_filter1d(speech.probabilities, 5)
     runs: list[list[int]] = []
     edges = np.flatnonzero(np.diff(smoothed > _OFFSET, prepend=False, append=False))
     for first, stop in edges.reshape(-1, 2).tolist():
         if stop - first >= _SHORTEST_SPEECH and smoothed[first:stop].max() > _ONSET:
-            first, stop = max(first - _MARGIN, 0), min(stop + _MARGIN, len(smoothed))
+            after = round(np.interp(speech.prominence[first:stop].max(), *_AFTER_BY_PROMINENCE))
+            first, stop = max(first - _BEFORE, 0), min(stop + after, len(smoothed))
             runs.append([runs.pop()[0] if runs and first <= runs[-1][1] else first, stop])
     return runs
 
 
-def _frame_owners(speech: Speech, labels: Array) -> Array:
+def _frame_owners(speech: Speech, positions: Array, labels: Array) -> Array:
     """The speaker of every frame. A change falls at the least speech-like place between rows."""
     loudness = uniform_filter1d(speech.prominence * speech.probabilities, 5)
     changes, cuts = np.flatnonzero(np.diff(labels)) + 1, [0]
     for row in changes:
-        first = max(speech.positions[row * STEP - 1] - _SEARCH, cuts[-1])
-        cuts.append(first + loudness[first : speech.positions[row * STEP] + _SEARCH + 1].argmin())
+        first = max(positions[row - 1, -1] - _SEARCH, cuts[-1])
+        cuts.append(first + loudness[first : positions[row, 0] + _SEARCH + 1].argmin())
     return np.repeat(labels[np.r_[0, changes]], np.diff(cuts, append=len(loudness)))

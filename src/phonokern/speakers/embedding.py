@@ -11,7 +11,10 @@ from functools import cache
 from typing import NamedTuple
 
 import numpy as np
+from scipy.fft import dct, idct
+from scipy.linalg import block_diag
 from scipy.ndimage import maximum_filter1d, uniform_filter1d
+from scipy.spatial.distance import cdist
 
 from phonokern.core.types import Array
 from phonokern.formats.records import Audio
@@ -23,13 +26,15 @@ from phonokern.speakers.speech_cues import FRAME_RATE
 from phonokern.stats.lda import row_sums
 
 STEP = 5  # frames for each vector
-PAUSE_FRAMES = 10  # a longer gap between vectors is a pause
 
+# The mel bands of a spectrum: those of the envelope, and then narrow ones for the first harmonics.
+_ENVELOPE_BANDS, _HARMONIC_BANDS = 100, 80
 # The columns of a frame: cepstra of the envelope and of the first harmonics, and then log2 f0.
 _ENVELOPE, _HARMONICS = 29, 39
 FRAME_WIDTH = _ENVELOPE + _HARMONICS + 1
 _TOP_SHARE = 0.925  # of the band; above it, a spectrum tells only which resampler was used
-_SPEECH_THRESHOLD = 0.4
+_SPEECH_THRESHOLD, _PAUSE_THRESHOLD = 0.4, 0.3
+_BACKGROUND_FRAMES, _LEAST_BACKGROUND = 10, 0.03  # in each spectrum, and as a share of all frames
 _PROMINENT = 0.4  # of the prominence of the loudest frame nearby; weaker ones tell of the room
 _WINDOW_STEPS, _WINDOW_GAP = 10, 15  # a window is about a second, and ends at a gap of 0.3 s
 _COVARIANCE_ORDER = 16
@@ -43,16 +48,28 @@ class Speech(NamedTuple):
     ----------
     probabilities, prominence : ndarray of shape (n_frames,)
         As in `Detection`, for every frame.
-    frames : float16 ndarray of shape (n_kept, FRAME_WIDTH)
-        The features of the prominent frames of speech. The last is log2 f0, or 0 if unvoiced.
+    spectra : float16 ndarray of shape (n_kept, bands)
+        The log mel spectra of the prominent frames of speech.
+    octaves : float16 ndarray of shape (n_kept,)
+        Their log2 f0, or 0 if unvoiced.
     positions : ndarray of shape (n_kept,)
         The number of each of those among all frames.
+    background : float16 ndarray of shape (n_stretches, bands)
+        The log mel spectra of each 0.2 s of the pauses, within a second of speech.
     """
 
     probabilities: Array
     prominence: Array
-    frames: Array
+    spectra: Array
+    octaves: Array
     positions: Array
+    background: Array
+
+    @property
+    def frames(self) -> Array:
+        """The (n_kept, FRAME_WIDTH) float16 input of `embed`: cepstra, and last the `octaves`."""
+        cepstra = cepstra_of(self.spectra, _ENVELOPE, _HARMONICS)
+        return np.hstack([cepstra, self.octaves[:, None]], dtype=np.float16)
 
 
 @dataclass(frozen=True)
@@ -71,8 +88,6 @@ class Embeddings:
         A smooth histogram of f0.
     windows : ndarray of shape (steps,)
         The number of the window, of about a second without a long pause, that each row is in.
-    gaps : ndarray of shape (steps,)
-        The frames left out before each row.
     """
 
     cepstra: Array
@@ -80,7 +95,6 @@ class Embeddings:
     covariance: Array
     pitch: Array
     windows: Array
-    gaps: Array
 
     def __len__(self) -> int:
         return len(self.windows)
@@ -114,20 +128,80 @@ def embed(frames: Array, positions: Array) -> Embeddings:
     """Embed the `frames` and `positions` of a `Speech`. There are at least STEP of them."""
     steps = len(frames) // STEP
     rows = frames[: steps * STEP].reshape(steps, STEP, FRAME_WIDTH)
-    gaps = np.diff(positions[STEP // 2 : steps * STEP : STEP], prepend=-FRAME_RATE) - STEP
-    windows = _windows(gaps)
+    windows = window_numbers(step_gaps(positions))
     cepstra = rows[:, :, :-1].mean(axis=1, dtype=np.float32)
     cepstra -= cepstra.mean(axis=0)
     octaves = rows[:, :, -1:].astype(np.float32)
     pitch = np.exp(-0.5 * np.square((octaves - _PITCH_OCTAVES) / _PITCH_WIDTH)).mean(axis=1)
     return Embeddings(
-        _whitened(cepstra, windows, 0.15),
-        _whitened(cepstra[:, :_ENVELOPE], windows, 0.15),
-        _whitened(_second_moments(rows[:, :, :_ENVELOPE], windows), windows, 0.3),
+        whitened(cepstra, windows, 0.15),
+        whitened(cepstra[:, :_ENVELOPE], windows, 0.15),
+        whitened(second_moments(rows[:, :, :_ENVELOPE], windows), windows, 0.3),
         pitch / (np.sqrt(pitch.var(axis=0).sum()) + 1e-3),
         windows,
-        gaps,
     )
+
+
+def view_distances(embeddings: Embeddings, labels: Array) -> Array:
+    """Measure how far apart each two groups of rows lie.
+
+    Parameters
+    ----------
+    embeddings : Embeddings
+    labels : ndarray of shape (steps,)
+        The group of each row, numbered from 0.
+
+    Returns
+    -------
+    ndarray of shape (6, groups, groups)
+        Logs of: the squared distance of the cepstra over the variance within groups, and over the
+        variance along the line between the two; the squared distance in each other view; and the
+        sampling error of a distance.
+    """
+    counts, means = np.bincount(labels), group_means(embeddings.cepstra, labels)
+    distances = cdist(means, means, "sqeuclidean") + 1e-6
+    residuals, owners = window_residuals(embeddings.cepstra, embeddings.windows, labels)
+    within = float(np.square(residuals).sum()) / max(len(owners) - len(means), 1) + 1e-6
+    products, pieces = residuals @ means.T, np.bincount(owners)
+    products -= products[np.arange(len(owners)), owners][:, None]
+    sums = group_means(np.square(products), owners) * pieces[:, None]
+    # Four imaginary windows of twice the mean variance steady the estimate for small groups.
+    along = (sums + sums.T) / distances + 8 * within / means.shape[1]
+    along /= pieces[:, None] + pieces + 2
+    views = embeddings.envelope, embeddings.covariance, embeddings.pitch
+    return np.array(
+        [
+            np.log(distances / within),
+            np.log(distances / along),
+            *(log_distances(view, labels) for view in views),
+            np.log(1 / counts[:, None] + 1 / counts + 0.01),
+        ]
+    )
+
+
+def log_distances(rows: Array, groups: Array) -> Array:
+    """The log mean squared difference between the mean `rows` of each two `groups`."""
+    means = group_means(rows, groups)
+    return np.asarray(np.log(cdist(means, means, "sqeuclidean") / rows.shape[1] + 0.003))
+
+
+def window_residuals(rows: Array, windows: Array, groups: Array) -> tuple[Array, Array]:
+    """Each window's mean less its group's, times the root of its length, and that group."""
+    begins = np.r_[True, (np.diff(windows) != 0) | (np.diff(groups) != 0)]
+    pieces, owners = begins.cumsum() - 1, groups[begins]
+    residuals = group_means(rows, pieces) - group_means(rows, groups)[owners]
+    return residuals * np.sqrt(np.bincount(pieces), dtype=np.float32)[:, None], owners
+
+
+def cepstra_of(spectra: Array, envelope: int, harmonics: int) -> Array:
+    """So many cepstra of the `envelope` and then of the `harmonics`, without C0, as float32."""
+    return np.asarray(spectra, np.float32) @ _cosines(envelope, harmonics)
+
+
+def step_gaps(positions: Array) -> Array:
+    """The frames left out before each whole step, given the `positions` of those kept."""
+    middles = positions[STEP // 2 : len(positions) // STEP * STEP : STEP]
+    return np.asarray(np.diff(middles, prepend=-FRAME_RATE) - STEP)
 
 
 def group_means(rows: Array, groups: Array) -> Array:
@@ -139,29 +213,50 @@ def group_means(rows: Array, groups: Array) -> Array:
 
 def _speech_of(audio: Audio, rate: int, use_encoder: bool) -> Speech:
     probabilities, prominence = detect_speech(audio, use_encoder=use_encoder)
-    kept = np.flatnonzero(
-        (uniform_filter1d(probabilities, 5) > _SPEECH_THRESHOLD)
-        & (prominence > _PROMINENT * maximum_filter1d(prominence, 2 * FRAME_RATE + 1))
-    )
-    if not len(kept):
-        return Speech(probabilities, prominence, np.empty((0, FRAME_WIDTH), np.float16), kept)
+    smoothed, reach = uniform_filter1d(probabilities, 5), 2 * FRAME_RATE + 1
+    is_kept = smoothed > _SPEECH_THRESHOLD
+    is_kept &= prominence > _PROMINENT * maximum_filter1d(prominence, reach)
+    if not len(kept := np.flatnonzero(is_kept)):
+        nothing = np.empty((0, _ENVELOPE_BANDS + _HARMONIC_BANDS), np.float16)
+        return Speech(probabilities, prominence, nothing, nothing[:, 0], kept, nothing)
+    is_pause = (smoothed < _PAUSE_THRESHOLD) & maximum_filter1d(is_kept, reach)
+    if is_pause.mean() < _LEAST_BACKGROUND * is_kept.mean():
+        is_pause |= prominence <= np.quantile(prominence, _LEAST_BACKGROUND)
+    spectra = _log_spectra(audio, rate)
+    powers = np.exp(spectra.take(np.flatnonzero(is_pause), axis=0, mode="clip"))
+    background = np.log(group_means(powers, np.arange(len(powers)) // _BACKGROUND_FRAMES))
     octaves = np.nan_to_num(np.log2(track_pitch(audio, 1 / FRAME_RATE).f0))
-    columns = _front_end(rate).compute(audio).values, octaves[:, None]
-    frames = np.hstack([own.take(kept, axis=0, mode="clip") for own in columns], dtype=np.float16)
-    return Speech(probabilities, prominence, frames, kept)
+    spectra, octaves = (own.take(kept, 0, mode="clip").astype("f2") for own in (spectra, octaves))
+    return Speech(probabilities, prominence, spectra, octaves, kept, background.astype("f2"))
+
+
+def _log_spectra(audio: Audio, rate: int) -> Array:
+    envelope, harmonics = np.hsplit(_front_end(rate).compute(audio).values, [_ENVELOPE_BANDS])
+    spectra = np.hstack([idct(envelope, norm="ortho"), idct(harmonics, norm="ortho")])
+    # The front end brings each block to one level. Undoing that lets blocks share a background.
+    return np.asarray(spectra + np.log(np.square(audio.samples).mean() + 1e-20))
 
 
 @cache
 def _front_end(rate: int) -> CepstralFrontEnd:
-    hop, top = 1 / FRAME_RATE, _TOP_SHARE * rate / 2
-    envelope = MfccSettings(16000, 0.04, hop, 100, _ENVELOPE + 1, low_hz=0.0, high_hz=top)
-    harmonics = MfccSettings(4000, 0.128, hop, 80, _HARMONICS + 1, low_hz=0.0, high_hz=1000.0)
-    streams = MfccStream(envelope, keep_c0=False), MfccStream(harmonics, keep_c0=False)
-    return CepstralFrontEnd(16000, streams, rms=0.1, centred=True)
+    def stream(rate: int, window: float, bands: int, top: float) -> MfccStream:
+        hop = 1 / FRAME_RATE
+        return MfccStream(MfccSettings(rate, window, hop, bands, bands, 0.0, top, lifter=0))
+
+    envelope = stream(16000, 0.04, _ENVELOPE_BANDS, _TOP_SHARE * rate / 2)
+    harmonics = stream(4000, 0.128, _HARMONIC_BANDS, 1000.0)
+    return CepstralFrontEnd(16000, (envelope, harmonics), rms=0.1, centred=True)
 
 
-def _windows(gaps: Array) -> Array:
-    """Each run of rows between long gaps is cut into equal windows."""
+@cache
+def _cosines(envelope: int, harmonics: int) -> Array:
+    sizes = (_ENVELOPE_BANDS, envelope), (_HARMONIC_BANDS, harmonics)
+    blocks = (dct(np.eye(bands), norm="ortho")[:, 1 : count + 1] for bands, count in sizes)
+    return np.asarray(block_diag(*blocks), np.float32)
+
+
+def window_numbers(gaps: Array) -> Array:
+    """The window of each step, given its `gaps`. Each run between long gaps is cut evenly."""
     starts = np.flatnonzero(gaps > _WINDOW_GAP)
     lengths = np.diff(starts, append=len(gaps))
     parts = np.maximum(1, np.rint(lengths / _WINDOW_STEPS)).astype(int)
@@ -170,18 +265,37 @@ def _windows(gaps: Array) -> Array:
     return np.asarray((parts.cumsum() - parts)[run] + within)
 
 
-def _whitened(rows: Array, windows: Array, shrinkage: float) -> Array:
+def whitened(rows: Array, windows: Array, shrinkage: float, nuisance: Array | None = None) -> Array:
+    """Whiten rows by how they vary within windows.
+
+    Parameters
+    ----------
+    rows : ndarray of shape (steps, width)
+    windows : ndarray of shape (steps,)
+        The window of each row.
+    shrinkage : float
+        The share of each column's variance that is added to it.
+    nuisance : ndarray of shape (n_samples, width), optional
+        Deviations of another kind, whose covariance is added too.
+
+    Returns
+    -------
+    float32 ndarray of shape (steps, width)
+    """
     deviations = rows - group_means(rows, windows)[windows]
     scale = deviations.std(axis=0) + 1e-3 * rows.std(axis=0) + 1e-6
     deviations /= scale
     freedom = max(len(rows) - windows[-1] - 1, 1)
-    variances, axes = np.linalg.eigh(deviations.T @ deviations / freedom)
+    covariance = deviations.T @ deviations / freedom
+    if nuisance is not None:
+        covariance += (nuisance / scale).T @ (nuisance / scale) / len(nuisance)
+    variances, axes = np.linalg.eigh(covariance)
     whitening = axes / np.sqrt(variances.clip(0) + shrinkage) / scale[:, None]
     return np.asarray(rows @ whitening.astype(np.float32))
 
 
-def _second_moments(rows: Array, windows: Array) -> Array:
-    """The products of each pair of cepstra, once every frame is centred and of unit length."""
+def second_moments(rows: Array, windows: Array) -> Array:
+    """The products of each pair of cepstra, in (steps, STEP, width) `rows` centred by `windows`."""
     rows = rows.astype(np.float32)
     rows -= group_means(rows.mean(axis=1), windows)[windows, None]
     flat = rows.reshape(-1, rows.shape[2])

@@ -9,8 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from phonokern.core.types import Array
-from phonokern.speakers.clustering import pair_cues
-from phonokern.speakers.embedding import STEP, embed
+from phonokern.speakers.embedding import STEP, embed, view_distances
 from phonokern.speakers.speech_cues import FRAME_RATE
 
 
@@ -22,7 +21,7 @@ class TrialCues(NamedTuple):
     svm : float
         The log odds of the speaker against an impostor, by the SVMs and their calibration.
     cepstra, margin, envelope, covariance, pitch, error : float
-        As in `PairCues`, between the enrolment and the trial.
+        From `view_distances`, between the enrolment and the trial.
     enrolled_steps, trial_steps : float
         The log amount of speech in each.
     speakers : float
@@ -83,5 +82,5 @@ def _distances(enrolled: Array, trial: Array) -> Array:
     labels = np.repeat([0, 1], steps)
     frames = np.concatenate([enrolled[: steps[0] * STEP], trial[: steps[1] * STEP]])
     positions = np.arange(len(frames)) + FRAME_RATE * labels.repeat(STEP)  # a pause parts the two
-    pair = np.array(pair_cues(embed(frames, positions), labels)[:6])[:, 0, 1]
+    pair = view_distances(embed(frames, positions), labels)[:, 0, 1]
     return np.r_[pair, np.log(steps)]

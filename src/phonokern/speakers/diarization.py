@@ -19,7 +19,7 @@ _ONSET, _OFFSET = 0.75, 0.25
 # Frames of margin. Speech begins sharply but fades out, and the less it stands out, the sooner.
 _BEFORE, _AFTER_BY_PROMINENCE = 4, ((2.5, 5.5), (13, 7))
 _LONGEST_PAUSE, _SHORTEST_SPEECH, _SHORTEST_TURN = 16, 6, 12  # frames
-_SEARCH = 3  # frames by which a change of speaker may move into the speech, to a quieter place
+_SEARCH = 1  # steps by which a change of speaker may move into the speech, to a quieter place
 
 
 def turns_in(
@@ -104,10 +104,11 @@ def _speech_runs(speech: Speech) -> list[list[int]]:
 
 
 def _frame_owners(speech: Speech, positions: Array, labels: Array) -> Array:
-    """The speaker of every frame. A change falls at the least speech-like place between rows."""
+    """The speaker of every frame. A change falls at the least speech-like place nearby."""
     loudness = uniform_filter1d(speech.prominence * speech.probabilities, 5)
     changes, cuts = np.flatnonzero(np.diff(labels)) + 1, [0]
     for row in changes:
-        first = max(positions[row - 1, -1] - _SEARCH, cuts[-1])
-        cuts.append(first + loudness[first : positions[row, 0] + _SEARCH + 1].argmin())
+        first = max(positions[max(row - _SEARCH, 0), 0], cuts[-1])
+        last = positions[min(row + _SEARCH, len(labels)) - 1, -1]
+        cuts.append(first + loudness[first : last + 1].argmin())
     return np.repeat(labels[np.r_[0, changes]], np.diff(cuts, append=len(loudness)))

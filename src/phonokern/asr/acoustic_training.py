@@ -7,6 +7,7 @@ from phonokern.asr.base import MonophoneModel, TrainingSet, model_class
 from phonokern.asr.gmm.passes import chunk_durations, summed
 from phonokern.asr.network.training import NetworkTraining
 from phonokern.asr.scorer import Scorer
+from phonokern.asr.store import without_unaligned
 from phonokern.asr.training_data import TrainingData
 from phonokern.asr.tuning import held_out_speakers, tuned
 from phonokern.search.hmm import Hmm
@@ -42,8 +43,7 @@ def fit_scorer(data: TrainingSet, transcripts: TrainingData, name: str) -> Score
 
 
 def _network_scorer(data: TrainingSet, transcripts: TrainingData) -> Scorer:
-    aligned = (chunk.without_unaligned() for chunk in data.chunks)
-    data = replace(data, chunks=[chunk for chunk in aligned if chunk.examples])
+    data = replace(data, chunks=without_unaligned(data.chunks))
     speakers = held_out_speakers(data.chunks)
     held = [chunk for chunk in data.chunks if chunk.speaker in speakers]
     rest = [chunk for chunk in data.chunks if chunk.speaker not in speakers]

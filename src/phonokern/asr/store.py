@@ -100,11 +100,6 @@ class Chunk:
         contexts = np.concatenate(list(self.load("contexts")))
         return contexts[contexts[:, 0] != UNALIGNED]
 
-    def without_unaligned(self) -> Self:
-        """The chunk without the examples whose transcripts did not fit."""
-        pairs = zip(self.examples, self.load("contexts"), strict=True)
-        return self.keeping({one.number for one, contexts in pairs if contexts[0, 0] != UNALIGNED})
-
     def keeping(self, numbers: set[int]) -> Self:
         """The chunk with only the examples that have these `numbers`."""
         return replace(self, examples=tuple(e for e in self.examples if e.number in numbers))
@@ -127,6 +122,12 @@ def sample(chunks: Sequence[Chunk], frames: int) -> list[Chunk]:
 def keeping(chunks: Sequence[Chunk], numbers: set[int]) -> list[Chunk]:
     """The `chunks` with only the examples that have these `numbers`, and without empty ones."""
     return [kept for chunk in chunks if (kept := chunk.keeping(numbers)).examples]
+
+
+def without_unaligned(chunks: Sequence[Chunk]) -> list[Chunk]:
+    """The `chunks` without the examples whose transcripts did not fit, and without empty ones."""
+    fitting = {one.number for one, contexts in alignments(chunks) if contexts[0, 0] != UNALIGNED}
+    return keeping(chunks, fitting)
 
 
 def single_examples(chunks: Sequence[Chunk]) -> Iterator[tuple[Example, Chunk]]:

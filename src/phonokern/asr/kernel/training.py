@@ -28,6 +28,7 @@ from phonokern.asr.store import (
     keeping,
     phone_ngrams,
     sample,
+    without_unaligned,
 )
 from phonokern.asr.training_data import TrainingData
 from phonokern.core.errors import PhonokernError, Problem, none_usable
@@ -161,11 +162,10 @@ class KernelTrainer:
 
     def _label(self, chunks: list[Chunk]) -> Arrays:
         """Give every example contexts: the user's times, or else the machine's own alignment."""
-        graphs = [isinstance(one.supervision, PhoneGraph) for one in self._data.examples]
         first = self._data.first_spans(self._aligned_speech, self._front_end.clock)
         for chunk in chunks:
             chunk.save("contexts", _contexts(chunk, lambda one, _: _timed(one, first)))
-        if any(graphs):
+        if any(isinstance(one.supervision, PhoneGraph) for one in self._data.examples):
             hmm = Hmm.monophones(len(self._data.phones), CHAIN)
             some = sample(chunks, RULES.monophone_frames)
             for realigned in (some, chunks):
@@ -246,7 +246,7 @@ def _tell_unused_phones(corpus: Corpus) -> None:
 
 
 def _aligned(chunks: Sequence[Chunk]) -> list[Chunk]:
-    if not (found := [kept for chunk in chunks if (kept := chunk.without_unaligned()).examples]):
+    if not (found := without_unaligned(chunks)):
         raise PhonokernError(NONE_FITS)
     return found
 

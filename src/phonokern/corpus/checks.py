@@ -106,8 +106,8 @@ def narrow_band_warnings(
     found = list(compress(recordings, are_upsampled))
     cause = (
         f"has no sound above 4 kHz in spite of its sample rate ({len(found):,} of the "
-        f"{len(recordings):,} looked at are so); such audio needs a model trained on its like, "
-        "or with --rate 8000"
+        f"{len(recordings):,} looked at are so); `align english` and `align any` take it as it "
+        "is, but a model of your own must be trained on its like, or with --rate 8000"
     )
     return [Problem(one.path, cause) for one in found[:1]]
 

@@ -127,8 +127,8 @@ def test_edited_and_approved_drafts_alone_are_the_transcript(talk, draft, tmp_pa
     edited(draft, corpus_with(talk, tmp_path), "Speaker 2", lambda n, t: changes.get(n, str)(t))
     (recording,) = phonokern.read_corpus(tmp_path).recordings
     assert [(one.speaker, one.start, one.end, one.text) for one in recording.utterances] == [
-        ("Speaker 2", *rows[0][:2], MARK.sub("", f"oh {rows[0].label}")),
-        ("Speaker 2", *rows[3][:2], MARK.sub("", rows[3].label)),
+        ("talk/Speaker 2", *rows[0][:2], MARK.sub("", f"oh {rows[0].label}")),
+        ("talk/Speaker 2", *rows[3][:2], MARK.sub("", rows[3].label)),
     ]
     assert not any(one.words or one.phones for one in recording.utterances)
     assert "18 draft(s) are unedited" in caplog.text

@@ -1,14 +1,16 @@
 """Who is taken for one person, from the transcript to the table of measurements."""
 
+import logging
 import shutil
 
 import numpy as np
 import pandas as pd
 import pytest
 import soundfile
-from recordings import put
+from recordings import put, put_grid
 
 import phonokern
+from phonokern.corpus.segments import segments_by_speaker
 from phonokern.corpus.words import is_silence
 from phonokern.formats.records import Interval
 from phonokern.tasks.demo import CORPUS
@@ -96,3 +98,82 @@ def test_the_places_to_check_name_the_person(tmp_path, diarised, typed):
     assert list(words.label[words.speaker == names[1]]) == words_said(SENTENCES[1::2])
     listed = set(pd.read_csv(tmp_path / "out" / "check.csv").speaker)
     assert listed and listed <= set(names)
+
+
+def test_two_sessions_numbered_speakers_are_four_people(tmp_path, diarised):
+    corpus, out = tmp_path / "in", tmp_path / "out"
+    for day in ("day1", "day2"):
+        interview(corpus / day)
+    paths = aligned(corpus, out, speakers=2).paths
+    people = [f"day{day}/Speaker {number}" for day in (1, 2) for number in (1, 2)]
+    measured = phonokern.measure(corpus, tmp_path / "a.csv", labels=out, jobs=1)
+    assert list(measured.plots) == people
+    means = measured.to_pandas().groupby("speaker").f1_lobanov.mean()
+    np.testing.assert_allclose(means[people], 0, atol=0.01)
+    for path in paths.values():
+        shutil.copy(path, corpus)
+    assert list(segments_by_speaker(phonokern.read_corpus(corpus).recordings)) == people
+    again = phonokern.read_labels(aligned(corpus, tmp_path / "again").paths["day2"])
+    kinds = ("words", "phones")
+    assert [t.name for t in again.tiers] == [f"Speaker {n} - {k}" for n in (1, 2) for k in kinds]
+    assert set(pd.read_csv(tmp_path / "again" / "check.csv").speaker) <= {"Speaker 1", "Speaker 2"}
+
+
+def timed(path, seconds, speakers=(None,)):
+    """A recording of that length in which each of the `speakers` has one phone."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    samples = np.resize(soundfile.read(SENTENCES[0].path)[0], 8000 * seconds)
+    soundfile.write(path.with_suffix(".wav"), samples, 8000)
+    names = (f"{speaker} - phones" if speaker else "phones" for speaker in speakers)
+    tiers = {name: [(n + 0.5, n + 0.7, "a")] for n, name in enumerate(names)}
+    put_grid(path.with_suffix(".TextGrid"), tiers, seconds)
+
+
+@pytest.mark.parametrize(
+    ("names", "seconds", "tiers", "people"),
+    [
+        (["a", "b"], 41, ["Speaker 1"], ["a/Speaker 1", "b/Speaker 1"]),
+        (["a", "b"], 3, ["Ana", "Speaker 1"], ["Ana", "a/Speaker 1", "b/Speaker 1"]),
+        (["x/a", "x/b", "y/a"], 3, ["Speaker 1"], ["x/Speaker 1", "y/Speaker 1"]),
+        (["Speaker 1/a", "Speaker 1/b"], 41, [None], ["Speaker 1"]),
+        (["Speaker 1/a", "Speaker 1/b"], 41, ["Speaker 1"], ["Speaker 1"]),
+    ],
+)
+def test_whom_a_numbered_speaker_belongs_to(tmp_path, names, seconds, tiers, people):
+    for name in names:
+        timed(tmp_path / name, seconds, tiers)
+    recordings = phonokern.read_corpus(tmp_path, need="phone_times").recordings
+    assert list(segments_by_speaker(recordings)) == people
+
+
+def test_a_manifests_numbered_speakers_are_the_users_own(tmp_path):
+    people = ["Speaker 1", "Speaker 2"]
+    for name in "ab":
+        timed(tmp_path / name, 3, people)
+    rows = (f"{name}.wav,{who},{n},{n + 1},a\n" for name in "ab" for n, who in enumerate(people))
+    put(tmp_path / "list.csv", "path,speaker,start,end,text\n" + "".join(rows))
+    measured = phonokern.measure(tmp_path / "list.csv", labels=tmp_path, jobs=1)
+    assert list(measured.columns["speaker"]) == 2 * people
+
+
+@pytest.mark.parametrize(
+    ("names", "seconds", "tiers", "speaker"),
+    [
+        (["ann", "bob"], 41, [None], "interviews"),
+        (["all/ann", "all/bob"], 41, [None], "all"),
+        (["ann/a", "bob/b"], 41, ["Q", "A"], "A"),
+        (["ann", "bob"], 3, [None], None),
+        (["ann"], 41, [None], None),
+        (["ann/a", "ann/b", "bob/a"], 41, [None], None),
+        (["a", "b"], 41, ["INT", "MARY"], None),
+        (["a", "b"], 41, ["Speaker 1"], None),
+    ],
+)
+def test_measure_says_when_it_guesses_one_speaker(tmp_path, caplog, names, seconds, tiers, speaker):
+    for name in names:
+        timed(tmp_path / "interviews" / name, seconds, tiers)
+    with caplog.at_level(logging.WARNING, "phonokern"):
+        phonokern.measure(tmp_path / "interviews", jobs=1)
+    said = [text.partition(", as ")[0] for text in caplog.messages]
+    wanted = f"2 long recordings ({', '.join(names)}) were taken for one speaker, {speaker}"
+    assert said == [wanted] * bool(speaker)

@@ -63,7 +63,8 @@ def speakers_tiers(recording: Recording, speaker: str) -> dict[str, Tier]:
     dict of str to Tier
         By name, without the speaker's: "variant" for `Ana - variant` and `variant@Ana`.
     """
-    speakers = {utterance.speaker for utterance in recording.utterances}
+    speaker = recording.local_name(speaker)
+    speakers = set(map(recording.local_name, recording.speakers))
     found: dict[str, Tier] = {}
     for tier in recording.tiers:
         name = (tier.name or "").strip()

@@ -165,7 +165,7 @@ def _snapped(words: Sequence[Interval]) -> frozenset[Seconds]:
 def _with_corrections(
     recording: Recording, one: Utterance, own: frozenset[Seconds], tiers: Sequence[Tier]
 ) -> Utterance:
-    stretches = checked_stretches(tiers, one.speaker)
+    stretches = checked_stretches(tiers, recording.local_name(one.speaker))
     checked = tuple(row for row in stretches if row.start <= one.end and one.start <= row.end)
 
     def users(rows: Sequence[Interval]) -> frozenset[Seconds]:

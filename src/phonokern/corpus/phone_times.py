@@ -45,7 +45,7 @@ def marked_phones(recording: Recording, utterance: Utterance) -> list[Interval]:
     """
     rows: Sequence[Interval] = utterance.phones
     if not rows and recording.annotation:
-        own = (("phones", None), ("phones", utterance.speaker))
+        own = (("phones", None), ("phones", recording.local_name(utterance.speaker)))
         tiers = (t for t in recording.annotation.tiers if tier_meaning(t) in own and not t.points)
         rows = next((tier.intervals for tier in tiers if tier.intervals), ())
         first, end = (bisect_left(rows, (time,)) for time in (utterance.start, utterance.end))

@@ -1,5 +1,6 @@
 """What every corpus layout is read into."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -10,6 +11,10 @@ from phonokern.core.types import Seconds
 from phonokern.formats.records import Annotation, Audio, Interval, Lexicon, Tier
 
 Need: TypeAlias = Literal["audio", "text", "phone_times"]  # what a task needs of a recording
+
+LONGEST_SENTENCE: Seconds = 40  # a recording up to this length is taken for one person's utterance
+# What phonokern calls the voices that it finds, anew in each recording. RTTM has no spaces.
+NUMBERED_SPEAKER = re.compile(r"(?:(?i:speaker) |Speaker_)[1-9]\d*")
 
 
 @dataclass(frozen=True)
@@ -51,7 +56,7 @@ class Utterance:
     Attributes
     ----------
     speaker : str
-        The speaker's name.
+        The speaker's name, which is one person throughout the corpus; see `Recording.local_name`.
     start : float
         Where it starts, in seconds from the start of the recording.
     end : float
@@ -153,6 +158,35 @@ class Recording:
         """The names of those who have utterances, in the order of the input."""
         heard = dict.fromkeys(utterance.speaker for utterance in self.utterances)
         return tuple(name for name in dict.fromkeys([*self.speaker_order, *heard]) if name in heard)
+
+    def local_name(self, speaker: str) -> str:
+        """What its own tiers call a `speaker`: the corpus's `day1/Speaker 1` is `Speaker 1`."""
+        owner, _, name = speaker.rpartition("/")
+        is_own = f"{self.name}/".startswith(f"{owner}/") and NUMBERED_SPEAKER.fullmatch(name)
+        return name if is_own else speaker
+
+    def corpus_name(self, speaker: str, *, alone: bool = False) -> str:
+        """Name a speaker of its tiers so that no other recording's `Speaker 1` is taken for them.
+
+        Parameters
+        ----------
+        speaker : str
+            As on the tiers. Only a number such as `Speaker 1` changes, and not if the recording's
+            folder or a list has given it that speaker.
+        alone : bool, default False
+            Whether the tiers name nobody else. A short recording then shares them with its folder.
+
+        Returns
+        -------
+        str
+            Such as `day1/Speaker 1`.
+        """
+        if not NUMBERED_SPEAKER.fullmatch(speaker):
+            return speaker
+        is_sentence = alone and self.duration <= LONGEST_SENTENCE
+        owner = self.name.rpartition("/")[0] if is_sentence else self.name
+        is_given = speaker in (*self.speaker_order, *self.speakers)
+        return f"{owner}/{speaker}" if owner and not is_given else speaker
 
 
 @dataclass(frozen=True)

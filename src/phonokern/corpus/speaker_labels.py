@@ -53,7 +53,12 @@ def with_speaker_labels(recording: Recording) -> Recording:
         said = tuple(turn for turn in turns if turn[1].strip()) if can_part else ()
         utterances.append(replace(one, text=bare or None, turns=said))
     if can_part and utterances[1:] and all(len(dict(one.turns)) < 2 for one in utterances):
-        own = (replace(u, speaker=u.turns[0][0], turns=()) if u.turns else u for u in utterances)
+        own = (
+            replace(one, speaker=recording.corpus_name(one.turns[0][0]), turns=())
+            if one.turns
+            else one
+            for one in utterances
+        )
         return replace(recording, utterances=tuple(own), speaker_tiers=True)
     recording = replace(recording, utterances=tuple(utterances))
     advice = "; to keep the speakers apart, give each a tier with times" * (len(spellings) > 1)

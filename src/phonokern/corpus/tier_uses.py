@@ -46,7 +46,7 @@ def tier_uses(recordings: Iterable[Recording]) -> tuple[TierUse, ...]:
     """Each way in which a tier of the `recordings` was read, in the order that they come."""
     found = defaultdict(list)
     for recording in recordings:
-        channels = {one.speaker: one.channel for one in recording.utterances}
+        channels = {recording.local_name(one.speaker): one.channel for one in recording.utterances}
         for tier in recording.tiers:
             if tier.reading:
                 role, speaker, reason, _ = tier.reading

@@ -137,7 +137,7 @@ def _placed(tier: Tier, recording: Recording) -> Tier:
         return tier
     turns = with_role(recording.tiers, "utterances")
     if speaker is None and len(recording.speakers) == 1:
-        speaker = recording.speakers[0]
+        speaker = recording.local_name(recording.speakers[0])
     own = next(iter(turns.get(speaker) or turns.get(None) or ()), None)
     if own is None:
         return replace(tier, participant=speaker)

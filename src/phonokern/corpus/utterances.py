@@ -8,7 +8,7 @@ from pathlib import Path
 
 from phonokern.core.errors import FileError, Problem
 from phonokern.core.types import Seconds
-from phonokern.corpus.records import Need, Recording, Utterance
+from phonokern.corpus.records import NUMBERED_SPEAKER, Need, Recording, Utterance
 from phonokern.corpus.roles import TURN_PAUSE, with_role
 from phonokern.corpus.tier_content import apart_from, joined_runs, spoken, text_of
 from phonokern.corpus.words import is_silence
@@ -86,9 +86,14 @@ def cut_utterances(
         speakers.remove(None)
         turns = {speakers[0]: turns[None]}
     channels = {s: t.channel for t, s in used if 1 < recording.channels > (t.channel or 0)}
+    # A tier of unedited drafts has no utterances, but shows that someone else speaks.
+    numbered = {name for tier in tiers for name in NUMBERED_SPEAKER.findall(tier.name or "")}
+    alone = len(numbered.union(filter(None, speakers))) == 1
+    names = {s: recording.corpus_name(s, alone=alone) for s in speakers if s}
     utterances = []
     for speaker in speakers or [None]:
-        own = replace(whole, speaker=speaker or whole.speaker, channel=channels.get(speaker))
+        name = names.get(speaker or "", whole.speaker)
+        own = replace(whole, speaker=name, channel=channels.get(speaker))
         phone_rows, word_rows = _times(
             phones.get(speaker), words.get(speaker), whole.end, need, path
         )
@@ -110,7 +115,7 @@ def cut_utterances(
         recording,
         utterances=tuple(utterances) or (whole,),
         speaker_tiers=len(speakers) > 1 or prefixed,
-        speaker_order=tuple(speaker or whole.speaker for speaker in speakers),
+        speaker_order=tuple(names.get(speaker or "", whole.speaker) for speaker in speakers),
         problems=(*recording.problems, *problems),
     )
 

@@ -147,7 +147,8 @@ def split_by_utterance(
     for tier in ours or annotation.tiers:
         if (parsed := parse_tier_name(tier.name)).role == role and not tier.points:
             tiers.setdefault(parsed.speaker, tier)
-    first, *others = {utterance.speaker for utterance in utterances}
+    speakers = [recording.local_name(utterance.speaker) for utterance in utterances]
+    first, *others = set(speakers)
     if tiers and not others and tiers.keys().isdisjoint([None, first]):  # parted only in the result
         every = sorted((row for t in tiers.values() for row in t.intervals), key=lambda r: r[:2])
         tiers = {None: Tier(role, tuple(every))}
@@ -155,8 +156,8 @@ def split_by_utterance(
     for speaker, tier in tiers.items():
         covered = [
             place
-            for place, one in enumerate(utterances)
-            if one.speaker == speaker or (speaker is None and one.speaker not in tiers)
+            for place, name in enumerate(speakers)
+            if name == speaker or (speaker is None and name not in tiers)
         ]
         own = _by_overlap(tier.intervals, [utterances[place] for place in covered], recording)
         for place, rows in zip(covered, own, strict=True):

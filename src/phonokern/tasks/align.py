@@ -267,10 +267,12 @@ def _align_recording(
         labels = work.vocabulary.phones
         timeline = timeline_of(pieces, plan, words, labels, given, (recording, one))
         tiers.append(timeline.tiers())
-        checks += checks_of(timeline, given, recording.name, one.speaker)
+        checks += checks_of(timeline, given, recording.name, recording.local_name(one.speaker))
     checks.sort(key=lambda check: check.start)
     mean = fmean([check.confidence for check in checks if check.kind == align_checks.PHONE] or [0])
-    speakers = ", ".join(dict.fromkeys(one.speaker for one in recording.utterances))
+    speakers = ", ".join(
+        dict.fromkeys(recording.local_name(u.speaker) for u in recording.utterances)
+    )
     whole = 0.0, recording.duration, align_checks.RECORDING, "", round(mean, 3)
     return annotation_of(recording, tiers), [Check(recording.name, speakers, *whole), *checks]
 

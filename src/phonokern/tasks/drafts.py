@@ -11,7 +11,7 @@ from phonokern.core.parallel import parallel_map
 from phonokern.core.types import Seconds, StrPath
 from phonokern.corpus.drafts import DRAFT_ANNOTATOR, marked
 from phonokern.corpus.read import TierOption
-from phonokern.corpus.records import Recording, Utterance
+from phonokern.corpus.records import LONGEST_SENTENCE, Recording, Utterance
 from phonokern.corpus.roles import with_role
 from phonokern.corpus.tier_content import apart_from, joined_runs, spoken, text_of
 from phonokern.corpus.user_tiers import filled
@@ -22,14 +22,11 @@ from phonokern.speakers.turns import Turn
 from phonokern.tasks.diarize import Diarizer, labelled
 from phonokern.tasks.labelling import Labelling
 
-LONGEST_SENTENCE: Seconds = 40  # a recording up to this length is taken for one person's utterance
-
 # Turns are recognised across short pauses, which keeps the words' context.
 _BRIDGED_PAUSE, _LONGEST_JOINED = 1.0, 30.0
 _SHORTEST_GAP: Seconds = 0.5  # of speech between the user's annotations; less is only their edge
 _LEAST_SHARED: Seconds = 1.0  # of a found voice in a user's tier, for the two to be one speaker
 _UTTERANCE_PAUSE, _LONGEST_UTTERANCE, _UTTERANCE_MARGIN = 0.6, 10.0, 0.15
-_OWN = "\0"  # parts a found speaker's name from their recording's, as each has its own Speaker 1
 
 
 class Drafting:
@@ -81,8 +78,7 @@ class Drafting:
         )
         if has_room and (drafts := _draft_tiers(recording, result, self._fills_gaps)):
             tiers = (*(replace(tier, annotator=DRAFT_ANNOTATOR) for tier in tiers), *drafts)
-        named = (replace(tier, name=_shown(tier.name or "")) for tier in tiers)
-        return given, replace(result, tiers=tuple(named))
+        return given, replace(result, tiers=tiers)
 
     def searches(self, recording: Recording) -> bool:
         """Whether speakers and their turns are looked for in all of the `recording`."""
@@ -133,10 +129,6 @@ def _spans(tier: Tier, recording: Recording) -> list[Interval]:
     return sorted([*rows, *(row._replace(label="") for row in room)], key=lambda row: row[:2])
 
 
-def _shown(name: str) -> str:
-    return name.rpartition(_OWN)[2]
-
-
 def _with_speakers(recording: Recording, diarizer: Diarizer) -> Recording:
     own = () if _is_whole(recording) else recording.utterances
     try:
@@ -145,7 +137,7 @@ def _with_speakers(recording: Recording, diarizer: Diarizer) -> Recording:
         return recording
     names |= _users_speakers(turns, own)
     taken = [
-        *recording.speakers,
+        *map(recording.local_name, recording.speakers),
         *(t.name or "" for ts in _to_fill(recording).values() for t in ts),
     ]
     busy = (
@@ -156,7 +148,7 @@ def _with_speakers(recording: Recording, diarizer: Diarizer) -> Recording:
     channels = {one.speaker: one.channel for one in own}
     found = [
         Utterance(
-            name if name in names.values() else recording.name + _OWN + name,
+            name if name in names.values() else recording.corpus_name(name),
             start,
             end,
             channel=channels.get(name),
@@ -255,8 +247,8 @@ def _draft_tiers(recording: Recording, result: Annotation, fills_gaps: bool) -> 
         by_speaker.setdefault(one.speaker, []).append(one)
     tiers: dict[str | None, tuple[Tier, list[Interval]]] = {}
     for speaker, utterances in by_speaker.items():
-        name = _shown(speaker)
-        words = _Words(result, f"{speaker} - " if recording.speaker_tiers else "")
+        name = recording.local_name(speaker)
+        words = _Words(result, f"{name} - " if recording.speaker_tiers else "")
         # A tier that names no speaker is everybody's.
         own = users.get(name) or users.get(None) or [_empty_tier(name, every)]
         for tier in own:

@@ -141,7 +141,7 @@ def annotation_of(recording: Recording, found: Sequence[dict[str, list[Interval]
     places = {speaker: place for place, speaker in enumerate(recording.speakers)}
     pairs = zip(recording.utterances, found, strict=True)
     for utterance, named in sorted(pairs, key=lambda pair: places[pair[0].speaker]):
-        prefix = f"{utterance.speaker} - " if recording.speaker_tiers else ""
+        prefix = f"{recording.local_name(utterance.speaker)} - " if recording.speaker_tiers else ""
         for name, rows in named.items():
             tiers.setdefault(prefix + name, []).extend(rows)
             channels[prefix + name] = utterance.channel

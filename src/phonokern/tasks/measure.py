@@ -16,6 +16,7 @@ from phonokern.core.output import check_folder, check_output, write_output
 from phonokern.core.parallel import workers
 from phonokern.core.progress import log, track
 from phonokern.core.types import Array, StrPath
+from phonokern.corpus.pooling import warn_of_pooling
 from phonokern.corpus.read import CorpusSource, TierOption
 from phonokern.formats.records import Annotation
 from phonokern.lexicon.phone_types import OTHER, VOWEL, PhoneSet
@@ -159,6 +160,7 @@ def measure(
         columns, damaged = measure_phones(timed.recordings, phones)
     if not columns:
         raise none_usable(damaged) if damaged else PhonokernError("the phones tiers hold no phones")
+    warn_of_pooling(timed)
     results = Measurements(columns, problems=[*timed.problems, *damaged])
     _tell_labels(columns, vowels)
     if phones.is_guess:

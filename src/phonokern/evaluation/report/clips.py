@@ -29,7 +29,7 @@ _Wanted = tuple[str, int, int | None]  # a recording's name, a clip's number and
 def speaker_channels(recordings: Iterable[Recording]) -> dict[tuple[str, str], int]:
     """The channel of each speaker who has one, by the names of the recording and the speaker."""
     return {
-        (recording.name, one.speaker): one.channel
+        (recording.name, recording.local_name(one.speaker)): one.channel
         for recording in recordings
         for one in recording.utterances
         if one.channel is not None

@@ -73,7 +73,7 @@ def _is_scored(one: Comparison) -> bool:
 
 
 def _errors(one: Comparison, aligned: bool) -> Iterator[tuple[Seconds, Place]]:
-    name, speaker = one.recording.name, one.utterance.speaker
+    name, speaker = one.recording.name, one.recording.local_name(one.utterance.speaker)
     for rows in _touching(list(one.misplaced)):
         row = max(rows, key=one.misplaced.__getitem__)
         seconds = one.misplaced[row]
@@ -111,5 +111,10 @@ def _doubts(one: Comparison) -> Iterator[tuple[float, Place]]:
             reason = f"confidence {row.confidence:.2f}"
             yield (
                 -row.confidence,
-                Place(one.recording.name, *row[:3], reason, one.utterance.speaker),
+                Place(
+                    one.recording.name,
+                    *row[:3],
+                    reason,
+                    one.recording.local_name(one.utterance.speaker),
+                ),
             )

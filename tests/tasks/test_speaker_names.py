@@ -22,11 +22,11 @@ SENTENCES = [RECORDINGS[n] for n in (0, -1, 1, -2)]  # two voices in turn
 ENDS = np.cumsum([one.duration for one in SENTENCES]).tolist()
 
 
-def interview(path, names=("", "")):
+def interview(path, names=("", ""), sentences=SENTENCES):
     """Write four sentences as one recording, with a line of the transcript for each."""
-    lines = (f"{n}{one.utterances[0].text}\n" for n, one in zip(2 * names, SENTENCES, strict=True))
+    lines = (f"{n}{one.utterances[0].text}\n" for n, one in zip(2 * names, sentences, strict=True))
     put(path.with_suffix(".txt"), "".join(lines))
-    samples = np.concatenate([soundfile.read(one.path)[0] for one in SENTENCES])
+    samples = np.concatenate([soundfile.read(one.path)[0] for one in sentences])
     soundfile.write(path.with_suffix(".wav"), samples, SENTENCES[0].rate)
 
 
@@ -85,6 +85,10 @@ def test_a_parted_result_beside_the_audio_is_known_for_ours(tmp_path):
     (recording,) = phonokern.read_corpus(tmp_path / "in").recordings
     assert recording.speakers == ("INT", "MARY")
     assert not any(one.corrections.times for one in recording.utterances)
+    assert not recording.warnings
+    interview(tmp_path / "in" / "a", ("INT: ", "MARY: Well, "))
+    (warning,) = phonokern.read_corpus(tmp_path / "in").recordings[0].warnings
+    assert warning.path.name == "a.txt" and warning.cause.startswith("is not used")
 
 
 @pytest.mark.parametrize("typed", [("INT: ", "MARY: "), ("", "")])
@@ -102,18 +106,18 @@ def test_the_places_to_check_name_the_person(tmp_path, diarised, typed):
 
 def test_two_sessions_numbered_speakers_are_four_people(tmp_path, diarised):
     corpus, out = tmp_path / "in", tmp_path / "out"
-    for day in ("day1", "day2"):
-        interview(corpus / day)
+    interview(corpus / "day1")
+    interview(corpus / "day2", sentences=SENTENCES[::-1])
     paths = aligned(corpus, out, speakers=2).paths
     people = [f"day{day}/Speaker {number}" for day in (1, 2) for number in (1, 2)]
     measured = phonokern.measure(corpus, tmp_path / "a.csv", labels=out, jobs=1)
     assert list(measured.plots) == people
-    means = measured.to_pandas().groupby("speaker").f1_lobanov.mean()
-    np.testing.assert_allclose(means[people], 0, atol=0.01)
+    alone = phonokern.measure(corpus / "day1.wav", labels=out, jobs=1).columns["f1_lobanov"]
+    np.testing.assert_array_equal(measured.columns["f1_lobanov"][: len(alone)], alone)
     for path in paths.values():
         shutil.copy(path, corpus)
     assert list(segments_by_speaker(phonokern.read_corpus(corpus).recordings)) == people
-    again = phonokern.read_labels(aligned(corpus, tmp_path / "again").paths["day2"])
+    again = phonokern.read_labels(aligned(corpus, tmp_path / "again").paths["day1"])
     kinds = ("words", "phones")
     assert [t.name for t in again.tiers] == [f"Speaker {n} - {k}" for n in (1, 2) for k in kinds]
     assert set(pd.read_csv(tmp_path / "again" / "check.csv").speaker) <= {"Speaker 1", "Speaker 2"}

@@ -13,10 +13,12 @@ from phonokern.corpus.drafts import is_unedited, unedited_cause, without_drafts
 from phonokern.corpus.records import Need, Recording
 from phonokern.corpus.roles import read_tiers, with_role
 from phonokern.corpus.speaker_channels import channels_differ
+from phonokern.corpus.speaker_labels import without_names
 from phonokern.corpus.tier_choice import NO_CHOICE, TierChoice
-from phonokern.corpus.tier_content import are_words_of, share_of_phrases
+from phonokern.corpus.tier_content import are_words_of, share_of_phrases, spoken
 from phonokern.corpus.tier_names import named_tiers
 from phonokern.corpus.utterances import add_times, cut_utterances, meets_need
+from phonokern.corpus.words import fold
 from phonokern.formats import audacity, timit
 from phonokern.formats.labels import format_by_content, read_labels
 from phonokern.formats.records import Annotation, AudioInfo, Tier
@@ -196,7 +198,24 @@ def _from_sources(
     found = _annotated(replace(recording, utterances=(whole,)), files, whole.text, need, choice)
     if not (found.annotation and found.label_file):
         return found
-    return cut_utterances(found, found.annotation.tiers, need, found.label_file)
+    cut = cut_utterances(found, found.annotation.tiers, need, found.label_file)
+    if need == "text" and whole.source and _parted_words_differ(cut, whole.text or ""):
+        cause = f"is not used, as the speakers' tiers in {found.label_file.name} give other words"
+        warning = Problem(whole.source, f"{cause}; correct the words there", whole.line)
+        return replace(cut, warnings=(*cut.warnings, warning))
+    return cut
+
+
+def _parted_words_differ(recording: Recording, text: str) -> bool:
+    """Several speakers' words tiers replace a transcript, so a later change to it has no effect."""
+
+    def letters(words: str) -> str:
+        return "".join(filter(str.isalnum, fold(words)))
+
+    if len(recording.speakers) < 2:
+        return False
+    rows = sorted(row[:3] for one in recording.utterances for row in spoken(one.words))
+    return bool(rows) and letters(" ".join(row[2] for row in rows)) != letters(without_names(text))
 
 
 def _read_all(

@@ -76,6 +76,12 @@ def with_speaker_labels(recording: Recording) -> Recording:
     return replace(recording, warnings=(*recording.warnings, warning))
 
 
+def without_names(text: str) -> str:
+    """The transcript `text` without the speakers' names that begin its lines."""
+    names = {name: name for name in _names(text)}
+    return "".join(words for _, words in _turns(text, names, ""))
+
+
 def _turns(text: str, names: dict[str, str], speaker: str) -> list[tuple[str, str]]:
     """Each speaker and their text, which is `speaker`'s up to the first of the `names`."""
     turns, done = [], 0

@@ -59,9 +59,7 @@ class BoundaryCalibration(NamedTuple):
 
 PREDICTORS = BoundaryCalibration._fields[1:]
 
-# Origin: commits e0aae41 and 2c16b5f. docs/aligning.md says that the aligner's settings were chosen
-# on half of the TIMIT sample's speakers and half of VoxAngeles's languages; how these values were
-# found is not recorded. scripts/fit_boundary_confidence.py fits them by logistic regression.
+# scripts/fit_boundary_confidence.py fits such weights by logistic regression.
 DEFAULT_CALIBRATION = BoundaryCalibration(
     intercept=0.07,
     posterior=1.2,

@@ -135,6 +135,11 @@ def remove_output(path: Path) -> None:
         _unlocked(path, path.unlink)
 
 
+def stamped(stamp: str) -> Replaceable:
+    """The rule that only an unchanged file that was written with this `stamp` may be replaced."""
+    return lambda path: written_stamp(path) == stamp
+
+
 def written_stamp(path: Path, content: bytes | None = None) -> str | None:
     """Look up the stamp that `write_output` kept for a file.
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from phonokern.core.encoding import takes_encoding
 from phonokern.core.errors import PhonokernError
-from phonokern.core.output import check_output, write_output, written_stamp
+from phonokern.core.output import check_output, stamped, write_output
 from phonokern.core.parallel import workers
 from phonokern.core.types import StrPath
 from phonokern.formats.table import dump_csv
@@ -55,7 +55,7 @@ def study(
     endings = (".csv", "-details.csv", ".png") if out is not None else ()
     paths = [Path(out or "") / (name + ending) for ending in endings]
     for path in paths:
-        check_output(path, replaceable=_is_ours)
+        check_output(path, replaceable=stamped(_STAMP))
 
     import matplotlib.style
 
@@ -66,7 +66,7 @@ def study(
         findings: Findings = run(Path(data), size)
         for path, content in zip(paths, _contents(findings) if paths else (), strict=True):
             if content:
-                write_output(path, content, replaceable=_is_ours, stamp=_STAMP)
+                write_output(path, content, replaceable=stamped(_STAMP), stamp=_STAMP)
     return findings
 
 
@@ -76,7 +76,3 @@ def _contents(findings: Findings) -> list[bytes | None]:
     tables = findings.table, findings.details
     files = [dump_csv(*table.flat(), bom=True) if table else None for table in tables]
     return [*files, png_of(findings.figure)]
-
-
-def _is_ours(path: Path) -> bool:
-    return written_stamp(path) == _STAMP

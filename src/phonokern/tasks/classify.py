@@ -5,7 +5,7 @@ from pathlib import Path
 from phonokern.classification.coding import Coding
 from phonokern.core.encoding import takes_encoding
 from phonokern.core.errors import FileError, PhonokernError
-from phonokern.core.output import check_folder, check_output, write_output, written_stamp
+from phonokern.core.output import check_folder, check_output, stamped, write_output
 from phonokern.core.parallel import workers
 from phonokern.core.types import StrPath
 from phonokern.corpus.read import CorpusSource, TierOption
@@ -129,7 +129,7 @@ def classify(
                 by_speaker.setdefault((recording.name, utterance.speaker), []).extend(own[name])
     if out is not None and results.segments:
         rows = dump_csv(LabelledSegment._fields, results.segments, bom=True)
-        write_output(Path(out) / TABLE_NAME, rows, replaceable=_is_ours, stamp=_STAMP)
+        write_output(Path(out) / TABLE_NAME, rows, replaceable=stamped(_STAMP), stamp=_STAMP)
     if table is not None and by_speaker:
         add_labels(Path(table), name if coding else "phone" + _AUTO, by_speaker)
     return results
@@ -144,14 +144,10 @@ def _check_outputs(
                 f"the results would replace the labels in {out}; name another folder"
             )
         check_folder(Path(out))
-        check_output(Path(out) / TABLE_NAME, replaceable=_is_ours)
+        check_output(Path(out) / TABLE_NAME, replaceable=stamped(_STAMP))
     if table is not None:
         read_columns(Path(table))
     if save is not None:
         check_model_output(save, KIND)
         if Path(save).exists() and not SpeechModel.load(save).coding:
             raise FileError(Path(save), "is a model of more than a coding; choose another name")
-
-
-def _is_ours(path: Path) -> bool:
-    return written_stamp(path) == _STAMP

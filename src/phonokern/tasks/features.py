@@ -11,7 +11,7 @@ import numpy as np
 from phonokern.core.data_frames import DataFrame, data_frame
 from phonokern.core.encoding import takes_encoding
 from phonokern.core.errors import FileError, PhonokernError, Problem
-from phonokern.core.output import check_folder, check_output, write_output, written_stamp
+from phonokern.core.output import check_folder, check_output, stamped, write_output
 from phonokern.core.parallel import parallel_map, require_shared, workers
 from phonokern.core.types import Array, StrPath
 from phonokern.corpus.read import CorpusSource, read_corpus
@@ -145,7 +145,7 @@ def features(
     if folder:
         check_folder(folder)
     if folder and format == "kaldi":
-        check_output(folder / _SCRIPT_NAME, replaceable=_is_ours)
+        check_output(folder / _SCRIPT_NAME, replaceable=stamped(_STAMP))
     found = read_corpus(corpus, need="audio", rate=rate, warn=False)
     parts = {one.name: _parts(one, by_key=format == "kaldi") for one in found.recordings}
     paths = {name: folder / (name + suffix) for name in parts} if folder else {}
@@ -163,7 +163,7 @@ def features(
             matrices, content = outcome
             if folder:
                 try:
-                    write_output(paths[name], content, replaceable=_is_ours, stamp=_STAMP)
+                    write_output(paths[name], content, replaceable=stamped(_STAMP), stamp=_STAMP)
                 except FileError as error:
                     problems.append(error.problem)
                     continue
@@ -176,7 +176,7 @@ def features(
                     lines.append(script_line(kaldi_key(part.key), paths[name], offset))
     if folder and lines:
         script = "".join(sorted(lines)).encode(errors="surrogateescape")
-        write_output(folder / _SCRIPT_NAME, script, replaceable=_is_ours, stamp=_STAMP)
+        write_output(folder / _SCRIPT_NAME, script, replaceable=stamped(_STAMP), stamp=_STAMP)
     return replace(result, problems=tuple(problems))
 
 
@@ -184,10 +184,6 @@ def _named(table: dict[str, T], name: str, what: str) -> T:
     if name not in table:
         raise PhonokernError(f"unknown {what} {name!r}; choose from {', '.join(table)}")
     return table[name]
-
-
-def _is_ours(path: Path) -> bool:
-    return written_stamp(path) == _STAMP
 
 
 def _parts(recording: Recording, by_key: bool) -> list[_Part]:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from phonokern.core.errors import FileError
-from phonokern.core.output import check_output, write_output, written_stamp
+from phonokern.core.output import check_output, stamped, write_output, written_stamp
 from phonokern.core.progress import log
 from phonokern.corpus.context import label_over
 from phonokern.formats.records import Interval, Tier
@@ -20,7 +20,7 @@ _STAMP = "measure"
 
 def check_table(path: Path) -> None:
     """Raise FileError unless `path` is free, or holds an unchanged table of `measure`'s."""
-    check_output(path, replaceable=_is_ours)
+    check_output(path, replaceable=stamped(_STAMP))
 
 
 def write_table(path: Path, columns: Mapping[str, Sequence[object]]) -> None:
@@ -29,12 +29,12 @@ def write_table(path: Path, columns: Mapping[str, Sequence[object]]) -> None:
     data = dump_csv(list(columns), rows)
     # Excel needs a byte-order mark to show IPA, and ASCII is better off without.
     data = data if data.isascii() else codecs.BOM_UTF8 + data
-    write_output(path, data, replaceable=_is_ours, stamp=_STAMP)
+    write_output(path, data, replaceable=stamped(_STAMP), stamp=_STAMP)
 
 
 def read_columns(path: Path) -> dict[str, list[str]]:
     """The columns of the table at `path`. Raises FileError unless it is as we wrote it."""
-    if not _is_ours(path):
+    if written_stamp(path) != _STAMP:
         cause = (
             "is not an unchanged table of `phonokern measure`" if path.exists() else "is missing"
         )
@@ -81,10 +81,6 @@ def add_labels(path: Path, name: str, labels: Mapping[tuple[str, str], list[Inte
             f"such as in {recording} at {row.start:.2f} s"
         )
     write_table(path, columns)
-
-
-def _is_ours(path: Path) -> bool:
-    return written_stamp(path) == _STAMP
 
 
 def _cell(value: object) -> object:

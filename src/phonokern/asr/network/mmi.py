@@ -20,7 +20,7 @@ f32 = np.float32
 STREAMS = 16  # segments of speech that go through the forward-backward pass side by side
 _TINY = 1e-20  # keeps sums clear of denormal numbers, which are slow
 _WIDEST_SCORE = 30.0  # scores are clipped to this before they are exponentiated
-# The three regularisers of Povey et al. No search for these values is on record.
+# The three regularisers of Povey et al.
 _LEAK = f32(0.1)  # leaky HMM: the weight of jumping to any unit, so that unseen sequences can occur
 CROSS_ENTROPY_WEIGHT = 0.05  # of the loss of each output frame taken alone
 _OUTPUT_L2 = 1e-4  # L2 penalty on the scores

@@ -34,12 +34,12 @@ from phonokern.search.vocabulary import Vocabulary
 from phonokern.tasks.model import as_model, lexicon_for
 
 # TIMIT's quarter has half as many words as Griko's and a tenth as many errors, but surer times.
-CORPUS_WEIGHTS = {"timit_sample": 6.0, "griko": 1.0, "voxangeles": 0.5}
-COPY_WEIGHT = 0.3  # of a slowed or noisy copy
+CORPUS_WEIGHTS = {"timit_sample": 4.0, "griko": 1.0, "voxangeles": 0.5}
+COPY_WEIGHT = 0.6  # of a slowed or noisy copy
 SLOWING, NOISE_DB, BABBLERS = (23, 20), (8, 18), 3
 SWAPS = {"timit_sample": 4, "griko": 1}
-SOFTNESS = 6  # few edges are far out, so one that is nearly so counts as partly out
-EDGE_PENALTY, WORD_PENALTY = 250, 10  # L2, on standardised predictors
+SOFTNESS = 8  # few edges are far out, so one that is nearly so counts as partly out
+EDGE_PENALTY, WORD_PENALTY = 200, 10  # L2, on standardised predictors
 POSTERIOR_PENALTY = 80  # less, as the posteriors hold good in any kind of speech
 
 

@@ -24,39 +24,43 @@ FAR: Seconds = 0.1  # a word whose start or end is further out than this is out 
 # away and errors have other causes. The first is for every other edge. The functions below say
 # what the predictors are.
 EDGE_WEIGHTS = {
-    "intercept": (-5.93, -4.2),
-    "confidence": (-0.22, 0.0),
-    "all_inward": (0.35, -0.23),
-    "all_outward": (0.44, 0.13),
-    "all_far": (0.35, 0.1),
-    "embedding_inward": (0.49, 0.18),
-    "embedding_outward": (0.35, 0.3),
-    "embedding_far": (0.8, 0.29),
-    "cepstra_inward": (0.31, 0.07),
-    "cepstra_outward": (0.24, 0.35),
-    "cepstra_far": (0.75, 0.86),
-    "other_edge": (-0.07, 0.09),
-    "every_edge": (0.3, 0.19),
-    "inner_length": (0.23, -0.04),
-    "outer_length": (0.1, 0.32),
-    "misfit": (0.21, 0.62),
-    "stop": (0.15, 1.36),
-    "same_phone": (0.65, 0.65),
-    "long_onset": (0.51, 0.51),
-    "long_and_quiet": (1.05, 1.14),
-    "at_pause": (0.22, 0.22),
-    "short_pause": (-0.16, -0.7),
-    "room": (0.39, 1.24),
-    "untranscribed": (0.08, -1.31),
-    "cut_off": (1.47, 2.61),
-    "outer_gain": (0.06, 0.13),
-    "step": (0.03, -2.33),
-    "decay": (0.01, 1.16),
-    "glottal_stop": (0.74, 0.74),
-    "inner_tilt": (-0.1, 0.15),
-    "outer_tilt": (-0.17, -0.0),
-    "further_tilt": (0.39, 0.56),
-    "change": (-0.26, -0.54),
+    "intercept": (-5.34, -3.34),
+    "confidence": (-0.19, -0.04),
+    "all_inward": (0.25, -0.23),
+    "all_outward": (0.36, 0.03),
+    "all_far": (0.68, 0.27),
+    "embedding_inward": (0.48, 0.16),
+    "embedding_outward": (0.29, 0.35),
+    "embedding_far": (1.07, 0.33),
+    "cepstra_inward": (0.23, 0.01),
+    "cepstra_outward": (0.17, 0.26),
+    "cepstra_far": (0.72, 0.82),
+    "other_edge": (-0.11, 0.01),
+    "every_edge": (0.35, 0.49),
+    "alone": (-0.26, -1.59),
+    "word_evidence": (-0.27, 0.21),
+    "inner_length": (0.26, -0.02),
+    "outer_length": (0.1, 0.41),
+    "misfit": (0.14, 0.79),
+    "stop": (0.15, 1.52),
+    "same_phone": (0.75, 0.75),
+    "long_onset": (0.46, 0.46),
+    "long_and_quiet": (0.91, 1.2),
+    "at_pause": (0.25, 0.25),
+    "short_pause": (-0.23, -0.91),
+    "room": (0.43, 1.56),
+    "untranscribed": (-0.05, -1.6),
+    "cut_off": (1.52, 2.34),
+    "contrast": (-0.25, -0.21),
+    "drift": (0.09, -0.36),
+    "outer_gain": (0.07, 0.25),
+    "step": (0.05, -2.1),
+    "decay": (0.03, 1.01),
+    "glottal_stop": (0.46, 0.46),
+    "inner_tilt": (-0.08, 0.4),
+    "outer_tilt": (-0.17, -0.05),
+    "further_tilt": (0.4, 0.31),
+    "change": (-0.19, -0.2),
 }
 
 _IS_END = np.array([False, True])
@@ -180,7 +184,11 @@ def _from_phones(
     levels = np.add.reduceat(features.fine[:, LEVEL], stride * path.bounds[:-1])
     levels /= stride * np.diff(path.bounds)
     held = kinds.sonorant[phones[inner]] * length[inner].clip(0)
+    sums = np.append(0, np.cumsum(path.mean_log_ratios))[inner + _IS_END]
+    evidence = np.tanh(np.diff(sums) / (np.diff(inner) + 1) / _EVIDENCE_SCALE)
     return {
+        "alone": np.full(inner.shape, 1 / len(inner)),  # a word by itself can hardly go astray
+        "word_evidence": evidence.repeat(2, axis=1),
         "inner_length": length[inner],
         "outer_length": length[outer],
         "misfit": misfit[inner] + misfit[outer],
@@ -204,15 +212,15 @@ def _from_sound(
     is_sonorant: Array,
     before_vowel: Array,
 ) -> dict[str, Array]:
-    """The course of the loudness and the spectral tilt across the edge."""
+    """The course of the loudness and the spectrum across the edge."""
     stride, transform = features.settings.stride, models.transform
     coarse, rate = features.coarse(), features.frame_rate / stride
 
     def near(track: Array, start: Seconds, end: Seconds) -> Array:
-        """The values between two distances outward from each edge: (words, 2, frames)."""
+        """The values between two distances outward from each edge: (words, 2, frames, ...)."""
         first = round(start * rate)
         steps = np.arange(first, max(round(end * rate), first + 1))
-        return track.take(edges[..., None] + np.array([-1 - steps, steps]), mode="clip")
+        return track.take(edges[..., None] + np.array([-1 - steps, steps]), axis=0, mode="clip")
 
     gain = coarse[:, transform.gain_column] / _GAIN_UNIT
     tilt = coarse[:, transform.tilt_column] / _TILT_UNIT
@@ -220,7 +228,13 @@ def _from_sound(
     depths = near(gain, -0.2, 0.2).max(axis=-1, keepdims=True) - near(gain, -0.15, 0.15)
     valley = np.interp(depths, _VALLEY_DEPTHS, [0, 1]) * near(is_sonorant, -0.15, 0.15)
     inner_gain, tail = near(gain, -0.05, 0).mean(axis=-1), near(gain, 0.02, 0.1).mean(axis=-1)
+    shape = coarse[:, transform.tilt_column : transform.front_end.width]
+    spans = (-0.1, -0.02), (0.03, 0.13), (0.15, 0.3)
+    spectra = [near(shape, *span).mean(axis=2) for span in spans]
+    contrast, drift = np.log1p(np.linalg.norm(np.diff(spectra, axis=0), axis=-1))
     return {
+        "contrast": contrast,  # between the spectra on the two sides
+        "drift": drift,  # of the spectrum further out
         "outer_gain": tail,
         "step": abs(inner_gain - near(gain, 0, 0.05).mean(axis=-1)),
         # Sound that goes on fading after the edge is reverberation, or more of the word.

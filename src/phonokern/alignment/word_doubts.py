@@ -16,17 +16,17 @@ from phonokern.search.phone_graph import NO_WORD
 
 # The weight of each predictor of a wrong word. They assume that about one word in eight is wrong.
 WORD_WEIGHTS = {
-    "intercept": -5.38,
-    "goodness": -0.12,  # goodness of pronunciation: its phones against the best of all sounds
-    "goodness_by_length": -0.09,  # that, times the log of their number
-    "others_goodness": 0.71,  # that of the other words
-    "evidence": -2.93,  # the mean of its phones' log likelihood ratios, squashed
-    "evidence_by_length": -1.84,  # that, times the log of their number
-    "worst_phone": 0.27,  # the lowest of those ratios
-    "other_words": 3.86,  # `evidence` of the rest: where all fits badly, one word proves little
-    "beside_garbage": 1.92,  # the number of its sides with untranscribed speech
+    "intercept": -5.4,
+    "goodness": -0.18,  # goodness of pronunciation: its phones against the best of all sounds
+    "goodness_by_length": -0.12,  # that, times the log of their number
+    "others_goodness": 0.47,  # that of the other words
+    "evidence": -2.66,  # the mean of its phones' log likelihood ratios, squashed
+    "evidence_by_length": -1.79,  # that, times the log of their number
+    "worst_phone": 0.31,  # the lowest of those ratios
+    "other_words": 5.53,  # `evidence` of the rest: where all fits badly, one word proves little
+    "beside_garbage": 1.63,  # the number of its sides with untranscribed speech
     "squeezed": 0.0,  # the log of how much shorter it is than usual
-    "phones": 0.88,  # the log of their number
+    "phones": 0.91,  # the log of their number
 }
 
 _EVIDENCE_SCALE = 4

@@ -9,20 +9,24 @@ number of speakers. sessions.py says how the sessions are joined.
 """
 
 import argparse
+import os
 import tempfile
 from collections import defaultdict
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import soundfile
 from common import PHONOKERN, SHARED, row, table, time_call, time_command
 from rapidfuzz.distance import Levenshtein
-from sessions import RATE, samples_of, sessions, speakers_in
+from sessions import CORPORA, RATE, samples_of, sessions, speakers_in
 
 import phonokern
 from phonokern.corpus.segments import segment_of
 
 COLLAR = 0.25  # seconds on each side of a boundary
+MUSIC = Path("/usr/share/asterisk/moh")  # from Debian's asterisk-moh-opsound-wav
 
 
 def our_turns(samples):
@@ -49,28 +53,40 @@ def errors_of(session, turns):
     return exact["total"], exact["correct"], lenient["total"], wrong, counted
 
 
-def turns(options):
+def figures_of(corpus, split, music):
+    """Each session's condition, and a row of figures for each system. Both run on one thread."""
     import diarization_peer as peer
     import torch
     from threadpoolctl import threadpool_limits
 
     torch.set_num_threads(1)
     threadpool_limits(1)
-    encoder, totals = peer.VoiceEncoder("cpu", verbose=False), defaultdict(int)
+    encoder, found = peer.VoiceEncoder("cpu", verbose=False), []
     systems = our_turns, lambda samples: peer.diarize(encoder, samples)
-    chosen = sessions(options.split, options.music, only=options.corpus)
-    for number, (corpus, condition, session) in enumerate(chosen):
-        if not number:  # neither pays for its imports, or for loading its networks
+    for _, condition, session in sessions(split, music, only=corpus):
+        if not found:  # neither pays for its imports, or for loading its networks
+            noise = np.random.default_rng(0).normal(0, 0.02, len(session.samples)).astype("f4")
             for system in systems:
-                system(
-                    session.samples
-                    + np.random.default_rng(0).normal(0, 0.02, len(session.samples)).astype("f4")
-                )
+                system(session.samples + noise)
         timed = [time_call(system, session.samples) for system in systems]
         length = len(session.samples) / RATE
-        figures = np.array([[*errors_of(session, own), cpu, length, 1] for cpu, own in timed])
-        for key in ((0, corpus, condition), (1, corpus, "all"), (2, "All", "all")):
-            totals[key] += figures
+        figures = [[*errors_of(session, own), cpu, length, 1] for cpu, own in timed]
+        found.append((condition, np.array(figures)))
+    return found
+
+
+def turns(options):
+    if not options.music.is_dir():
+        print(f"No music in {options.music}; install Debian's asterisk-moh-opsound-wav.")
+    corpora = [options.corpus] if options.corpus else list(CORPORA[options.split])
+    music = options.music if options.music.is_dir() else None
+    with ProcessPoolExecutor(min(len(corpora), os.cpu_count())) as pool:
+        results = list(pool.map(partial(figures_of, split=options.split, music=music), corpora))
+    totals = defaultdict(int)
+    for corpus, found in zip(corpora, results, strict=True):
+        for condition, figures in found:
+            for key in ((0, corpus, condition), (1, corpus, "all"), (2, "All", "all")):
+                totals[key] += figures
     print("Each cell is phonokern / Resemblyzer.")
     table("Corpus", "Sessions", "Minutes", "Right speaker, %", "Error, %", "Count right", "CPU s")
     for key in sorted(totals, key=lambda key: key[0]):
@@ -141,7 +157,7 @@ def main():
     parsers = {run: commands.add_parser(run.__name__) for run in (turns, words, hours)}
     for run, own in parsers.items():
         own.set_defaults(run=run)
-    parsers[turns].add_argument("--music", type=Path, help="a folder of instrumental music")
+    parsers[turns].add_argument("--music", type=Path, default=MUSIC, help="a folder of tunes")
     parsers[turns].add_argument("--split", choices=("test", "dev"), default="test")
     parsers[turns].add_argument("--corpus", help="LibriSpeech, Mboshi or TIMIT alone")
     parsers[words].add_argument("model", type=Path)

@@ -13,7 +13,8 @@ from praatio import textgrid
 from rapidfuzz.distance import Levenshtein
 
 import phonokern
-from phonokern.corpus.drafts import is_unedited, marked, users_text
+from phonokern.core.errors import PhonokernError
+from phonokern.corpus.drafts import is_unedited, marked, users_text, without_unedited_results
 from phonokern.formats.elan_writing import dump_elan
 from phonokern.formats.records import Annotation, Tier
 
@@ -184,6 +185,28 @@ def test_turns_from_diarize_are_drafted_and_are_no_transcript(model, talk, tmp_p
     result = phonokern.recognize(model, target.parent, tmp_path / "out")
     rows = phonokern.read_labels(result.paths["talk"]).tier("Ana").intervals
     assert word_error(talk[1]["voice09"], rows) < 0.25
+
+
+@pytest.mark.parametrize("format", ["textgrid", "eaf"])
+def test_a_short_result_trains_only_once_it_is_edited(model, tmp_path, format):
+    def trains():
+        return bool(without_unedited_results(phonokern.read_corpus(corpus)).recordings)
+
+    (corpus := tmp_path / "corpus").mkdir()
+    shutil.copy(sentences(VOICES[:1], 1, "test")[0], corpus / "a.flac")
+    result = phonokern.recognize(model, corpus, tmp_path / "out", format=format)
+    target = corpus / result.paths["a"].name
+    written = result.paths["a"].read_text("utf-8")
+    words = result.annotations["a"].tier("words").intervals
+    target.write_text(written, "utf-8")
+    with pytest.raises(PhonokernError, match="unedited result"):
+        phonokern.train(corpus, tmp_path / "model", encoder="none")
+    aligned = phonokern.align(model, corpus, tmp_path / "aligned", format=format).paths["a"]
+    for word in (words[0].label, words[-1].label):
+        target.write_text(re.sub(f'(?<=[">]){word}(?=["<])', "goat", written), "utf-8")
+        assert trains()
+    shutil.copy(aligned, target)  # the words of an alignment are a transcript's
+    assert trains()
 
 
 def test_align_parts_a_plain_transcript_by_speaker(model, talk):

@@ -11,13 +11,13 @@ import zlib
 from dataclasses import replace
 
 from phonokern.core.errors import Problem
-from phonokern.corpus.corrections import times_of
-from phonokern.corpus.records import Recording
+from phonokern.corpus.corrections import CHECKED_TIER, times_of
+from phonokern.corpus.records import Corpus, Recording, Utterance
 from phonokern.formats.elan_writing import with_labels_changed, with_only_tiers
 from phonokern.formats.records import Annotation, Tier
 from phonokern.formats.rttm import TURN_LABEL
 from phonokern.formats.tiers import TIMED_ROLES, parse_tier_name
-from phonokern.formats.watermark import own_times
+from phonokern.formats.watermark import are_recognised, own_times
 
 DRAFT_ANNOTATOR = "phonokern draft"  # of a draft's tiers, and of any that held marks when read
 EDIT_ADVICE = "correct their words, or delete the [draft:…] mark of those that are right"
@@ -89,6 +89,25 @@ def without_listed_drafts(recording: Recording) -> Recording:
     return replace(recording, utterances=utterances, warnings=warnings)
 
 
+def without_unedited_results(corpus: Corpus) -> Corpus:
+    """Leave out the utterances whose only transcript is an untouched words tier from `recognize`.
+
+    A short recording's result has no drafts, so it is known by the watermark in its times.
+    """
+    cause = (
+        "is an unedited result of `recognize`, and so trains nothing; correct its words or, if "
+        f"they are right, label them on a tier named {CHECKED_TIER}"
+    )
+    recordings, problems = [], []
+    for recording in corpus.recordings:
+        kept = tuple(one for one in recording.utterances if not _is_unedited_result(one))
+        if len(kept) < len(recording.utterances):
+            problems.append(Problem(recording.label_file or recording.path, cause))
+        if kept:
+            recordings.append(replace(recording, utterances=kept))
+    return corpus.keeping(recordings, problems) if problems else corpus
+
+
 def unedited_cause(count: int) -> str:
     """The sentence that says why this `count` of drafts is no transcript."""
     return f"{count:,} draft(s) are unedited, and so are not used; {EDIT_ADVICE}"
@@ -97,6 +116,14 @@ def unedited_cause(count: int) -> str:
 def _checksum(text: str) -> str:
     words = unicodedata.normalize("NFC", text).replace("_", " ").split()
     return f"{zlib.crc32(' '.join(words).encode(errors='replace')) & 0xFFFF:04x}"
+
+
+def _is_unedited_result(one: Utterance) -> bool:
+    tiers = one.corrections
+    if not tiers or tiers.times or tiers.checked or one.source != one.times_source:
+        return False
+    is_transcript = (one.text or "").split() == [word.label for word in tiers.words]
+    return is_transcript and are_recognised(tiers.words, tiers.phones)
 
 
 def _unmarked(tier: Tier) -> Tier:

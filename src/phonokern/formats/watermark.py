@@ -58,6 +58,7 @@ def watermark(
     users_phones: Collection[Seconds] = (),
     *,
     users_words: bool = False,
+    recognised: bool = False,
 ) -> dict[Seconds, Seconds]:
     """Choose the marked time for each boundary of an utterance. Their order does not change.
 
@@ -73,6 +74,8 @@ def watermark(
         The starts of the phones whose labels are the user's.
     users_words : bool, default=False
         Whether some of the words are not the transcript's, so that none is marked as ours.
+    recognised : bool, default=False
+        Whether the words are the recogniser's, and no transcript's; see `are_recognised`.
 
     Returns
     -------
@@ -86,6 +89,10 @@ def watermark(
         code = _word_code(words[place - 1].label if place else "", word.label)
         codes[word.start] = codes.get(word.start, 0) + _PHONE_CODES.stop * code
     times = sorted({time for row in (*words, *phones) for time in row[:2]})
+    if recognised and words:
+        # No word begins at these times, so a word code in one is a mark that `align` never makes.
+        for time in sorted(set(times).difference(keep, (word.start for word in words)))[-1:]:
+            codes[time] = codes.get(time, 0) + _PHONE_CODES.stop * _word_code(words[-1].label, "")
     moved, earliest = {}, start
     for time, latest in pairwise([*times, end]):
         if time not in keep:
@@ -141,6 +148,16 @@ def began_only_phone(time: Seconds) -> bool:
 def began_word(time: Seconds, before: str, word: str) -> bool:
     """Whether phonokern wrote `time` as the start of `word`, after `before`; by chance, 1 in 49."""
     return _label_codes(time)[0] == _word_code(before, word)
+
+
+def are_recognised(words: Sequence[Interval], phones: Sequence[Interval]) -> bool:
+    """Whether `words` are the recogniser's, with none changed. `phones` may hold the mark too."""
+    others = {time for row in (*words, *phones) for time in row[:2]} - {w.start for w in words}
+    return any(began_word(time, words[-1].label, "") for time in others if words) and all(
+        any(began_word(word.start, label, word.label) for label in (before.label, ""))
+        for before, word in pairwise([Interval(0, 0, ""), *words])
+        if word.start > 0
+    )
 
 
 def _marked(time: Seconds, code: int, earliest: Seconds, latest: Seconds) -> Seconds:

@@ -119,7 +119,7 @@ def watermarked(
 ) -> dict[str, list[Interval]]:
     """The word and phone `tiers` of an `utterance` of `recording`, marked as phonokern's times."""
     words, phones, ends = tiers.get("words", []), tiers.get("phones", []), (0, recording.duration)
-    moved = watermark(words, phones, utterance.start, utterance.end, keep=ends)
+    moved = watermark(words, phones, utterance.start, utterance.end, ends, recognised=True)
     return {name: retimed(rows, moved) for name, rows in tiers.items()}
 
 

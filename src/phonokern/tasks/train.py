@@ -19,6 +19,7 @@ from phonokern.core.parallel import require_shared, workers
 from phonokern.core.progress import log
 from phonokern.core.types import StrPath
 from phonokern.corpus.checks import drop_narrowband
+from phonokern.corpus.drafts import without_unedited_results
 from phonokern.corpus.read import CorpusSource, TierOption, read_corpus
 from phonokern.corpus.records import Corpus
 from phonokern.corpus.segments import audio_digest
@@ -149,7 +150,7 @@ def train(
         check_model_output(model, KIND)
     with workers(jobs, scheduler), ExitStack() as stack:
         corpus, front_end = (
-            read_corpus(corpus, tier=tier),
+            without_unedited_results(read_corpus(corpus, tier=tier)),
             earlier.encoder if earlier and encoder is None else chosen_encoder(encoder),
         )
         if start_from is not None and earlier is None:

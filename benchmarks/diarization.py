@@ -13,7 +13,7 @@ import os
 import tempfile
 from collections import defaultdict
 from concurrent.futures import ProcessPoolExecutor
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -96,7 +96,7 @@ def turns(options):
         row(*key[1:], f"{seconds[0] / 60:.0f}", *shares, counts, f"{cpu[0]:.1f} / {cpu[1]:.1f}")
 
 
-def joined(recordings, path, seconds=None):
+def joined(recordings, path, seconds=None, read=np.asarray):
     """Join sentences in random order, again and again if it takes that to last `seconds`."""
     rng, order = np.random.default_rng(0), []
     with soundfile.SoundFile(path, "w", RATE, 1) as file:
@@ -104,7 +104,7 @@ def joined(recordings, path, seconds=None):
             for number in rng.permutation(len(recordings)):
                 if file.frames < (seconds or np.inf) * RATE:
                     order.append(recordings[number])
-                    file.write(recordings[number][1])
+                    file.write(read(recordings[number][1]))
                     file.write(np.zeros(rng.integers(RATE // 2)))
     return [key for key, _ in order]
 
@@ -139,16 +139,23 @@ def words(options):
 
 
 def hours(_):
-    speakers = speakers_in("librispeech/test")
-    sentences = [(name, samples_of(path)) for name, paths in speakers.items() for path in paths]
-    table("Hours", "Speakers found, of 4", "Wall s", "CPU s", "Peak GB")
-    for length in (0.4, 4):
+    """LibriSpeech's test speakers fill four hours only by repeats. Its training speakers do not."""
+    table("Split", "Hours", "Speakers found", "Wall s", "CPU s", "Peak GB")
+    for split, length in (("test", 0.4), ("test", 4), ("train", 4)):
+        speakers = speakers_in(f"librispeech/{split}")
+        read = cache(samples_of) if split == "test" else samples_of
+        sentences = [(name, path) for name, paths in speakers.items() for path in paths]
         with tempfile.TemporaryDirectory() as name:
             path = Path(name) / "session.wav"
-            joined(sentences, path, 3600 * length)
+            joined(sentences, path, 3600 * length, read)
             used = time_command(*PHONOKERN, "speakers", "diarize", path, name)
             found = len(phonokern.read_labels(path.with_suffix(".TextGrid")).tiers)
-        row(length, found, *(f"{value:.2f}" for value in used.values()))
+        row(
+            split,
+            length,
+            f"{found} of {len(speakers)}",
+            *(f"{value:.2f}" for value in used.values()),
+        )
 
 
 def main():

@@ -91,16 +91,17 @@ def _background(condition, length, music, rng):
         spectrum = np.fft.rfft(rng.normal(size=length))
         sound = np.fft.irfft(spectrum / np.sqrt(np.arange(len(spectrum)) + length / 400), length)
         sound *= 1 + 0.4 * np.sin(np.arange(length) / RATE)
-    return sound * (0.05 * 10 ** (-BACKGROUND_DECIBELS / 20) / sound.std())
+    return sound / sound.std()
 
 
-def join(speakers, condition, rng, music=()):
+def join(speakers, condition, rng, music=(), scale=1, decibels=BACKGROUND_DECIBELS):
     """Join a session of `speakers`, a dict of their files. Some speak a third as long as others.
 
     Under noise or music, one turn in eight is followed by 3 to 8 s of the background alone.
+    `scale` multiplies each speaker's time, and the background lies `decibels` below the speech.
     """
     short, noisy = condition == "short turns", condition in ("noise", "music")
-    seconds = CONDITIONS[condition]
+    seconds = scale * CONDITIONS[condition]
     turns = [
         (name, *turn)
         for place, (name, files) in enumerate(speakers.items())
@@ -116,12 +117,12 @@ def join(speakers, condition, rng, music=()):
         now += len(samples) + len(pieces[-1])
     samples = np.concatenate(pieces)
     if noisy:
-        samples += _background(condition, len(samples), music, rng)
+        samples += _background(condition, len(samples), music, rng) * 0.05 * 10 ** (-decibels / 20)
     return Session(samples.clip(-1, 1).astype(np.float32), found)
 
 
-def sessions(split, music: Path | None = None, seed=0, only=None):
-    """Yield the corpus, the condition and the Session of each session of a split."""
+def sessions(split, music: Path | None = None, seed=0, only=None, **options):
+    """Yield the corpus, the condition and the Session of each session of a split; see `join`."""
     tunes = sorted(music.iterdir()) if music else []
     for corpus, (folder, counts) in CORPORA[split].items():
         if only not in (None, corpus):
@@ -133,5 +134,5 @@ def sessions(split, music: Path | None = None, seed=0, only=None):
             rng = np.random.default_rng([seed, number])
             for count in counts:
                 chosen = rng.choice(list(speakers), count, replace=False).tolist()
-                session = join({name: speakers[name] for name in chosen}, condition, rng, tunes)
-                yield corpus, condition, session
+                own = {name: speakers[name] for name in chosen}
+                yield corpus, condition, join(own, condition, rng, tunes, **options)

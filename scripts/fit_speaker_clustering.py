@@ -1,6 +1,6 @@
 """Fit the weights by which two clusters of a recording are judged one speaker or two.
 
-    python scripts/fit_speaker_clustering.py [--music FOLDER] [--seeds 3]
+    python scripts/fit_speaker_clustering.py [--music FOLDER]
 
 It joins the development sessions of benchmarks/sessions.py, which hold no test audio, and clusters
 them with the present weights. The pairs that it meets on the way train a logistic regression, whose
@@ -25,8 +25,10 @@ from phonokern.speakers.turn_embedding import embed_voiced
 sys.path.append(str(Path(__file__).resolve().parents[1] / "benchmarks"))
 from sessions import RATE, sessions
 
-SPARE_CLUSTERS = 6  # rounds with more than this many too many are far from any decision
-PURITY = 0.7
+SPARE_CLUSTERS = 4  # rounds with more than this many too many are far from any decision
+PURITY = 0.65
+# Each draw of the sessions: a factor for the speakers' time, and the background's decibels.
+DRAWS = (1, 10), (0.5, 10), (1, 20), (0.25, 10)
 
 
 def labelled_pairs(speech: Speech, turns: list[tuple[float, float, str]]) -> Iterator[Array]:
@@ -57,12 +59,11 @@ def main() -> None:
     """Print the fitted weights."""
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--music", type=Path, help="a folder of instrumental music")
-    parser.add_argument("--seeds", type=int, default=3, help="how often the sessions are drawn")
     options = parser.parse_args()
     rows = [
         pairs
-        for seed in range(options.seeds)
-        for _, _, one in sessions("dev", options.music, seed)
+        for seed, (scale, decibels) in enumerate(DRAWS)
+        for _, _, one in sessions("dev", options.music, seed, scale=scale, decibels=decibels)
         for pairs in labelled_pairs(find_speech([Audio(one.samples, RATE)], RATE), one.turns)
     ]
     print(fitted(np.vstack(rows)))

@@ -78,6 +78,14 @@ def test_identify_says_when_a_recording_has_several_voices(talk, voices, tmp_pat
     assert together.probability < 0.5 < alone.probability
 
 
+@pytest.mark.parametrize("speakers", [1, 2])
+def test_a_passage_played_again_and_again_has_no_more_speakers(tmp_path, speakers):
+    truth = join(sentences(VOICES[:speakers], 5) * 12, tmp_path / "loop.wav")
+    found = turns_of(tmp_path / "loop.wav")
+    assert len(found) == speakers
+    assert diarization_error(truth, found, 0.25).right > 97
+
+
 def test_gain_and_rate_change_nothing(talk):
     samples, plain = soundfile.read(talk[0], dtype="float32")[0], turns_of(talk[0])
     altered = turns_of(soxr.resample(samples / 50, RATE, 44100), rate=44100)
@@ -156,3 +164,14 @@ def test_real_speakers_on_one_device_are_told_apart(shared_data, tmp_path):
     found = turns_of(tmp_path / "a.wav")
     assert len(found) == 3
     assert diarization_error(truth, found, 0.25).right > 92
+
+
+def test_voices_on_one_microphone_are_told_apart_under_music(shared_data, tmp_path):
+    folders = sorted((shared_data / "an4/wav/an4_clstk").iterdir())[-3:]
+    own = [sorted(folder.glob("*.flac"))[:12] for folder in folders]
+    truth = join([path for trio in zip(*own, strict=True) for path in trio], tmp_path / "a.wav")
+    samples = soundfile.read(tmp_path / "a.wav", dtype="float32")[0]
+    samples += tune(len(samples) // RATE + 1)[: len(samples)] * samples.std() / 4
+    found = turns_of(samples, rate=RATE)
+    assert len(found) == 3
+    assert diarization_error(truth, found, 0.25).confusion < 3  # seconds

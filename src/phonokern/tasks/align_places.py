@@ -21,7 +21,7 @@ from phonokern.tasks.align_tiers import MOST_EXPLAINING, Timeline, WordDoubts
 
 # A word's doubt assumes one wrong word in eight. Real transcripts have odds this much lower.
 _WRONG_ODDS_RATIO = 0.03
-_LEAST_RISK = 0.05  # of timing
+_LEAST_RISK = 0.03  # of timing
 # What each of these adds to the risk of the words there. In noisy speech a poor match is weak
 # evidence, and a wrong transcript shows more in how freely its words move.
 _UNTRANSCRIBED_RISK, _UNKNOWN_RISK, _MISMATCH_RISK = 0.1, 0.1, 0.25

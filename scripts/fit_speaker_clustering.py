@@ -4,7 +4,8 @@
 
 It joins the development sessions of benchmarks/sessions.py, which hold no test audio, and clusters
 them with the present weights. The pairs that it meets on the way train a logistic regression, whose
-weights are printed, for MERGE_WEIGHTS in phonokern/speakers/clustering.py.
+weights are printed, for MERGE_WEIGHTS in phonokern/speakers/clustering.py. The present ones had
+ten tunes from Debian's frozen-bubble-data and extremetuxracer-data, not the benchmark's.
 """
 
 import argparse
@@ -44,7 +45,7 @@ def labelled_pairs(speech: Speech, turns: list[tuple[float, float, str]]) -> Ite
             shares = np.eye(len(log_odds))[labels].T @ truth
             pure, main = shares.max(axis=1) > PURITY * shares.sum(axis=1), shares.argmax(axis=1)
             a, b = np.nonzero(np.triu(np.outer(pure, pure), 1))
-            sizes = np.bincount(labels) / len(labels) / len(log_odds)
+            sizes = np.bincount(labels) / len(log_odds)
             yield np.c_[cues[:, a, b].T, main[a] != main[b], np.minimum(sizes[a], sizes[b])]
 
 

@@ -21,7 +21,7 @@ from phonokern.speakers.turns import MOST_SPEAKERS
 _STEPS_PER_CLUSTER, _USUAL_CLUSTERS, _STEPS_PER_FURTHER_CLUSTER = 30, 32, 1000  # at the start
 _MOST_WINDOWS, _LEAST_WINDOW_STEPS = 4000, 4  # of those that seed the clusters
 _LEAST_STEPS = 8  # about a second of voiced speech makes a cluster
-_SHORT_STEPS, _LONG_STEPS = 600, 6000  # between these, a recording's length is a cue
+_SHORT_STEPS, _LONG_STEPS = 600, 2000  # between these, a recording's length is a cue
 # A change of speaker costs less the longer the gap at which it falls; in nats and frames.
 _CHANGE_COST, _CHANGE_COST_IN_PAUSE, _PAUSE_SCALE = 55.0, 8.0, 15
 _BREATH_FRAMES = 25
@@ -62,7 +62,7 @@ class PairCues(NamedTuple):
 
 
 # The log odds of two people against one, by scripts/fit_speaker_clustering.py.
-MERGE_WEIGHTS = PairCues(-8.05, 2.3, 0.54, 4.82, -0.85, -9.04, 0.92, -3.37, 0.88, -2.15, -10.12)
+MERGE_WEIGHTS = PairCues(-9.14, 1.27, 0.31, 5.21, -0.81, -8.42, 0.89, -2.9, 0.94, -1.8, -7.39)
 
 
 class Round(NamedTuple):

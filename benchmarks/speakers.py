@@ -16,21 +16,20 @@ from common import SHARED, table, time_call
 
 from phonokern.evaluation.bootstrap import bootstrap_percent
 from phonokern.formats.audio import read_audio
-from phonokern.speakers.model import UNKNOWN_PRIOR
 from phonokern.studies.speaker_id import RATE, cepstra, gmm_ubm, protocol
 from phonokern.tasks.speakers import UNKNOWN, enroll, identify
 
 DATA = SHARED / "data"
 CORPORA = ["librispeech/train", "an4/etc/an4_test.fileids", "timit_sample/corpus"]
 BANDS = ((0, 0.6), (0.6, 0.9), (0.9, 0.99), (0.99, 1))
-STRANGER_TRIALS = ((1, 0.05), (1, UNKNOWN_PRIOR), (5, 0.05), (5, UNKNOWN_PRIOR))
+TRIAL_SECONDS = (1, 5)
 TABLES = {
-    "Everyone enrolled: accuracy in %, and CPU seconds": (
+    "Everyone enrolled, with `unknown` ruled out: accuracy in %, and CPU seconds": (
         ["Speakers", "Trials", "phonokern", "GMM-UBM", "Enrol + identify", "GMM-UBM, in all"]
     ),
     "Answers that are right, by their probability": [f"{low} to {high}" for low, high in BANDS],
     "Enrolled voices named rightly / strangers answered unknown": (
-        [f"{seconds} s, prior {prior}" for seconds, prior in STRANGER_TRIALS]
+        [f"{seconds} s" for seconds in TRIAL_SECONDS]
     ),
 }
 
@@ -72,9 +71,9 @@ def enrolled(folder, material, names):
 def measure(corpus, folder):
     """Rows for each of TABLES."""
     material = protocol(corpus)
-    trials = {seconds: write_trials(folder, material, seconds) for seconds in (1, 5)}
+    trials = {seconds: write_trials(folder, material, seconds) for seconds in TRIAL_SECONDS}
     enrolling, model = time_call(enrolled, folder / "all", material, material)
-    identifying, result = time_call(identify, model, trials[1], jobs=1)
+    identifying, result = time_call(identify, model, trials[1], unknown_prior=0, jobs=1)
     truth, said, probability = outcome(result.answers)
     peer_seconds, baseline = time_call(peer, folder / "all", trials[1])
     accuracy = [
@@ -92,8 +91,8 @@ def measure(corpus, folder):
     ]
     known = [name for number, name in enumerate(material, 1) if number % 4]
     model, strangers = enrolled(folder / "most", material, known), []
-    for seconds, prior in STRANGER_TRIALS:
-        result = identify(model, trials[seconds], unknown_prior=prior, jobs=1)
+    for seconds in TRIAL_SECONDS:
+        result = identify(model, trials[seconds])
         truth, said, _ = outcome(result.answers)
         inside = np.isin(truth, known)
         right, refused = (said == truth)[inside], said[~inside] == UNKNOWN

@@ -65,9 +65,9 @@ def main():
             with tempfile.TemporaryDirectory() as name:
                 folder = Path(name)
                 phonokern.enroll(
-                    linked(folder / "a", {n: enrolments[n] for n in known}), folder / "m", jobs=1
+                    linked(folder / "a", {n: enrolments[n] for n in known}), folder / "m"
                 )
-                result = phonokern.identify(folder / "m", linked(folder / "b", trials), jobs=1)
+                result = phonokern.identify(folder / "m", linked(folder / "b", trials))
             for path, said, _ in result.answers:
                 truth = Path(path).parent.name
                 right.append(said == truth) if truth in known else named.append(said != "unknown")

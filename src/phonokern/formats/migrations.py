@@ -179,8 +179,8 @@ def _speakers_from_1(metadata: dict[str, Any], arrays: Arrays) -> Contents:
         **{f"view{n}.gamma": np.array([0.5]) for n in range(2)},
         "settings": json_array(settings),
         "calibration": np.array([15.2, 0.35, 0.39, 0.87, 0.52, 1.82, -0.74]),
-        "verifier": np.empty(0),
-        **{f"voice{n}.speech": np.empty((0, 5, 69), np.float16) for n in range(len(speakers))},
+        "verifier": np.empty((2, 0)),
+        **{f"voice{n}.speech": np.empty((0, 0), np.float16) for n in range(len(speakers))},
     }
 
 

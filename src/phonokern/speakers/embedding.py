@@ -1,4 +1,4 @@
-"""The speaker embedding: a vector for each tenth of a second of speech, whose mean is the voice.
+"""The frames of a recording's speech, and the steps by which they become speaker embeddings.
 
 No weights are trained beforehand. A second of speech is nearly always one person's, so what varies
 within a second is not the speaker, and each recording shows that variation for itself. The vectors
@@ -6,7 +6,6 @@ are whitened by it, which is within-class covariance normalisation (WCCN) withou
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from functools import cache
 from typing import NamedTuple
 
@@ -29,16 +28,13 @@ STEP = 5  # frames for each vector
 
 # The mel bands of a spectrum: those of the envelope, and then narrow ones for the first harmonics.
 _ENVELOPE_BANDS, _HARMONIC_BANDS = 100, 80
-# The columns of a frame: cepstra of the envelope and of the first harmonics, and then log2 f0.
-_ENVELOPE, _HARMONICS = 29, 39
-FRAME_WIDTH = _ENVELOPE + _HARMONICS + 1
 _TOP_SHARE = 0.925  # of the band; above it, a spectrum tells only which resampler was used
 _SPEECH_THRESHOLD, _PAUSE_THRESHOLD = 0.4, 0.3
 _BACKGROUND_FRAMES, _LEAST_BACKGROUND = 10, 0.03  # in each spectrum, and as a share of all frames
 _PROMINENT = 0.4  # of the prominence of the loudest frame nearby; weaker ones tell of the room
 _WINDOW_STEPS, _WINDOW_GAP = 10, 15  # a window is about a second, and ends at a gap of 0.3 s
 _COVARIANCE_ORDER = 16
-_PITCH_OCTAVES, _PITCH_WIDTH = np.arange(6, 8.9, 0.2, dtype=np.float32), 0.2  # 64 to 450 Hz
+_REACH = 2 * FRAME_RATE + 1  # the frames that count as nearby
 
 
 class Speech(NamedTuple):
@@ -65,40 +61,6 @@ class Speech(NamedTuple):
     positions: Array
     background: Array
 
-    @property
-    def frames(self) -> Array:
-        """The (n_kept, FRAME_WIDTH) float16 input of `embed`: cepstra, and last the `octaves`."""
-        cepstra = cepstra_of(self.spectra, _ENVELOPE, _HARMONICS)
-        return np.hstack([cepstra, self.octaves[:, None]], dtype=np.float16)
-
-
-@dataclass(frozen=True)
-class Embeddings:
-    """Vectors in four views, one row for every STEP frames. Only differences have a meaning.
-
-    Attributes
-    ----------
-    cepstra : ndarray of shape (steps, 68)
-        The envelope and the first harmonics. It is the sharpest view, but the room moves it too.
-    envelope : ndarray of shape (steps, 29)
-        The envelope alone.
-    covariance : ndarray of shape (steps, 136)
-        How the envelope varies about its local mean, which no microphone or room changes.
-    pitch : ndarray of shape (steps, 15)
-        A smooth histogram of f0.
-    windows : ndarray of shape (steps,)
-        The number of the window, of about a second without a long pause, that each row is in.
-    """
-
-    cepstra: Array
-    envelope: Array
-    covariance: Array
-    pitch: Array
-    windows: Array
-
-    def __len__(self) -> int:
-        return len(self.windows)
-
 
 def find_speech(blocks: Iterable[Audio], rate: int, *, use_encoder: bool = True) -> Speech:
     """Detect the speech in consecutive blocks of audio, and compute its frames.
@@ -124,59 +86,10 @@ def find_speech(blocks: Iterable[Audio], rate: int, *, use_encoder: bool = True)
     return Speech(*map(np.concatenate, zip(*found, strict=True)))
 
 
-def embed(frames: Array, positions: Array) -> Embeddings:
-    """Embed the `frames` and `positions` of a `Speech`. There are at least STEP of them."""
-    steps = len(frames) // STEP
-    rows = frames[: steps * STEP].reshape(steps, STEP, FRAME_WIDTH)
-    windows = window_numbers(step_gaps(positions))
-    cepstra = rows[:, :, :-1].mean(axis=1, dtype=np.float32)
-    cepstra -= cepstra.mean(axis=0)
-    octaves = rows[:, :, -1:].astype(np.float32)
-    pitch = np.exp(-0.5 * np.square((octaves - _PITCH_OCTAVES) / _PITCH_WIDTH)).mean(axis=1)
-    return Embeddings(
-        whitened(cepstra, windows, 0.15),
-        whitened(cepstra[:, :_ENVELOPE], windows, 0.15),
-        whitened(second_moments(rows[:, :, :_ENVELOPE], windows), windows, 0.3),
-        pitch / (np.sqrt(pitch.var(axis=0).sum()) + 1e-3),
-        windows,
-    )
-
-
-def view_distances(embeddings: Embeddings, labels: Array) -> Array:
-    """Measure how far apart each two groups of rows lie.
-
-    Parameters
-    ----------
-    embeddings : Embeddings
-    labels : ndarray of shape (steps,)
-        The group of each row, numbered from 0.
-
-    Returns
-    -------
-    ndarray of shape (6, groups, groups)
-        Logs of: the squared distance of the cepstra over the variance within groups, and over the
-        variance along the line between the two; the squared distance in each other view; and the
-        sampling error of a distance.
-    """
-    counts, means = np.bincount(labels), group_means(embeddings.cepstra, labels)
-    distances = cdist(means, means, "sqeuclidean") + 1e-6
-    residuals, owners = window_residuals(embeddings.cepstra, embeddings.windows, labels)
-    within = float(np.square(residuals).sum()) / max(len(owners) - len(means), 1) + 1e-6
-    products, pieces = residuals @ means.T, np.bincount(owners)
-    products -= products[np.arange(len(owners)), owners][:, None]
-    sums = group_means(np.square(products), owners) * pieces[:, None]
-    # Four imaginary windows of twice the mean variance steady the estimate for small groups.
-    along = (sums + sums.T) / distances + 8 * within / means.shape[1]
-    along /= pieces[:, None] + pieces + 2
-    views = embeddings.envelope, embeddings.covariance, embeddings.pitch
-    return np.array(
-        [
-            np.log(distances / within),
-            np.log(distances / along),
-            *(log_distances(view, labels) for view in views),
-            np.log(1 / counts[:, None] + 1 / counts + 0.01),
-        ]
-    )
+def prominent_speech(probabilities: Array, prominence: Array) -> Array:
+    """Flag the frames of a `Detection` that are speech, and loud enough to tell of the voice."""
+    is_speech = uniform_filter1d(probabilities, 5) > _SPEECH_THRESHOLD
+    return np.asarray(is_speech & (prominence > _PROMINENT * maximum_filter1d(prominence, _REACH)))
 
 
 def log_distances(rows: Array, groups: Array) -> Array:
@@ -213,13 +126,12 @@ def group_means(rows: Array, groups: Array) -> Array:
 
 def _speech_of(audio: Audio, rate: int, use_encoder: bool) -> Speech:
     probabilities, prominence = detect_speech(audio, use_encoder=use_encoder)
-    smoothed, reach = uniform_filter1d(probabilities, 5), 2 * FRAME_RATE + 1
-    is_kept = smoothed > _SPEECH_THRESHOLD
-    is_kept &= prominence > _PROMINENT * maximum_filter1d(prominence, reach)
+    is_kept = prominent_speech(probabilities, prominence)
     if not len(kept := np.flatnonzero(is_kept)):
         nothing = np.empty((0, _ENVELOPE_BANDS + _HARMONIC_BANDS), np.float16)
         return Speech(probabilities, prominence, nothing, nothing[:, 0], kept, nothing)
-    is_pause = (smoothed < _PAUSE_THRESHOLD) & maximum_filter1d(is_kept, reach)
+    is_pause = uniform_filter1d(probabilities, 5) < _PAUSE_THRESHOLD
+    is_pause &= maximum_filter1d(is_kept, _REACH)
     if is_pause.mean() < _LEAST_BACKGROUND * is_kept.mean():
         is_pause |= prominence <= np.quantile(prominence, _LEAST_BACKGROUND)
     spectra = _log_spectra(audio, rate)

@@ -15,7 +15,7 @@ from phonokern.frontend.storage import front_end_arrays, stored_cepstral
 
 WIDEST_RATE, NARROWEST_RATE = 16000, 8000
 
-_TOP_SHARE = 0.925  # of the band; above it, a spectrum tells only which resampler was used
+TOP_SHARE = 0.925  # of the band; above it, a spectrum tells only which resampler was used
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ class SpeakerSettings:
     @classmethod
     def default(cls, rate: int = WIDEST_RATE) -> Self:
         """The settings of a new model, which hears the band that a sample `rate` in Hz holds."""
-        top = _TOP_SHARE * rate / 2
+        top = TOP_SHARE * rate / 2
         envelope = MfccSettings(window=0.04, filters=78, coefficients=30, low_hz=0.0, high_hz=top)
         brief = MfccSettings(window=0.02, filters=40, coefficients=24, low_hz=0.0, high_hz=top)
         # This window is long enough to resolve the first harmonics, and so the pitch.

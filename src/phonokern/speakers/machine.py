@@ -15,7 +15,7 @@ RUN = 20  # frames are kept in runs of this length: (runs, RUN, width)
 _GAMMA = 0.5  # for frames whose variances add up to 1
 _PENALTY = 0.03
 _JITTER = 5e-7  # for each frame: covers the rounding of float32 products
-_CENTRES_PER_VOICE, _FEWEST_CENTRES, _MOST_CENTRES = 100, 2000, 3000
+_CENTRES_PER_VOICE, _FEWEST_CENTRES, _MOST_CENTRES = 100, 1000, 3000
 _BLOCK_RUNS = 200
 
 

@@ -2,10 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.special import expit, logit
+from scipy.special import logit, softmax
 
 from phonokern.core.progress import track
 from phonokern.core.stored import Arrays, checked, nested, part
@@ -14,19 +15,26 @@ from phonokern.formats.records import Audio
 from phonokern.frontend.cepstral import CepstralFrontEnd
 from phonokern.frontend.mfcc import resample
 from phonokern.speakers.calibration import DEFAULT_CALIBRATION, SpeakerCalibration, TrialScores
-from phonokern.speakers.embedding import FRAME_WIDTH, STEP, find_speech
 from phonokern.speakers.features import SpeakerSettings
 from phonokern.speakers.machine import RUN, VoiceMachine, fit_voices, halves
-from phonokern.speakers.verification import DEFAULT_VERIFIER, TrialCues, trial_cues
+from phonokern.speakers.matching import (
+    ENCODED_WIDTH,
+    FEWEST_FRAMES,
+    PLAIN_WIDTH,
+    MatchedVoice,
+    speech_frames,
+)
+from phonokern.speakers.verification import DEFAULT_VERIFIER, Verifier, trial_cues
 
 LEAST_SECONDS = 2  # of enrolment
-UNKNOWN_PRIOR, UNVERIFIED_UNKNOWN_PRIOR = 0.2, 0.05
+UNKNOWN_PRIOR, UNVERIFIED_UNKNOWN_PRIOR = 0.4, 0.05
 
 _IMPOSTOR_STRIDE = 4  # every n-th run of the audio at another speed is kept
 _IMPOSTOR_SIZE = 2.5  # the impostor class has at most this many times a speaker's mean frames
-_MOST_STEPS = 250  # tenths of a second of a voice's speech; the verifier was fitted on no more
+_MOST_SPEECH = 1000  # frames of a voice; the verifier was fitted on no more
 _HELD_OUT_STRIDE = 4  # every n-th held-out frame is scored
 _LEAST_SEPARATION = 0.05  # between target and non-target scores, since scores are divided by it
+_NO_SPEECH = np.empty((0, PLAIN_WIDTH), np.float16)
 
 
 class EnrolledVoice(NamedTuple):
@@ -38,8 +46,8 @@ class EnrolledVoice(NamedTuple):
         The speaker's frames.
     impostors : ndarray of shape (runs, RUN, width)
         Frames of the same audio played slower and faster, which sounds like other people.
-    speech : ndarray of shape (steps, STEP, FRAME_WIDTH)
-        The frames from which embeddings are made. A voice enrolled in format 1 has none.
+    speech : ndarray of shape (frames, ENCODED_WIDTH or PLAIN_WIDTH)
+        From `speech_frames`. The voices of a model with no verifier have none.
     """
 
     runs: Array
@@ -47,14 +55,27 @@ class EnrolledVoice(NamedTuple):
     speech: Array
 
     @classmethod
-    def from_audio(cls, audio: Audio, settings: SpeakerSettings) -> Self:
-        """The frames that `settings` find in `audio`, which is one speaker's, at any rate."""
+    def from_audio(cls, audio: Audio, settings: SpeakerSettings, *, verified: bool = True) -> Self:
+        """Compute the frames of one speaker.
+
+        Parameters
+        ----------
+        audio : Audio
+            Some seconds, at any rate.
+        settings : SpeakerSettings
+            Those of the model.
+        verified : bool, default=True
+            Whether the model has a verifier, and so needs `speech`.
+
+        Returns
+        -------
+        EnrolledVoice
+        """
         audio = resample(audio, settings.front_end.rate)
         altered = (Audio(audio.samples, round(audio.rate * s)) for s in settings.impostor_speeds)
         impostors = [_runs(settings.frames(one))[::_IMPOSTOR_STRIDE] for one in altered]
-        speech = speech_frames(audio, settings)
-        steps = speech[: len(speech) // STEP * STEP].reshape(-1, STEP, FRAME_WIDTH)
-        return cls(_runs(settings.frames(audio)), np.concatenate(impostors), steps)
+        speech = speech_frames(audio, audio.rate) if verified else _NO_SPEECH
+        return cls(_runs(settings.frames(audio)), np.concatenate(impostors), speech)
 
     @classmethod
     def joined(cls, voices: Sequence["EnrolledVoice"], settings: SpeakerSettings) -> Self:
@@ -72,8 +93,11 @@ class EnrolledVoice(NamedTuple):
         EnrolledVoice
         """
         most = int(settings.enrolment.seconds * settings.front_end.clock.frame_rate // RUN)
-        pooled = (_distinct(np.concatenate(own)) for own in zip(*voices, strict=True))
-        return cls(*map(_thinned, pooled, (most, most // 2, _MOST_STEPS)))
+        runs, impostors, speech = zip(*voices, strict=True)
+        width = min(own.shape[1] for own in speech)  # some may have been made without the encoder
+        parts = runs, impostors, [own[:, :width] for own in speech]
+        pooled = (_distinct(np.concatenate(own)) for own in parts)
+        return cls(*map(_thinned, pooled, (most, most // 2, _MOST_SPEECH)))
 
     def seconds(self, settings: SpeakerSettings) -> Seconds:
         """How much of the speaker's audio is kept, given the `settings` that made the frames."""
@@ -98,9 +122,9 @@ class SpeakerModel:
         The mean score that they give the other outputs.
     calibration : SpeakerCalibration
         Turns scores into probabilities.
-    verifier : TrialCues or None
-        The weights by which strangers are told. A model begun in format 1 has none, and tells them
-        by its calibration alone.
+    verifier : Verifier or None
+        Weighs the SVMs' scores against the match of each voice's `speech`. A model begun in format
+        1 has none, and answers by its calibration alone.
     """
 
     settings: SpeakerSettings
@@ -109,7 +133,7 @@ class SpeakerModel:
     target_scores: Array
     nontarget_scores: Array
     calibration: SpeakerCalibration
-    verifier: TrialCues | None
+    verifier: Verifier | None
 
     @property
     def front_end(self) -> CepstralFrontEnd:
@@ -122,7 +146,7 @@ class SpeakerModel:
         voices: Mapping[str, EnrolledVoice],
         settings: SpeakerSettings,
         calibration: SpeakerCalibration = DEFAULT_CALIBRATION,
-        verifier: TrialCues | None = DEFAULT_VERIFIER,
+        verifier: Verifier | None = DEFAULT_VERIFIER,
     ) -> Self:
         """Train the SVMs, and score each half of every voice with SVMs trained on the other.
 
@@ -134,7 +158,7 @@ class SpeakerModel:
             Those that made their frames.
         calibration : SpeakerCalibration, optional
             Stored with the model.
-        verifier : TrialCues or None, optional
+        verifier : Verifier or None, optional
             Likewise.
 
         Returns
@@ -174,14 +198,19 @@ class SpeakerModel:
         seconds = len(frames) / self.front_end.clock.frame_rate
         return TrialScores(scores[:-1], scores[-1], (self.target_scores - target) / unit, seconds)
 
-    def trial_cues(self, scores: TrialScores, speech: Array) -> TrialCues | None:
-        """Compare a trial's `scores` and `speech` with its likeliest speaker, if both have any."""
-        even = self.calibration.probabilities(scores, 0.5).clip(1e-300)
-        best = int(self.calibration.probabilities(scores, 0).argmax())
-        enrolled = list(self.voices.values())[best].speech.reshape(-1, FRAME_WIDTH)
-        if min(len(enrolled), len(speech)) < STEP:
-            return None
-        return trial_cues(enrolled, speech, np.log(even[best] / even[-1]), len(self.voices))
+    def cues(self, scores: TrialScores, speech: Array) -> Array:
+        """The `trial_cues` of a trial's `scores` and `speech`, with a row for each speaker."""
+        voices = self._matched if speech.shape[1] > PLAIN_WIDTH else self._plainly_matched
+        return trial_cues(voices, speech, scores, self.calibration, self.front_end.rate)
+
+    @cached_property
+    def _matched(self) -> list[MatchedVoice]:
+        return [MatchedVoice.fit(v.speech, self.front_end.rate) for v in self.voices.values()]
+
+    @cached_property
+    def _plainly_matched(self) -> list[MatchedVoice]:
+        plain = (voice.speech[:, :PLAIN_WIDTH] for voice in self.voices.values())
+        return [MatchedVoice.fit(speech, self.front_end.rate) for speech in plain]
 
     def probabilities(
         self, frames: Array, unknown_prior: float | None = None, speech: Array | None = None
@@ -194,9 +223,9 @@ class SpeakerModel:
             From `settings.frames`. There is at least one.
         unknown_prior : float, optional
             The expected share of trials by speakers who were never enrolled, from 0 to below 1. By
-            default 0.2, or 0.05 for a model with no verifier.
-        speech : ndarray of shape (frames, FRAME_WIDTH), optional
-            From `speech_frames`. Without it, the SVMs alone tell strangers.
+            default 0.4, or 0.05 for a model with no verifier.
+        speech : ndarray of shape (frames, width), optional
+            From `speech_frames`. With none, or very little, the SVMs answer alone.
 
         Returns
         -------
@@ -206,15 +235,12 @@ class SpeakerModel:
         if unknown_prior is None:
             unknown_prior = UNKNOWN_PRIOR if self.verifier else UNVERIFIED_UNKNOWN_PRIOR
         scores = self.scores(frames)
-        if not (
-            self.verifier
-            and unknown_prior
-            and speech is not None
-            and (cues := self.trial_cues(scores, speech))
-        ):
+        if not self.verifier or speech is None or len(speech) < FEWEST_FRAMES:
             return self.calibration.probabilities(scores, unknown_prior)
-        stranger = expit(logit(unknown_prior) - np.dot(self.verifier, cues))
-        return np.append(self.calibration.probabilities(scores, 0)[:-1] * (1 - stranger), stranger)
+        widths = np.array([voice.speech.shape[1] for voice in self.voices.values()])
+        encoded = np.minimum(widths, speech.shape[1]) > PLAIN_WIDTH
+        log_odds = np.where(encoded, *(np.array(self.verifier) @ self.cues(scores, speech).T))
+        return np.asarray(softmax(np.append(log_odds, logit(unknown_prior))))
 
     def to_arrays(self) -> Arrays:
         """The model with all its settings, but not its speakers' names, as named arrays."""
@@ -226,7 +252,7 @@ class SpeakerModel:
             "target_scores": self.target_scores,
             "nontarget_scores": self.nontarget_scores,
             "calibration": np.array(self.calibration, np.float64),
-            "verifier": np.array(self.verifier or (), np.float64),
+            "verifier": np.array(self.verifier or ((), ()), np.float64),
         }
 
     @classmethod
@@ -251,7 +277,7 @@ class SpeakerModel:
         """
         settings = SpeakerSettings.from_arrays(arrays)
         runs = None, RUN, settings.front_end.width
-        shapes = {"runs": runs, "impostors": runs, "speech": (None, STEP, FRAME_WIDTH)}
+        shapes = {"runs": runs, "impostors": runs, "speech": (None, None)}
         voices = {
             name: EnrolledVoice(
                 *(checked(arrays, f"voice{n}.{key}", np.float16, shapes[key]) for key in shapes)
@@ -263,9 +289,12 @@ class SpeakerModel:
             for n, v in enumerate(settings.view_columns)
         ]
         constants = checked(arrays, "calibration", np.float64, (len(SpeakerCalibration._fields),))
-        weights = checked(arrays, "verifier", np.float64, (None,)).tolist()
-        if len(weights) not in (0, len(TrialCues._fields)):
+        weights = checked(arrays, "verifier", np.float64, (2, None))
+        if weights.shape[1] not in (0, len(DEFAULT_VERIFIER.plain)):
             raise ValueError("its verifier has the wrong number of weights")
+        for frames, width in (voice.speech.shape for voice in voices.values() if weights.size):
+            if frames < FEWEST_FRAMES or width not in (PLAIN_WIDTH, ENCODED_WIDTH):
+                raise ValueError("a voice's speech has the wrong shape")
         return cls(
             settings,
             voices,
@@ -273,13 +302,8 @@ class SpeakerModel:
             checked(arrays, "target_scores", np.float32, (len(voices),)),
             checked(arrays, "nontarget_scores", np.float32, (len(voices),)),
             SpeakerCalibration(*constants.tolist()),
-            TrialCues(*weights) if weights else None,
+            Verifier(*map(tuple, weights.tolist())) if weights.size else None,
         )
-
-
-def speech_frames(audio: Audio, settings: SpeakerSettings) -> Array:
-    """The (frames, FRAME_WIDTH) frames of the speech in `audio`, in the band of `settings`."""
-    return find_speech([audio], settings.front_end.rate, use_encoder=False).frames
 
 
 def _mean_scores(

@@ -97,11 +97,14 @@ def run(data: Path, size: int) -> Findings:
     for name, (system, frames) in track(systems.items(), "Identifying speakers", len(systems)):
         board.add_predictions(name, system(*frames))
     model = SpeakerModel.fit(
-        {f"{n:09}": EnrolledVoice.from_audio(own, _VOICE) for n, own in enumerate(enrolments)},
+        {
+            f"{n:09}": EnrolledVoice.from_audio(own, _VOICE, verified=False)
+            for n, own in enumerate(enrolments)
+        },
         _VOICE,
     )
     predictions = [model.probabilities(f, 0).argmax() if len(f) else -1 for f in voice_features[1]]
-    board.add_predictions("phonokern speakers, voice features", np.array(predictions))
+    board.add_predictions("SVMs of phonokern speakers, voice features", np.array(predictions))
 
     note = (
         f"{len(speakers)} speakers, each enrolled on their first {ENROLMENT_SECONDS} s; "

@@ -23,7 +23,8 @@ from phonokern.frontend.base import Segment
 from phonokern.speakers.calibration import DEFAULT_CALIBRATION
 from phonokern.speakers.diarization import turns_in
 from phonokern.speakers.features import NARROWEST_RATE, WIDEST_RATE, SpeakerSettings
-from phonokern.speakers.model import LEAST_SECONDS, EnrolledVoice, SpeakerModel, speech_frames
+from phonokern.speakers.matching import FEWEST_FRAMES, speech_frames
+from phonokern.speakers.model import LEAST_SECONDS, EnrolledVoice, SpeakerModel
 from phonokern.speakers.turns import Turn
 from phonokern.speakers.verification import DEFAULT_VERIFIER
 
@@ -165,11 +166,11 @@ def enroll(
     problems, enrolled = list(found.problems), []
     with workers(jobs):
         pieces = [settings.enrolment.choose(own) for own in segments.values()]
-        read = parallel_map(_read_voice, pieces, settings, title="Listening")
+        read = parallel_map(_read_voice, pieces, settings, bool(verifier), title="Listening")
         for (name, own), (parts, faults) in zip(segments.items(), read, strict=True):
             problems += faults
             parts = [voices[name], *parts] if name in voices else parts
-            if cause := _why_not_enrolled(name, parts, settings):
+            if cause := _why_not_enrolled(name, parts, settings, bool(verifier)):
                 problems.append(Problem(own[0].path.parent, cause))
             else:
                 voices[name] = EnrolledVoice.joined(parts, settings)
@@ -206,7 +207,7 @@ def identify(
         part. Of a long utterance, about 120 s are read, from all over it.
     unknown_prior : float, optional
         The share of utterances expected to be by people who were never enrolled, from 0 to below 1.
-        With 0, the answer is never "unknown". By default 0.2, or 0.05 with a model of format 1.
+        With 0, the answer is never "unknown". By default 0.4, or 0.05 with a model of format 1.
     tier : str or sequence of str, optional
         The tiers to read, as for `read_corpus`.
     rate : int, optional
@@ -270,8 +271,8 @@ def _likeliest_speaker(
     if len(frames) / model.front_end.clock.frame_rate < _LEAST_TRIAL_SECONDS:
         return None
     speech = None
-    if model.verifier and unknown_prior != 0:
-        speech = np.vstack([speech_frames(piece, model.settings) for piece in pieces])
+    if model.verifier:
+        speech = np.vstack([speech_frames(piece, model.front_end.rate) for piece in pieces])
     probabilities = model.probabilities(frames, unknown_prior, speech)
     return [*model.voices, UNKNOWN][probabilities.argmax()], float(probabilities.max())
 
@@ -295,14 +296,15 @@ def load_voices(path: StrPath) -> SpeakerModel:
 
 
 def _read_voice(
-    pieces: list[Segment], settings: SpeakerSettings
+    pieces: list[Segment], settings: SpeakerSettings, verified: bool
 ) -> tuple[list[EnrolledVoice], list[Problem]]:
     """The frames of each piece of a speaker's usable files, and a problem for each other file."""
     voices: dict[Path, list[EnrolledVoice]] = defaultdict(list)
     faults: dict[Path, Problem] = {}
     for piece in pieces:
         try:
-            voices[piece.path].append(EnrolledVoice.from_audio(piece.read(), settings))
+            voice = EnrolledVoice.from_audio(piece.read(), settings, verified=verified)
+            voices[piece.path].append(voice)
         except FileError as error:
             faults.setdefault(piece.path, error.problem)
     for path, own in voices.items():
@@ -313,13 +315,15 @@ def _read_voice(
 
 
 def _why_not_enrolled(
-    name: str, parts: list[EnrolledVoice], settings: SpeakerSettings
+    name: str, parts: list[EnrolledVoice], settings: SpeakerSettings, verified: bool
 ) -> str | None:
     if name == UNKNOWN:
         return f"`{UNKNOWN}` is the answer for strangers, so no speaker can have that name"
     seconds = EnrolledVoice.joined(parts, settings).seconds(settings) if parts else 0
     if seconds < LEAST_SECONDS:
         return f"{name} has {seconds:.1f} s of sound; enrolment needs {LEAST_SECONDS} s or more"
+    if verified and len(EnrolledVoice.joined(parts, settings).speech) < FEWEST_FRAMES:
+        return f"no speech was found in the recordings of {name}"
     return None
 
 

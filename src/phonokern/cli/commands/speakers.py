@@ -35,7 +35,7 @@ def enroll_command(corpus: Path, model: Path, **options: Any) -> None:
 @click.option(
     "--unknown-prior",
     type=click.FloatRange(0, 1, max_open=True),
-    help="Expected share of voices never enrolled; 0 never answers `unknown`.  [default: 0.2]",
+    help="Expected share of voices never enrolled; 0 never answers `unknown`.  [default: 0.4]",
 )
 @tier_option
 @jobs_option

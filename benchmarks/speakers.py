@@ -64,7 +64,7 @@ def peer(enrolment, trials):
 
 def enrolled(folder, material, names):
     write(folder, {name: [material[name].enrolment.samples] for name in names})
-    enroll(folder, folder.with_suffix(".model"), jobs=1)
+    enroll(folder, folder.with_suffix(".model"))
     return folder.with_suffix(".model")
 
 
@@ -73,7 +73,7 @@ def measure(corpus, folder):
     material = protocol(corpus)
     trials = {seconds: write_trials(folder, material, seconds) for seconds in TRIAL_SECONDS}
     enrolling, model = time_call(enrolled, folder / "all", material, material)
-    identifying, result = time_call(identify, model, trials[1], unknown_prior=0, jobs=1)
+    identifying, result = time_call(identify, model, trials[1], unknown_prior=0)
     truth, said, probability = outcome(result.answers)
     peer_seconds, baseline = time_call(peer, folder / "all", trials[1])
     accuracy = [

@@ -22,6 +22,7 @@ _STEPS_PER_CLUSTER, _USUAL_CLUSTERS, _STEPS_PER_FURTHER_CLUSTER = 30, 32, 1000  
 _MOST_WINDOWS, _LEAST_WINDOW_STEPS = 4000, 4  # of those that seed the clusters
 _LEAST_STEPS = 8  # about a second of voiced speech makes a cluster
 _SHORT_STEPS, _LONG_STEPS = 600, 2000  # between these, a recording's length is a cue
+_VERY_LONG_STEPS = 6000  # about half an hour of recording
 # A change of speaker costs less the longer the gap at which it falls; in nats and frames.
 _CHANGE_COST, _CHANGE_COST_IN_PAUSE, _PAUSE_SCALE = 55.0, 8.0, 15
 _BREATH_FRAMES = 25
@@ -155,13 +156,15 @@ def _pair_cues(steps: VoicedSteps, labels: Array, neighbours: Array) -> PairCues
     changes = _pair_counts(labels[at], labels[at + 1], len(counts))
     residuals, _ = window_residuals(steps.cepstra, steps.windows, labels)
     spread = np.square(residuals).mean(axis=1).sum() / max(len(residuals) - len(counts), 1)
+    # The longer a recording, the odder the stretches of one voice that can fill a small cluster.
+    error = (1 / counts[:, None] + 1 / counts) * np.sqrt(max(1, len(labels) / _VERY_LONG_STEPS))
     return PairCues(
         _mixing(labels[neighbours], len(counts)),
         log_distances(steps.envelope, labels),
         log_distances(steps.harmonics, labels),
         log_distances(steps.covariance, labels),
         np.log((changes + changes.T) / np.minimum(counts[:, None], counts) + 0.01),
-        np.log(1 / counts[:, None] + 1 / counts + 0.01),
+        np.log(error + 0.01),
         np.log(np.minimum(counts[:, None] + counts, _LONG_STEPS)),
         np.log(spread + 0.01),
         np.log(steps.noise + 0.002),

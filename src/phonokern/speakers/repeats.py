@@ -14,7 +14,7 @@ _HASHED = slice(0, 12), slice(0, 18), slice(6, 24)  # short hashes outlast noise
 _REACH = 24  # frames on each side
 _OFFSETS = np.arange(-_REACH, _REACH + 1, 3)
 _LEAST_COMPARED, _LEAST_CORRELATION = 5, 0.85
-_BLOCK = 2000
+_AMID, _BLOCK = 501, 2000  # frames, and pairs of them
 
 
 def repeated_frames(cepstra: Array, positions: Array) -> Array:
@@ -48,7 +48,8 @@ def repeated_frames(cepstra: Array, positions: Array) -> Array:
         for block in np.array_split(pairs, len(pairs) // _BLOCK + 1):
             found[block[_are_alike(track, is_heard, block), 1]] = True
         is_copy |= maximum_filter1d(found, 2 * _REACH + 1)
-    return np.asarray(is_copy[times])
+    # What was missed amid copies is a copy too.
+    return np.asarray(is_copy[times] | (uniform_filter1d(is_copy[times], _AMID, output="f4") > 0.5))
 
 
 def _are_alike(track: Array, is_heard: Array, pairs: Array) -> Array:

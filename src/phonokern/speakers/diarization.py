@@ -107,7 +107,7 @@ def _frame_owners(speech: Speech, positions: Array, labels: Array) -> Array:
     """The speaker of every frame. A change falls at the least speech-like place nearby."""
     loudness = uniform_filter1d(speech.prominence * speech.probabilities, 5)
     changes, cuts = np.flatnonzero(np.diff(labels)) + 1, [0]
-    for row in changes:
+    for row in changes.tolist():
         first = max(positions[max(row - _SEARCH, 0), 0], cuts[-1])
         last = positions[min(row + _SEARCH, len(labels)) - 1, -1]
         cuts.append(first + loudness[first : last + 1].argmin())

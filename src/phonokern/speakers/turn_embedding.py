@@ -1,7 +1,7 @@
 """The embedding by which one recording's speakers are told apart, whatever sounds behind them.
 
-It is made like that of embedding.py, but all its rows share one background, which can therefore be
-taken out. Only voiced frames are used, since the others are the first to drown.
+The background is subtracted, and its changes are whitened away with those of the phones. Only
+voiced frames are used, since the others are the first to drown.
 """
 
 from dataclasses import dataclass, fields, replace
@@ -46,8 +46,10 @@ class VoicedSteps:
         The same for the envelope alone.
     harmonics : ndarray of shape (steps, 25)
         The first harmonics alone, at any length.
-    covariance, windows : ndarray
-        As in `Embeddings`.
+    covariance : ndarray of shape (steps, 136)
+        How the envelope varies about its local mean, which no microphone or room changes.
+    windows : ndarray of shape (steps,)
+        The number of the window, of about a second without a long pause, that each row is in.
     gaps : ndarray of shape (steps,)
         The frames left out before each row.
     positions : ndarray of shape (steps, STEP)

@@ -86,6 +86,20 @@ def test_three_minutes_of_italian_train_a_recogniser_that_spells(tmp_path):
     assert sum(map(Levenshtein.distance, said, spelled)) < 0.12 * sum(map(len, said))
 
 
+def test_two_people_taking_turns_are_parted_and_named(tmp_path):
+    voices = {language: prompts(language) for language in VOICES}
+    for language, sentences in voices.items():
+        write(tmp_path / "enrolled" / language, sentences[-6:])
+    phonokern.enroll(tmp_path / "enrolled", tmp_path / "voices")
+    turns = [sentences[5 * n] for n in range(8) for sentences in voices.values()]
+    path, starts = joined(turns, tmp_path / "session")
+    tiers = phonokern.diarize(path, voices=tmp_path / "voices").annotations["0"].tiers
+    assert [tier.name for tier in tiers] == list(VOICES)
+    for number, tier in enumerate(tiers):
+        times = np.concatenate([np.arange(*turn[:2], 0.01) for turn in tier.intervals])
+        assert np.mean((np.searchsorted(starts, times, "right") - 1) % 2 == number) > 0.9
+
+
 def referee(shared_data, *arguments):
     script = shared_data.parent / "tools" / "referee.py"
     return subprocess.check_output([sys.executable, script, *arguments])

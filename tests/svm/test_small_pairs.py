@@ -21,7 +21,6 @@ from phonokern.svm.multiclass import small_pairs, training
         SVC(kernel=rbf_kernel, cache_size=0.5),
         NuSVC(nu=0.1, probability=True),
     ],
-    ids=str,
 )
 @pytest.mark.parametrize("is_sparse", [False, True])
 def test_they_agree(estimator, is_sparse, monkeypatch):

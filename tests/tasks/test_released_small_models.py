@@ -31,7 +31,7 @@ def speaker_model(path):
     return SpeakerModel.from_arrays(metadata["speakers"], arrays)
 
 
-@pytest.mark.parametrize("version", [1])
+@pytest.mark.parametrize("version", [1, 2])
 def test_a_speaker_model_gives_the_answers_it_gave(version):
     model = MODELS / f"format{version}_speakers.model"
     for name, (speaker, probability) in released_answers(model).items():

@@ -18,27 +18,29 @@ from sklearn.linear_model import LogisticRegression
 
 from phonokern.core.types import Array
 from phonokern.formats.records import Audio
+from phonokern.frontend.mfcc import resample
 from phonokern.speakers.clustering import MERGE_WEIGHTS, PairCues, merge_rounds
-from phonokern.speakers.embedding import STEP, Speech, find_speech
+from phonokern.speakers.embedding import STEP, find_speech
 from phonokern.speakers.speech_cues import FRAME_RATE
 from phonokern.speakers.turn_embedding import embed_voiced
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "benchmarks"))
-from sessions import RATE, sessions
+from sessions import RATE, Session, sessions
 
 SPARE_CLUSTERS = 4  # rounds with more than this many too many are far from any decision
 PURITY = 0.65
-# Each draw of the sessions: a factor for the speakers' time, and the background's decibels.
-DRAWS = (1, 10), (0.5, 10), (1, 20), (0.25, 10)
+# Each draw of the sessions: a factor for the speakers' time, the background's decibels, the rate.
+DRAWS = (1, 10, RATE), (0.5, 10, RATE), (1, 20, RATE), (0.25, 10, RATE), (0.5, 20, 8000)
 
 
-def labelled_pairs(speech: Speech, turns: list[tuple[float, float, str]]) -> Iterator[Array]:
+def labelled_pairs(session: Session, rate: int) -> Iterator[Array]:
     """Rows of a pair's cues, whether it is two speakers, and its weight: the speech at stake."""
+    speech, turns = find_speech([resample(Audio(session.samples, RATE), rate)], rate), session.turns
     names = sorted({name for _, _, name in turns})
     truth = np.zeros((len(speech.probabilities), len(names)))
     for start, end, name in turns:
         truth[int(start * FRAME_RATE) : int(end * FRAME_RATE), names.index(name)] = 1
-    steps = embed_voiced(speech).without_repeats()
+    steps = embed_voiced(speech, rate).without_repeats()
     truth = truth[steps.positions[:, STEP // 2]]
     for labels, cues, log_odds in merge_rounds(steps, MERGE_WEIGHTS):
         if len(log_odds) <= len(names) + SPARE_CLUSTERS:
@@ -63,9 +65,9 @@ def main() -> None:
     options = parser.parse_args()
     rows = [
         pairs
-        for seed, (scale, decibels) in enumerate(DRAWS)
+        for seed, (scale, decibels, rate) in enumerate(DRAWS)
         for _, _, one in sessions("dev", options.music, seed, scale=scale, decibels=decibels)
-        for pairs in labelled_pairs(find_speech([Audio(one.samples, RATE)], RATE), one.turns)
+        for pairs in labelled_pairs(one, rate)
     ]
     print(fitted(np.vstack(rows)))
 

@@ -45,6 +45,8 @@ class PairCues(NamedTuple):
     spread, noise, length : ndarray or float
         The same for all pairs: the logs of the variance within clusters, of what the background
         adds to it, and of all the steps, among which one voice's odd ones may gather by chance.
+    lost_octaves : ndarray or float
+        As in `VoicedSteps`. Voices differ less in a narrow band.
     bias : ndarray or float
         One.
     """
@@ -59,11 +61,13 @@ class PairCues(NamedTuple):
     spread: Array | float
     noise: Array | float
     length: Array | float
+    lost_octaves: Array | float
     bias: Array | float
 
 
-# The log odds of two people against one, by scripts/fit_speaker_clustering.py.
-MERGE_WEIGHTS = PairCues(-9.14, 1.27, 0.31, 5.21, -0.81, -8.42, 0.89, -2.9, 0.94, -1.8, -7.39)
+# The log odds of two people against one, by scripts/fit_speaker_clustering.py. The weight of
+# `lost_octaves` is the shift of the best bias when its clean sessions are brought to 8 kHz.
+MERGE_WEIGHTS = PairCues(-9.14, 1.27, 0.31, 5.21, -0.81, -8.42, 0.89, -2.9, 0.94, -1.8, 1.5, -7.39)
 
 
 class Round(NamedTuple):
@@ -169,6 +173,7 @@ def _pair_cues(steps: VoicedSteps, labels: Array, neighbours: Array) -> PairCues
         np.log(spread + 0.01),
         np.log(steps.noise + 0.002),
         np.log(np.clip(len(labels), _SHORT_STEPS, _LONG_STEPS) / _SHORT_STEPS),
+        steps.lost_octaves,
         1.0,
     )
 

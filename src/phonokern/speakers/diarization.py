@@ -51,17 +51,21 @@ def turns_in(
     )
     return [
         Turn(segment.start + start, min(segment.start + end, segment.end), speaker)
-        for start, end, speaker in find_turns(speech, speakers, fewest)
+        for start, end, speaker in find_turns(speech, rate, speakers, fewest)
     ]
 
 
-def find_turns(speech: Speech, speakers: int | None = None, fewest: int = 1) -> list[Turn]:
+def find_turns(
+    speech: Speech, rate: int, speakers: int | None = None, fewest: int = 1
+) -> list[Turn]:
     """Part speech by speaker.
 
     Parameters
     ----------
     speech : Speech
         From `find_speech`.
+    rate : int
+        The one that `find_speech` was given.
     speakers : int, optional
         How many people speak. By default it is estimated.
     fewest : int, default=1
@@ -74,7 +78,7 @@ def find_turns(speech: Speech, speakers: int | None = None, fewest: int = 1) -> 
     """
     if len(speech.positions) < STEP:
         return []
-    steps = embed_voiced(speech)
+    steps = embed_voiced(speech, rate)
     owners = _frame_owners(speech, steps.positions, cluster_speakers(steps, speakers, fewest))
     turns: list[tuple[int, int, int]] = []
     for first, stop in _speech_runs(speech):

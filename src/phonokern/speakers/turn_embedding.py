@@ -58,6 +58,8 @@ class VoicedSteps:
         Whether the same audio was played earlier.
     noise : float
         The variance that the background's changes cause, as a share of that within a window.
+    lost_octaves : float
+        By how much the band is narrower than 8 kHz.
     """
 
     cepstra: Array
@@ -69,6 +71,7 @@ class VoicedSteps:
     positions: Array
     is_repeat: Array
     noise: float
+    lost_octaves: float
 
     def __len__(self) -> int:
         return len(self.windows)
@@ -77,15 +80,15 @@ class VoicedSteps:
         """The rows that are heard for the first time; itself if all are."""
         if not self.is_repeat.any() or self.is_repeat.all():
             return self
-        names = (field.name for field in fields(self) if field.name != "noise")
+        names = (field.name for field in fields(self) if field.type is not float)
         rows = {name: getattr(self, name)[~self.is_repeat] for name in names}
         rows["windows"] = np.unique(rows["windows"], return_inverse=True)[1]
         rows["gaps"] = step_gaps(rows["positions"].ravel())
         return replace(self, **rows)
 
 
-def embed_voiced(speech: Speech) -> VoicedSteps:
-    """Embed a recording's `speech`, which has at least STEP frames."""
+def embed_voiced(speech: Speech, rate: int) -> VoicedSteps:
+    """Embed a recording's `speech`, which was found at `rate` Hz and has at least STEP frames."""
     kept = _voiced(speech.octaves)
     positions, background = speech.positions[kept], np.exp(speech.background, dtype=np.float32)
     gaps = step_gaps(positions)
@@ -113,6 +116,7 @@ def embed_voiced(speech: Speech) -> VoicedSteps:
         positions.reshape(-1, STEP),
         repeated_frames(frames, positions)[STEP // 2 :: STEP],
         float(np.mean(nuisance.var(axis=0) / (_within(rows, windows) + 1e-6))),
+        max(float(np.log2(16000 / rate)), 0.0),
     )
 
 

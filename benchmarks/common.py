@@ -2,11 +2,9 @@
 
 import json
 import math
-import os
 import shutil
 import subprocess
 import sys
-import tempfile
 import time
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -15,6 +13,15 @@ from typing import Any
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 PHONOKERN = (sys.executable, "-m", "phonokern")
 WALL = time.perf_counter
+# A child's peak memory is never reported as less than its parent's, so a small process starts it.
+LAUNCHER = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+status = subprocess.call(sys.argv[1:], stdout=sys.stderr)
+used = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(time.perf_counter() - start, used.ru_utime + used.ru_stime, used.ru_maxrss)
+sys.exit(status)
+"""
 
 
 def labelled(shared: Path, name: str) -> Path:
@@ -37,17 +44,15 @@ def copied(folders: list[Path], out: Path) -> Path:
 
 def time_command(*command: object, **options) -> dict[str, float]:
     """Wall and CPU seconds of a command and its children, and the peak memory of the largest."""
-    start = time.perf_counter()
-    with tempfile.TemporaryFile("w+") as log:
-        process = subprocess.Popen(list(map(str, command)), stdout=log, stderr=log, **options)
-        _, status, usage = os.wait4(process.pid, 0)
-        if status:
-            log.seek(0)
-            sys.exit(log.read()[-3000:])
+    launch = [sys.executable, "-S", "-c", LAUNCHER, *map(str, command)]
+    result = subprocess.run(launch, capture_output=True, text=True, errors="replace", **options)
+    if result.returncode:
+        sys.exit(result.stderr[-3000:])
+    wall, cpu, peak = map(float, result.stdout.split())
     return {
-        "wall": time.perf_counter() - start,
-        "cpu": usage.ru_utime + usage.ru_stime,
-        "gigabytes": usage.ru_maxrss / (1e9 if sys.platform == "darwin" else 1e6),
+        "wall": wall,
+        "cpu": cpu,
+        "gigabytes": peak / (1e9 if sys.platform == "darwin" else 1e6),
     }
 
 

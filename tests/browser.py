@@ -60,8 +60,8 @@ class Browser:
 
     def press(self, *keys):
         for key in keys:
-            event = {"key": key, "windowsVirtualKeyCode": KEY_CODES[key]}
-            text = {"Enter": "\r", " ": " "}.get(key, "")
+            event = {"key": key, "windowsVirtualKeyCode": KEY_CODES.get(key) or ord(key.upper())}
+            text = key if len(key) == 1 else {"Enter": "\r"}.get(key, "")
             self.call("Input.dispatchKeyEvent", type="keyDown", text=text, **event)
             self.call("Input.dispatchKeyEvent", type="keyUp", **event)
 

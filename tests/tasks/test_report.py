@@ -17,6 +17,10 @@ import phonokern
 from phonokern.core.errors import FileError
 from phonokern.corpus.read import read_corpus
 from phonokern.corpus.records import Corpus, Recording, Utterance
+from phonokern.evaluation.compare import compare
+from phonokern.evaluation.report.page import write_page
+from phonokern.evaluation.report.places import Place
+from phonokern.evaluation.scores import Scores
 from phonokern.formats.records import Annotation, Interval, Tier
 from phonokern.tasks.align_checks import Check
 from phonokern.tasks.report import write_report
@@ -57,7 +61,7 @@ def column(browser, table, number):
 
 def search(browser, table, text):
     browser.run(f"$('#{table} input').focus(); $('#{table} input').select()")
-    browser.call("Input.insertText", text=text)
+    browser.press(*text)
 
 
 @pytest.fixture
@@ -199,6 +203,17 @@ def test_a_long_recording_opens_at_its_doubtful_part_and_keys_go_beyond_it(tmp_p
     assert browser.wait("window.played") == [2, 0.5, 6]
     browser.press(*["ArrowLeft"] * 20)
     assert browser.run("document.activeElement.textContent") == "p27"
+
+
+def test_a_place_with_no_label_near_it_opens_where_it_is(tmp_path, page, browser):
+    results = {"long": result((0, 1, "a"))}
+    comparisons = compare(noise_corpus(tmp_path, ["long"], 30).recordings, results)
+    missed = Place("long", 20, 20, "", "2 word(s) missed or wrong", "ann")
+    write_page(page, comparisons, results, Scores.of(comparisons, []), [missed])
+    browser.open(page)
+    browser.run("$('#places tbody tr').click()")
+    browser.wait("document.activeElement.matches('.all, .tier button')")
+    assert browser.run("$('.ticks span').textContent") == "18.00 s"
 
 
 @pytest.mark.parametrize("width", [360, 1200])

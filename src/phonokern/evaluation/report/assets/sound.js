@@ -25,9 +25,12 @@ async function samplesOf(clips, start, end, channel, { rate, clipSeconds }) {
   return samples.map((value) => (0.9 * value) / peak);
 }
 
-const TURNS = Array.from({ length: FFT_SIZE }, (_, i) => (2 * Math.PI * i) / FFT_SIZE);
-const [COSINES, SINES] = [Math.cos, Math.sin].map((wave) => Float64Array.from(TURNS, wave));
-const REVERSED = TURNS.map((_, i) => parseInt([...i.toString(2).padStart(8, 0)].reverse().join(""), 2));
+const ANGLES = Array.from({ length: FFT_SIZE }, (_, i) => (2 * Math.PI * i) / FFT_SIZE);
+const [COSINES, SINES] = [Math.cos, Math.sin].map((wave) => Float64Array.from(ANGLES, wave));
+const REVERSED = ANGLES.map((_, i) => {
+  const bits = i.toString(2).padStart(Math.log2(FFT_SIZE), "0");
+  return parseInt([...bits].reverse().join(""), 2);
+});
 
 // A radix-2 FFT in place, of values that are already in bit-reversed order.
 function transform(real, imaginary) {
@@ -35,9 +38,9 @@ function transform(real, imaginary) {
     for (let a = 0; a < FFT_SIZE; a++) {
       if (a & half) continue;
       const b = a + half;
-      const turn = ((a & (half - 1)) * FFT_SIZE) / (2 * half);
-      const x = real[b] * COSINES[turn] + imaginary[b] * SINES[turn];
-      const y = imaginary[b] * COSINES[turn] - real[b] * SINES[turn];
+      const angle = ((a & (half - 1)) * FFT_SIZE) / (2 * half);
+      const x = real[b] * COSINES[angle] + imaginary[b] * SINES[angle];
+      const y = imaginary[b] * COSINES[angle] - real[b] * SINES[angle];
       real[b] = real[a] - x;
       imaginary[b] = imaginary[a] - y;
       real[a] += x;

@@ -29,7 +29,9 @@ class Table {
     });
     section.querySelector("thead").append(element("tr", {}, ...this.headings));
     this.search.oninput = () => this.choose();
-    this.search.onkeydown = (event) => event.key === "ArrowDown" && this.focus(0, event);
+    this.search.onkeydown = (event) => {
+      if (event.key === "ArrowDown") this.focus(0, event);
+    };
     this.more.onclick = () => this.focus(this.body.rows.length);
     this.body.onclick = ({ target }) => this.activate(target.closest("tr"));
     this.body.onkeydown = (event) => this.press(event);
@@ -72,7 +74,7 @@ class Table {
   extend() {
     for (const row of this.rows.slice(this.body.rows.length, this.body.rows.length + PAGE_ROWS)) {
       const cells = this.columns.map(({ value, text = String, kind = "" }) => {
-        const shown = value(row) === null ? "–" : text(value(row), row);
+        const shown = value(row) === null ? "–" : text(value(row));
         return element("td", { className: kind }, element("bdi", {}, shown));
       });
       this.body.append(element("tr", { tabIndex: -1, className: row.mark ?? "" }, ...cells));

@@ -48,7 +48,9 @@ class Viewer {
     }
     this.part("output").textContent = "";
     this.draw(place ? this.viewStart(place.start) : 0);
-    if (tiers.length) this.choose(...this.labelAt(place), enter);
+    // Where all was missed, the nearest label may be far off, and the view stays at the place.
+    const [tier, n] = this.labelAt(place);
+    if (tiers.length && (!place || this.buttons[tier].has(n))) this.choose(tier, n, enter);
     else if (enter) this.part(".all").focus();
   }
 
@@ -126,7 +128,8 @@ class Viewer {
 
   choose(tier, n, enter, follow = true) {
     const [start, end] = this.tiers[tier][2][n];
-    const isInView = start >= this.start && (end <= this.end || start < this.start + 3);
+    const middle = this.start + this.data.clipSeconds / 2;
+    const isInView = start >= this.start && (end <= this.end || start < middle);
     if (follow && !isInView) this.draw(this.viewStart(start));
     this.describe(tier, n);
     const [button, frame] = [this.buttons[tier].get(n), this.part(".scroll")];

@@ -1,3 +1,6 @@
+import os
+import subprocess
+import sys
 from dataclasses import replace
 
 import numpy as np
@@ -29,6 +32,16 @@ def test_the_states_in_8_bit_integers_are_close_to_those_in_floats(front_end, sp
     similarity = cosines(states(front_end, speech), exact)
     assert 0.99 < similarity.mean() < 0.99999
     assert np.quantile(similarity, 0.02) > 0.97
+
+
+def test_the_runtime_keeps_no_record_to_send_to_its_makers(front_end, tmp_path):
+    from huggingface_hub.constants import HF_HOME
+
+    inherited = {k: v for k, v in os.environ.items() if k != "ORT_DISABLE_TELEMETRY"}
+    env = inherited | {"HOME": tmp_path, "XDG_CACHE_HOME": tmp_path, "HF_HOME": HF_HOME}
+    code = f"from {EncoderFrontEnd.__module__} import EncoderFrontEnd as E; E.named().load()"
+    subprocess.run([sys.executable, "-c", code], env=env, check=True)
+    assert not list(tmp_path.rglob("*onnxruntime*"))
 
 
 @pytest.mark.parametrize("gain", [0.001, 30])

@@ -1,5 +1,6 @@
 """Runs a Whisper encoder on ONNX Runtime."""
 
+import os
 from contextlib import suppress
 from pathlib import Path
 
@@ -33,8 +34,12 @@ class WhisperEncoder:
     """
 
     def __init__(self, source: str, sha256: str, layers: tuple[int, ...], quantised: bool) -> None:
+        # ONNX Runtime reports its use to Microsoft unless told not to, before it starts. The call
+        # covers a program that has started it already.
+        os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
         import onnxruntime
 
+        onnxruntime.disable_telemetry_events()
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1  # utterances run side by side instead
         options.enable_mem_pattern = False  # no two inputs have the same length

@@ -300,6 +300,25 @@ def test_a_transcript_that_was_corrected_wins_over_a_later_copy_of_the_result(mo
     assert "goat" in caplog.text and "the transcript is used" in caplog.text
 
 
+@pytest.mark.parametrize("change", ["added to the transcript", "deleted from the tier"])
+def test_a_last_word_follows_the_tier_that_was_changed_in_one_file(model, corpus, caplog, change):
+    (corpus / "a.txt").unlink()
+    grid = put_grid(corpus / "a.TextGrid", {"ann": [(0, ONE.duration, TEXT)]}, ONE.duration)
+    put(grid, phonokern.align(model, corpus, corpus.parent / "out").paths["a"].read_bytes())
+    said = TEXT.split()
+    if change == "added to the transcript":
+        said.append("goat")
+        edit(grid, ann=[Interval(0, ONE.duration, " ".join(said))])
+    else:
+        said.pop()
+        edit(grid, words=rows_of(grid, "words")[:-1])
+    for _ in range(2):
+        path = phonokern.align(model, corpus, corpus.parent / "again").paths["a"]
+        assert labels(rows_of(path, "words")) == said
+        put(grid, path.read_bytes())
+    assert "where its transcript has" in caplog.text
+
+
 def test_one_correction_in_a_long_recording_stays_and_is_the_only_one(model, tmp_path):
     corpus = put(
         tmp_path / "in" / "a.txt", " ".join(r.utterances[0].text for r in TEST[:24])

@@ -177,6 +177,21 @@ def test_a_partly_transcribed_file_gets_only_its_blanks_and_gaps_filled(model, t
     assert texts(target.parent) == [("Bo", row.label) for row in typed]
 
 
+@pytest.mark.parametrize("format", ["eaf", "textgrid"])
+def test_recognised_words_never_correct_a_transcript(model, talk, draft, tmp_path, caplog, format):
+    target = corpus_with(talk, tmp_path / "corpus")
+    for source, tier in ((draft, "Speaker 1"), (target, "Speaker 2")):
+        edited(source, target, tier, lambda _, text: f"{MARK.sub('', text)} goat")
+    said = " ".join(text for _, text in texts(target.parent)).split()
+    result = phonokern.recognize(model, target.parent, tmp_path / "out", format=format)
+    target.unlink()
+    shutil.copy(result.paths["talk"], target.parent)
+    (found,) = phonokern.align(model, target.parent).annotations.values()
+    words = sorted(row for t in found.tiers if t.name.endswith("words") for row in t.intervals)
+    assert [row.label for row in words] == said
+    assert "is used" not in caplog.text
+
+
 def test_turns_from_diarize_are_drafted_and_are_no_transcript(model, talk, tmp_path):
     turns = phonokern.diarize(talk[0], tmp_path / "turns").paths["talk"]
     target = corpus_with(talk, tmp_path / "corpus", "talk.TextGrid")

@@ -7,13 +7,13 @@ from difflib import SequenceMatcher
 from typing import NamedTuple
 
 from phonokern.core.progress import log
-from phonokern.corpus.corrections import corrections_of
+from phonokern.corpus.corrections import corrections_of, times_of
 from phonokern.corpus.records import Corpus, Corrections, Recording, Utterance
 from phonokern.corpus.sidecars import EDITED_SUFFIXES
 from phonokern.corpus.words import fold
 from phonokern.formats.records import Interval, Lexicon
 from phonokern.formats.text import shown
-from phonokern.formats.watermark import began_word
+from phonokern.formats.watermark import are_recognised, began_word
 from phonokern.lexicon.tokens import Tokeniser, Word
 
 _MOST_DELETED = 3  # more words missing in a row are a tier that the user has not finished
@@ -99,6 +99,8 @@ def _settled(
     given = corrections_of(recording, one)
     if not (given.words and one.text):
         return one
+    if are_recognised(given.words, given.phones) and not given.checked:
+        return one  # the recogniser's guesses correct nothing
     typed, timed = tokeniser.words(one.text), tier_words(given.words, tokeniser)
     spellings = [word.spelling for word in typed]
     said: list[str] = []
@@ -112,9 +114,10 @@ def _settled(
         said += new if tier_wins else old
         if given.from_result or _is_edited_by_hand(one):
             time = given.words[timed[min(part.timed.start, len(timed) - 1)].row].start
+            other = one.source.name if one.source and one.source != one.times_source else None
             notices.append(
                 f"{one.times_source or recording.name} has {_quoted(new)} at {time:.2f} s, where "
-                f"{one.source.name if one.source else 'the transcript'} has {_quoted(old)}; the "
+                f"{other or 'its transcript'} has {_quoted(old)}; the "
                 f"{'words tier' if tier_wins else 'transcript'} is used"
             )
     if said == spellings:
@@ -130,11 +133,16 @@ def _tier_is_later(
     part: Difference,
 ) -> bool:
     """The watermark says which of the two we wrote. Copying changes dates, so they come second."""
-    if part.timed.start < len(timed):
-        time = given.words[timed[part.timed.start].row].start
-        on_tier = _began(time, [word.spelling for word in timed], part.timed.start)
+    place = min(part.timed.start, len(timed) - 1)
+    time = given.words[timed[place].row].start if timed else 0.0
+    on_tier = bool(timed) and _began(time, [word.spelling for word in timed], place)
+    if place == part.timed.start:
         if on_tier != _began(time, typed, part.typed.start):
             return not on_tier
+    elif on_tier and one.source == one.times_source:
+        # The tier lacks the last words. Unless we wrote them there, the transcript has grown.
+        later = (t for t in times_of((*given.words, *given.phones)) if t >= given.words[-1].end)
+        return any(_began(end, typed, part.typed.start) for end in later)
     if not (given.from_result or _is_edited_by_hand(one)):
         return False
     if one.source and one.times_source and one.source != one.times_source:

@@ -14,8 +14,8 @@ from phonokern.core.compiled import compiled
 from phonokern.core.parallel import stop_if_cancelled
 from phonokern.core.types import Array
 from phonokern.core.viterbi import backtrace
-from phonokern.speakers.embedding import group_means, log_distances, window_residuals
-from phonokern.speakers.turn_embedding import VoicedSteps, thinned
+from phonokern.speakers.embedding import group_means, log_distances, thinned, window_residuals
+from phonokern.speakers.turn_embedding import VoicedSteps
 from phonokern.speakers.turns import MOST_SPEAKERS
 
 _STEPS_PER_CLUSTER, _USUAL_CLUSTERS, _STEPS_PER_FURTHER_CLUSTER = 30, 32, 1000  # at the start
@@ -105,6 +105,8 @@ def cluster_speakers(steps: VoicedSteps, speakers: int | None = None, fewest: in
     ndarray of shape (steps,)
         Numbers from 0, with none left out.
     """
+    if speakers == 1:
+        return np.zeros(len(steps), np.intp)
     # Audio that is played again is no more evidence that its sentences differ.
     heard_once = steps.without_repeats()
     for labels, _, log_odds in merge_rounds(heard_once, MERGE_WEIGHTS, 2 * (speakers or fewest)):
@@ -158,7 +160,7 @@ def _pair_cues(steps: VoicedSteps, labels: Array, neighbours: Array) -> PairCues
     counts = np.bincount(labels)
     at = np.flatnonzero((np.diff(labels) != 0) & (steps.gaps[1:] <= _BREATH_FRAMES))
     changes = _pair_counts(labels[at], labels[at + 1], len(counts))
-    residuals, _ = window_residuals(steps.cepstra, steps.windows, labels)
+    residuals = window_residuals(steps.cepstra, steps.windows, labels)
     spread = np.square(residuals).mean(axis=1).sum() / max(len(residuals) - len(counts), 1)
     # The longer a recording, the odder the stretches of one voice that can fill a small cluster.
     error = (1 / counts[:, None] + 1 / counts) * np.sqrt(max(1, len(labels) / _VERY_LONG_STEPS))

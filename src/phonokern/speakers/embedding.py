@@ -21,6 +21,7 @@ from phonokern.frontend.cepstral import CepstralFrontEnd, MfccStream
 from phonokern.frontend.mfcc import MfccSettings, resample
 from phonokern.frontend.pitch import track_pitch
 from phonokern.speakers.detection import detect_speech
+from phonokern.speakers.features import TOP_SHARE, WIDEST_RATE
 from phonokern.speakers.speech_cues import FRAME_RATE
 from phonokern.stats.lda import row_sums
 
@@ -28,7 +29,6 @@ STEP = 5  # frames for each vector
 
 # The mel bands of a spectrum: those of the envelope, and then narrow ones for the first harmonics.
 _ENVELOPE_BANDS, _HARMONIC_BANDS = 100, 80
-_TOP_SHARE = 0.925  # of the band; above it, a spectrum tells only which resampler was used
 _SPEECH_THRESHOLD, _PAUSE_THRESHOLD = 0.4, 0.3
 _BACKGROUND_FRAMES, _LEAST_BACKGROUND = 10, 0.03  # in each spectrum, and as a share of all frames
 _PROMINENT = 0.4  # of the prominence of the loudest frame nearby; weaker ones tell of the room
@@ -80,7 +80,7 @@ def find_speech(blocks: Iterable[Audio], rate: int, *, use_encoder: bool = True)
     """
     found, first = [], 0
     for block in blocks:
-        own = _speech_of(resample(block, 16000), rate, use_encoder)
+        own = _speech_of(resample(block, WIDEST_RATE), rate, use_encoder)
         found.append(own._replace(positions=own.positions + first))
         first += len(own.probabilities)
     return Speech(*map(np.concatenate, zip(*found, strict=True)))
@@ -92,18 +92,23 @@ def prominent_speech(probabilities: Array, prominence: Array) -> Array:
     return np.asarray(is_speech & (prominence > _PROMINENT * maximum_filter1d(prominence, _REACH)))
 
 
+def thinned(rows: Array, most: int) -> Array:
+    """The `most` of the `rows` that are evenly spaced, or all if there are fewer."""
+    return rows if len(rows) <= most else rows[np.arange(most) * len(rows) // most]
+
+
 def log_distances(rows: Array, groups: Array) -> Array:
     """The log mean squared difference between the mean `rows` of each two `groups`."""
     means = group_means(rows, groups)
     return np.asarray(np.log(cdist(means, means, "sqeuclidean") / rows.shape[1] + 0.003))
 
 
-def window_residuals(rows: Array, windows: Array, groups: Array) -> tuple[Array, Array]:
-    """Each window's mean less its group's, times the root of its length, and that group."""
+def window_residuals(rows: Array, windows: Array, groups: Array) -> Array:
+    """Each window's mean less its group's, times the root of its length."""
     begins = np.r_[True, (np.diff(windows) != 0) | (np.diff(groups) != 0)]
     pieces, owners = begins.cumsum() - 1, groups[begins]
     residuals = group_means(rows, pieces) - group_means(rows, groups)[owners]
-    return residuals * np.sqrt(np.bincount(pieces), dtype=np.float32)[:, None], owners
+    return np.asarray(residuals * np.sqrt(np.bincount(pieces), dtype=np.float32)[:, None])
 
 
 def cepstra_of(spectra: Array, envelope: int, harmonics: int) -> Array:
@@ -155,9 +160,9 @@ def _front_end(rate: int) -> CepstralFrontEnd:
         hop = 1 / FRAME_RATE
         return MfccStream(MfccSettings(rate, window, hop, bands, bands, 0.0, top, lifter=0))
 
-    envelope = stream(16000, 0.04, _ENVELOPE_BANDS, _TOP_SHARE * rate / 2)
+    envelope = stream(WIDEST_RATE, 0.04, _ENVELOPE_BANDS, TOP_SHARE * rate / 2)
     harmonics = stream(4000, 0.128, _HARMONIC_BANDS, 1000.0)
-    return CepstralFrontEnd(16000, (envelope, harmonics), rms=0.1, centred=True)
+    return CepstralFrontEnd(WIDEST_RATE, (envelope, harmonics), rms=0.1, centred=True)
 
 
 @cache

@@ -15,6 +15,7 @@ from phonokern.formats.records import Audio
 from phonokern.frontend.cepstral import CepstralFrontEnd
 from phonokern.frontend.mfcc import resample
 from phonokern.speakers.calibration import DEFAULT_CALIBRATION, SpeakerCalibration, TrialScores
+from phonokern.speakers.embedding import thinned
 from phonokern.speakers.features import SpeakerSettings
 from phonokern.speakers.machine import RUN, VoiceMachine, fit_voices, halves
 from phonokern.speakers.matching import (
@@ -97,7 +98,7 @@ class EnrolledVoice(NamedTuple):
         width = min(own.shape[1] for own in speech)  # some may have been made without the encoder
         parts = runs, impostors, [own[:, :width] for own in speech]
         pooled = (_distinct(np.concatenate(own)) for own in parts)
-        return cls(*map(_thinned, pooled, (most, most // 2, _MOST_SPEECH)))
+        return cls(*map(thinned, pooled, (most, most // 2, _MOST_SPEECH)))
 
     def seconds(self, settings: SpeakerSettings) -> Seconds:
         """How much of the speaker's audio is kept, given the `settings` that made the frames."""
@@ -170,7 +171,7 @@ class SpeakerModel:
         runs = [voice.runs for voice in voices.values()]
         impostors = np.concatenate([voice.impostors for voice in voices.values()])
         most_impostors = round(_IMPOSTOR_SIZE * np.mean([len(own) for own in runs]))
-        classes = [*runs, _thinned(impostors, most_impostors)]
+        classes = [*runs, thinned(impostors, most_impostors)]
         fits = [
             fit_voices([own[:, :, columns].astype(np.float32) for own in classes])
             for columns in track(settings.view_columns, "Learning the voices", len(settings.views))
@@ -322,7 +323,3 @@ def _runs(frames: Array) -> Array:
 
 def _distinct(runs: Array) -> Array:
     return runs[list({run.tobytes(): place for place, run in enumerate(runs)}.values())]
-
-
-def _thinned(runs: Array, most: int) -> Array:
-    return runs if len(runs) <= most else runs[np.arange(most) * len(runs) // most]

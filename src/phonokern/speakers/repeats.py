@@ -14,7 +14,8 @@ _HASHED = slice(0, 12), slice(0, 18), slice(6, 24)  # short hashes outlast noise
 _REACH = 24  # frames on each side
 _OFFSETS = np.arange(-_REACH, _REACH + 1, 3)
 _LEAST_COMPARED, _LEAST_CORRELATION = 5, 0.85
-_AMID, _BLOCK = 501, 2000  # frames, and pairs of them
+_MAJORITY_FRAMES = 501  # a frame is a copy if most of so many around it are
+_BLOCK_PAIRS = 2000  # compared at once, to bound the memory
 
 
 def repeated_frames(cepstra: Array, positions: Array) -> Array:
@@ -45,11 +46,11 @@ def repeated_frames(cepstra: Array, positions: Array) -> Array:
         pairs = np.c_[times[order[:-1]], times[order[1:]]][np.diff(hashes[order]) == 0]
         pairs = pairs[(pairs[:, 1] - pairs[:, 0] > _REACH) & ~is_copy[pairs[:, 1]]]
         found = np.zeros(len(track), bool)
-        for block in np.array_split(pairs, len(pairs) // _BLOCK + 1):
+        for block in np.array_split(pairs, len(pairs) // _BLOCK_PAIRS + 1):
             found[block[_are_alike(track, is_heard, block), 1]] = True
         is_copy |= maximum_filter1d(found, 2 * _REACH + 1)
-    # What was missed amid copies is a copy too.
-    return np.asarray(is_copy[times] | (uniform_filter1d(is_copy[times], _AMID, output="f4") > 0.5))
+    amid_copies = uniform_filter1d(is_copy[times], _MAJORITY_FRAMES, output="f4") > 0.5
+    return np.asarray(is_copy[times] | amid_copies)
 
 
 def _are_alike(track: Array, is_heard: Array, pairs: Array) -> Array:

@@ -1,7 +1,7 @@
 """The embedding by which one recording's speakers are told apart, whatever sounds behind them.
 
-The background is subtracted, and its changes are whitened away with those of the phones. Only
-voiced frames are used, since the others are the first to drown.
+The background is subtracted, and its changes are whitened away with those of the phones. Outside
+whispers, only voiced frames are used, since the others are the first to drown.
 """
 
 from dataclasses import dataclass, fields, replace
@@ -18,9 +18,11 @@ from phonokern.speakers.embedding import (
     group_means,
     second_moments,
     step_gaps,
+    thinned,
     whitened,
     window_numbers,
 )
+from phonokern.speakers.features import WIDEST_RATE
 from phonokern.speakers.repeats import repeated_frames
 
 _ENVELOPE, _HARMONICS, _SMOOTH_ENVELOPE = 40, 25, 29  # cepstra
@@ -116,13 +118,8 @@ def embed_voiced(speech: Speech, rate: int) -> VoicedSteps:
         positions.reshape(-1, STEP),
         repeated_frames(frames, positions)[STEP // 2 :: STEP],
         float(np.mean(nuisance.var(axis=0) / (_within(rows, windows) + 1e-6))),
-        max(float(np.log2(16000 / rate)), 0.0),
+        max(float(np.log2(WIDEST_RATE / rate)), 0.0),
     )
-
-
-def thinned(rows: Array, most: int) -> Array:
-    """The `most` of the `rows` that are evenly spaced, or all if there are fewer."""
-    return rows[np.linspace(0, len(rows), min(len(rows), most), endpoint=False, dtype=int)]
 
 
 def _voiced(octaves: Array) -> Array:

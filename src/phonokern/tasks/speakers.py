@@ -204,7 +204,7 @@ def identify(
         A speaker model that `enroll` wrote.
     corpus : path, Corpus, Audio or ndarray
         One recording, or several in any corpus layout. Its speaker names and transcripts play no
-        part. Of a long utterance, about 120 s are read, from all over it.
+        part. A long utterance is searched whole for several voices, and about 120 s are scored.
     unknown_prior : float, optional
         The share of utterances expected to be by people who were never enrolled, from 0 to below 1.
         With 0, the answer is never "unknown". By default 0.4, or 0.05 with a model of format 1.
@@ -347,7 +347,7 @@ def _answer(
 
 
 def _voices_in(segment: Segment, rate: int) -> list[list[Segment]]:
-    """The turns of each voice, beginning with the one who speaks most. None in a short segment."""
+    """The turns of each voice, beginning with the one who speaks most. Empty if it is short."""
     if segment.duration < _LEAST_DIARISED_SECONDS:
         return []
     voices = _by_speaker(segment, turns_in(segment, rate, use_encoder=False))

@@ -31,7 +31,7 @@ from phonokern.formats.text import read_bytes
 NBEST_TABLE, CONFIDENCE_TABLE = ".nbest.csv", ".confidence.csv"
 _CORRECTED = (
     "has your corrections, so it is kept and will not be overwritten; with a copy beside its "
-    "audio, `train` learns from them, and `align` keeps them in a new result outside the corpus"
+    "audio, `train` learns from them, and a result in a new folder keeps them"
 )
 
 

@@ -192,8 +192,8 @@ def chosen_encoder(name: StrPath | None) -> EncoderFrontEnd | None:
         return EncoderFrontEnd.named()
     except EncoderUnavailableError as error:
         log.warning(
-            f"training goes on without an encoder, and less accurately, as {error}. From minutes "
-            "of speech, a recogniser then makes about twice the errors: train again when you can"
+            f"training goes on without an encoder, and less accurately, as {error}. A recogniser "
+            "or a classifier may then make twice the errors: train again when you can"
         )
         return None
 

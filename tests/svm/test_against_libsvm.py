@@ -227,3 +227,16 @@ def test_precomputed_and_callable_kernels(cache_size):
     looked_up = SVC(kernel="precomputed", **settings).fit(kernel(X, X), y)
     np.testing.assert_allclose(called, wanted, atol=5e-3)
     np.testing.assert_allclose(looked_up.decision_function(kernel(new, X)), wanted, atol=5e-3)
+
+
+@pytest.mark.parametrize("count", [1, 2])
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_matrix])
+@pytest.mark.parametrize("kernel", ["rbf", "linear"])
+def test_very_few_rows_get_what_they_get_among_many(kernel, form, count):
+    rng = np.random.default_rng(0)
+    y = np.repeat(np.arange(12), 6)
+    X, new = form(rng.normal(size=(12, 4))[y] + rng.normal(size=(72, 4))), rng.normal(size=(40, 4))
+    plain, sure = (SVC(kernel=kernel, probability=one).fit(X, y) for one in (False, True))
+    for method in (plain.predict, plain.decision_function, sure.predict_proba):
+        apart = [method(form(new[n : n + count])) for n in range(0, len(new), count)]
+        np.testing.assert_allclose(np.concatenate(apart), method(form(new)), atol=1e-4)

@@ -144,8 +144,8 @@ class DensePoints(FactoredPoints):
 
         Returns
         -------
-        ndarray of shape (1, n_outputs, LANES)
-            The sums.
+        ndarray of shape (1, n_outputs, n_targets)
+            The sums, in a panel with no idle lanes.
         """
         values = np.empty((targets.count, padded(self.count)), self.dtype)
         ids, panels = np.arange(targets.count), self._all_panels
@@ -153,9 +153,7 @@ class DensePoints(FactoredPoints):
         tiles.fill(targets.rows, ids, panels, self.program, values.ravel(), places, work)
         sums = np.zeros((targets.count, weights.width))
         _add_by_target(values, weights.arrays, sums)
-        panel = np.zeros((1, weights.width, LANES))
-        panel[0, :, : targets.count] = sums.T
-        return panel
+        return sums.T[None]
 
     @cached_property
     def _all_panels(self) -> Array:

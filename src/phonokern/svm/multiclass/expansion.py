@@ -9,7 +9,7 @@ import numpy as np
 from phonokern.core.types import Array
 from phonokern.svm.compute.dense import DensePoints
 from phonokern.svm.compute.embed import embed
-from phonokern.svm.compute.lanes import LANES, padded
+from phonokern.svm.compute.lanes import LANES
 from phonokern.svm.compute.points import CompiledPoints, GramPoints, Points, SparseWeights
 from phonokern.svm.kernels.base import Kernel, Linear, Precomputed, Rows, as_dense, is_sparse
 from phonokern.svm.kernels.storage import dump_kernel, load_kernel
@@ -89,22 +89,23 @@ class Expansion:
         Returns
         -------
         ndarray of shape (n_panels, n_outputs, LANES)
-            The weighted sums of kernel values; see `by_row`.
+            The weighted sums of kernel values; see `by_row`. For very few rows, the panel has only
+            their lanes: with many classes, the idle ones would cost more than all else.
         """
         count = rows.shape[0]
+        lanes = count if count <= _FEW else LANES
         if isinstance(self.kernel, Linear):
-            sums = np.zeros((padded(count), self.weights.width))
+            sums = np.zeros((count + -count % lanes, self.weights.width))
             sums[:count] = as_dense(rows @ self.normals)
-            return np.ascontiguousarray(sums.reshape(-1, LANES, sums.shape[1]).transpose(0, 2, 1))
+            return np.ascontiguousarray(sums.reshape(-1, lanes, sums.shape[1]).transpose(0, 2, 1))
         points, targets = self.points, self.points.like(rows)
         if points.dtype == np.float32 and not targets.magnitude < _FLOAT32_SAFE:
             points = embed(self.kernel, self.vectors, np.float64)
             targets = points.like(rows)
         if count <= _FEW and isinstance(points, DensePoints) and isinstance(targets, DensePoints):
             return points.sums_for_few(self.weights, targets)
-        return points.sums(
-            np.arange(self.vectors.shape[0]), self.weights, targets, np.arange(count)
-        )
+        sources = np.arange(self.vectors.shape[0])
+        return points.sums(sources, self.weights, targets, np.arange(count))[:, :, :lanes]
 
     def to_arrays(self) -> dict[str, Array]:
         """Return the named arrays that `from_arrays` reads."""

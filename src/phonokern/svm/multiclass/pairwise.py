@@ -1,6 +1,7 @@
 """The fitted one-vs-one classifier, free of scikit-learn."""
 
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -110,7 +111,7 @@ class PairwiseMachine(Machine):
         sigmoids, is_small = self._fitted_sigmoids(), self.class_sizes < SMALL_CLASS
 
         def couple(scores: Array) -> Array:
-            out = np.empty((len(scores), self.classes, LANES))
+            scores, out = _with_all_lanes(scores), np.empty((len(scores), self.classes, LANES))
             if self.coupling == "hastie":
                 couple_hastie(scores, sigmoids, self.class_sizes.astype(np.float64), out)
             else:
@@ -127,8 +128,11 @@ class PairwiseMachine(Machine):
 
     def _count_votes(self, X: Rows, margin_share: float) -> Array:
         def count(scores: Array) -> Array:
+            if scores.shape[2] < LANES and not margin_share:
+                winners = np.where(scores[0].T > 0, *_pairs_of(self.classes))
+                return np.array([np.bincount(own, None, self.classes) for own in winners]).T[None]
             out = np.empty((len(scores), self.classes, LANES))
-            vote(scores, self.classes, margin_share, out)
+            vote(_with_all_lanes(scores), self.classes, margin_share, out)
             return out
 
         return self._each_block(X, self.classes, count)
@@ -146,6 +150,20 @@ class PairwiseMachine(Machine):
             coupling="hastie" if "hastie" in arrays else "wu",
             votes_decide_small="votes_decide_small" in arrays,
         )
+
+
+@lru_cache(maxsize=4)
+def _pairs_of(classes: int) -> tuple[Array, ...]:
+    """The first class of each pair, and the second."""
+    return np.triu_indices(classes, 1)
+
+
+def _with_all_lanes(scores: Array) -> Array:
+    if scores.shape[2] == LANES:
+        return scores
+    panels = np.zeros((*scores.shape[:2], LANES))
+    panels[:, :, : scores.shape[2]] = scores
+    return panels
 
 
 def _follow_votes(probabilities: Array, scores: Array, is_small: Array) -> None:
@@ -183,7 +201,7 @@ def class_layout(weights: SparseWeights, classes: int) -> tuple[Array, Array]:
     table : ndarray of shape (n_SV, classes - 1)
         Its coefficient against each other class.
     """
-    first, second = (side[weights.outputs] for side in np.triu_indices(classes, 1))
+    first, second = (side[weights.outputs] for side in _pairs_of(classes))
     is_first, sources = weights.values > 0, weights.sources
     owners = np.zeros(len(weights.starts) - 1, np.int64)
     owners[sources] = np.where(is_first, first, second)

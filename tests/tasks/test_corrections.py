@@ -216,9 +216,7 @@ def test_a_word_boundary_stays_whichever_tier_it_was_moved_on(model, grid, tiers
 def test_the_other_boundaries_make_way_for_a_distant_correction(model, grid):
     words = rows_of(grid, "words")
     middle = (words[2].start + words[3].end) / 2 + 0.1
-    edit(grid, words=[words[0], words[1]._replace(end=middle), *words[4:]])
-    edit(grid, words=[*rows_of(grid, "words")[:2], *words[4:]], phones=[])
-    os.utime(grid, (0, 0))
+    edit(grid, words=[words[0], words[1]._replace(end=middle), *words[6:]], phones=[])  # unfinished
     found, _ = aligned(model, grid.parent)
     assert found[1].end == middle <= found[2].start and labels(found) == labels(words)
 
@@ -300,22 +298,47 @@ def test_a_transcript_that_was_corrected_wins_over_a_later_copy_of_the_result(mo
     assert "goat" in caplog.text and "the transcript is used" in caplog.text
 
 
-@pytest.mark.parametrize("change", ["added to the transcript", "deleted from the tier"])
-def test_a_last_word_follows_the_tier_that_was_changed_in_one_file(model, corpus, caplog, change):
+@pytest.mark.parametrize(
+    "rounds",
+    [
+        [("transcript", "add", -1)],
+        [("tier", "delete", -1)],
+        [("tier", "change", 0), ("transcript", "change", -1)],
+        [("tier", "move", 1), ("transcript", "change", 1)],
+        [("tier", "move", -1), ("transcript", "change", -1)],
+        [("tier", "move", -1), ("transcript", "delete", -1)],
+        [("tier", "move", -1), ("tier", "delete", -1)],
+    ],
+    ids=str,
+)
+def test_words_follow_whichever_tier_of_one_file_was_changed(model, corpus, caplog, rounds):
+    def align_and_copy():
+        put(grid, phonokern.align(model, corpus, corpus.parent / "out").paths["a"].read_bytes())
+        assert labels(rows_of(grid, "words")) == said
+
+    def changed(words, how, place):
+        words, word = list(words), words[place]
+        goat = word._replace(label="goat") if isinstance(word, Interval) else "goat"
+        place %= len(words)
+        words[place : place + 1] = {"add": [word, goat], "change": [goat], "delete": []}[how]
+        return words
+
     (corpus / "a.txt").unlink()
     grid = put_grid(corpus / "a.TextGrid", {"ann": [(0, ONE.duration, TEXT)]}, ONE.duration)
-    put(grid, phonokern.align(model, corpus, corpus.parent / "out").paths["a"].read_bytes())
-    said = TEXT.split()
-    if change == "added to the transcript":
-        said.append("goat")
-        edit(grid, ann=[Interval(0, ONE.duration, " ".join(said))])
-    else:
-        said.pop()
-        edit(grid, words=rows_of(grid, "words")[:-1])
-    for _ in range(2):
-        path = phonokern.align(model, corpus, corpus.parent / "again").paths["a"]
-        assert labels(rows_of(path, "words")) == said
-        put(grid, path.read_bytes())
+    said = typed = TEXT.split()
+    align_and_copy()
+    for where, how, place in rounds:
+        rows = rows_of(grid, "words")
+        if how == "move":
+            move(grid, rows[place].start, rows[place].start + 0.0123)
+        elif where == "tier":
+            said = changed(said, how, place)
+            edit(grid, words=changed(rows, how, place))
+        else:
+            said, typed = changed(said, how, place), changed(typed, how, place)
+            edit(grid, ann=[Interval(0, ONE.duration, " ".join(typed))])
+        align_and_copy()
+    align_and_copy()
     assert "where its transcript has" in caplog.text
 
 

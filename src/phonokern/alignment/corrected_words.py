@@ -7,13 +7,13 @@ from difflib import SequenceMatcher
 from typing import NamedTuple
 
 from phonokern.core.progress import log
-from phonokern.corpus.corrections import corrections_of, times_of
+from phonokern.corpus.corrections import corrections_of
 from phonokern.corpus.records import Corpus, Corrections, Recording, Utterance
 from phonokern.corpus.sidecars import EDITED_SUFFIXES
 from phonokern.corpus.words import fold
 from phonokern.formats.records import Interval, Lexicon
 from phonokern.formats.text import shown
-from phonokern.formats.watermark import are_recognised, began_word
+from phonokern.formats.watermark import are_recognised, began_word, ended_with
 from phonokern.lexicon.tokens import Tokeniser, Word
 
 _MOST_DELETED = 3  # more words missing in a row are a tier that the user has not finished
@@ -104,6 +104,7 @@ def _settled(
     typed, timed = tokeniser.words(one.text), tier_words(given.words, tokeniser)
     spellings = [word.spelling for word in typed]
     said: list[str] = []
+    retyped: dict[int, tuple[str, str]] = {}
     for part in differences(typed, timed):
         old, new = [spellings[n] for n in part.typed], [timed[n].spelling for n in part.timed]
         unfinished = not new and (len(old) > _MOST_DELETED or not given.from_result)
@@ -111,6 +112,9 @@ def _settled(
             said += old
             continue
         tier_wins = _tier_is_later(one, given, spellings, timed, part)
+        if tier_wins:
+            retyped[len(said) + len(new)] = _pair_at(spellings, part.typed.stop)
+            retyped[len(said)] = _pair_at(spellings, part.typed.start)
         said += new if tier_wins else old
         if given.from_result or _is_edited_by_hand(one):
             time = given.words[timed[min(part.timed.start, len(timed) - 1)].row].start
@@ -122,7 +126,11 @@ def _settled(
             )
     if said == spellings:
         return one
-    return replace(one, text=" ".join(said), corrections=replace(given, retyped=True))
+    text = " ".join(said)
+    if (count := len(tokeniser.words(text))) != len(said):  # joined up, they are cut otherwise
+        retyped = dict.fromkeys(range(count), ("", ""))
+    places = tuple((place, *pair) for place, pair in retyped.items())
+    return replace(one, text=text, corrections=replace(given, retyped=places))
 
 
 def _tier_is_later(
@@ -133,16 +141,24 @@ def _tier_is_later(
     part: Difference,
 ) -> bool:
     """The watermark says which of the two we wrote. Copying changes dates, so they come second."""
-    place = min(part.timed.start, len(timed) - 1)
-    time = given.words[timed[place].row].start if timed else 0.0
-    on_tier = bool(timed) and _began(time, [word.spelling for word in timed], place)
-    if place == part.timed.start:
-        if on_tier != _began(time, typed, part.typed.start):
-            return not on_tier
-    elif on_tier and one.source == one.times_source:
-        # The tier lacks the last words. Unless we wrote them there, the transcript has grown.
-        later = (t for t in times_of((*given.words, *given.phones)) if t >= given.words[-1].end)
-        return any(_began(end, typed, part.typed.start) for end in later)
+    on_tier = [word.spelling for word in timed]
+
+    def is_marked(place: int, pair: tuple[str, str]) -> bool:
+        if place < len(timed):
+            return began_word(given.words[timed[place].row].start, *pair)
+        return ended_with(given.words, given.phones, *pair)
+
+    # A mark covers the word before it too, so the second serves where the user moved the first.
+    for here, there in ((part.timed.start, part.typed.start), (part.timed.stop, part.typed.stop)):
+        is_transcripts = is_marked(here, _pair_at(typed, there))
+        if is_transcripts != is_marked(here, _pair_at(on_tier, here)):
+            return is_transcripts
+    last = len(timed) - 1
+    if one.source == one.times_source and timed and part.timed.start > last:
+        # Nothing shows that we wrote more words than the tier has, so the transcript has grown.
+        pairs = _pair_at(on_tier, last), _pair_at(typed, part.typed.start - 1)
+        if any(is_marked(last, pair) for pair in pairs):
+            return False
     if not (given.from_result or _is_edited_by_hand(one)):
         return False
     if one.source and one.times_source and one.source != one.times_source:
@@ -151,8 +167,9 @@ def _tier_is_later(
     return given.from_result
 
 
-def _began(time: float, words: Sequence[str], place: int) -> bool:
-    return place < len(words) and began_word(time, words[place - 1] if place else "", words[place])
+def _pair_at(words: Sequence[str], place: int) -> tuple[str, str]:
+    """The word before `place` and the word at it. Beyond either end there is an empty one."""
+    return words[place - 1] if place else "", words[place] if place < len(words) else ""
 
 
 def _is_edited_by_hand(one: Utterance) -> bool:

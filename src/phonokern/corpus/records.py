@@ -31,8 +31,9 @@ class Corrections:
         The stretches that the user has marked as right.
     from_result : bool
         Whether the tiers began as a result of phonokern's.
-    retyped : bool
-        Whether words from the tier have replaced some of the transcript's.
+    retyped : tuple of (int, str, str)
+        Where the tier has changed the transcript: a place among the utterance's words, and the
+        transcript's words before and at that place.
     """
 
     words: tuple[Interval, ...] = ()
@@ -41,7 +42,7 @@ class Corrections:
     phone_times: frozenset[Seconds] = frozenset()
     checked: tuple[Interval, ...] = ()
     from_result: bool = True
-    retyped: bool = False
+    retyped: tuple[tuple[int, str, str], ...] = ()
 
     @property
     def times(self) -> frozenset[Seconds]:

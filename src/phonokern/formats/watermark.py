@@ -57,7 +57,7 @@ def watermark(
     keep: Collection[Seconds] = (),
     users_phones: Collection[Seconds] = (),
     *,
-    users_words: bool = False,
+    transcript: Mapping[int, tuple[str, str]] | None = None,
     recognised: bool = False,
 ) -> dict[Seconds, Seconds]:
     """Choose the marked time for each boundary of an utterance. Their order does not change.
@@ -72,8 +72,9 @@ def watermark(
         Times that stay as they are: the user's, and the ends of the recording.
     users_phones : collection of float
         The starts of the phones whose labels are the user's.
-    users_words : bool, default=False
-        Whether some of the words are not the transcript's, so that none is marked as ours.
+    transcript : mapping of int to (str, str), optional
+        The transcript's words before and at those places, among `words` or at their end, where the
+        user has changed them on a tier. The marks are of these, so the change shows next time too.
     recognised : bool, default=False
         Whether the words are the recogniser's, and no transcript's; see `are_recognised`.
 
@@ -85,14 +86,17 @@ def watermark(
     codes = {
         time: _USERS_PHONE if time in users_phones else code for time, code in _phone_codes(phones)
     }
-    for place, word in enumerate(() if users_words else words):
-        code = _word_code(words[place - 1].label if place else "", word.label)
-        codes[word.start] = codes.get(word.start, 0) + _PHONE_CODES.stop * code
+    pairs = dict(enumerate(pairwise(["", *(word.label for word in words), ""])))
+    pairs |= transcript or {}
+    marks = [word.start for word in words]
     times = sorted({time for row in (*words, *phones) for time in row[:2]})
-    if recognised and words:
-        # No word begins at these times, so a word code in one is a mark that `align` never makes.
-        for time in sorted(set(times).difference(keep, (word.start for word in words)))[-1:]:
-            codes[time] = codes.get(time, 0) + _PHONE_CODES.stop * _word_code(words[-1].label, "")
+    # The end of the words is marked where their starts do not tell of it. Only the recogniser's
+    # words have their own marks at every start and at the end.
+    is_last_kept = bool(words) and words[-1].start > 0 and words[-1].start in keep
+    if words and (recognised or is_last_kept or len(words) in (transcript or ())):
+        marks += sorted(set(times).difference(keep, marks))[-1:]
+    for place, time in enumerate(marks):
+        codes[time] = codes.get(time, 0) + _PHONE_CODES.stop * _word_code(*pairs[place])
     moved, earliest = {}, start
     for time, latest in pairwise([*times, end]):
         if time not in keep:
@@ -150,10 +154,16 @@ def began_word(time: Seconds, before: str, word: str) -> bool:
     return _label_codes(time)[0] == _word_code(before, word)
 
 
+def ended_with(words: Sequence[Interval], phones: Sequence[Interval], *pair: str) -> bool:
+    """Whether a time at which none of `words` begins is marked as between a `pair` of words."""
+    others = {time for row in (*words, *phones) for time in row[:2]} - {w.start for w in words}
+    return any(began_word(time, *pair) for time in others)
+
+
 def are_recognised(words: Sequence[Interval], phones: Sequence[Interval]) -> bool:
     """Whether `words` are the recogniser's, with none changed. `phones` may hold the mark too."""
-    others = {time for row in (*words, *phones) for time in row[:2]} - {w.start for w in words}
-    return any(began_word(time, words[-1].label, "") for time in others if words) and all(
+    is_ended = bool(words) and ended_with(words, phones, words[-1].label, "")
+    return is_ended and all(
         any(began_word(word.start, label, word.label) for label in (before.label, ""))
         for before, word in pairwise([Interval(0, 0, ""), *words])
         if word.start > 0

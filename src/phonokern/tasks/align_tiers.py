@@ -148,6 +148,7 @@ def timeline_of(
         mismatches=[_mismatch(one, words) for one in pieces if one.piece.is_mismatch],
         doubts=list(doubts.values()),
     )
+    places = {word: place for place, word in enumerate([*rows, len(words)])}
     moved = watermark(
         timeline.words,
         timeline.phones,
@@ -155,7 +156,7 @@ def timeline_of(
         utterance.end,
         keep=fixed | {0.0, recording.duration},
         users_phones={one.start for one in timed_phones if one.word in anchoring.users_words},
-        users_words=given.retyped,
+        transcript={places[n]: (a, b) for n, a, b in given.retyped if n in places},
     )
     return timeline.retimed(moved)
 

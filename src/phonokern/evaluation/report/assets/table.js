@@ -30,7 +30,7 @@ class Table {
     section.querySelector("thead").append(element("tr", {}, ...this.headings));
     this.search.oninput = () => this.choose();
     this.search.onkeydown = (event) => {
-      if (event.key === "ArrowDown") this.focus(0, event);
+      if (event.key === "ArrowDown") this.activate(this.focus(0, event), false);
     };
     this.more.onclick = () => this.focus(this.body.rows.length);
     this.body.onclick = ({ target }) => this.activate(target.closest("tr"));

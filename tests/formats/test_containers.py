@@ -28,6 +28,7 @@ def encode(path, samples=SWEEP, rate=RATE, delay=0, **options):
     """Write with FFmpeg. A video gets pictures, and its sound starts after `delay` samples."""
     suffix = path.suffix[1:]
     with av.open(str(path), "w", options=options) as container:
+        container.metadata["title"] = "Entretien"
         sound = container.add_stream(CODECS[suffix], rate, layout="mono", bit_rate=48000)
         if suffix in ("mp4", "mov", "mkv", "avi"):
             video = container.add_stream("mpeg4", 5, width=32, height=32)
@@ -59,8 +60,8 @@ def test_compressed_audio_and_video_are_read_in_time(tmp_path, suffix):
     audio = read_audio(path := encode(tmp_path / f"é x.{suffix}"))
     assert audio_info(path) == (audio.duration, audio.rate, 1)
     assert audio.duration == pytest.approx(4, abs=0.15)
-    # Only some containers record the encoder's delay.
-    assert abs(lag(audio)) < (0.001 if suffix in ("m4a", "mp4", "mov", "mp3", "wv") else 0.07)
+    # Only some containers record the encoder's delay, and PyAV 19.2 writes a wrong one for MP3.
+    assert abs(lag(audio)) < (0.001 if suffix in ("m4a", "mp4", "mov", "wv") else 0.07)
     stretch = read_audio(path, 2, 2.5).samples
     np.testing.assert_array_equal(stretch, audio.samples[2 * audio.rate : 5 * audio.rate // 2])
 
@@ -70,9 +71,20 @@ def test_sound_that_starts_late_keeps_the_videos_times(tmp_path):
     assert lag(audio) == pytest.approx(0.5, abs=0.01)
 
 
+@pytest.mark.parametrize("suffix", ["mp3", "m4a", "avi", "flv"])
+def test_tags_need_not_be_utf8(tmp_path, suffix):
+    clean = encode(tmp_path / f"clean.{suffix}")
+    assert b"Entretien" in clean.read_bytes()
+    tagged = tmp_path / f"tagged.{suffix}"
+    tagged.write_bytes(clean.read_bytes().replace(b"Entretien", "Récit été".encode("latin-1")))
+    np.testing.assert_array_equal(read_audio(tagged).samples, read_audio(clean).samples)
+
+
 def test_an_mp3_has_the_samples_that_libsndfile_gives(tmp_path):
     soundfile.write(path := tmp_path / "a.mp3", SWEEP, RATE)
-    np.testing.assert_allclose(read_audio(path).samples, soundfile.read(path)[0], atol=1e-4)
+    assert lag(read_audio(path)) == 0
+    for one in path, encode(tmp_path / "ffmpeg.mp3"):
+        np.testing.assert_allclose(read_audio(one).samples, soundfile.read(one)[0], atol=1e-4)
 
 
 @pytest.mark.parametrize(("rate", "xing"), [(RATE, "1"), (RATE, "0"), (32000, "1")])

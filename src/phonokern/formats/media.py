@@ -58,12 +58,15 @@ class DecodedMedia:
         self._path, self._lock = path, threading.Lock()
         self._store = SpooledTemporaryFile(_BYTES_IN_MEMORY)  # noqa: SIM115
         weakref.finalize(self, self._store.close)
-        options = {"format_whitelist": _CONTAINERS, "protocol_whitelist": "none"}
+        # Not `options`, with which PyAV before 18 crashes on streams that appear after the header.
+        allowed = {"format_whitelist": _CONTAINERS, "protocol_whitelist": "none"}
+        settings: dict[str, Any] = {"container_options": allowed}
+        # Tags are often not UTF-8. PyAV 19 accepts them unasked, but Apple silicon has no wheel
+        # of it before macOS 14.
+        if int(av.__version__.partition(".")[0]) < 19:
+            settings["metadata_errors"] = "ignore"
         try:
-            with (
-                path.open("rb") as file,
-                av.open(file, "r", options=options, metadata_errors="ignore") as container,
-            ):
+            with path.open("rb") as file, av.open(file, "r", **settings) as container:
                 self._decode(container)
         except av.FFmpegError:
             raise UndecodableError(path, "is not audio in a format that can be decoded") from None

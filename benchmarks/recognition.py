@@ -37,6 +37,7 @@ from huggingface_hub.constants import HF_HOME
 from rapidfuzz.distance import Levenshtein
 
 import phonokern
+from phonokern.formats.audio import read_audio
 
 AN4, LIBRI = SHARED / "data/an4/etc", SHARED / "data/librispeech"
 CORPORA = {  # the arguments of train, of recognize, and the reference
@@ -101,9 +102,12 @@ def faster_whisper(whisper, test):
     def run():
         model = WhisperModel(whisper, "cpu", compute_type="int8", cpu_threads=1, num_workers=2)
         options = {"language": "en", "beam_size": 1, "temperature": 0, "without_timestamps": True}
-        paths = [str(one.path) for one in phonokern.read_corpus(test).recordings]
+
+        def transcribe(recording):  # its own reader fails with PyAV 19; the corpus is at 16 kHz
+            return list(model.transcribe(read_audio(recording.path).samples, **options)[0])
+
         with ThreadPoolExecutor(2) as pool:
-            return list(pool.map(lambda path: list(model.transcribe(path, **options)[0]), paths))
+            return list(pool.map(transcribe, phonokern.read_corpus(test).recordings))
 
     row("faster-whisper base, int8", "", "", f"{time_call(run, clock=WALL)[0]:.0f}", "", "")
 

@@ -80,6 +80,13 @@ def test_tags_need_not_be_utf8(tmp_path, suffix):
     np.testing.assert_array_equal(read_audio(tagged).samples, read_audio(clean).samples)
 
 
+def test_sound_in_an_unknown_codec_is_named_as_such(tmp_path):
+    path = encode(tmp_path / "a.mkv")
+    path.write_bytes(path.read_bytes().replace(b"A_AAC", b"A_XYZ"))
+    with pytest.raises(FileError, match="in a codec that cannot be decoded"):
+        read_audio(path)
+
+
 def test_an_mp3_has_the_samples_that_libsndfile_gives(tmp_path):
     soundfile.write(path := tmp_path / "a.mp3", SWEEP, RATE)
     assert lag(read_audio(path)) == 0

@@ -91,6 +91,8 @@ class DecodedMedia:
         if not container.streams.audio:
             raise FileError(self._path, "has no sound track; remove or replace it")
         stream, kind = container.streams.audio[0], container.format.name.partition(",")[0]
+        if stream.codec_context is None:  # older releases of PyAV would crash on its packets
+            raise UndecodableError(self._path, "its sound is in a codec that cannot be decoded")
         if len(container.streams.audio) > 1:
             log.warning(f"{self._path}: only the first of its sound tracks is read")
         origin = (container.start_time or 0) / av.time_base
@@ -150,7 +152,7 @@ class DecodedMedia:
 
 
 class UndecodableError(FileError):
-    """A file in which FFmpeg finds no container that it knows."""
+    """A file in which FFmpeg finds no container, or no codec, that it knows."""
 
 
 _kept: OrderedDict[Hashable, DecodedMedia] = OrderedDict()
